@@ -1,0 +1,27 @@
+# One GoogleTest program for each folder: tests/ops is test_ops, tests/formats/onnx is test_formats_onnx.
+find_package(GTest CONFIG REQUIRED)
+
+add_library(test_support INTERFACE)
+target_include_directories(test_support INTERFACE .)
+target_link_libraries(test_support INTERFACE ferry_core GTest::gmock_main)
+
+file(GLOB helpers CONFIGURE_DEPENDS support/*.cpp)
+if(helpers)
+  add_library(test_helpers STATIC ${helpers})
+  target_link_libraries(test_helpers PRIVATE test_support)
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "^(support|fuzz)/")
+foreach(source IN LISTS sources)
+  string(REGEX MATCH "^(formats/[^/]+/|[^/]+/)" folder ${source})
+  string(REGEX REPLACE "/$" "" folder ${folder})
+  string(REPLACE "/" "_" program test_${folder})
+  if(NOT TARGET ${program})
+    add_executable(${program})
+    target_link_libraries(${program} PRIVATE $<TARGET_NAME_IF_EXISTS:test_helpers> test_support)
+    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+    add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
+  endif()
+  target_sources(${program} PRIVATE ${source})
+endforeach()
