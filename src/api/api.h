@@ -1,0 +1,37 @@
+// The converter as hosts see it: files and JSON options in, JSON and byte streams out. Failures throw Error.
+//
+// `model` names a file or a folder in `files`. Options are those of docs/api.md:
+//   to: "tflite" | "circle" | "ms" | "onnx"     outputName: the output's file name, which companions are named after
+//   inputShapes: {name: [1, null, 3]}           null leaves an axis dynamic; the name "" means the only input
+//   dims: {batch: 1}                            inputs, outputs, bypass: [names]
+//   rename: {old: new}                          ioLayout: "nhwc" | "nchw" | {name: "nhwc"}
+//   signature, state, opset, target, dequantize
+//
+// A tensor is described as {name, type: "float32", shape: [1, "batch", null] | null, quantization?}.
+#pragma once
+
+#include "base/source.h"
+
+namespace ferry {
+
+struct Conversion {
+  // {from, to, inputs: [tensor], outputs: [tensor], sourceOps: {op: count}, ops: {op: count}, transposes, opaqueOps,
+  //  warnings: [text], sourceBytes, bytes, files: [{name, bytes}], origins: {result node: [source nodes]}}
+  std::string report;
+  // The model, then any companions to save beside it. They read from the source files for as long as they live.
+  std::vector<NamedFile> files;
+};
+
+Conversion convert(const FileSet& files, const std::string& model, std::string_view options);
+
+// {format, bytes, signatures: [key], metadata: [{key, bytes, text?}], inputs: [tensor], outputs: [tensor], ops: {op: count},
+//  problems: [{op, reason, nodes: [name]}], convertible?, graphs: [{name, inputs: [value], outputs: [value],
+//    values: [{...tensor, constant, producer: node | null, users: [node]}],
+//    nodes: [{name, op, attributes: {name: text}, inputs: [value | null], outputs: [value | null], subgraphs: [graph]}]}]}
+// where value, node and graph are indices. With `to`, the problems include what that format cannot hold.
+std::string inspect(const FileSet& files, const std::string& model, std::string_view options);
+
+// {formats: [{name, title, extension, reads: [op], writes: [op] | null}]}, narrowed by the options `from` and `to`.
+std::string listOps(std::string_view options);
+
+}  // namespace ferry
