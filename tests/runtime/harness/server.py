@@ -1,0 +1,168 @@
+"""Runs models in one real runtime: `server.py FORMAT` serves one JSON request for each line of its input.
+
+Each request runs in a forked child, so a runtime that aborts costs one test and not the run.
+The syntax is Python 3.7's, the newest that the MindSpore Lite wheel supports.
+"""
+
+import importlib
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+
+TIMEOUT_SECONDS = 120
+
+
+class Onnx:
+    module = "onnxruntime"
+
+    def __init__(self, library, path):
+        options = library.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        self.session = library.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self.inputs = [self.describe(value) for value in self.session.get_inputs()]
+        self.outputs = [value.name for value in self.session.get_outputs()]
+
+    @staticmethod
+    def describe(value):
+        dtype = value.type[len("tensor(") : -1]
+        shape = [size if isinstance(size, int) else -1 for size in value.shape]
+        return value.name, shape, {"float": "float32", "double": "float64"}.get(dtype, dtype)
+
+    def run(self, arrays):
+        return self.session.run(None, {name: array for (name, _, _), array in zip(self.inputs, arrays)})
+
+
+class Tflite:
+    module = "ai_edge_litert.interpreter"
+
+    def __init__(self, library, path):
+        self.model = library.Interpreter(model_path=path, num_threads=1)
+        inputs, outputs = self.model.get_input_details(), self.model.get_output_details()
+        self.inputs = [(d["name"], d["shape_signature"].tolist(), np.dtype(d["dtype"]).name) for d in inputs]
+        self.outputs = [d["name"] for d in outputs]
+        self.input_indices, self.output_indices = [d["index"] for d in inputs], [d["index"] for d in outputs]
+        self.ops = [op["op_name"] for op in self.model._get_ops_details()]
+        self.quantized = any(d["quantization_parameters"]["scales"].size for d in self.model.get_tensor_details())
+        self.shapes = None
+
+    def run(self, arrays):
+        if self.shapes != [array.shape for array in arrays]:
+            self.shapes = [array.shape for array in arrays]
+            for index, shape in zip(self.input_indices, self.shapes):
+                self.model.resize_tensor_input(index, shape)
+            self.model.allocate_tensors()
+        for index, array in zip(self.input_indices, arrays):
+            self.model.set_tensor(index, array)
+        self.model.invoke()
+        return [self.model.get_tensor(index) for index in self.output_indices]
+
+
+class Circle:
+    module = "onert.native.libnnfw_api_pybind"
+
+    def __init__(self, library, path):
+        from ai_edge_litert.schema_py_generated import Model
+
+        self.library, self.path, self.shapes = library, path, None
+        session = library.infer.nnfw_session(path, "cpu")
+        # onert's Python API shows neither names nor which axes are dynamic, so those come from the file.
+        graph = Model.GetRootAs(Path(path).read_bytes()).Subgraphs(0)
+        self.inputs = []
+        for index in range(session.input_size()):
+            tensor = graph.Tensors(graph.Inputs(index))
+            shape = [tensor.ShapeSignature(axis) for axis in range(tensor.ShapeSignatureLength())]
+            shape = shape or [tensor.Shape(axis) for axis in range(tensor.ShapeLength())]
+            self.inputs.append((tensor.Name().decode(), shape, np.dtype(session.input_tensorinfo(index).dtype).name))
+        self.outputs = [graph.Tensors(graph.Outputs(index)).Name().decode() for index in range(graph.OutputsLength())]
+
+    def prepare(self):
+        self.session = self.library.infer.nnfw_session(self.path, "cpu")
+        for index, shape in enumerate(self.shapes):
+            info = self.session.input_tensorinfo(index)
+            if shape and list(info.dims) != list(shape):
+                info.rank, info.dims = len(shape), list(shape)
+                self.session.set_input_tensorinfo(index, info)
+        self.session.set_prepare_config(self.library.prepare_config.ENABLE_INTERNAL_OUTPUT_ALLOC)
+        self.session.prepare()
+
+    def run(self, arrays):
+        if self.shapes != [array.shape for array in arrays]:
+            self.shapes = [array.shape for array in arrays]
+            self.prepare()
+        for index, array in enumerate(arrays):
+            self.session.set_input(index, array)
+        self.session.run()
+        return [np.array(self.session.get_output(index)) for index in range(self.session.output_size())]
+
+
+class Ms:
+    module = "mindspore_lite"
+
+    def __init__(self, library, path):
+        context = library.Context()
+        context.target = ["cpu"]
+        context.cpu.thread_num = 1
+        self.model = library.Model()
+        self.model.build_from_file(path, library.ModelType.MINDIR_LITE, context)
+        self.inputs = [(t.name, list(t.shape), t.dtype.name.lower()) for t in self.model.get_inputs()]
+        self.outputs = []  # known only after a run
+
+    def run(self, arrays):
+        tensors = self.model.get_inputs()
+        if any(list(tensor.shape) != list(array.shape) for tensor, array in zip(tensors, arrays)):
+            self.model.resize(tensors, [list(array.shape) for array in arrays])
+            tensors = self.model.get_inputs()
+        for tensor, array in zip(tensors, arrays):
+            tensor.set_data_from_numpy(array)
+        results = self.model.predict(tensors)
+        self.outputs = [tensor.name for tensor in results]
+        return [tensor.get_data_to_numpy().copy() for tensor in results]
+
+
+def bind(model, feed):
+    """Orders a feed as the model's inputs, and checks each array against the shape that the model declares."""
+    names = [name for name, _, _ in model.inputs]
+    if sorted(names) != sorted(feed):
+        raise ValueError(f"the model's inputs are {names}, not {list(feed)}")
+    for name, shape, _ in model.inputs:
+        given = feed[name].shape
+        if shape and (len(shape) != len(given) or any(size not in (-1, n) for size, n in zip(shape, given))):
+            raise ValueError(f"input {name} is declared {shape} and must take {list(given)}")
+    return [np.array(feed[name], dtype, order="C") for name, _, dtype in model.inputs]
+
+
+def answer(model, feeds, folder):
+    with np.load(folder / "inputs.npz") as data:
+        for sample, names in enumerate(feeds):
+            outputs = model.run(bind(model, {name: data[f"{sample}_{i}"] for i, name in enumerate(names)}))
+            np.savez(folder / f"outputs{sample}.npz", *outputs)
+    return {name: getattr(model, name, None) for name in ("inputs", "outputs", "ops", "quantized")}
+
+
+def serve(runtime):
+    library = importlib.import_module(runtime.module)
+    for line in sys.stdin:
+        request = json.loads(line)
+        folder = Path(request["folder"])
+        child = os.fork()
+        if child == 0:
+            signal.alarm(TIMEOUT_SECONDS)
+            log = os.open(folder / "log", os.O_WRONLY | os.O_CREAT)
+            os.dup2(log, 1)
+            os.dup2(log, 2)
+            try:
+                reply = answer(runtime(library, request["model"]), request["feeds"], folder)
+            except Exception as error:
+                reply = {"error": repr(error)}
+            (folder / "reply.json").write_text(json.dumps(reply))
+            os._exit(0)
+        print("status", os.waitpid(child, 0)[1], flush=True)
+
+
+if __name__ == "__main__":
+    serve({"onnx": Onnx, "tflite": Tflite, "circle": Circle, "ms": Ms}[sys.argv[1]])
