@@ -24,10 +24,12 @@ struct Conversion {
 
 Conversion convert(const FileSet& files, const std::string& model, std::string_view options);
 
-// {format, bytes, signatures: [key], metadata: [{key, bytes, text?}], inputs: [tensor], outputs: [tensor], ops: {op: count},
+// {format, bytes, signatures: [key], metadata: [{key, bytes, text?}], inputs: [tensor], outputs: [tensor], ops: {op:
+// count},
 //  problems: [{op, reason, nodes: [name]}], convertible?, graphs: [{name, inputs: [value], outputs: [value],
 //    values: [{...tensor, constant, producer: node | null, users: [node]}],
-//    nodes: [{name, op, attributes: {name: text}, inputs: [value | null], outputs: [value | null], subgraphs: [graph]}]}]}
+//    nodes: [{name, op, attributes: {name: text}, inputs: [value | null], outputs: [value | null], subgraphs:
+//    [graph]}]}]}
 // where value, node and graph are indices. With `to`, the problems include what that format cannot hold.
 std::string inspect(const FileSet& files, const std::string& model, std::string_view options);
 

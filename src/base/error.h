@@ -8,7 +8,17 @@
 
 namespace ferry {
 
-enum class ErrorCode : uint8_t { Usage, UnknownFormat, MissingFile, InvalidModel, Unsupported, TooLarge, Mismatch, Io, Internal };
+enum class ErrorCode : uint8_t {
+  Usage,
+  UnknownFormat,
+  MissingFile,
+  InvalidModel,
+  Unsupported,
+  TooLarge,
+  Mismatch,
+  Io,
+  Internal
+};
 
 // The stable spelling that the API shows, such as "invalid-model".
 std::string_view nameOf(ErrorCode code);
@@ -29,13 +39,19 @@ struct Error : std::exception {
 
 [[noreturn]] void throwError(ErrorCode code, TextParts message);
 
-[[noreturn, gnu::always_inline]] inline void fail(ErrorCode code, const auto&... message) { throwError(code, {message...}); }
+[[noreturn, gnu::always_inline]] inline void fail(ErrorCode code, const auto&... message) {
+  throwError(code, {message...});
+}
 
 // The file breaks its own format's rules.
-[[noreturn, gnu::always_inline]] inline void invalid(const auto&... message) { fail(ErrorCode::InvalidModel, message...); }
+[[noreturn, gnu::always_inline]] inline void invalid(const auto&... message) {
+  fail(ErrorCode::InvalidModel, message...);
+}
 
 // The model is sound, but we cannot carry it over.
-[[noreturn, gnu::always_inline]] inline void unsupported(const auto&... message) { fail(ErrorCode::Unsupported, message...); }
+[[noreturn, gnu::always_inline]] inline void unsupported(const auto&... message) {
+  fail(ErrorCode::Unsupported, message...);
+}
 
 [[noreturn, gnu::always_inline]] inline void badUsage(const auto&... message) { fail(ErrorCode::Usage, message...); }
 

@@ -26,8 +26,10 @@ void Plan::read(uint64_t offset, std::span<std::byte> out) const {
     const uint64_t within = offset - piece->start;
     const uint64_t size = piece->source ? piece->source->size() : piece->literal.size();
     const auto part = out.first(std::min<uint64_t>(out.size(), size - within));
-    if (piece->source) piece->source->read(within, part);
-    else std::copy_n(piece->literal.data() + within, part.size(), part.data());
+    if (piece->source)
+      piece->source->read(within, part);
+    else
+      std::copy_n(piece->literal.data() + within, part.size(), part.data());
     offset += part.size();
     out = out.subspan(part.size());
   }

@@ -27,7 +27,8 @@ class MemorySource final : public Source {
 
 class RangeSource final : public Source {
  public:
-  RangeSource(SourcePtr whole, uint64_t offset, uint64_t size) : whole_(std::move(whole)), offset_(offset), size_(size) {}
+  RangeSource(SourcePtr whole, uint64_t offset, uint64_t size)
+      : whole_(std::move(whole)), offset_(offset), size_(size) {}
   uint64_t size() const override { return size_; }
   void read(uint64_t offset, std::span<std::byte> out) const override { whole_->read(offset_ + offset, out); }
 
@@ -93,7 +94,8 @@ std::string readString(const Source& source, uint64_t offset, uint64_t size) {
 }
 
 size_t memorySize(uint64_t size) {
-  if (size > std::numeric_limits<int32_t>::max()) fail(ErrorCode::TooLarge, size, " bytes are too many to hold in memory at once");
+  if (size > std::numeric_limits<int32_t>::max())
+    fail(ErrorCode::TooLarge, size, " bytes are too many to hold in memory at once");
   return static_cast<size_t>(size);
 }
 

@@ -17,8 +17,10 @@ void appendReal(std::string& out, double number);
 template <class Number>
   requires std::is_arithmetic_v<Number>
 void appendText(std::string& out, Number number) {
-  if constexpr (std::is_integral_v<Number>) appendInteger(out, static_cast<int64_t>(number));
-  else appendReal(out, number);
+  if constexpr (std::is_integral_v<Number>)
+    appendInteger(out, static_cast<int64_t>(number));
+  else
+    appendReal(out, number);
 }
 
 template <class Item>
@@ -39,7 +41,8 @@ class TextPart {
   template <class T>
     requires(!std::is_array_v<T> && !std::is_pointer_v<T>)
   TextPart(const T& object)
-      : object_(&object), append_([](std::string& out, const void* p) { appendText(out, *static_cast<const T*>(p)); }) {}
+      : object_(&object),
+        append_([](std::string& out, const void* p) { appendText(out, *static_cast<const T*>(p)); }) {}
 
   void appendTo(std::string& out) const { append_(out, object_); }
 

@@ -1,0 +1,26 @@
+// From a listing to the IR, with the user's edits to the model's ends.
+#pragma once
+
+#include <map>
+
+#include "formats/model.h"
+
+namespace ferry {
+
+enum class StateHandling : uint8_t { Keep, Expose, Reset };
+
+struct ImportOptions {
+  std::map<std::string, Ints> inputShapes;  // -1 leaves an axis dynamic; the name "" means the only input
+  std::map<std::string, int64_t> dims;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> bypass;
+  std::map<std::string, std::string> rename;
+  std::string signature;
+  StateHandling state = StateHandling::Keep;
+};
+
+// Nodes that cannot be translated are the model's problems. Options that do not fit the model are usage errors.
+Model importModel(ListedModel& listed, const ImportOptions& options);
+
+}  // namespace ferry

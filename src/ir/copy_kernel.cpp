@@ -1,0 +1,80 @@
+// The strided copy. Weights pass through it on their way to the output, so it has to keep up with the disk.
+#include <algorithm>
+#include <cstring>
+
+#include "ir/tensor.h"
+
+namespace ferry {
+namespace {
+
+struct Loop {
+  ptrdiff_t count = 1;
+  ptrdiff_t from = 0;  // strides in elements
+  ptrdiff_t to = 0;
+};
+
+// Without unit axes, and with neighbours merged where both sides step through them as one.
+std::vector<Loop> loopsOf(const Ints& shape, const View& from, const View& to) {
+  std::vector<Loop> loops;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    const Loop loop{static_cast<ptrdiff_t>(shape[axis]), static_cast<ptrdiff_t>(from.strides[axis]),
+                    static_cast<ptrdiff_t>(to.strides[axis])};
+    if (!loops.empty() && loops.back().from == loop.from * loop.count && loops.back().to == loop.to * loop.count)
+      loops.back() = {loops.back().count * loop.count, loop.from, loop.to};
+    else
+      loops.push_back(loop);
+  }
+  if (loops.size() < 2) loops.insert(loops.begin(), 2 - loops.size(), Loop());
+  // The plane that is copied in tiles should hold the axis that is contiguous in the source, too.
+  const auto contiguous = std::ranges::find(loops.begin(), loops.end() - 2, 1, &Loop::from);
+  std::iter_swap(contiguous, loops.end() - 2);
+  return loops;
+}
+
+template <class Word>
+void copyPlane(Loop rows, Loop columns, const Word* source, Word* target) {
+  if (columns.from == 1 && columns.to == 1) {
+    for (ptrdiff_t row = 0; row < rows.count; ++row)
+      std::memcpy(target + (row * rows.to), source + (row * rows.from), columns.count * sizeof(Word));
+    return;
+  }
+  // A band of columns touches few enough cache lines that the next row finds them all again.
+  const ptrdiff_t band = rows.from == 1 && rows.count > 16 ? 16 : columns.count;
+  for (ptrdiff_t first = 0; first < columns.count; first += band) {
+    const ptrdiff_t width = std::min(band, columns.count - first);
+    for (ptrdiff_t row = 0; row < rows.count; ++row) {
+      const Word* in = source + (row * rows.from) + (first * columns.from);
+      Word* out = target + (row * rows.to) + (first * columns.to);
+      for (ptrdiff_t column = 0; column < width; ++column) out[column * columns.to] = in[column * columns.from];
+    }
+  }
+}
+
+template <class Word>
+void copyLoops(std::span<const Loop> loops, const Word* source, Word* target) {
+  if (loops.size() == 2) return copyPlane(loops[0], loops[1], source, target);
+  const Loop& outer = loops[0];
+  for (ptrdiff_t i = 0; i < outer.count; ++i)
+    copyLoops(loops.subspan(1), source + (i * outer.from), target + (i * outer.to));
+}
+
+}  // namespace
+
+void copyElements(const Ints& shape, int64_t elementSize, const std::byte* source, const View& from, std::byte* target,
+                  const View& to) {
+  if (contains(shape, 0)) return;
+  const std::vector<Loop> loops = loopsOf(shape, from, to);
+  const auto copy = [&]<class Word>(Word) {
+    copyLoops<Word>(loops, reinterpret_cast<const Word*>(source) + from.offset,
+                    reinterpret_cast<Word*>(target) + to.offset);
+  };
+  switch (elementSize) {
+    case 1: return copy(uint8_t{});
+    case 2: return copy(uint16_t{});
+    case 4: return copy(uint32_t{});
+    default: return copy(uint64_t{});
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,43 @@
+// What spatial ops share: where the channels are, and how a kernel slides over the other axes.
+#pragma once
+
+#include "ir/op.h"
+
+namespace ferry {
+
+// The batch is axis 0 in both.
+enum class Layout : uint8_t { ChannelsFirst, ChannelsLast };
+
+void layoutField(Fields& field, Layout& layout);
+// Nothing for an op that has no layout.
+std::optional<Layout> layoutOf(const Op& op);
+Op withLayout(const Op& op, Layout layout);
+
+int64_t channelAxis(Layout layout, int64_t rank);
+Ints spatialAxes(Layout layout, int64_t rank);
+// The permutation that takes a tensor from one layout to the other.
+Ints layoutChange(Layout from, Layout to, int64_t rank);
+
+// Every list has one entry for each spatial axis.
+struct Window {
+  Ints strides;
+  Ints dilations;
+  Ints padBefore;
+  Ints padAfter;
+  // In place of the lists, which are then zero: pad so that the result has ceil(size / stride) elements, with any odd
+  // one after. It stays a mode because it holds for every input size.
+  bool same = false;
+
+  // Stride 1, no dilation and no padding.
+  static Window plain(int64_t spatialRank);
+
+  bool isPadded() const { return same || !allEqual(padBefore, 0) || !allEqual(padAfter, 0); }
+  // The padding before and after one spatial axis, with `same` worked out.
+  std::pair<Dim, Dim> padding(size_t axis, const Dim& size, int64_t kernel) const;
+  // Whether the padding is what `same` would give for these spatial sizes.
+  bool padsLikeSame(const Shape& sizes, const Ints& kernel) const;
+
+  void fields(Fields& field);
+};
+
+}  // namespace ferry

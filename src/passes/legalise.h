@@ -1,0 +1,20 @@
+// Rewrites what a target refuses, with the rules that rewrite/lowering.h describes.
+#pragma once
+
+#include "rewrite/target.h"
+
+namespace ferry {
+
+// Why some source nodes cannot be converted.
+struct Problem {
+  Origin origin;
+  std::string reason;
+};
+
+// Covers subgraphs. Nodes that no rule makes acceptable stay, and are the problems.
+std::vector<Problem> legalise(Graph& graph, const Target& target);
+
+// The same for one node. Value::current gives what became of its results.
+std::vector<Problem> legalise(Node& node, const Target& target);
+
+}  // namespace ferry

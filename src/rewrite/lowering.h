@@ -1,0 +1,27 @@
+// A rule that answers a target's refusal with an equivalent in other ops.
+//
+// Each rewrite/lower/NAME.cpp defines `std::vector<Lowering> NAMELowerings()`, and the build lists those functions.
+// For a refused node the legaliser tries, in this order: the op's rules for that limit, the general rules for that
+// limit, the op's rules for Limit::Any, the op's own `decompose`, the general rules for Limit::Any. It keeps the first
+// whose new nodes can all be made legal in turn, and takes the others back. So a rule need not know the target: it
+// fixes one limit, and may leave the rest to other rules.
+#pragma once
+
+#include "ir/builder.h"
+#include "rewrite/target.h"
+
+namespace ferry {
+
+struct Lowering {
+  std::string_view name;
+  const OpKind* op;  // &kindOf<Conv>, or null for every op
+  Limit limit;
+  // Gives the values that replace the node's results, or none to decline. An Error that blames the model declines too,
+  // and is shown to the user if no other rule helps.
+  Values (*apply)(Builder& b, const Node& node, const Refusal& refusal);
+  // Whether it is exact for quantized nodes, which all other rules skip. Moving data is, and so is computing each
+  // result with one op: Builder gives that op the original's quantization.
+  bool isExact = false;
+};
+
+}  // namespace ferry

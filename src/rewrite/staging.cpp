@@ -1,0 +1,49 @@
+#include "rewrite/staging.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "ir/invariants.h"
+
+namespace ferry {
+
+Staging::Staging(Node& root)
+    : root_(root), previous_(root.previous()), firstNewValue_(root.graph().valueCount()), builder_(root) {}
+
+Staging::~Staging() {
+  while (!isCommitted_ && root_.previous() != previous_) root_.graph().erase(root_.previous());
+}
+
+std::vector<Node*> Staging::nodesFor(const Values& results) {
+  const auto isNeeded = [&](const Value* value) {
+    return !value->uses().empty() || std::ranges::count(results, value) > 0;
+  };
+  std::vector<Node*> nodes;
+  for (Node* node = root_.previous(); node != previous_; node = node->previous()) {
+    if (std::ranges::any_of(node->outputs(), isNeeded))
+      nodes.push_back(node);
+    else
+      root_.graph().erase(node);
+  }
+  std::ranges::reverse(nodes);
+  return nodes;
+}
+
+void Staging::commit(const Values& results, std::string_view rule) {
+  ensure(results.size() == root_.outputs().size(), "the rule ", rule, " gave ", results.size(), " results");
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Type& wanted = root_.output(i)->type();
+    Value* result = results[i]->current();
+    ensure(areCompatible(wanted, result->type()), "the rule ", rule, " turned ", wanted, " into ", result->type());
+    root_.graph().replace(root_.output(i), result, firstNewValue_);
+  }
+  root_.graph().erase(&root_);
+  isCommitted_ = true;
+}
+
+bool touchesQuantized(const Node& node) {
+  return std::ranges::any_of(node.inputs(), &Value::isQuantized) ||
+         std::ranges::any_of(node.outputs(), &Value::isQuantized);
+}
+
+}  // namespace ferry
