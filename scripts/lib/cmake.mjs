@@ -1,0 +1,24 @@
+// Configures and builds the presets of CMakePresets.json.
+import os from "node:os";
+import { run } from "./process.mjs";
+import { protobufSource } from "./protobuf.mjs";
+
+/**
+ * @param {"native" | "sanitize" | "wasm"} preset
+ * @param {Awaited<ReturnType<typeof import("./toolchain.mjs").toolchain>>} tools
+ * @param {{ strict?: boolean }} [options] `strict` makes warnings errors
+ */
+export async function buildPreset(preset, { env, emcmake }, { strict = false } = {}) {
+  const configure = [
+    "cmake",
+    "--preset",
+    preset,
+    "--log-level=ERROR",
+    "-Wno-deprecated",
+    `-DFERRY_WERROR=${strict ? "ON" : "OFF"}`,
+  ];
+  const command =
+    preset === "wasm" ? [emcmake, ...configure, `-DFERRY_PROTOBUF_SOURCE=${await protobufSource()}`] : configure;
+  run(command, { env, stdio: ["ignore", "ignore", "inherit"] });
+  run(["cmake", "--build", `build/${preset}`, "--parallel", String(os.availableParallelism())], { env });
+}

@@ -1,0 +1,14 @@
+import { buildPreset } from "./cmake.mjs";
+import { nodePackages } from "./toolchain.mjs";
+
+/**
+ * Builds the wasm, and from it everything in dist/.
+ * @param {Parameters<typeof buildPreset>[1]} tools
+ * @param {Parameters<typeof buildPreset>[2]} [options]
+ */
+export async function buildPackage(tools, options) {
+  nodePackages();
+  await buildPreset("wasm", tools, options);
+  // Imported late, since it needs the npm packages.
+  await (await import("./bundle.mjs")).bundleAll();
+}

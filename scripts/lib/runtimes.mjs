@@ -1,0 +1,45 @@
+// The real runtimes, in Python environments of their own.
+import path from "node:path";
+import { condaPrefix } from "./conda.mjs";
+import { Failure, once, run, which } from "./process.mjs";
+
+const testTools = ["pytest==9.2.0", "pytest-xdist==3.9.0", "onnx==1.20.1", "numpy==2.4.6"];
+
+/** MindSpore Lite's newest wheel needs Python 3.7. */
+const runtimes = [
+  { format: "onnx", prefix: "runtimes", python: "3.11", packages: ["onnxruntime==1.32.0"] },
+  { format: "tflite", prefix: "runtimes", python: "3.11", packages: ["ai-edge-litert==2.4.1"] },
+  { format: "circle", prefix: "runtimes", python: "3.11", packages: ["onert==0.1.0"] },
+  { format: "ms", prefix: "runtimes-ms", python: "3.7.12", packages: ["mindspore-lite==2.0.0", "numpy<1.22"] },
+];
+
+/**
+ * Installs packages into an environment, and returns its Python.
+ * @param {string} label
+ * @param {{ prefix: string, python: string, packages: string[] }} environment
+ */
+function install(label, { prefix: name, python: version, packages }) {
+  const prefix = condaPrefix(name, [`python=${version}`]);
+  const python = which(["python"], path.join(prefix, "bin"));
+  if (!python) throw new Failure(`The tests need Python ${version}: install micromamba, mamba or conda.`);
+  once(path.join(prefix, `${label}.installed`), packages.join(" "), () => {
+    run([python, "-m", "pip", "install", "--quiet", "--root-user-action=ignore", ...packages]);
+  });
+  return python;
+}
+
+/** Returns the Python that runs the tests, and the formats whose runtime this platform cannot have. CI has them all. */
+export function realRuntimes() {
+  const python = install("tests", { prefix: "runtimes", python: "3.11", packages: testTools });
+  const missing = runtimes.filter((runtime) => {
+    try {
+      install(runtime.format, runtime);
+      return false;
+    } catch (error) {
+      if (process.env.CI || !(error instanceof Failure)) throw error;
+      console.warn(`The ${runtime.format} runtime cannot be installed here, so its tests will be skipped.`);
+      return true;
+    }
+  });
+  return { python, missing: missing.map(({ format }) => format) };
+}

@@ -1,0 +1,57 @@
+// Runs clang-tidy over the sources of the native build. A pass is remembered under a hash of all that the file includes.
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { condaPrefix } from "./conda.mjs";
+import { cache, capture, Failure, root, which } from "./process.mjs";
+
+const build = path.join(root, "build/native");
+const passes = path.join(cache, "tidy-passes");
+
+/** Version 22 is the first that skips system headers, which halves the time. */
+function clangTidy() {
+  const bin = path.join(condaPrefix("tidy", ["clang-tools=22", "clang-22=22"]), "bin");
+  const program = which(["clang-tidy"], bin) ?? which(["clang-tidy"]);
+  if (!program) throw new Failure("The checks need clang-tidy: install it, or micromamba, mamba or conda.");
+  return program;
+}
+
+/**
+ * For each source of ours, the files of the checkout that the compiler read for it, itself first.
+ * @param {NodeJS.ProcessEnv} env
+ */
+async function translationUnits(env) {
+  const records = (await capture(["ninja", "-C", build, "-t", "deps"], { env })).split("\n\n");
+  return records
+    .map((record) => record.split("\n").slice(1))
+    .map((lines) => lines.map((line) => path.relative(root, path.resolve(build, line.trim()))))
+    .map((files) => files.filter((file) => !file.startsWith("..")))
+    .filter(([source = ""]) => /^(src|tests)\/.*\.cpp$/.test(source) && fs.existsSync(path.join(root, source)));
+}
+
+/** @param {NodeJS.ProcessEnv} env */
+export async function tidy(env) {
+  const program = clangTidy();
+  const version = await capture([program, "--version"]);
+  const queue = await translationUnits(env);
+  if (queue.length === 0) throw new Failure("clang-tidy found no sources in the native build");
+  fs.mkdirSync(passes, { recursive: true });
+  const findings = new Set();
+
+  const check = async (/** @type {string[]} */ files) => {
+    const hash = createHash("sha256").update(version);
+    for (const file of [".clang-tidy", ...files]) hash.update(file).update(fs.readFileSync(path.join(root, file)));
+    const stamp = path.join(passes, hash.digest("hex"));
+    if (fs.existsSync(stamp)) return;
+    await capture([program, "-p", build, "--quiet", files[0] ?? ""], { env }).then(
+      () => fs.writeFileSync(stamp, ""),
+      (failure) => findings.add(failure.stdout || failure.message),
+    );
+  };
+  const work = async () => {
+    for (let files = queue.pop(); files; files = queue.pop()) await check(files);
+  };
+  await Promise.all(Array.from({ length: os.availableParallelism() }, work));
+  if (findings.size > 0) throw new Failure([...findings].join("\n"));
+}

@@ -1,0 +1,128 @@
+// The bridge between src/api and core.ts: the host's files come in through callbacks, and output is pulled in chunks.
+#include <emscripten/bind.h>
+#include <emscripten/val.h>
+
+#include <algorithm>
+#include <new>
+#include <stdexcept>
+
+#include "api/api.h"
+#include "base/error.h"
+
+namespace ferry {
+namespace {
+
+using emscripten::val;
+
+// A window on the heap. It is valid until the heap next grows.
+val viewOf(std::span<std::byte> bytes) {
+  return val(emscripten::typed_memory_view(bytes.size(), reinterpret_cast<uint8_t*>(bytes.data())));
+}
+
+// Offsets cross as doubles, which hold every file size exactly. The host's exceptions pass through the core unharmed.
+class HostFile final : public Source {
+ public:
+  explicit HostFile(val file) : file_(std::move(file)), size_(static_cast<uint64_t>(file_["size"].as<double>())) {}
+
+  uint64_t size() const override { return size_; }
+
+  void read(uint64_t offset, std::span<std::byte> out) const override {
+    ensure(offset <= size_ && out.size() <= size_ - offset, "a read runs past the end of a file");
+    if (!out.empty()) file_.call<void>("read", static_cast<double>(offset), viewOf(out));
+  }
+
+ private:
+  val file_;
+  uint64_t size_;
+};
+
+class HostFiles final : public FileSet {
+ public:
+  explicit HostFiles(val files) : files_(std::move(files)) {}
+
+  SourcePtr open(const std::string& name) const override {
+    val file = files_.call<val>("open", name);
+    return file.isUndefined() ? nullptr : std::make_shared<HostFile>(std::move(file));
+  }
+
+  std::vector<std::string> list(const std::string& folder) const override {
+    return emscripten::vecFromJSArray<std::string>(files_.call<val>("list", folder));
+  }
+
+ private:
+  val files_;
+};
+
+Error currentError() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {ErrorCode::TooLarge, "out of memory: the work needs more than WebAssembly can have here (4 GB at most)"};
+  } catch (const std::length_error&) {
+    return {ErrorCode::TooLarge, "out of memory: the work needs a block larger than WebAssembly can address"};
+  } catch (const std::exception& error) {
+    return {ErrorCode::Internal, error.what()};
+  }
+}
+
+// Runs `work`, and throws its failure into JavaScript as {code, message, nodes}.
+template <class Work>
+auto guarded(Work work) {
+  val failure = val::object();
+  try {
+    return work();
+  } catch (const std::exception&) {
+    const Error error = currentError();
+    failure.set("code", std::string(nameOf(error.code)));
+    failure.set("message", error.message);
+    failure.set("nodes", val::array(error.nodes));
+  }
+  failure.throw_();
+}
+
+class Output {
+ public:
+  Output(val files, const std::string& model, const std::string& options)
+      : files_(std::move(files)), conversion_(guarded([&] { return convert(files_, model, options); })) {}
+
+  std::string report() const { return conversion_.report; }
+
+  // The next chunk of a file, in a buffer that the following call reuses.
+  val read(size_t index, double position, size_t most) {
+    return guarded([&] {
+      const Source& file = *conversion_.files.at(index).content;
+      const auto offset = static_cast<uint64_t>(position);
+      chunk_.resize(static_cast<size_t>(std::min<uint64_t>(most, file.size() - offset)));
+      file.read(offset, chunk_);
+      return viewOf(chunk_);
+    });
+  }
+
+ private:
+  HostFiles files_;
+  Conversion conversion_;
+  Bytes chunk_;
+};
+
+std::string inspectFiles(val files, const std::string& model, const std::string& options) {
+  return guarded([&] { return inspect(HostFiles(std::move(files)), model, options); });
+}
+
+std::string ops(const std::string& options) {
+  return guarded([&] { return listOps(options); });
+}
+
+}  // namespace
+
+EMSCRIPTEN_BINDINGS(tensorferry) {
+  emscripten::class_<Output>("Output")
+      .constructor<val, const std::string&, const std::string&>()
+      .function("report", &Output::report)
+      .function("read", &Output::read);
+  emscripten::function("inspect", &inspectFiles);
+  emscripten::function("ops", &ops);
+}
+
+}  // namespace ferry

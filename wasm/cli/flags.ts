@@ -1,0 +1,100 @@
+// The flags that describe a model's conversion: for each, its help, and the way to and from the API's option.
+import { fail } from "../shared/error.ts";
+import type { ModelOptions } from "../shared/types.ts";
+
+interface Syntax {
+  /** Takes every occurrence of the flag. The core checks the result; only the spelling is checked here. */
+  parse(words: string[], flag: string): unknown;
+  /** The occurrences that give an option's value. */
+  print(value: never): string[];
+}
+
+export interface Flag {
+  name: string;
+  option: keyof ModelOptions;
+  /** Absent for a switch. */
+  placeholder?: string;
+  help: string;
+  syntax: Syntax;
+}
+
+export function single(words: string[], flag: string): string {
+  if (new Set(words).size > 1) fail("usage", `--${flag} is given more than once`);
+  return words[0] ?? "";
+}
+
+export function integer(word: string, flag: string): number {
+  if (!/^\d{1,15}$/.test(word.trim())) fail("usage", `--${flag} needs a whole number, not "${word}"`);
+  return Number(word);
+}
+
+function shape(word: string, flag: string): (number | null)[] {
+  const sizes = word.replace(/^\[(.*)\]$/, "$1");
+  return sizes ? sizes.split(",").map((size) => (["?", "-1"].includes(size.trim()) ? null : integer(size, flag))) : [];
+}
+
+/** NAME=VALUE, any number of times. Without `NAME=` the name is "". */
+function named(parseValue: (word: string, flag: string) => unknown, { needsName = true } = {}): Syntax {
+  return {
+    parse(words, flag) {
+      const values = new Map<string, unknown>();
+      for (const word of words) {
+        const split = word.lastIndexOf("=");
+        const name = word.slice(0, Math.max(split, 0));
+        if (needsName && !name) fail("usage", `--${flag} needs NAME=VALUE, not "${word}"`);
+        if (values.has(name)) fail("usage", `--${flag} is given twice${name && ` for "${name}"`}`);
+        values.set(name, parseValue(word.slice(split + 1), flag));
+      }
+      return Object.fromEntries(values);
+    },
+    print: (values: Record<string, unknown>) =>
+      Object.entries(values).map(
+        ([name, value]) => `${name && `${name}=`}${[value].flat().map((part) => part ?? "?")}`,
+      ),
+  };
+}
+
+const word: Syntax = { parse: single, print: (value: string) => [value] };
+const number: Syntax = { parse: (words, flag) => integer(single(words, flag), flag), print: (n: number) => [`${n}`] };
+const words: Syntax = { parse: (all) => all, print: (all: string[]) => all };
+const list: Syntax = { parse: (all) => all.flatMap((one) => one.split(",")), print: (all: string[]) => [`${all}`] };
+const on: Syntax = { parse: () => true, print: (value: boolean) => (value ? [""] : []) };
+const names = named(String);
+const wordOrNames: Syntax = {
+  parse: (all, flag) => (all.some((one) => one.includes("=")) ? names : word).parse(all, flag),
+  print: (value) => (typeof value === "string" ? word : names).print(value),
+};
+
+type Row = [name: string, placeholder: string | undefined, option: keyof ModelOptions, syntax: Syntax, help: string];
+
+// biome-ignore format: a table
+const rows: Row[] = [
+  ["input-shape", "NAME=1,3,224,224", "inputShapes", named(shape, { needsName: false }),
+    "repeatable; ? leaves an axis dynamic; NAME= is optional with one input"],
+  ["dim", "NAME=SIZE", "dims", named(integer), "fixes a named axis everywhere"],
+  ["inputs", "A,B", "inputs", list, "starts the graph at these tensors"],
+  ["outputs", "C,D", "outputs", list, "ends the graph at these tensors"],
+  ["bypass", "NODE", "bypass", words, "removes a node and joins its first input to its output's users"],
+  ["rename", "OLD=NEW", "rename", names, "renames an input or output"],
+  ["io-layout", "nhwc|nchw", "ioLayout", wordOrNames, "reorders the image inputs and outputs; NAME=nhwc for one"],
+  ["signature", "KEY", "signature", word, "for a model with several"],
+  ["state", "expose|reset", "state", word, "variables become inputs and outputs, or start afresh at each run"],
+  ["opset", "N", "opset", number, "of ONNX output"],
+  ["target", "PROFILE", "target", word, "what the device accepts"],
+  ["dequantize", undefined, "dequantize", on, "turns a quantized model into a float one"],
+];
+
+export const modelFlags: Flag[] = rows.map(([name, placeholder, option, syntax, help]) => {
+  return { name, placeholder, option, syntax, help };
+});
+
+/** The command-line words that mean these options. */
+export function flagsFor(options: ModelOptions): string[] {
+  return modelFlags.flatMap(({ name, option, placeholder, syntax }) => {
+    const occurrences = options[option] === undefined ? [] : syntax.print(options[option] as never);
+    return occurrences.flatMap((value) => {
+      if (!placeholder) return [`--${name}`];
+      return value.startsWith("-") ? [`--${name}=${value}`] : [`--${name}`, value];
+    });
+  });
+}

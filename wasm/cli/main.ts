@@ -1,0 +1,112 @@
+import path from "node:path";
+import { version } from "../../package.json";
+import { type Conversion, convert, inspect, ops } from "../node/index.ts";
+import { type ErrorCode, fail, toError } from "../shared/error.ts";
+import { type TargetFormat, targetFormats } from "../shared/types.ts";
+import { type Arguments, type Grammar, parseArguments } from "./arguments.ts";
+import { integer, modelFlags } from "./flags.ts";
+import { errorLines, inspectionLines, opsLines, print, printJson, reportLines } from "./print.ts";
+import { progressBar } from "./progress.ts";
+
+const exitStatuses: Partial<Record<ErrorCode, number>> = { usage: 2, internal: 70 };
+
+function helpLines(): string[] {
+  const row = (usage: string, help: string) => `  ${usage.padEnd(32)}${help}`;
+  return [
+    "Converts neural-network models. MODEL is a file or a folder: ONNX, TFLite, MindSpore Lite, Circle,",
+    "TensorFlow (GraphDef, SavedModel, TF.js) or Caffe.",
+    "",
+    "Usage: tensorferry COMMAND",
+    row("convert MODEL -o OUTPUT", "converts to the format of OUTPUT's extension, or of --to"),
+    row("inspect MODEL", "describes a model; with --to, says whether it converts"),
+    row("ops [--from FORMAT]", "lists the ops that are read and written"),
+    row("serve [--port N]", "serves the web page on this machine"),
+    "",
+    "Options:",
+    row(`--to ${targetFormats.join("|")}`, "the format to write"),
+    ...modelFlags.map(({ name, placeholder, help }) => row(`--${name} ${placeholder ?? ""}`, help)),
+    row("--json", "prints the result as JSON"),
+    row("--help, --version", ""),
+    "",
+    "Exit status: 0 done, 1 refused, 2 bad usage, 70 internal error.",
+  ].map((line) => line.trimEnd());
+}
+
+function formatOf(output: string): TargetFormat {
+  const format = targetFormats.find((name) => output.toLowerCase().endsWith(`.${name}`));
+  return format ?? fail("usage", `${output} does not end in .${targetFormats.join(", .")}: name the format with --to`);
+}
+
+/** Until there is a temporary file to remove, a signal ends the process in the usual way. From then on it cancels. */
+async function saveUnlessInterrupted(result: Conversion, output: string, cancel: AbortController): Promise<void> {
+  const signals = ["SIGINT", "SIGTERM", "SIGHUP"];
+  const interrupt = (signal: string) => cancel.abort(signal);
+  for (const signal of signals) process.once(signal, interrupt);
+  try {
+    await result.save(output);
+  } finally {
+    for (const signal of signals) process.off(signal, interrupt);
+  }
+}
+
+async function convertCommand({ operands: [model = ""], flags, options, json }: Arguments): Promise<void> {
+  const output = flags.output || fail("usage", "-o OUTPUT is missing");
+  const to = (flags.to as TargetFormat | undefined) ?? formatOf(output);
+  const [bar, cancel] = [progressBar(), new AbortController()];
+  const settings = { ...options, to, outputName: path.basename(output) };
+  let result: Conversion;
+  try {
+    result = await convert(model, { ...settings, onProgress: bar.update, signal: cancel.signal });
+    await saveUnlessInterrupted(result, output, cancel);
+  } finally {
+    bar.clear();
+    if (cancel.signal.aborted) process.kill(process.pid, cancel.signal.reason);
+  }
+  if (json) return printJson(result.report);
+  print(reportLines(result.report, output));
+  const warnings = result.report.warnings.map((warning) => `warning: ${warning}`);
+  print(warnings, process.stderr);
+}
+
+async function inspectCommand({ operands: [model = ""], flags, options, json }: Arguments): Promise<void> {
+  const inspection = await inspect(model, { ...options, to: flags.to as TargetFormat | undefined });
+  if (json) printJson(inspection);
+  else print(inspectionLines(inspection, model, flags.to));
+}
+
+async function opsCommand({ flags, json }: Arguments): Promise<void> {
+  const formats = await ops(flags);
+  if (json) printJson({ formats });
+  else print(opsLines(formats));
+}
+
+async function serveCommand({ flags }: Arguments): Promise<void> {
+  const { serve } = await import("./serve.ts");
+  const address = await serve(flags.port === undefined ? undefined : integer(flags.port, "port"));
+  print([`The page is at ${address} (Ctrl-C stops it)`]);
+}
+
+const commands = new Map<string, Grammar & { run(parsed: Arguments): Promise<void> }>([
+  ["convert", { operands: ["MODEL"], flags: ["output", "to"], takesModelFlags: true, run: convertCommand }],
+  ["inspect", { operands: ["MODEL"], flags: ["to"], takesModelFlags: true, run: inspectCommand }],
+  ["ops", { operands: [], flags: ["from", "to"], run: opsCommand }],
+  ["serve", { operands: [], flags: ["port"], run: serveCommand }],
+]);
+
+async function main(words: string[]): Promise<void> {
+  const [name, ...rest] = words;
+  if (name === "help" || words.includes("--help") || words.includes("-h")) return print(helpLines());
+  if (name === "--version") return print([version]);
+  const command = commands.get(name ?? "");
+  if (!command) {
+    fail("usage", `${name ? `unknown command "${name}"` : "no command"}: use ${[...commands.keys()].join(", ")}`);
+  }
+  await command.run(parseArguments(rest, command));
+}
+
+main(process.argv.slice(2)).catch((thrown: unknown) => {
+  const error = toError(thrown);
+  process.exitCode = exitStatuses[error.code] ?? 1;
+  if (process.argv.includes("--json")) printJson({ error });
+  print(errorLines(error), process.stderr);
+});

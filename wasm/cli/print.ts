@@ -1,0 +1,93 @@
+// Everything that the CLI prints passes through here, so no control character from a model reaches the terminal.
+import type { TensorferryError } from "../shared/error.ts";
+import { commonestFirst, formatBytes, formatCount, formatType, totalOf } from "../shared/format.ts";
+import type { FormatOps, Inspection, Report, Tensor } from "../shared/types.ts";
+
+const width = 100;
+
+/** Control characters, line separators and marks that reorder text, spelled as JSON spells them. */
+function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, (character) => {
+    return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  });
+}
+
+export function print(lines: string[], stream: NodeJS.WriteStream = process.stdout): void {
+  // A reader that has seen enough, such as `head`, is no failure.
+  stream.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? undefined : 1));
+  stream.write(lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+export function printJson(value: unknown): void {
+  print([JSON.stringify(value)]);
+}
+
+export function errorLines({ code, message, nodes }: TensorferryError): string[] {
+  // The message's own line breaks stay; those within a name do not.
+  const text = nodes.reduce(
+    (all, name) => (name.includes("\n") ? all.replaceAll(name, () => printable(name)) : all),
+    message,
+  );
+  const lines = `${code === "internal" ? "internal error" : "error"}: ${text}`.split("\n");
+  if (code === "internal") lines.push("This is a bug in tensorferry. Please report it, with the model if you can.");
+  if (code === "usage") lines.push("See tensorferry --help.");
+  return lines;
+}
+
+/** Lines under a label that the first of them carries. */
+function labelled(label: string, lines: string[]): string[] {
+  return lines.map((line, index) => `  ${(index === 0 ? label : "").padEnd(11)}${line}`);
+}
+
+function wrapped(items: string[]): string[] {
+  const lines: string[] = [];
+  for (const item of items) {
+    const last = lines.pop();
+    if (last === undefined) lines.push(item);
+    else lines.push(...(last.length + item.length < width - 16 ? [`${last}, ${item}`] : [`${last},`, item]));
+  }
+  return lines;
+}
+
+function endLines({ inputs, outputs }: { inputs: Tensor[]; outputs: Tensor[] }): string[] {
+  const column = [...inputs, ...outputs].reduce((most, { name }) => Math.max(most, Math.min(name.length, 40)), 0);
+  const describe = (tensor: Tensor) => `${tensor.name.padEnd(column)}  ${formatType(tensor)}`;
+  return [...labelled("inputs", inputs.map(describe)), ...labelled("outputs", outputs.map(describe))];
+}
+
+export function reportLines(report: Report, output: string): string[] {
+  const counts = `${totalOf(report.sourceOps)} in the source, ${totalOf(report.ops)} now`;
+  const custom = report.opaqueOps > 0 ? `, ${formatCount(report.opaqueOps, "custom op")} carried over` : "";
+  const companions = report.files.slice(1).map(({ name, bytes }) => `${name} (${formatBytes(bytes)})`);
+  return [
+    `Wrote ${output} (${report.from} to ${report.to}, ${formatBytes(report.bytes)})`,
+    ...labelled("beside it", companions),
+    ...endLines(report),
+    ...labelled("ops", [`${counts}, with ${formatCount(report.transposes, "transpose")}${custom}`]),
+  ];
+}
+
+export function inspectionLines(inspection: Inspection, model: string, to: string | undefined): string[] {
+  const { format, bytes, ops, signatures, metadata, problems, convertible } = inspection;
+  const problemLines = problems.flatMap(({ op, reason, nodes }) => {
+    const shown = nodes.slice(0, 5).join(", ") + (nodes.length > 5 ? ` and ${nodes.length - 5} more` : "");
+    return [...`${op ? `${op}: ` : ""}${reason}`.split("\n"), ...(shown ? [`  at ${shown}`] : [])];
+  });
+  return [
+    `${model} (${format}, ${formatBytes(bytes)}, ${formatCount(totalOf(ops), "op")})`,
+    ...endLines(inspection),
+    ...labelled("signatures", wrapped(signatures)),
+    ...labelled("metadata", wrapped(metadata.map(({ key }) => key))),
+    ...labelled("ops", wrapped(commonestFirst(ops).map(([op, count]) => `${op} ${count}`))),
+    ...labelled("problems", problemLines),
+    ...(convertible === undefined ? [] : [`It ${convertible ? "converts" : "does not convert"} to ${to}.`]),
+  ];
+}
+
+export function opsLines(formats: FormatOps[]): string[] {
+  return formats.flatMap(({ name, title, reads, writes }) => [
+    `${title} (${name})`,
+    ...labelled(`reads ${reads.length}`, wrapped(reads)),
+    ...labelled(`writes ${writes?.length}`, wrapped(writes ?? [])),
+  ]);
+}

@@ -1,0 +1,125 @@
+// A model's files on disk.
+import fs from "node:fs";
+import path from "node:path";
+import { fail } from "../shared/error.ts";
+import { type FileSet, failOutside, type InputFile } from "../shared/files.ts";
+import { trying } from "./system.ts";
+
+interface KnownFile {
+  path: string;
+  stats: fs.BigIntStats;
+}
+
+export function statOf(file: string): fs.BigIntStats | undefined {
+  try {
+    return fs.statSync(file, { bigint: true });
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR", "ENAMETOOLONG"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
+    throw error;
+  }
+}
+
+function isSameFile(a: fs.BigIntStats, b: fs.BigIntStats): boolean {
+  return a.dev === b.dev && a.ino === b.ino;
+}
+
+function failChanged(file: KnownFile): never {
+  fail("io", `${file.path} changed while it was being converted`);
+}
+
+/**
+ * At most one file is open, and none between calls into the wasm: a result holds no descriptor, and a model may have
+ * any number of companions. A file is compared with its first state whenever it is closed, before its bytes are used.
+ */
+export class DiskFiles implements FileSet {
+  readonly entry: string;
+  readonly #folder: string;
+  /** Where links may lead. If the model is itself a link, as in a download cache, its real folder counts too. */
+  readonly #realFolders: string[];
+  readonly #known = new Map<string, KnownFile>();
+  #current: { file: KnownFile; descriptor: number } | undefined;
+
+  constructor(model: string) {
+    const stats = trying(`read ${model}`, () => statOf(model));
+    if (!stats) fail("missing-file", `there is no file or folder ${model}`);
+    if (!stats.isFile() && !stats.isDirectory()) fail("io", `${model} is not a regular file`);
+    this.#folder = fs.realpathSync.native(stats.isFile() ? path.dirname(model) : model);
+    this.entry = stats.isFile() ? path.basename(model) : "";
+    this.#realFolders = [this.#folder, ...(stats.isFile() ? [path.dirname(fs.realpathSync.native(model))] : [])];
+  }
+
+  open(name: string): InputFile | undefined {
+    const file = this.#known.get(name) ?? trying(`read ${name}`, () => this.#find(name));
+    if (!file) return undefined;
+    this.#known.set(name, file);
+    return {
+      size: Number(file.stats.size),
+      read: (offset, into) => trying(`read ${file.path}`, () => this.#read(file, offset, into)),
+    };
+  }
+
+  list(folder: string): string[] {
+    const place = path.join(this.#folder, folder);
+    return trying(`list ${place}`, () => {
+      if (!statOf(place)?.isDirectory()) return [];
+      if (!this.#contains(place)) failOutside(folder);
+      const leadsToFileInside = (link: string) => fs.existsSync(link) && statOf(link)?.isFile() && this.#contains(link);
+      return fs
+        .readdirSync(place, { withFileTypes: true })
+        .filter((item) => item.isFile() || (item.isSymbolicLink() && leadsToFileInside(path.join(place, item.name))))
+        .map((item) => item.name);
+    });
+  }
+
+  /** Whether a file is one of those that the model consists of. */
+  includes(stats: fs.BigIntStats): boolean {
+    return [...this.#known.values()].some((file) => isSameFile(file.stats, stats));
+  }
+
+  /** Runs work that reads the files, and leaves none open. */
+  during<Result>(work: () => Result): Result {
+    try {
+      return work();
+    } finally {
+      this.#close();
+    }
+  }
+
+  #contains(place: string): boolean {
+    const real = fs.realpathSync.native(place);
+    return this.#realFolders.some((folder) => path.join(real, path.sep).startsWith(path.join(folder, path.sep)));
+  }
+
+  #find(name: string): KnownFile | undefined {
+    const place = path.join(this.#folder, name);
+    const stats = statOf(place);
+    if (!stats?.isFile()) return undefined;
+    if (!this.#contains(place)) failOutside(name);
+    return { path: place, stats };
+  }
+
+  #read(file: KnownFile, offset: number, into: Uint8Array): void {
+    if (this.#current?.file !== file) {
+      this.#close();
+      this.#current = { file, descriptor: fs.openSync(file.path, "r") };
+    }
+    const mostAtOnce = 1 << 30;
+    for (let done = 0; done < into.length; ) {
+      const length = Math.min(into.length - done, mostAtOnce);
+      const count = fs.readSync(this.#current.descriptor, into, done, length, offset + done);
+      if (count === 0) failChanged(file);
+      done += count;
+    }
+  }
+
+  #close(): void {
+    if (!this.#current) return;
+    const { file, descriptor } = this.#current;
+    this.#current = undefined;
+    const now = fs.fstatSync(descriptor, { bigint: true });
+    fs.closeSync(descriptor);
+    if (!isSameFile(now, file.stats) || now.size !== file.stats.size || now.mtimeNs !== file.stats.mtimeNs) {
+      failChanged(file);
+    }
+  }
+}

@@ -1,0 +1,52 @@
+// Writes files under temporary names and renames them once all are whole, so a failure harms no older file.
+import fs from "node:fs";
+import path from "node:path";
+import { fail } from "../shared/error.ts";
+import { statOf } from "./disk.ts";
+import { trying } from "./system.ts";
+
+export interface FileToSave {
+  path: string;
+  chunks: AsyncIterable<Uint8Array>;
+}
+
+interface Destination extends FileToSave {
+  final: string;
+  /** Absent for a device or a pipe, which a rename would replace. */
+  temporary?: string;
+  mode?: number;
+}
+
+function destinationOf(file: FileToSave, isInput: (stats: fs.BigIntStats) => boolean): Destination {
+  const older = statOf(file.path);
+  if (older?.isDirectory()) fail("usage", `${file.path} is a folder: name the output file`);
+  if (older && isInput(older)) fail("usage", `${file.path} is part of the source model: choose another output name`);
+  if (older && !older.isFile()) return { ...file, final: file.path };
+  const final = older ? fs.realpathSync.native(file.path) : file.path;
+  const temporary = path.join(path.dirname(final), `.tensorferry-${Math.random().toString(36).slice(2)}.part`);
+  return { ...file, final, temporary, mode: older && Number(older.mode) & 0o777 };
+}
+
+async function write({ path: shown, chunks, final, temporary, mode }: Destination): Promise<void> {
+  const action = `write ${shown}`;
+  const descriptor = trying(action, () => fs.openSync(temporary ?? final, temporary ? "wx" : "w", mode));
+  try {
+    for await (const chunk of chunks) trying(action, () => fs.writeFileSync(descriptor, chunk));
+  } finally {
+    trying(action, () => fs.closeSync(descriptor));
+  }
+}
+
+/** The first file is renamed last, so that a model never appears before its companions. */
+export async function saveFiles(files: FileToSave[], isInput: (stats: fs.BigIntStats) => boolean): Promise<void> {
+  const destinations = files.map((file) => trying(`write ${file.path}`, () => destinationOf(file, isInput)));
+  try {
+    for (const destination of destinations) await write(destination);
+    for (const { path: shown, final, temporary } of destinations.toReversed()) {
+      if (temporary) trying(`write ${shown}`, () => fs.renameSync(temporary, final));
+    }
+  } catch (error) {
+    for (const { temporary } of destinations) if (temporary && fs.existsSync(temporary)) fs.unlinkSync(temporary);
+    throw error;
+  }
+}

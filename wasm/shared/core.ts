@@ -1,0 +1,71 @@
+// Calls into the wasm. Each call has an instance of its own: calls cannot mix, a failure harms no later call,
+// and all of a call's memory is collected with its result.
+import instantiate, { type Bindings } from "#glue";
+import { type Failure, TensorferryError, toError } from "./error.ts";
+import { type FileSet, type Located, normalizeName } from "./files.ts";
+import type { FormatOps, Inspection, Report } from "./types.ts";
+
+/** A converted graph whose files are yet to be computed. */
+export interface Plan {
+  report: Report;
+  /** Up to `most` bytes of a file, in a buffer that the next read reuses. */
+  read(file: number, offset: number, most: number): Uint8Array<ArrayBuffer>;
+}
+
+export class Core {
+  readonly #bindings: Bindings;
+  #lastMissing: string | undefined;
+
+  private constructor(bindings: Bindings) {
+    this.#bindings = bindings;
+  }
+
+  static async create(module: WebAssembly.Module): Promise<Core> {
+    const bindings = await instantiate({
+      instantiateWasm: (imports, done) => done(new WebAssembly.Instance(module, imports)),
+    }).catch((error: unknown) => Promise.reject(toError(error)));
+    return new Core(bindings);
+  }
+
+  convert({ files, entry }: Located, options: string): Plan {
+    const output = this.#call(() => new this.#bindings.Output(this.#confine(files), entry, options));
+    return {
+      report: this.#call(() => JSON.parse(output.report())),
+      read: (file, offset, most) => this.#call(() => output.read(file, offset, most)),
+    };
+  }
+
+  inspect({ files, entry }: Located, options: string): Inspection {
+    return this.#call(() => JSON.parse(this.#bindings.inspect(this.#confine(files), entry, options)));
+  }
+
+  ops(options: string): FormatOps[] {
+    return this.#call(() => JSON.parse(this.#bindings.ops(options)).formats);
+  }
+
+  /** The names come from the model, so they are checked before any host sees them. */
+  #confine(files: FileSet): FileSet {
+    return {
+      open: (given) => {
+        const name = normalizeName(given);
+        const file = files.open(name);
+        if (!file) this.#lastMissing = name;
+        return file;
+      },
+      list: (folder) => files.list(normalizeName(folder)).sort(),
+    };
+  }
+
+  #call<Result>(work: () => Result): Result {
+    try {
+      return work();
+    } catch (thrown) {
+      if (thrown instanceof Error || !(thrown instanceof Object && "code" in thrown)) throw toError(thrown);
+      const failure = thrown as Failure;
+      throw new TensorferryError({
+        ...failure,
+        missingFile: failure.code === "missing-file" ? this.#lastMissing : undefined,
+      });
+    }
+  }
+}

@@ -1,0 +1,19 @@
+// What bindings.cpp exports. scripts/build.mjs resolves the module to Emscripten's output.
+declare module "#glue" {
+  type Files = import("./files.ts").FileSet;
+
+  export interface Output {
+    report(): string;
+    read(file: number, offset: number, most: number): Uint8Array<ArrayBuffer>;
+  }
+
+  export interface Bindings {
+    Output: new (files: Files, entry: string, options: string) => Output;
+    inspect(files: Files, entry: string, options: string): string;
+    ops(options: string): string;
+  }
+
+  export default function instantiate(settings: {
+    instantiateWasm(imports: WebAssembly.Imports, done: (instance: WebAssembly.Instance) => void): void;
+  }): Promise<Bindings>;
+}

@@ -1,0 +1,4 @@
+// What the package exports in every host.
+export { type ErrorCode, TensorferryError } from "./error.ts";
+export type { OutputFile } from "./result.ts";
+export * from "./types.ts";

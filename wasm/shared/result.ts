@@ -1,0 +1,110 @@
+// A conversion's result. Its bytes are computed from the source as they are asked for, any number of times.
+import { fail, throwIfCancelled, toError } from "./error.ts";
+import type { ConvertOptions, Report } from "./types.ts";
+
+/** Gives the chunk of a file that starts at `offset`. The caller may keep it. */
+export type ReadChunk = (file: number, offset: number) => Promise<Uint8Array<ArrayBuffer>>;
+
+export type Watchers = Pick<ConvertOptions, "onProgress" | "signal">;
+
+/** Every chunk of one of a report's files, with progress counted over all of them. */
+export async function* chunksOf(
+  report: Report,
+  file: number,
+  read: ReadChunk,
+  { onProgress, signal }: Watchers,
+): AsyncGenerator<Uint8Array<ArrayBuffer>, undefined> {
+  const sizes = report.files.map(({ bytes }) => bytes);
+  const sum = (end: number) => sizes.slice(0, end).reduce((a, b) => a + b, 0);
+  const [before, total] = [sum(file), sum(sizes.length)];
+  for (let offset = 0; offset < (sizes[file] ?? 0); ) {
+    throwIfCancelled(signal);
+    const chunk = await read(file, offset);
+    offset += chunk.length;
+    yield chunk;
+    onProgress?.({ stage: "writing", done: before + offset, total });
+  }
+}
+
+export class OutputFile {
+  readonly name: string;
+  readonly size: number;
+  readonly #chunks: () => ReturnType<typeof chunksOf>;
+
+  /** @internal */
+  constructor(name: string, size: number, chunks: () => ReturnType<typeof chunksOf>) {
+    this.name = name;
+    this.size = size;
+    this.#chunks = chunks;
+  }
+
+  /** Holds one chunk at a time, whatever the file's size. */
+  stream(): ReadableStream<Uint8Array<ArrayBuffer>> {
+    const chunks = this.#chunks();
+    return new ReadableStream({
+      async pull(controller) {
+        const { done, value } = await chunks.next();
+        if (done) controller.close();
+        else controller.enqueue(value);
+      },
+    });
+  }
+
+  async bytes(): Promise<Uint8Array<ArrayBuffer>> {
+    const bytes = allocate(this.size);
+    let offset = 0;
+    for await (const chunk of this.#chunks()) {
+      bytes.set(chunk, offset);
+      offset += chunk.length;
+    }
+    return bytes;
+  }
+
+  async blob(): Promise<Blob> {
+    // A blob for each chunk lets a browser move the parts to disk as they come.
+    const parts: Blob[] = [];
+    for await (const chunk of this.#chunks()) parts.push(new Blob([chunk]));
+    return new Blob(parts, { type: "application/octet-stream" });
+  }
+}
+
+function allocate(size: number): Uint8Array<ArrayBuffer> {
+  try {
+    return new Uint8Array(size);
+  } catch (error) {
+    throw toError(error);
+  }
+}
+
+export class Result {
+  readonly report: Report;
+  /** The model, then any companions that must be saved beside it under their names. */
+  readonly files: readonly OutputFile[];
+
+  /** @internal */
+  constructor(report: Report, read: ReadChunk, watchers: Watchers) {
+    this.report = report;
+    this.files = report.files.map(
+      ({ name, bytes }, file) => new OutputFile(name, bytes, () => chunksOf(report, file, read, watchers)),
+    );
+  }
+
+  stream(): ReadableStream<Uint8Array<ArrayBuffer>> {
+    return this.#only().stream();
+  }
+
+  async bytes(): Promise<Uint8Array<ArrayBuffer>> {
+    return this.#only().bytes();
+  }
+
+  async blob(): Promise<Blob> {
+    return this.#only().blob();
+  }
+
+  /** The model without its companions would be a broken one. */
+  #only(): OutputFile {
+    const [model, ...companions] = this.files;
+    if (!model || companions.length > 0) fail("usage", "the result has several files: read each of `result.files`");
+    return model;
+  }
+}

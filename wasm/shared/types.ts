@@ -1,0 +1,156 @@
+// The shapes of options and results. The core checks options and writes results: see src/api/api.h.
+
+export const targetFormats = ["tflite", "ms", "onnx", "circle"] as const;
+
+/** A format that can be written. Each is also its file extension. */
+export type TargetFormat = (typeof targetFormats)[number];
+
+export type Layout = "nhwc" | "nchw";
+
+export type FileContent = Blob | Uint8Array | ArrayBuffer;
+
+/** A model in memory: one file, or several by their paths within the model's folder. */
+export type ModelFiles =
+  FileContent | Iterable<File> | ReadonlyMap<string, FileContent> | Readonly<Record<string, FileContent>>;
+
+export interface Progress {
+  /** The graph is converted first. Weights are read only while the output is written. */
+  stage: "converting" | "writing";
+  /** Bytes written so far, of `total`; both are 0 while converting. */
+  done: number;
+  total: number;
+}
+
+export interface CallOptions {
+  /** Which of several named files is the model. By default it is found by content. */
+  entry?: string;
+  signal?: AbortSignal;
+}
+
+export interface ModelOptions {
+  /** `null` leaves an axis dynamic. The name `""` stands for the only input. */
+  inputShapes?: Record<string, readonly (number | null)[]>;
+  /** Fixes named axes everywhere. */
+  dims?: Record<string, number>;
+  /** Tensors at which to cut the graph. */
+  inputs?: readonly string[];
+  outputs?: readonly string[];
+  /** Nodes to remove; each one's first input goes to its output's users. */
+  bypass?: readonly string[];
+  /** New names for inputs and outputs. */
+  rename?: Record<string, string>;
+  /** Reorders all image inputs and outputs, or those named. */
+  ioLayout?: Layout | Record<string, Layout>;
+  /** For a model with several signatures. */
+  signature?: string;
+  /** Variables become extra inputs and outputs, or start afresh at each run. */
+  state?: "expose" | "reset";
+  /** The opset of ONNX output. */
+  opset?: number;
+  /** A profile of what the device accepts. */
+  target?: string;
+  /** Turns a quantized model into a float one. */
+  dequantize?: boolean;
+}
+
+export interface ConvertOptions extends ModelOptions, CallOptions {
+  to: TargetFormat;
+  /** The output's file name, after which its companions are named. */
+  outputName?: string;
+  onProgress?: (progress: Progress) => void;
+}
+
+export interface InspectOptions extends ModelOptions, CallOptions {
+  /** Also report what this format cannot hold. */
+  to?: TargetFormat;
+}
+
+export interface OpsOptions {
+  from?: string;
+  to?: TargetFormat;
+}
+
+export interface Tensor {
+  name: string;
+  type: string;
+  /** An axis is a size, a symbol or unknown. `null` if even the rank is unknown. */
+  shape: (number | string | null)[] | null;
+  quantization?: Record<string, number | number[]>;
+}
+
+export interface Report {
+  from: string;
+  to: TargetFormat;
+  inputs: Tensor[];
+  outputs: Tensor[];
+  /** How many nodes of each op the source and the result have. */
+  sourceOps: Record<string, number>;
+  ops: Record<string, number>;
+  transposes: number;
+  /** Custom ops that were carried over without being understood. */
+  opaqueOps: number;
+  warnings: string[];
+  sourceBytes: number;
+  bytes: number;
+  files: { name: string; bytes: number }[];
+  /** For each node of the result, the source's nodes that it came from. */
+  origins: Record<string, string[]>;
+}
+
+/** Why some nodes cannot be converted. */
+export interface Problem {
+  op: string;
+  reason: string;
+  nodes: string[];
+}
+
+export interface GraphValue extends Tensor {
+  constant: boolean;
+  producer: number | null;
+  users: number[];
+}
+
+export interface GraphNode {
+  name: string;
+  op: string;
+  attributes: Record<string, string>;
+  inputs: (number | null)[];
+  outputs: (number | null)[];
+  /** Indices into the inspection's `graphs`. */
+  subgraphs: number[];
+}
+
+/** Values and nodes refer to each other by index. */
+export interface Graph {
+  name: string;
+  inputs: number[];
+  outputs: number[];
+  values: GraphValue[];
+  nodes: GraphNode[];
+}
+
+export interface Inspection {
+  format: string;
+  bytes: number;
+  signatures: string[];
+  metadata: { key: string; bytes: number; text?: string }[];
+  inputs: Tensor[];
+  outputs: Tensor[];
+  ops: Record<string, number>;
+  problems: Problem[];
+  /** Present if `to` was given. */
+  convertible?: boolean;
+  /** The main graph, then the bodies of loops and branches. */
+  graphs: Graph[];
+}
+
+export interface FormatOps {
+  name: string;
+  title: string;
+  extension: string;
+  reads: string[];
+  /** `null` for a format that is only read. */
+  writes: string[] | null;
+  /** The values that the `target` option takes for this format. */
+  profiles?: { name: string; about: string }[];
+}

@@ -1,0 +1,62 @@
+// Hands a conversion's files to the browser as one download.
+import { makeZip, predictLength } from "client-zip";
+import type { OutputFile } from "tensorferry";
+
+export interface StreamedDownload {
+  address: string;
+  name: string;
+  size: number;
+  stream: ReadableStream<Uint8Array>;
+}
+
+export interface Saved {
+  name: string;
+  /** The files, unless they were too large to keep. */
+  files?: Map<string, Blob>;
+}
+
+/** Up to this size a result is kept in blobs, from which its graph is drawn. */
+const mostKept = 1e9;
+
+export function downloadBlob(name: string, blob: Blob): void {
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+/** The browser writes the stream to disk as it comes, and discards the file if the stream fails. */
+async function downloadStream(worker: ServiceWorker, name: string, size: number, source: ReadableStream<Uint8Array>) {
+  const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>();
+  const { port1, port2 } = new MessageChannel();
+  const address = new URL(`download/${crypto.randomUUID()}`, worker.scriptURL).href;
+  worker.postMessage({ address, name, size, stream: readable } satisfies StreamedDownload, [readable, port2]);
+  await new Promise((received) => {
+    port1.onmessage = received;
+  });
+  document.body.append(Object.assign(document.createElement("iframe"), { hidden: true, src: address }));
+  const keepAwake = setInterval(() => worker.postMessage(null), 10_000);
+  await source.pipeTo(writable).finally(() => clearInterval(keepAwake));
+}
+
+function zipOf(files: { name: string; input: Blob | ReadableStream<Uint8Array>; size: number }[]) {
+  // A fixed date, so that the same model gives the same archive.
+  return makeZip(files.map((file) => ({ ...file, lastModified: new Date(1980, 0, 1) })));
+}
+
+export async function download(files: readonly OutputFile[]): Promise<Saved> {
+  const only = files.length === 1 ? files[0] : undefined;
+  const name = only?.name ?? `${files[0]?.name}.zip`;
+  const size = only?.size ?? Number(predictLength(files.map(({ name, size }) => ({ name, size }))));
+  const worker = IS_SITE && size > mostKept && navigator.serviceWorker?.controller;
+  if (worker) {
+    const stream = only?.stream() ?? zipOf(files.map((file) => ({ ...file, input: file.stream() })));
+    await downloadStream(worker, name, size, stream);
+    return { name };
+  }
+  const blobs = new Map<string, Blob>();
+  for (const file of files) blobs.set(file.name, await file.blob());
+  const zipped = () =>
+    new Response(zipOf([...blobs].map(([name, input]) => ({ name, input, size: input.size })))).blob();
+  downloadBlob(name, blobs.get(name) ?? (await zipped()));
+  return { name, files: blobs };
+}

@@ -1,0 +1,94 @@
+// A laid-out graph as SVG. Only what is on screen is in the document, so its size does not matter.
+import { useMemo } from "preact/hooks";
+import type { Graph } from "tensorferry";
+import { formatShape } from "../../wasm/shared/format.ts";
+import type { Camera } from "./camera.ts";
+import { type Box, boxHeight, type Diagram, type Layout, type Point } from "./diagram.ts";
+
+export interface Drawn {
+  graph: Graph;
+  diagram: Diagram;
+  layout: Layout;
+}
+
+interface Props extends Drawn {
+  camera: Camera;
+  /** Classes that mark a node or a tensor out. */
+  marksOf(kind: Box["kind"], index: number): string;
+}
+
+/** Colours by what an op does, whichever format spells it. */
+const families: [string, RegExp][] = [
+  ["layer", /conv|matmul|gemm|fully|fullconn|innerproduct|dense|lstm|gru|rnn|attention|einsum/i],
+  ["activation", /relu|sigmoid|logistic|tanh|elu|swish|softmax|activation|clip|mish|softplus/i],
+  ["pooling", /pool|reduce|mean|norm|resize|argm/i],
+  ["shape", /shape|transpose|squeeze|concat|split|slice|gather|pad|flatten|expand|tile|pack|cast|identity/i],
+];
+
+function familyOf({ kind, label }: Box): string {
+  return kind === "value" ? "end" : (families.find(([, pattern]) => pattern.test(label))?.[0] ?? "other");
+}
+
+/** A curve that rounds each corner of a route. */
+function curveOf(route: Point[]) {
+  const [xs, ys] = [route.map(({ x }) => x), route.map(({ y }) => y)];
+  const steps = route.map(({ x, y }, index) => {
+    const [before, after] = [route[index - 1], route[index + 1]];
+    if (!before || !after) return `${before ? "L" : "M"}${x} ${y}`;
+    const near = (to: Point) => {
+      const share = Math.min(0.5, 30 / Math.hypot(to.x - x, to.y - y));
+      return `${x + (to.x - x) * share} ${y + (to.y - y) * share}`;
+    };
+    return `L${near(before)}Q${x} ${y} ${near(after)}`;
+  });
+  const [left, right, top, bottom] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
+  return { path: steps.join(""), left, right, top, bottom };
+}
+
+export function Drawing({ graph, diagram, layout, camera, marksOf }: Props) {
+  const curves = useMemo(() => layout.routes.map(curveOf), [layout]);
+  const { bounds } = camera;
+  const { scale } = camera.view.value;
+  const isReadable = scale > 0.4;
+  const isVisible = (left: number, right: number, top: number, bottom: number) =>
+    right > bounds.left && left < bounds.right && bottom > bounds.top && top < bounds.bottom;
+
+  const arrows = diagram.arrows.flatMap(({ value }, index) => {
+    const curve = curves[index];
+    if (!curve || !isVisible(curve.left, curve.right, curve.top, curve.bottom)) return [];
+    return (
+      <g key={index} class={`arrow ${marksOf("value", value)}`} data-kind="value" data-index={value}>
+        {isReadable && <path class="reach" d={curve.path} />}
+        <path d={curve.path} marker-end={isReadable ? "url(#arrowhead)" : undefined} />
+      </g>
+    );
+  });
+
+  const boxes = diagram.boxes.flatMap((box, position) => {
+    const { x, y } = layout.centres[position] ?? { x: 0, y: 0 };
+    const { kind, index, width, label } = box;
+    if (!isVisible(x - width, x + width, y - boxHeight, y + boxHeight)) return [];
+    const node = kind === "node" ? graph.nodes[index] : undefined;
+    const made = graph.values[(node ? node.outputs[0] : graph.inputs.find((input) => input === index)) ?? -1];
+    const classes = `box ${familyOf(box)} ${marksOf(kind, index)}`;
+    return (
+      <g key={position} class={classes} transform={`translate(${x} ${y})`} data-kind={kind} data-index={index}>
+        {isReadable && node?.name && <title>{node.name}</title>}
+        <rect x={-width / 2} y={-boxHeight / 2} width={width} height={boxHeight} rx={node ? 6 : boxHeight / 2} />
+        {isReadable && <text>{label}</text>}
+        {scale > 0.6 && made?.shape && (
+          <text class="size" x={8} y={boxHeight / 2 + 11}>
+            {formatShape(made.shape).slice(1, -1).replaceAll(", ", "×").slice(0, 32)}
+          </text>
+        )}
+      </g>
+    );
+  });
+
+  return (
+    <g transform={`scale(${scale}) translate(${-bounds.left} ${-bounds.top})`}>
+      <g>{arrows}</g>
+      <g>{boxes}</g>
+    </g>
+  );
+}

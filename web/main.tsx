@@ -1,0 +1,65 @@
+import { render } from "preact";
+import { transferredFiles } from "./files/intake.ts";
+import { Details } from "./graph/details.tsx";
+import { GraphPane } from "./graph/pane.tsx";
+import { Commands } from "./panels/commands.tsx";
+import { Convert } from "./panels/convert.tsx";
+import { Options } from "./panels/options.tsx";
+import { Summary } from "./panels/summary.tsx";
+import { Targets } from "./panels/targets.tsx";
+import { Welcome } from "./panels/welcome.tsx";
+import { openFiles, setModel, source } from "./state/model.ts";
+
+function Page() {
+  const inspection = source.value;
+  return (
+    <>
+      <header class="masthead">
+        <h1>tensorferry</h1>
+        <span class="muted">The same model, in another format</span>
+        {inspection && (
+          <button type="button" onClick={() => setModel(undefined)}>
+            Open another
+          </button>
+        )}
+      </header>
+      {inspection ? (
+        <main class="workspace">
+          <div class="sidebar">
+            <div class="settings">
+              <Summary inspection={inspection} />
+              <Targets />
+              <Options />
+              <Commands />
+            </div>
+            <Convert />
+          </div>
+          <GraphPane side="source" />
+          <GraphPane side="result" />
+          <Details />
+        </main>
+      ) : (
+        <Welcome />
+      )}
+    </>
+  );
+}
+
+function receive(event: Event, transfer: DataTransfer | null): void {
+  document.body.classList.remove("dragging");
+  if (!transfer?.types.includes("Files")) return;
+  event.preventDefault();
+  openFiles(transferredFiles(transfer));
+}
+
+addEventListener("dragover", (event) => {
+  if (!event.dataTransfer?.types.includes("Files")) return;
+  event.preventDefault();
+  document.body.classList.add("dragging");
+});
+addEventListener("dragleave", ({ relatedTarget }) => relatedTarget ?? document.body.classList.remove("dragging"));
+addEventListener("drop", (event) => receive(event, event.dataTransfer));
+addEventListener("paste", (event) => receive(event, event.clipboardData));
+
+render(<Page />, document.body.appendChild(Object.assign(document.createElement("div"), { id: "page" })));
+if (IS_SITE) navigator.serviceWorker?.register("service-worker.js");

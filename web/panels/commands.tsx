@@ -1,0 +1,49 @@
+// The same conversion for a shell and for a program.
+import { useState } from "preact/hooks";
+import { flagsFor } from "../../wasm/cli/flags.ts";
+import { outputName } from "../state/conversion.ts";
+import { format, model, optionsFor } from "../state/model.ts";
+
+/** Names come from the model, so whatever a shell could act on is quoted. */
+function shellWord(word: string): string {
+  return /^[\w,./:=@+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+function Snippet({ title, code }: { title: string; code: string }) {
+  const [copied, setCopied] = useState<string>();
+  const copy = () => navigator.clipboard.writeText(code).then(() => setCopied(code));
+  return (
+    <div class="group">
+      <div class="pair">
+        <h3>{title}</h3>
+        <button type="button" class="link" aria-label={`Copy the ${title}`} onClick={copy}>
+          {copied === code ? "Copied" : "Copy"}
+        </button>
+      </div>
+      <pre>{code}</pre>
+    </div>
+  );
+}
+
+export function Commands() {
+  const [source, output] = [model.value?.name ?? "", outputName.value].map((name) => name.replace(/^-/, "./-"));
+  const settings = optionsFor(format.value);
+  const words = ["tensorferry", "convert", source ?? "", "-o", output ?? "", ...flagsFor(settings)];
+  const fields = Object.entries({ to: format.value, ...settings }).map(
+    ([key, value]) => `  ${key}: ${JSON.stringify(value)},`,
+  );
+  const call = [
+    'import { convert } from "tensorferry";',
+    `const result = await convert(${JSON.stringify(source)}, {`,
+    ...fields,
+    "});",
+    `await result.save(${JSON.stringify(output)});`,
+  ];
+  return (
+    <details>
+      <summary>The same from a shell or a program</summary>
+      <Snippet title="command" code={words.map(shellWord).join(" ")} />
+      <Snippet title="JavaScript" code={call.join("\n")} />
+    </details>
+  );
+}

@@ -1,0 +1,74 @@
+// The button, its progress, and what came of it.
+import { formatBytes, totalOf } from "../../wasm/shared/format.ts";
+import {
+  type Converted,
+  cancelConversion,
+  conversion,
+  outputName,
+  progress,
+  startConversion,
+} from "../state/conversion.ts";
+import { verdict } from "../state/model.ts";
+import { ErrorNotice, Facts } from "./common.tsx";
+import { Ends, OpCounts } from "./summary.tsx";
+
+function Running() {
+  const { stage, done = 0, total = 0 } = progress.value ?? {};
+  const text = stage === "writing" ? `${formatBytes(done)} of ${formatBytes(total)}` : "Converting the graph…";
+  return (
+    <div class="running">
+      <progress aria-label="Progress" {...(total > 0 && { value: done, max: total })} />
+      <small>{text}</small>
+    </div>
+  );
+}
+
+function Outcome({ name, report, seconds, files }: Converted) {
+  const changes: [string, string][] = [
+    ["Size", `${formatBytes(report.sourceBytes)} → ${formatBytes(report.bytes)}`],
+    ["Ops", `${totalOf(report.sourceOps)} → ${totalOf(report.ops)}`],
+    ["Transposes", `${report.transposes}`],
+  ];
+  if (report.opaqueOps > 0) changes.push(["Custom ops", `${report.opaqueOps} carried over unchanged`]);
+  return (
+    <section class="outcome" aria-label="Result">
+      <p class="good">
+        <strong>✓ Saved {name}</strong> in {seconds.toFixed(seconds < 10 ? 2 : 0)} s
+      </p>
+      <Facts facts={changes} />
+      {report.warnings.map((warning) => (
+        <p key={warning} class="notice">
+          {warning}
+        </p>
+      ))}
+      {!files && <p class="muted">It went straight to disk. Open the saved file to see its graph.</p>}
+      <details>
+        <summary>Its inputs, outputs and ops</summary>
+        <Ends {...report} />
+        <OpCounts ops={report.ops} />
+      </details>
+    </section>
+  );
+}
+
+export function Convert() {
+  const { busy, value, error } = conversion.value;
+  const checked = verdict.value;
+  const isRefused = !checked?.busy && (checked?.error !== undefined || checked?.value?.convertible === false);
+  // One button for both jobs, so that the keyboard's focus stays on it.
+  return (
+    <footer class="convert">
+      <div role="status">{value && <Outcome {...value} />}</div>
+      {error && <ErrorNotice error={error} />}
+      {busy && <Running />}
+      <button
+        type="button"
+        class={busy ? undefined : "primary"}
+        disabled={isRefused && !busy}
+        onClick={busy ? cancelConversion : startConversion}
+      >
+        {busy ? "Cancel" : `Convert and save ${outputName.value}`}
+      </button>
+    </footer>
+  );
+}

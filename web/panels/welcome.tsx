@@ -1,0 +1,56 @@
+// What shows until a model is open: the drop zone, and why a file could not be opened.
+import example from "../../examples/classifier.onnx";
+import { pickedFiles } from "../files/intake.ts";
+import { formats, intakeError, missingFile, model, openFiles, original } from "../state/model.ts";
+import { ErrorNotice, FilePicker } from "./common.tsx";
+
+function Status() {
+  const error = intakeError.value ?? original.value.error ?? formats.value.error;
+  if (original.value.busy)
+    return (
+      <p class="notice" role="status">
+        Reading {model.value?.name}…
+      </p>
+    );
+  if (!missingFile.value) return error ? <ErrorNotice error={error} /> : null;
+  return (
+    <p class="notice" role="alert">
+      {model.value?.name} also needs <strong>{missingFile.value}</strong>. Drop or choose that file too.
+    </p>
+  );
+}
+
+export function Welcome() {
+  const openExample = () => openFiles(pickedFiles([new File([example], "classifier.onnx")]));
+  return (
+    <main class="welcome">
+      <div class="drop-zone">
+        <h2>Drop a model here</h2>
+        <p class="muted">A file, several files, a folder or a zip. It never leaves this device.</p>
+        <div class="row">
+          <FilePicker label="Choose files" primary />
+          <FilePicker label="Choose a folder" folder />
+          <button type="button" onClick={openExample}>
+            Try the example
+          </button>
+        </div>
+        <Status />
+      </div>
+      <dl>
+        <dt>From</dt>
+        <dd>ONNX, TFLite, MindSpore Lite, Circle, TensorFlow (GraphDef, SavedModel, TF.js), Caffe</dd>
+        <dt>To</dt>
+        <dd>TFLite, MindSpore Lite, ONNX, Circle</dd>
+      </dl>
+      {IS_SITE && (
+        <p class="muted">
+          This page works offline. You can also{" "}
+          <a href="tensorferry.html" download>
+            keep it as one file
+          </a>
+          .
+        </p>
+      )}
+    </main>
+  );
+}

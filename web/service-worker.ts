@@ -1,0 +1,55 @@
+// Keeps the site's files for use offline, and turns a stream from the page into a download of any size.
+import type { StreamedDownload } from "./files/download.ts";
+
+interface WorkerEvent {
+  request: Request;
+  data?: StreamedDownload;
+  ports: MessagePort[];
+  waitUntil(work: Promise<unknown>): void;
+  respondWith(response: Response | Promise<Response>): void;
+}
+
+// TypeScript cannot load the types of a page and of a service worker together.
+declare const self: {
+  registration: ServiceWorkerRegistration;
+  clients: { claim(): Promise<void> };
+  skipWaiting(): Promise<void>;
+  addEventListener(type: string, listener: (event: WorkerEvent) => void): void;
+};
+
+const cachePrefix = `tensorferry ${self.registration.scope} `;
+const cacheName = cachePrefix + SITE_VERSION;
+const downloads = new Map<string, StreamedDownload>();
+
+async function install(): Promise<void> {
+  const cache = await caches.open(cacheName);
+  await cache.addAll([".", ...SITE_FILES].map((name) => new Request(name, { cache: "no-cache" })));
+  await self.skipWaiting();
+}
+
+async function activate(): Promise<void> {
+  const stale = (await caches.keys()).filter((name) => name.startsWith(cachePrefix) && name !== cacheName);
+  await Promise.all(stale.map((name) => caches.delete(name)));
+  await self.clients.claim();
+}
+
+async function respond(request: Request): Promise<Response> {
+  const download = downloads.get(request.url);
+  downloads.delete(request.url);
+  if (!download) return (await caches.match(request, { cacheName, ignoreSearch: true })) ?? fetch(request);
+  const headers = {
+    "Content-Type": "application/octet-stream",
+    "Content-Length": String(download.size),
+    "Content-Disposition": `attachment; filename*=UTF-8''${encodeURIComponent(download.name).replaceAll("'", "%27")}`,
+  };
+  return new Response(download.stream, { headers });
+}
+
+self.addEventListener("install", (event) => event.waitUntil(install()));
+self.addEventListener("activate", (event) => event.waitUntil(activate()));
+self.addEventListener("fetch", (event) => event.respondWith(respond(event.request)));
+// An empty message only keeps this worker from being stopped as idle.
+self.addEventListener("message", ({ data, ports }) => {
+  if (data) downloads.set(data.address, data);
+  ports[0]?.postMessage(null);
+});
