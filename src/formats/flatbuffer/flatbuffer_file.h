@@ -1,0 +1,65 @@
+// A flatbuffer in memory but for its large payloads. The block has the whole file's layout, so the library's verifier
+// and the generated accessors work; the pages where payloads lie are never touched, and so never resident.
+#pragma once
+
+#include <flatbuffers/flatbuffers.h>
+
+#include "base/error.h"
+#include "base/ints.h"
+#include "base/source.h"
+
+namespace ferry {
+
+// Where a schema keeps its weights, as generated constants such as Model::VT_BUFFERS.
+struct PayloadFields {
+  flatbuffers::voffset_t tables;        // of the root: a vector of tables
+  flatbuffers::voffset_t data;          // of each of those: a [ubyte]
+  flatbuffers::voffset_t position = 0;  // of each, if the schema has it: a ulong that places the data past the tables
+};
+
+class FlatbufferFile {
+ public:
+  FlatbufferFile(SourcePtr file, const PayloadFields& fields);
+
+  // Verifies every table, so call it once. The result lives as long as this object.
+  template <class Root>
+  const Root& verifiedRoot() const {
+    flatbuffers::Verifier check = verifier();
+    if (!check.VerifyBuffer<Root>(nullptr)) invalid("the file is damaged or truncated");
+    return *flatbuffers::GetRoot<Root>(block_.get());
+  }
+  // For a table that the schema does not describe.
+  flatbuffers::Verifier verifier() const;
+
+  // The only way to read a payload field. An absent one is empty.
+  SourcePtr payload(const flatbuffers::Vector<uint8_t>* data) const;
+  const SourcePtr& source() const { return file_; }
+
+ private:
+  SourcePtr file_;
+  size_t size_ = 0;
+  std::unique_ptr<uint8_t[]> block_;  // NOLINT(*-avoid-c-arrays): a vector would touch every page
+};
+
+// Accessors give null for an absent field; these give something empty.
+inline std::string stringOf(const flatbuffers::String* field) { return field ? field->str() : std::string(); }
+
+template <class Integer>
+Ints intsOf(const flatbuffers::Vector<Integer>* field) {
+  return field ? Ints(field->begin(), field->end()) : Ints();
+}
+
+template <class Item>
+const flatbuffers::Vector<Item>& itemsOf(const flatbuffers::Vector<Item>* field) {
+  static constexpr flatbuffers::uoffset_t noLength = 0;
+  return field ? *field : *reinterpret_cast<const flatbuffers::Vector<Item>*>(&noLength);
+}
+
+// The item at an index that the file gives. `what` names the list's items: "tensor".
+template <class Item>
+auto itemAt(const flatbuffers::Vector<Item>* field, int64_t index, const char* what) {
+  if (index < 0 || index >= int64_t{itemsOf(field).size()}) invalid("there is no ", what, " ", index);
+  return field->Get(static_cast<flatbuffers::uoffset_t>(index));
+}
+
+}  // namespace ferry
