@@ -1,0 +1,43 @@
+// Just enough of protobuf's wire format to write the models that the benchmark and the JavaScript tests convert.
+
+/** @typedef {number | string | Uint8Array | Message | undefined} Field */
+/** @typedef {{ [fieldNumber: number]: Field | Field[] }} Message */
+
+/** @param {number} value */
+function varint(value) {
+  const bytes = [];
+  let rest = value;
+  for (; rest > 127; rest = Math.floor(rest / 128)) bytes.push(128 + (rest % 128));
+  return Uint8Array.of(...bytes, rest);
+}
+
+/**
+ * Numbers are written as varints, and everything else with its length.
+ * @param {Message} message
+ * @returns {Buffer}
+ */
+export function encode(message) {
+  const parts = Object.entries(message).flatMap(([number, fields]) =>
+    [fields].flat().flatMap((field) => {
+      if (field === undefined) return [];
+      if (typeof field === "number") return [varint(8 * Number(number)), varint(field)];
+      const bytes =
+        typeof field === "string" ? Buffer.from(field) : field instanceof Uint8Array ? field : encode(field);
+      return [varint(8 * Number(number) + 2), varint(bytes.length), bytes];
+    }),
+  );
+  return Buffer.concat(parts);
+}
+
+/**
+ * The bytes of seeded float32 values in [-1, 1).
+ * @param {number[]} shape
+ */
+export function noise(shape, seed = 1) {
+  const values = new Float32Array(shape.reduce((a, b) => a * b, 1));
+  for (let index = 0, state = seed; index < values.length; index++) {
+    state = (Math.imul(state, 1664525) + 1013904223) | 0;
+    values[index] = state / 2 ** 31;
+  }
+  return new Uint8Array(values.buffer);
+}

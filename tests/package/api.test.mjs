@@ -1,0 +1,166 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import v8 from "node:v8";
+import vm from "node:vm";
+import { convert, inspect, ops, TensorferryError, targetFormats } from "tensorferry";
+import { deepChain, externalLayers, node, onnxModel } from "../../scripts/models/onnx.mjs";
+import { noise } from "../../scripts/models/wire.mjs";
+import { assertSameBytes, converted, example, largeModel, newFolder, place } from "../support/hosts.mjs";
+
+const bytes = fs.readFileSync(example);
+const expected = converted(example, "tflite");
+const split = { "m.onnx": externalLayers("data/w.bin", { layers: 1, width: 64 }), "data/w.bin": noise([64, 64]) };
+
+const failure =
+  (code, message = /./) =>
+  (error) => {
+    assert.ok(error instanceof TensorferryError, error);
+    assert.equal(error.code, code, error.message);
+    assert.match(error.message, message);
+    return true;
+  };
+
+async function assertStillWorks() {
+  assertSameBytes(await (await convert(bytes, { to: "tflite" })).bytes(), expected);
+}
+
+test("every form of a model gives the CLI's bytes", async () => {
+  const file = new File([bytes], "anything.bin");
+  const forms = [example, pathToFileURL(example), bytes, new Uint8Array(bytes).buffer, new Blob([bytes]), file, [file]];
+  for (const model of [...forms, { "a/b.onnx": bytes }, new Map([["b.onnx", file]])]) {
+    assertSameBytes(await (await convert(model, { to: "tflite" })).bytes(), expected);
+  }
+});
+
+test("a result can be read in every way, more than once", async () => {
+  const result = await convert(example, { to: "tflite" });
+  const output = path.join(newFolder(), "m.tflite");
+  await result.save(output);
+  assertSameBytes(output, expected);
+  assertSameBytes(await new Response(result.stream()).arrayBuffer(), expected);
+  assertSameBytes(await (await result.blob()).arrayBuffer(), expected);
+  assert.equal(result.report.bytes, fs.statSync(expected).size);
+});
+
+test("a set of files holds a model and its companions", async () => {
+  const inFolder = Object.fromEntries(Object.entries(split).map(([name, content]) => [`folder/${name}`, content]));
+  assert.equal((await inspect(inFolder)).outputs[0].name, "t1");
+  assert.equal((await inspect({ ...split, "other.onnx": bytes }, { entry: "other.onnx" })).outputs[0].name, "scores");
+  await assert.rejects(convert(split["m.onnx"], { to: "ms" }), { code: "missing-file", missingFile: "data/w.bin" });
+});
+
+test("misuse is an error that says so", async () => {
+  for (const model of [undefined, 7, {}, [], { "m.onnx": "text" }, new URL("data:,model")]) {
+    await assert.rejects(convert(model, { to: "ms" }), failure("usage"));
+  }
+  const misuses = [
+    undefined,
+    { to: "coreml" },
+    { to: "ms", inputShape: {} },
+    { to: "ms", inputShapes: { image: [NaN, 3, 32, 32] } },
+  ];
+  for (const options of misuses) await assert.rejects(convert(bytes, options), failure("usage"));
+  await assert.rejects(inspect(Buffer.from("not a model")), failure("unknown-format"));
+});
+
+test("a refusal names the nodes at fault", async () => {
+  const model = onnxModel({ x: [2] }, { y: [2] }, [node("Teleport", ["x"], "y")]);
+  await assert.rejects(convert(model, { to: "ms" }), { name: "TensorferryError", code: "unsupported", nodes: ["y"] });
+});
+
+test("the formats that the types offer are those that the core writes", async () => {
+  const written = (await ops()).filter(({ writes }) => writes).map(({ name }) => name);
+  assert.deepEqual(written.sort(), [...targetFormats].sort());
+});
+
+test("progress rises to the total", async () => {
+  const seen = [];
+  const result = await convert(largeModel(1)[0], { to: "ms", onProgress: (progress) => seen.push(progress) });
+  await result.blob();
+  assert.equal(seen[0].stage, "converting");
+  assert.ok(seen.length > 10 && seen.slice(1).every(({ done }, index) => done > seen[index].done));
+  assert.deepEqual(seen.at(-1), { stage: "writing", done: result.report.bytes, total: result.report.bytes });
+});
+
+/** Saves a large model, and does something once its first chunk is written. */
+async function assertSaveFails(interfere, check) {
+  const [[model, weights], folder, controller] = [largeModel(1), newFolder(), new AbortController()];
+  let first = true;
+  const onProgress = ({ stage }) => {
+    if (stage === "writing" && first) interfere({ weights, controller });
+    first &&= stage !== "writing";
+  };
+  const result = await convert(model, { to: "onnx", onProgress, signal: controller.signal });
+  await assert.rejects(result.save(path.join(folder, "m.onnx")), check);
+  assert.deepEqual(fs.readdirSync(folder), []);
+  await assertStillWorks();
+}
+
+test("cancelling leaves no file", async () => {
+  await assert.rejects(convert(bytes, { to: "ms", signal: AbortSignal.abort() }), failure("cancelled"));
+  await assertSaveFails(({ controller }) => controller.abort(), failure("cancelled"));
+});
+
+test("a source that changes or vanishes leaves no file", async () => {
+  const changed = failure("io", /weights.bin changed/);
+  await assertSaveFails(({ weights }) => fs.writeFileSync(weights, "edit", { flag: "r+" }), changed);
+  await assertSaveFails(({ weights }) => fs.truncateSync(weights, 100), changed);
+  await assertSaveFails(({ weights }) => fs.renameSync(largeModel(1)[1], weights), changed);
+  await assertSaveFails(({ weights }) => fs.rmSync(weights), failure("io", /cannot read .*weights.bin: no such file/));
+});
+
+test("a full disk leaves no file", async (t) => {
+  const full = Object.assign(new Error("ENOSPC: no space left on device, write"), { code: "ENOSPC", syscall: "write" });
+  const fillDisk = () => t.mock.method(fs, "writeFileSync", () => assert.fail(full), { times: 1 });
+  await assertSaveFails(fillDisk, failure("io", /cannot write .*m.onnx: no space left on device$/));
+});
+
+test("running out of wasm memory is an error, and the next call works", async (t) => {
+  const [model] = place({ "m.onnx": deepChain(100_000) });
+  const grow = t.mock.method(WebAssembly.Memory.prototype, "grow", () => assert.fail(new RangeError("no more")));
+  await assert.rejects(convert(model, { to: "ms" }), failure("too-large", /out of memory/));
+  grow.mock.restore();
+  await assertStillWorks();
+});
+
+test("concurrent calls, and concurrent reads of one result, do not mix", async () => {
+  const [model] = place({
+    "m.onnx": externalLayers("w.bin", { layers: 1, width: 1024 }),
+    "w.bin": noise([1024, 1024]),
+  });
+  const check = async (to) => {
+    const [result, folder] = [await convert(model, { to }), newFolder()];
+    const saved = ["a", "b"].map((name) => path.join(folder, name));
+    const [read] = await Promise.all([result.bytes(), ...saved.map((file) => result.save(file))]);
+    const alone = converted(model, to);
+    for (const copy of [read, ...saved]) assertSameBytes(copy, alone);
+  };
+  await Promise.all(targetFormats.map(check));
+});
+
+test("a thousand conversions do not grow the process", async () => {
+  v8.setFlagsFromString("--expose-gc");
+  const residentAfter = async (count) => {
+    for (let run = 0; run < count; run++) await (await convert(example, { to: "tflite" })).bytes();
+    vm.runInNewContext("gc()");
+    await new Promise((resolve) => setTimeout(resolve, 200));
+    return process.memoryUsage.rss();
+  };
+  const before = await residentAfter(200);
+  const growth = (await residentAfter(1000)) - before;
+  assert.ok(growth < 20e6, `it grew by ${growth} bytes`);
+});
+
+test("a result past 2 GB names its companion after the saved file, and is not given as one buffer", async () => {
+  const result = await convert(largeModel(33)[0], { to: "onnx" });
+  await assert.rejects(result.bytes(), failure("usage", /several files/));
+  const output = path.join(newFolder(), "renamed.onnx");
+  await result.save(output);
+  const [model, companion] = fs.readdirSync(path.dirname(output)).sort();
+  assert.deepEqual([model, companion.startsWith("renamed")], ["renamed.onnx", true]);
+  assert.equal((await inspect(output)).ops.Tanh, 33);
+  fs.rmSync(path.dirname(output), { recursive: true });
+});
