@@ -31,7 +31,6 @@ struct Model {
   Annotations annotations;
   // A model with problems cannot be written; its graphs hold the parts that could be translated.
   std::vector<Problem> problems;
-  std::vector<std::string> cutBeforeProblems;  // tensors at which --outputs would avoid them all
 };
 
 }  // namespace ferry

@@ -9,6 +9,7 @@ namespace ferry {
 struct Problem {
   Origin origin;
   std::string reason;
+  bool isInvalid = false;  // the file is at fault, rather than what we or the target can do
 };
 
 // Covers subgraphs. Nodes that no rule makes acceptable stay, and are the problems.

@@ -1,0 +1,224 @@
+#include "api/descriptions.h"
+
+#include <algorithm>
+#include <set>
+
+#include "api/json.h"
+#include "api/problems.h"
+#include "formats/schedule.h"
+#include "ir/core_ops.h"
+#include "ops/shaping.h"
+
+namespace ferry {
+namespace {
+
+Json describe(const Dim& dim) {
+  if (dim.isStatic()) return dim.value();
+  const std::string formula = text(dim);
+  return formula.contains('?') ? Json() : Json(formula);
+}
+
+Json describe(const std::string& name, const std::optional<Type>& type) {
+  Json tensor;
+  tensor["name"] = name;
+  tensor["type"] = type ? Json(nameOf(type->dtype())) : Json();
+  Json& shape = tensor["shape"];
+  if (!type) return tensor;
+  if (type->isRanked()) {
+    shape = Json::array();
+    for (const Dim& dim : type->shape()) shape.push_back(describe(dim));
+  }
+  if (const auto& parameters = type->element.quantization) {
+    Json& quantization = tensor["quantization"];
+    quantization["scales"] = parameters->scales;
+    quantization["zeroPoints"] = parameters->zeroPoints;
+    if (parameters->isPerAxis()) quantization["axis"] = parameters->axis;
+  }
+  return tensor;
+}
+
+Json describeEnds(const std::vector<std::string>& names, const Values& values) {
+  Json ends = Json::array();
+  for (size_t i = 0; i < names.size(); ++i) ends.push_back(describe(names[i], values[i]->type()));
+  return ends;
+}
+
+std::optional<Type> typeOf(const ListedTensor& tensor) {
+  if (tensor.constant && !tensor.inferred) return tensor.constant->type();
+  return tensor.inferred ? tensor.inferred : tensor.declared;
+}
+
+Json describeEnds(const Listing& listing, const std::vector<ListedEnd>& listed) {
+  Json ends = Json::array();
+  for (const ListedEnd& end : listed) ends.push_back(describe(end.name, typeOf(listing.tensors[end.tensor])));
+  return ends;
+}
+
+// The signatures, then every listing that they nest, each once.
+std::vector<const Listing*> listingsOf(const ListedModel& listed) {
+  std::vector<const Listing*> listings;
+  std::set<const Listing*> seen;
+  const auto add = [&](const std::vector<std::shared_ptr<Listing>>& more) {
+    for (const auto& listing : more)
+      if (seen.insert(listing.get()).second) listings.push_back(listing.get());
+  };
+  add(listed.signatures);
+  for (size_t i = 0; i < listings.size(); ++i)  // NOLINT(modernize-loop-convert): the list grows
+    for (const ListedNode& node : listings[i]->nodes) add(node.subgraphs);
+  return listings;
+}
+
+Json countOps(const std::vector<const Listing*>& listings) {
+  std::map<std::string, int64_t> counts;
+  for (const Listing* listing : listings)
+    for (const ListedNode& node : listing->nodes) ++counts[node.op];
+  return counts;
+}
+
+Json describeIds(const std::vector<TensorId>& ids) {
+  Json list = Json::array();
+  for (const TensorId id : ids) list.push_back(id == absent ? Json() : Json(id));
+  return list;
+}
+
+Json describe(const Listing& listing, const std::vector<const Listing*>& all) {
+  checkIndices(listing);
+  Json values = Json::array();
+  for (const ListedTensor& tensor : listing.tensors) {
+    Json value = describe(tensor.name, typeOf(tensor));
+    value["constant"] = tensor.constant.has_value();
+    value["producer"] = nullptr;
+    value["users"] = Json::array();
+    values.push_back(std::move(value));
+  }
+  Json nodes = Json::array();
+  for (const ListedNode& listed : listing.nodes) {
+    for (const TensorId id : listed.inputs)
+      if (id != absent) values[id]["users"].push_back(nodes.size());
+    for (const TensorId id : listed.outputs)
+      if (id != absent) values[id]["producer"] = nodes.size();
+    Json node;
+    node["name"] = nameOf(listing, listed);
+    node["op"] = listed.op;
+    node["attributes"] = Json::object();
+    for (const auto& [name, value] : listed.attributes ? listed.attributes() : AttributeTexts())
+      node["attributes"][name] = value;
+    node["inputs"] = describeIds(listed.inputs);
+    node["outputs"] = describeIds(listed.outputs);
+    node["subgraphs"] = Json::array();
+    for (const auto& nested : listed.subgraphs)
+      node["subgraphs"].push_back(std::ranges::find(all, nested.get()) - all.begin());
+    nodes.push_back(std::move(node));
+  }
+  Json graph;
+  graph["name"] = listing.name;
+  graph["inputs"] = describeIds(tensorsOf(listing.inputs));
+  graph["outputs"] = describeIds(tensorsOf(listing.outputs));
+  graph["values"] = std::move(values);
+  graph["nodes"] = std::move(nodes);
+  return graph;
+}
+
+Json describeFile(const char* label, const NamedFile& file) {
+  Json entry;
+  entry[label] = file.name;
+  entry["bytes"] = file.content->size();
+  return entry;
+}
+
+Json describeMetadata(const NamedFile& metadata) {
+  constexpr uint64_t mostShownBytes = 64 << 10;
+  Json entry = describeFile("key", metadata);
+  if (metadata.content->size() > mostShownBytes) return entry;
+  std::string content = readString(*metadata.content, 0, metadata.content->size());
+  content.erase(content.find_last_not_of('\0') + 1);
+  if (!content.contains('\0')) entry["text"] = content;
+  return entry;
+}
+
+int64_t countNodes(const Model& model, const OpKind& kind) {
+  int64_t count = 0;
+  for (const Signature& signature : model.signatures)
+    for (const Graph* graph : withSubgraphs(*signature.graph))
+      for (const Node* node : graph->nodes()) count += &node->op().kind() == &kind ? 1 : 0;
+  return count;
+}
+
+}  // namespace
+
+std::string describeConversion(const OpenModel& source, const Format& target, const Model& model,
+                               const Written& written) {
+  const Signature& signature = model.signatures[0];
+  Json report;
+  report["from"] = source.format->name;
+  report["to"] = target.name;
+  report["inputs"] = describeEnds(signature.inputNames, signature.graph->inputs());
+  report["outputs"] = describeEnds(signature.outputNames, signature.graph->outputs());
+  report["sourceOps"] = countOps(listingsOf(source.listed));
+  report["transposes"] = countNodes(model, kindOf<Transpose>);
+  report["opaqueOps"] = countNodes(model, kindOf<Opaque>);
+  report["sourceBytes"] = source.bytes;
+
+  std::map<std::string, int64_t> counts;
+  Json& origins = report["origins"] = Json::object();
+  for (const WrittenOp& op : written.ops) {
+    ++counts[op.op];
+    Json& names = origins[op.name] = Json::array();
+    for (const uint32_t id : op.origin) names.push_back(model.sourceNodes[id].name);
+  }
+  report["ops"] = counts;
+
+  report["warnings"] = model.annotations.warnings;
+  for (const std::string& warning : written.warnings) report["warnings"].push_back(warning);
+  uint64_t bytes = 0;
+  for (const NamedFile& file : written.files) {
+    report["files"].push_back(describeFile("name", file));
+    bytes += file.content->size();
+  }
+  report["bytes"] = bytes;
+  return dump(report);
+}
+
+std::string describeModel(const OpenModel& source, const std::vector<std::string>& signatures, const Model& model,
+                          bool hasTarget) {
+  const std::vector<const Listing*> listings = listingsOf(source.listed);
+  Json info;
+  info["format"] = source.format->name;
+  info["bytes"] = source.bytes;
+  info["signatures"] = signatures;
+  info["inputs"] = describeEnds(*listings[0], listings[0]->inputs);
+  info["outputs"] = describeEnds(*listings[0], listings[0]->outputs);
+  info["ops"] = countOps(listings);
+  info["warnings"] = model.annotations.warnings;
+  if (hasTarget) info["convertible"] = model.problems.empty();
+
+  info["metadata"] = info["problems"] = Json::array();
+  for (const NamedFile& metadata : model.annotations.metadata) info["metadata"].push_back(describeMetadata(metadata));
+  for (const ProblemGroup& group : groupProblems(model)) {
+    Json problem;
+    problem["op"] = group.op;
+    problem["reason"] = group.reason;
+    problem["nodes"] = group.nodes;
+    info["problems"].push_back(std::move(problem));
+  }
+  for (const Listing* listing : listings) info["graphs"].push_back(describe(*listing, listings));
+  return dump(info);
+}
+
+std::string describeFormats(const std::vector<const Format*>& formats) {
+  const auto sorted = [](const std::vector<std::string>& ops) { return std::set(ops.begin(), ops.end()); };
+  Json list;
+  list["formats"] = Json::array();
+  for (const Format* format : formats) {
+    Json entry;
+    entry["name"] = format->name;
+    entry["title"] = format->title;
+    entry["extension"] = format->extension;
+    entry["reads"] = format->readOps ? Json(sorted(format->readOps())) : Json::array();
+    entry["writes"] = format->writtenOps ? Json(sorted(format->writtenOps())) : Json();
+    list["formats"].push_back(std::move(entry));
+  }
+  return dump(list);
+}
+
+}  // namespace ferry

@@ -1,0 +1,82 @@
+#include "api/foreign_files.h"
+
+#include <array>
+
+namespace ferry {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Kind {
+  bool (*matches)(std::string_view head, std::string_view name);
+  std::string_view advice;
+};
+
+bool isZip(std::string_view head) { return head.starts_with("PK\3\4"); }
+bool isPickle(std::string_view head) { return head.size() > 2 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5; }
+
+bool isJson(std::string_view head) {
+  const size_t start = head.find_first_not_of("\xEF\xBB\xBF \t\r\n");
+  return start != std::string_view::npos && head[start] == '{';
+}
+
+// A flatbuffer starts with an offset, which can look like any magic number, so these also need what follows.
+bool hasIdentifier(std::string_view head) {
+  const auto isPlain = [](char c) { return (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9'); };
+  return head.size() >= 8 && isPlain(head[4]) && isPlain(head[5]) && isPlain(head[6]) && isPlain(head[7]) &&
+         head[3] == 0;
+}
+
+constexpr std::array kinds{
+    Kind{[](std::string_view head, std::string_view) { return head.empty(); }, "the file is empty"},
+    Kind{[](std::string_view head, std::string_view) { return head.starts_with("version https://git-lfs"); },
+         "this is a Git LFS pointer, not the model; get the real file with: git lfs pull"},
+    Kind{[](std::string_view head, std::string_view) {
+           return head.starts_with("<!DOCTYPE") || head.starts_with("<!doctype") || head.starts_with("<html");
+         },
+         "this is a web page, not a model; download the file itself, often behind a link called \"raw\" or "
+         "\"download\""},
+    Kind{[](std::string_view head, std::string_view name) {
+           return name.ends_with(".pdmodel") || name.ends_with(".pdiparams") || name.ends_with(".pdparams") ||
+                  (isJson(head) && head.contains("\"base_code\"") && head.contains("\"pir\""));
+         },
+         "this is a PaddlePaddle model; export it with: paddle2onnx --model_dir . --model_filename MODEL "
+         "--params_filename PARAMS --save_file model.onnx"},
+    Kind{[](std::string_view head, std::string_view name) {
+           return (isZip(head) && (name.ends_with(".keras") || head.contains("keras_version"))) ||
+                  head.starts_with("\x89HDF");
+         },
+         "this is a Keras file; export it with: keras.models.load_model(FILE).export(\"saved_model\")"},
+    Kind{[](std::string_view head, std::string_view name) {
+           return (isZip(head) && (head.contains(".pkl") || name.ends_with(".pt") || name.ends_with(".pt2"))) ||
+                  isPickle(head);
+         },
+         "this is a PyTorch file; load the model in Python and export it with: torch.onnx.export(model, (example,), "
+         "\"model.onnx\")"},
+    Kind{[](std::string_view head, std::string_view) {
+           return head.size() > 10 && head.substr(4, 6) == "\0\0\0\0{\""sv;
+         },
+         "this is a safetensors file, which holds weights but no graph; export the model with: optimum-cli export onnx "
+         "--model FOLDER onnx"},
+    Kind{[](std::string_view head, std::string_view) {
+           return isJson(head) && (head.contains("\"layers-model\"") || head.contains("\"keras_version\"") ||
+                                   (head.contains("\"modelTopology\"") && head.contains("\"class_name\"")));
+         },
+         "this is a TF.js layers model; export it with: tensorflowjs_converter --input_format tfjs_layers_model "
+         "--output_format tfjs_graph_model model.json graph"},
+    Kind{[](std::string_view head, std::string_view) { return head.starts_with("GGUF"); },
+         "this is a GGUF file, which holds weights but no graph; export the original model to ONNX"},
+    Kind{[](std::string_view head, std::string_view) { return isZip(head) || head.starts_with("\x1F\x8B"); },
+         "this is an archive; unpack it and convert the model inside"},
+};
+
+}  // namespace
+
+std::optional<std::string> adviceOnForeignFile(const ModelFile& file) {
+  if (hasIdentifier(file.head())) return std::nullopt;
+  for (const Kind& kind : kinds)
+    if (kind.matches(file.head(), file.name())) return std::string(kind.advice);
+  return std::nullopt;
+}
+
+}  // namespace ferry

@@ -1,0 +1,114 @@
+#include "api/options.h"
+
+#include <algorithm>
+
+#include "api/json.h"
+#include "base/error.h"
+
+namespace ferry {
+namespace {
+
+// One option's value, with its name for error messages.
+class Given {
+ public:
+  Given(const std::string& name, const Json& json) : name_(name), json_(json) {}
+
+  std::string string() const { return require(json_.is_string(), "a string").get<std::string>(); }
+  bool boolean() const { return require(json_.is_boolean(), "true or false").get<bool>(); }
+
+  int64_t size() const {
+    return require(json_.is_number_unsigned() && json_.get<uint64_t>() <= INT32_MAX,
+                   "a whole number from 0 to 2147483647")
+        .get<int64_t>();
+  }
+
+  size_t choice(const std::vector<std::string>& choices) const {
+    const auto found = std::ranges::find(choices, string());
+    require(found != choices.end(), "one of " + enumerate(choices));
+    return found - choices.begin();
+  }
+
+  std::vector<std::string> strings() const {
+    std::vector<std::string> items;
+    for (const Json& item : require(json_.is_array(), "a list of names")) items.push_back(Given(name_, item).string());
+    return items;
+  }
+
+  Ints shape() const {
+    Ints sizes;
+    for (const Json& item : require(json_.is_array(), "a list of sizes"))
+      sizes.push_back(item.is_null() ? -1 : Given(name_, item).size());
+    return sizes;
+  }
+
+  Layout layout() const { return choice({"nchw", "nhwc"}) == 0 ? Layout::ChannelsFirst : Layout::ChannelsLast; }
+
+  template <class T>
+  std::map<std::string, T> byName(T (Given::*read)() const) const {
+    std::map<std::string, T> entries;
+    for (const auto& [key, value] : require(json_.is_object(), "an object with a value for each name").items())
+      entries[key] = (Given(name_, value).*read)();
+    return entries;
+  }
+
+ private:
+  const Json& require(bool holds, const std::string& wanted) const {
+    if (!holds) badUsage("the option ", name_, " needs ", wanted, ", not ", dump(json_));
+    return json_;
+  }
+
+  const std::string& name_;
+  const Json& json_;
+};
+
+void set(Options& options, const std::string& name, const Json& json) {
+  const Given given(name, json);
+  ImportOptions& import = options.import;
+  if (name == "from")
+    options.from = given.string();
+  else if (name == "to")
+    options.to = given.string();
+  else if (name == "outputName")
+    options.write.outputName = given.string();
+  else if (name == "inputShapes")
+    import.inputShapes = given.byName(&Given::shape);
+  else if (name == "dims")
+    import.dims = given.byName(&Given::size);
+  else if (name == "inputs")
+    import.inputs = given.strings();
+  else if (name == "outputs")
+    import.outputs = given.strings();
+  else if (name == "bypass")
+    import.bypass = given.strings();
+  else if (name == "rename")
+    import.rename = given.byName(&Given::string);
+  else if (name == "signature")
+    import.signature = given.string();
+  else if (name == "state")
+    import.state = given.choice({"expose", "reset"}) == 0 ? StateHandling::Expose : StateHandling::Reset;
+  else if (name == "ioLayout" && json.is_string())
+    options.ioLayouts[""] = given.layout();
+  else if (name == "ioLayout")
+    options.ioLayouts = given.byName(&Given::layout);
+  else if (name == "opset")
+    options.write.opset = given.size();
+  else if (name == "target")
+    options.write.profile = given.string();
+  else if (name == "dequantize")
+    options.dequantize = given.boolean();
+  else
+    badUsage("there is no option named ", name);
+}
+
+}  // namespace
+
+Options parseOptions(std::string_view json) {
+  const Json all = Json::parse(json, nullptr, false);
+  if (!all.is_object()) badUsage("the options must be an object");
+  Options options;
+  for (const auto& [name, value] : all.items())
+    if (!value.is_null()) set(options, name, value);
+  return options;
+}
+
+}  // namespace ferry

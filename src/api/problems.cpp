@@ -1,0 +1,99 @@
+#include "api/problems.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "formats/schedule.h"
+
+namespace ferry {
+namespace {
+
+using Names = std::vector<std::string>;
+
+bool isAtFault(const Listing& listing, const ListedNode& node, const std::set<std::string>& faulty,
+               std::set<const Listing*>& seen) {
+  if (faulty.contains(nameOf(listing, node))) return true;
+  for (const auto& nested : node.subgraphs) {
+    if (!seen.insert(nested.get()).second) continue;
+    checkIndices(*nested);
+    for (const ListedNode& inner : nested->nodes)
+      if (isAtFault(*nested, inner, faulty, seen)) return true;
+  }
+  return false;
+}
+
+// The computed tensors that the first nodes at fault use, and the outputs that need none of them.
+Names tensorsBefore(const Listing& listing, const std::set<std::string>& faulty) {
+  enum class Kind : uint8_t { Fixed, Given, Computed, Lost };
+  std::vector<Kind> kinds(listing.tensors.size(), Kind::Fixed);
+  std::vector<TensorId> given = tensorsOf(listing.inputs);
+  for (const ListedState& state : listing.states) given.push_back(state.before);
+  for (const TensorId id : given) kinds[id] = Kind::Given;
+
+  Names names;
+  const auto offer = [&](TensorId id) {
+    if (id != absent && kinds[id] == Kind::Computed && std::ranges::count(names, listing.tensors[id].name) == 0)
+      names.push_back(listing.tensors[id].name);
+  };
+  for (const size_t index : schedule(listing, given, tensorsOf(listing.outputs))) {
+    const ListedNode& node = listing.nodes[index];
+    Kind kind = Kind::Fixed;
+    for (const TensorId id : node.inputs) kind = id == absent ? kind : std::max(kind, kinds[id]);
+    if (std::set<const Listing*> seen; kind != Kind::Lost && isAtFault(listing, node, faulty, seen)) {
+      std::ranges::for_each(node.inputs, offer);
+      kind = Kind::Lost;
+    }
+    for (const TensorId id : node.outputs)
+      if (id != absent) kinds[id] = kind == Kind::Given ? Kind::Computed : kind;
+  }
+  std::ranges::for_each(tensorsOf(listing.outputs), offer);
+  return names;
+}
+
+std::string waysOut(const ListedModel& listed, const Names& faulty) {
+  constexpr size_t mostSuggested = 8;
+  const Names before = tensorsBefore(*listed.signatures[0], {faulty.begin(), faulty.end()});
+  std::string cut;
+  for (const std::string& name : before) cut += (cut.empty() ? "" : ",") + name;
+  const std::string first = before.empty() || before.size() > mostSuggested
+                                ? "To convert a part of the model, cut it with --inputs and --outputs."
+                                : text("To convert the part before these nodes, add --outputs ", cut);
+  return text(first, "\nTo leave out a node that changes nothing, add --bypass NODE");
+}
+
+}  // namespace
+
+std::vector<ProblemGroup> groupProblems(const Model& model) {
+  std::vector<ProblemGroup> groups;
+  std::map<std::string, size_t> groupIndices;
+  std::set<Origin> seen;  // a source node may have become several nodes
+  for (const Problem& problem : model.problems) {
+    if (!problem.origin.empty() && !seen.insert(problem.origin).second) continue;
+    const SourceNode source =
+        problem.origin.empty() ? SourceNode{"", "the model"} : model.sourceNodes[problem.origin[0]];
+    const auto [entry, isNew] = groupIndices.emplace(source.op + problem.reason, groups.size());
+    if (isNew) groups.push_back({source.op, problem.reason});
+    if (!source.name.empty()) groups[entry->second].nodes.push_back(source.name);
+  }
+  return groups;
+}
+
+Error refusalOf(const Model& model, const ListedModel& listed, std::string_view targetTitle) {
+  constexpr size_t mostNamed = 3;
+  std::string message = text("this model cannot be converted to ", targetTitle, ":");
+  Names faulty;
+  for (const ProblemGroup& group : groupProblems(model)) {
+    const size_t count = group.nodes.size();
+    const std::string which =
+        count == 0 ? ""
+                   : text(", ", count, count == 1 ? " node (" : " nodes (", enumerate(group.nodes, mostNamed), ")");
+    message += text("\n  ", group.op, which, ": ", group.reason);
+    faulty.insert(faulty.end(), group.nodes.begin(), group.nodes.end());
+  }
+  if (!faulty.empty()) message += "\n" + waysOut(listed, faulty);
+  const bool isInvalid = std::ranges::any_of(model.problems, &Problem::isInvalid);
+  return {isInvalid ? ErrorCode::InvalidModel : ErrorCode::Unsupported, message, faulty};
+}
+
+}  // namespace ferry
