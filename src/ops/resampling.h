@@ -31,6 +31,8 @@ struct Resize {
   std::vector<double> cropLength;
   double outsideValue = 0;
 
+  Ints resizedAxes(const Shape& operand) const;
+
   void fields(Fields& field);
   Type infer(Operands operands) const;
   std::optional<Alignment> alignment(Operands operands) const;

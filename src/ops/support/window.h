@@ -17,6 +17,12 @@ int64_t channelAxis(Layout layout, int64_t rank);
 Ints spatialAxes(Layout layout, int64_t rank);
 // The permutation that takes a tensor from one layout to the other.
 Ints layoutChange(Layout from, Layout to, int64_t rank);
+// [batch, channels, sizes...] or [batch, sizes..., channels]
+Shape imageShape(Layout layout, const Dim& batch, const Dim& channels, const Shape& sizes);
+// The sizes of the spatial axes, of which there must be one to three.
+Shape spatialSizes(Layout layout, const Shape& shape);
+// Of a convolution's weights, [out, kernel..., in / groups].
+Ints kernelOf(const Type& weights);
 
 // Every list has one entry for each spatial axis.
 struct Window {
@@ -34,9 +40,17 @@ struct Window {
   bool isPadded() const { return same || !allEqual(padBefore, 0) || !allEqual(padAfter, 0); }
   // The padding before and after one spatial axis, with `same` worked out.
   std::pair<Dim, Dim> padding(size_t axis, const Dim& size, int64_t kernel) const;
-  // Whether the padding is what `same` would give for these spatial sizes.
+  // Whether `same` would give the same windows for these spatial sizes.
   bool padsLikeSame(const Shape& sizes, const Ints& kernel) const;
+  bool isDilated() const { return !allEqual(dilations, 1); }
+  bool isStrided() const { return !allEqual(strides, 1); }
+  // The distance that a kernel covers along one axis.
+  int64_t reach(size_t axis, int64_t kernel) const { return ((kernel - 1) * dilations[axis]) + 1; }
+  // The number of windows along one axis; see Pool for `roundsUp`.
+  Dim count(size_t axis, const Dim& size, int64_t kernel, bool roundsUp = false) const;
 
+  // An error unless the lists suit the kernel and hold sensible numbers.
+  void check(const Ints& kernel, bool allowsNegativePadding = false) const;
   void fields(Fields& field);
 };
 

@@ -1,0 +1,137 @@
+#include "ops/support/interpolation.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/indexing.h"
+
+namespace ferry {
+namespace {
+
+using Coordinates = Resize::Coordinates;
+
+// Beyond this, one gather for all taps and a sum make a smaller graph than a gather for each.
+constexpr int64_t mostSeparateTaps = 4;
+
+Expr real(Builder& b, const Dim& size) { return sizeScalar(b, size, DType::Float32); }
+
+Expr scaleOf(Builder& b, const Resize& resize, int64_t axis, const Dim& size) {
+  return resize.scales.empty() ? real(b, resize.shape[axis]) / real(b, size) : Expr(b, b.scalar(resize.scales[axis]));
+}
+
+// Where each element of the result lies in the input. The order of operations is ONNX Runtime's, in float32, because
+// rounding decides between two equally near elements.
+Expr positions(Builder& b, const Resize& resize, int64_t axis, const Dim& size) {
+  const Dim& count = resize.shape[axis];
+  const Expr index = iota(b, count).cast(DType::Float32);
+  const Expr scale = scaleOf(b, resize, axis, size);
+  const auto centres = [&] { return (index + 0.5) / scale - 0.5; };
+  const auto hasSeveral = [&] { return real(b, less(1, count)); };
+  switch (resize.coordinates) {
+    case Coordinates::HalfPixel: return centres();
+    case Coordinates::Asymmetric: return index / scale;
+    case Coordinates::AlignCorners: return index * real(b, size - 1) / real(b, max(count - 1, 1));
+    case Coordinates::PytorchHalfPixel: return centres() * hasSeveral();
+    case Coordinates::HalfPixelSymmetric:
+      return real(b, size) * 0.5 * (1 - real(b, count) / (scale * real(b, size))) + (index + 0.5) / scale - 0.5;
+    case Coordinates::TfHalfPixelForNearest: return (index + 0.5) / scale;
+    case Coordinates::CropAndResize: break;
+  }
+  const Expr step = index + (1 - hasSeveral()) * 0.5;
+  const Expr last = real(b, size - 1);
+  return last * resize.cropBegin[axis] + step * resize.cropLength[axis] * last / real(b, max(count - 1, 1));
+}
+
+Expr clamped(const Expr& index, const Dim& size) {
+  return index.binary(Binary::Min, real(index.builder(), size - 1)).binary(Binary::Max, 0.0);
+}
+
+// How many elements on either side of a position take part.
+Dim reachOf(const Resize& resize, int64_t axis, const Dim& size) {
+  const int64_t support = resize.method == Resize::Method::Cubic ? 2 : 1;
+  if (!resize.antialias) return support;
+  if (resize.scales.empty()) return max(ceilDiv(size * support, max(resize.shape[axis], 1)), support);
+  const double reach = std::ceil(static_cast<double>(support) / std::clamp(resize.scales[axis], 1e-9, 1.0));
+  return static_cast<int64_t>(reach);
+}
+
+Expr interpolated(const Expr& x, const Resize& resize, int64_t axis) {
+  Builder& b = x.builder();
+  const Dim size = x->dim(axis);
+  const Dim reach = reachOf(resize, axis, size);
+  const Dim tapCount = reach * 2;
+  // Both are [taps, result].
+  const Expr at = positions(b, resize, axis, size).unsqueeze({0});
+  const Expr taps =
+      at.unary(Unary::Floor) + (iota(b, tapCount).cast(DType::Float32) - real(b, reach - 1)).unsqueeze({1});
+  const Expr within = clamped(taps, size);
+
+  Expr distance = (taps - at).unary(Unary::Abs);
+  if (resize.antialias) distance = distance * scaleOf(b, resize, axis, size).binary(Binary::Min, 1.0);
+  Expr weights = resize.method == Resize::Method::Cubic ? cubicWeight(distance, resize.cubicCoefficient)
+                                                        : (1 - distance).clip(Clamp::relu());
+  if (resize.excludesOutside) weights = weights * (1 - (taps - within).unary(Unary::Abs)).clip(Clamp::relu());
+  if (resize.excludesOutside || resize.antialias) weights = weights / weights.reduce(Reduce::Sum, {0});
+
+  const Expr indices = within.cast(DType::Int32);
+  weights = weights.cast(x->dtype());
+  if (tapCount.valueOr(INT64_MAX) > mostSeparateTaps) {
+    const Expr spread = weights.unsqueeze(sequence(2, x->rank() - axis + 1));
+    return (x.apply(Gather{axis}, {indices}) * spread).reduce(Reduce::Sum, {axis}, false);
+  }
+  const auto term = [&](int64_t tap) {
+    const auto row = [&](const Expr& table) { return table.narrow(0, tap, 1).squeeze({0}); };
+    return x.apply(Gather{axis}, {row(indices)}) * row(weights).alongAxis(axis, x->rank());
+  };
+  Expr total = term(0);
+  for (int64_t tap = 1; tap < tapCount.value(); ++tap) total = total + term(tap);
+  return total;
+}
+
+// Whatever lies outside the input takes `outsideValue`.
+Expr masked(const Expr& y, const Resize& resize, int64_t axis, const Dim& size) {
+  if (std::min(resize.cropBegin[axis], resize.cropBegin[axis] + resize.cropLength[axis]) >= 0 &&
+      std::max(resize.cropBegin[axis], resize.cropBegin[axis] + resize.cropLength[axis]) < 1)
+    return y;
+  const Expr at = positions(y.builder(), resize, axis, size).alongAxis(axis, y->rank());
+  return at.binary(Binary::Equal, clamped(at, size)).select(y, y.like(resize.outsideValue));
+}
+
+}  // namespace
+
+Expr nearestIndices(Builder& b, const Resize& resize, int64_t axis, const Dim& size) {
+  const Expr at = positions(b, resize, axis, size);
+  const auto rounded = [&] {
+    switch (resize.rounding) {
+      case Resize::Rounding::HalfDown: return (at - 0.5).unary(Unary::Ceil);
+      case Resize::Rounding::HalfUp: return (at + 0.5).unary(Unary::Floor);
+      case Resize::Rounding::Floor: return at.unary(Unary::Floor);
+      case Resize::Rounding::Ceil: break;
+    }
+    return at.unary(Unary::Ceil);
+  };
+  return clamped(rounded(), size).cast(DType::Int32);
+}
+
+Expr cubicWeight(const Expr& distance, double coefficient) {
+  // Each piece is zero where its argument is clipped, so their sum needs no Select.
+  const Expr near = distance.clip({0, 1});
+  const Expr far = distance.clip({1, 2});
+  return ((near * (coefficient + 2) - (coefficient + 3)) * near * near + 1) +
+         (far - 1) * (far - 2) * (far - 2) * coefficient;
+}
+
+Expr resizedByGathers(const Expr& x, const Resize& resize) {
+  const bool isNearest = resize.method == Resize::Method::Nearest;
+  Ints axes = resize.resizedAxes(x->shape());
+  std::ranges::reverse(axes);  // the outer axes last: they gather long runs, which is cheap even on a grown tensor
+  Expr y = isNearest || isFloat(x->dtype()) ? x : x.cast(DType::Float32);
+  for (const int64_t axis : axes)
+    y = isNearest ? y.apply(Gather{axis}, {nearestIndices(x.builder(), resize, axis, x->dim(axis))})
+                  : interpolated(y, resize, axis);
+  if (resize.coordinates == Coordinates::CropAndResize)
+    for (const int64_t axis : axes) y = masked(y, resize, axis, x->dim(axis));
+  return y->dtype() == x->dtype() ? y : y.cast(x->dtype());
+}
+
+}  // namespace ferry
