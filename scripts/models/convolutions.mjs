@@ -15,7 +15,7 @@ function onnx({ layers, channels }) {
   const nodes = repeat(layers, (i) => [
     node("Conv", [`t${i}`, `w${i}`], `c${i}`, { pads: [1, 1, 1, 1] }),
     node("Relu", [`c${i}`], `t${i + 1}`),
-  ]);
+  ]).flat();
   const kernels = repeat(layers, (i) => weights(`w${i}`, [channels, channels, 3, 3], { seed: i }));
   return { "model.onnx": onnxModel({ t0: shape }, { [`t${layers}`]: shape }, nodes, kernels) };
 }
@@ -27,7 +27,7 @@ function caffe({ layers, channels }) {
   const lines = repeat(layers, (i) => [
     `layer { name: "c${i}" type: "Convolution" bottom: "t${i}" top: "c${i}" convolution_param { ${settings} } }`,
     `layer { name: "r${i}" type: "ReLU" bottom: "c${i}" top: "t${i + 1}" }`,
-  ]);
+  ]).flat();
   const input = `input: "t0" input_shape { dim: 1 dim: ${channels} dim: ${side} dim: ${side} }`;
   const trained = repeat(layers, (i) => ({
     1: `c${i}`,
@@ -59,7 +59,7 @@ function graphDef({ layers, channels }) {
     },
     { 1: `c${i}`, 2: "Conv2D", 3: [`t${i}`, `w${i}`], 5: convolution },
     { 1: `t${i + 1}`, 2: "Relu", 3: [`c${i}`], 5: protobufMap({ T: float }) },
-  ]);
+  ]).flat();
   return encode({ 1: [input, ...nodes] });
 }
 
@@ -90,7 +90,7 @@ function tfjs({ layers, channels }) {
     { name: `w${i}`, op: "Const", attr: constant },
     { name: `c${i}`, op: "Conv2D", input: [`t${i}`, `w${i}`], attr: convolution },
     { name: `t${i + 1}`, op: "Relu", input: [`c${i}`], attr: { T: float } },
-  ]);
+  ]).flat();
   const listed = repeat(layers, (i) => ({ name: `w${i}`, shape: kernel, dtype: "float32" }));
   const weightsManifest = [{ paths: ["shard.bin"], weights: listed }];
   return {
@@ -99,7 +99,7 @@ function tfjs({ layers, channels }) {
       modelTopology: { node: [input, ...nodes] },
       weightsManifest,
     }),
-    "shard.bin": Buffer.concat(repeat(layers, (i) => [noise(kernel, i)])),
+    "shard.bin": Buffer.concat(repeat(layers, (i) => noise(kernel, i))),
   };
 }
 

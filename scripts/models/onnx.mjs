@@ -56,10 +56,10 @@ export function onnxModel(...parts) {
 /**
  * @template Item
  * @param {number} count
- * @param {(index: number) => Item | Item[]} make
+ * @param {(index: number) => Item} make
  */
 export function repeat(count, make) {
-  return /** @type {Item[]} */ (Array.from({ length: count }, (_, index) => make(index)).flat());
+  return Array.from({ length: count }, (_, index) => make(index));
 }
 
 /** @param {number} count of nodes */
@@ -74,7 +74,7 @@ export function wideFanOut(count) {
   const nodes = repeat(half, (i) => [
     node("Mul", ["t0", `w${i}`], `m${i}`),
     node("Max", [`t${i}`, `m${i}`], `t${i + 1}`),
-  ]);
+  ]).flat();
   const initializers = repeat(half, (i) => weights(`w${i}`, [8], { seed: i }));
   return onnxModel({ t0: [1, 8] }, { [`t${half}`]: [1, 8] }, nodes, initializers);
 }
@@ -91,10 +91,10 @@ export function transformerStack(count) {
     node("MatMul", [`shares${i}`, `v${i}`], `mixed${i}`),
     node("Add", [`t${i}`, `mixed${i}`], `sum${i}`),
     node("Tanh", [`sum${i}`], `t${i + 1}`),
-  ]);
+  ]).flat();
   const initializers = repeat(blocks, (i) =>
     ["q", "k", "v"].map((part, j) => weights(`w${part}${i}`, [8, 8], { seed: 3 * i + j })),
-  );
+  ).flat();
   return onnxModel({ t0: [1, 4, 8], mask: [1, 4, 4] }, { [`t${blocks}`]: [1, 4, 8] }, nodes, initializers);
 }
 
@@ -107,7 +107,7 @@ export function externalLayers(location, { layers, width }) {
   const nodes = repeat(layers, (i) => [
     node("MatMul", [`t${i}`, `w${i}`], `m${i}`),
     node("Tanh", [`m${i}`], `t${i + 1}`),
-  ]);
+  ]).flat();
   const initializers = repeat(layers, (i) =>
     weights(`w${i}`, [width, width], { location, offset: 4 * i * width * width }),
   );

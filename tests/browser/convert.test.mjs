@@ -1,0 +1,125 @@
+// The page's downloads are the CLI's files, byte for byte, with no network.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { makeZip } from "client-zip";
+import { unzipRaw } from "unzipit";
+import { convertOnPage, openModel, serveSite } from "../../scripts/lib/browser.mjs";
+import { convolutions } from "../../scripts/models/convolutions.mjs";
+import { assertSameBytes, converted, example, largeModel, place } from "../support/hosts.mjs";
+import { pageTests, singleFile } from "../support/page.mjs";
+
+const test = pageTests("chromium");
+const small = { layers: 2, channels: 4 };
+
+/** Loads the site once, then takes its server and the network away. */
+async function installSite(page) {
+  const { address, stop } = await serveSite();
+  await page.goto(address);
+  await page.waitForFunction(() => navigator.serviceWorker.controller).finally(stop);
+  await page.context().setOffline(true);
+  await page.reload();
+}
+
+async function assertConvertsLikeCli(page, model, to) {
+  assertSameBytes((await convertOnPage(page, to)).path, converted(model, to));
+  await page.getByRole("button", { name: "Open another" }).click();
+}
+
+async function convertEveryFormat(page) {
+  const sources = [
+    ...Object.values(convolutions).map((make) => place(make(small))),
+    ...["tflite", "ms", "circle"].map((to) => [converted(example, to)]),
+  ];
+  for (const [index, files] of sources.entries()) {
+    await openModel(page, files);
+    await assertConvertsLikeCli(page, files[0], ["tflite", "ms", "onnx", "circle"][index % 4]);
+  }
+}
+
+test("the installed site converts every source format offline", async (page) => {
+  await installSite(page);
+  await convertEveryFormat(page);
+});
+
+test("the single file converts every source format from file://", async (page) => {
+  await page.context().setOffline(true);
+  await page.goto(singleFile);
+  await convertEveryFormat(page);
+});
+
+test("a folder, a zip, a drop and a paste open like picked files", async (page) => {
+  await page.goto(singleFile);
+  const files = convolutions.tfjs(small);
+  const [model] = place(files);
+  await page.locator("input[webkitdirectory]").setInputFiles(path.dirname(model));
+  await assertConvertsLikeCli(page, model, "tflite");
+
+  const archive = makeZip(Object.entries(files).map(([name, input]) => ({ name: `net/${name}`, input })));
+  await openModel(page, place({ "net.zip": Buffer.from(await new Response(archive).arrayBuffer()) }));
+  await assertConvertsLikeCli(page, model, "tflite");
+
+  for (const type of ["drop", "paste"]) {
+    const send = ([type, bytes]) => {
+      const data = new DataTransfer();
+      data.items.add(new File([new Uint8Array(bytes)], "m.onnx"));
+      dispatchEvent(
+        type === "drop"
+          ? new DragEvent(type, { dataTransfer: data })
+          : new ClipboardEvent(type, { clipboardData: data }),
+      );
+    };
+    await page.evaluate(send, [type, [...fs.readFileSync(example)]]);
+    await assertConvertsLikeCli(page, example, "ms");
+  }
+});
+
+test("a missing companion is asked for by name", async (page) => {
+  await page.goto(singleFile);
+  const [model, shard] = place(convolutions.tfjs(small));
+  await page.locator("input[type=file]").first().setInputFiles(model);
+  assert.match(await page.getByRole("alert").textContent(), /also needs shard.bin/);
+  await openModel(page, [shard]);
+  await assertConvertsLikeCli(page, model, "onnx");
+});
+
+test("cancelling, or a source that changes, saves nothing, and the page goes on", async (page) => {
+  await page.goto(singleFile);
+  const [files, downloads] = [largeModel(12), []];
+  page.on("download", (download) => downloads.push(download));
+  await openModel(page, files);
+  await page.getByRole("button", { name: "Convert and save" }).click();
+  await page.getByRole("button", { name: "Cancel" }).click();
+  fs.truncateSync(files[1], 100);
+  await page.getByRole("button", { name: "Convert and save" }).click();
+  assert.match(await page.getByRole("alert").textContent(), /cannot read weights.bin: it was changed/);
+  assert.deepEqual(downloads, []);
+  await page.getByRole("button", { name: "Open another" }).click();
+  await openModel(page, [example]);
+  await assertConvertsLikeCli(page, example, "ms");
+});
+
+test("a result past 2 GB streams to disk, as one zip of its files", async (page) => {
+  await installSite(page);
+  const files = largeModel(33);
+  await openModel(page, files);
+  const download = await convertOnPage(page, "onnx");
+  assert.equal(download.name, "model.converted.onnx.zip");
+  const { entries } = await unzipRaw(await fs.openAsBlob(download.path));
+  assert.deepEqual(
+    entries.map(({ name }) => name.startsWith("model.converted")),
+    [true, true],
+  );
+  assert.ok(entries[1].size >= fs.statSync(files[1]).size);
+});
+
+pageTests("firefox")("Firefox converts the example, from the site and from file://", async (page, t) => {
+  const { address, stop } = await serveSite();
+  t.after(stop);
+  for (const place of [address, singleFile]) {
+    await page.goto(place);
+    await page.getByRole("button", { name: "Try the example" }).click();
+    await page.locator(".pane .box").first().waitFor();
+    await assertConvertsLikeCli(page, example, "tflite");
+  }
+});
