@@ -1,0 +1,96 @@
+#include "formats/text_proto/scalars.h"
+
+#include <bit>
+#include <charconv>
+#include <cstdlib>
+
+namespace ferry {
+namespace {
+
+enum class WireType : uint8_t { Varint = 0, Fixed64 = 1, Delimited = 2, Fixed32 = 5 };
+
+void appendTag(std::string& wire, int32_t number, WireType type) {
+  appendWireVarint(wire, static_cast<uint64_t>(number) << 3 | static_cast<uint64_t>(type));
+}
+
+std::optional<uint64_t> parseInteger(std::string_view word, TextField::Kind kind) {
+  const bool isNegative = word.starts_with('-');
+  word.remove_prefix(isNegative || word.starts_with('+') ? 1 : 0);
+  const bool isHexadecimal = word.starts_with("0x") || word.starts_with("0X");
+  const int base = isHexadecimal ? 16 : word.starts_with('0') ? 8 : 10;
+  word.remove_prefix(isHexadecimal ? 2 : 0);
+  uint64_t magnitude = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), magnitude, base);
+  if (error != std::errc() || end != word.data() + word.size()) return std::nullopt;
+
+  const bool isSigned = kind != TextField::Unsigned32 && kind != TextField::Unsigned64;
+  const uint64_t most = kind == TextField::Integer64 || kind == TextField::Unsigned64 ? UINT64_MAX : UINT32_MAX;
+  if (isSigned ? magnitude > most / 2 + (isNegative ? 1 : 0) : isNegative || magnitude > most) return std::nullopt;
+  return isNegative ? -magnitude : magnitude;
+}
+
+std::optional<uint64_t> parseBool(std::string_view word) {
+  if (word == "true" || word == "True" || word == "t" || word == "1") return 1;
+  if (word == "false" || word == "False" || word == "f" || word == "0") return 0;
+  return std::nullopt;
+}
+
+std::optional<double> parseReal(std::string_view word) {
+  const std::string terminated(word);
+  char* end = nullptr;
+  const double value = std::strtod(terminated.c_str(), &end);
+  const std::string_view suffix = word.substr(static_cast<size_t>(end - terminated.c_str()));
+  if (suffix == word || (!suffix.empty() && suffix != "f" && suffix != "F")) return std::nullopt;
+  return value;
+}
+
+bool appendWireReal(std::string& wire, int32_t number, bool isSingle, std::string_view word) {
+  const std::optional<double> value = parseReal(word);
+  if (!value) return false;
+  appendTag(wire, number, isSingle ? WireType::Fixed32 : WireType::Fixed64);
+  const uint64_t bits =
+      isSingle ? std::bit_cast<uint32_t>(static_cast<float>(*value)) : std::bit_cast<uint64_t>(*value);
+  for (int shift = 0; shift < (isSingle ? 32 : 64); shift += 8) wire += static_cast<char>(bits >> shift);
+  return true;
+}
+
+}  // namespace
+
+void appendWireVarint(std::string& wire, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) wire += static_cast<char>(value | 0x80);
+  wire += static_cast<char>(value);
+}
+
+void appendWireBytes(std::string& wire, int32_t number, std::string_view bytes) {
+  appendTag(wire, number, WireType::Delimited);
+  appendWireVarint(wire, bytes.size());
+  wire += bytes;
+}
+
+bool appendWireNumber(std::string& wire, int32_t number, TextField::Kind kind, std::string_view word) {
+  if (kind == TextField::Float || kind == TextField::Double)
+    return appendWireReal(wire, number, kind == TextField::Float, word);
+  const std::optional<uint64_t> value = kind == TextField::Bool ? parseBool(word) : parseInteger(word, kind);
+  if (!value) return false;
+  appendTag(wire, number, WireType::Varint);
+  appendWireVarint(wire, *value);
+  return true;
+}
+
+std::optional<std::string> fromBase64(std::string_view encoded) {
+  constexpr std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  while (encoded.ends_with('=')) encoded.remove_suffix(1);
+  std::string bytes;
+  uint32_t bits = 0;
+  int count = 0;
+  for (const char letter : encoded) {
+    const size_t value = alphabet.find(letter == '-' ? '+' : letter == '_' ? '/' : letter);
+    if (value == std::string_view::npos) return std::nullopt;
+    bits = bits << 6 | static_cast<uint32_t>(value);
+    count += 6;
+    if (count >= 8) bytes += static_cast<char>(bits >> (count -= 8));
+  }
+  return bytes;
+}
+
+}  // namespace ferry

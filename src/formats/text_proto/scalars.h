@@ -1,0 +1,20 @@
+// The values of fields that are not messages, from their spelling in text to their bytes on the wire.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "formats/text_proto/schema.h"
+
+namespace ferry {
+
+void appendWireVarint(std::string& wire, uint64_t value);
+void appendWireBytes(std::string& wire, int32_t number, std::string_view bytes);
+
+// A number or a bool, with its tag. False if `word` is no value of that kind.
+bool appendWireNumber(std::string& wire, int32_t number, TextField::Kind kind, std::string_view word);
+
+// Either alphabet, with or without padding.
+std::optional<std::string> fromBase64(std::string_view encoded);
+
+}  // namespace ferry
