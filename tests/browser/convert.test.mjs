@@ -83,6 +83,14 @@ test("a missing companion is asked for by name", async (page) => {
   await assertConvertsLikeCli(page, model, "onnx");
 });
 
+test("of several models, the user picks one", async (page) => {
+  await page.goto(singleFile);
+  const files = place({ ...convolutions.onnx(small), "other.onnx": fs.readFileSync(example) });
+  await page.locator("input[type=file]").first().setInputFiles(files);
+  await page.getByRole("button", { name: "other.onnx" }).click();
+  await assertConvertsLikeCli(page, example, "circle");
+});
+
 test("cancelling, or a source that changes, saves nothing, and the page goes on", async (page) => {
   await page.goto(singleFile);
   const [files, downloads] = [largeModel(12), []];

@@ -68,7 +68,7 @@ export function reportLines(report: Report, output: string): string[] {
 }
 
 export function inspectionLines(inspection: Inspection, model: string, to: string | undefined): string[] {
-  const { format, bytes, ops, signatures, metadata, problems, convertible } = inspection;
+  const { format, bytes, ops, signatures, metadata, warnings, problems, convertible } = inspection;
   const problemLines = problems.flatMap(({ op, reason, nodes }) => {
     const shown = nodes.slice(0, 5).join(", ") + (nodes.length > 5 ? ` and ${nodes.length - 5} more` : "");
     return [...`${op ? `${op}: ` : ""}${reason}`.split("\n"), ...(shown ? [`  at ${shown}`] : [])];
@@ -79,6 +79,7 @@ export function inspectionLines(inspection: Inspection, model: string, to: strin
     ...labelled("signatures", wrapped(signatures)),
     ...labelled("metadata", wrapped(metadata.map(({ key }) => key))),
     ...labelled("ops", wrapped(commonestFirst(ops).map(([op, count]) => `${op} ${count}`))),
+    ...labelled("warnings", warnings),
     ...labelled("problems", problemLines),
     ...(convertible === undefined ? [] : [`It ${convertible ? "converts" : "does not convert"} to ${to}.`]),
   ];

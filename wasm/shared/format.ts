@@ -13,7 +13,7 @@ export function formatShape(shape: Tensor["shape"]): string {
 }
 
 export function formatType({ type, shape, quantization }: Tensor): string {
-  return `${type} ${formatShape(shape)}${quantization ? " quantized" : ""}`;
+  return type ? `${type} ${formatShape(shape)}${quantization ? " quantized" : ""}` : "unknown type";
 }
 
 export function formatCount(count: number, noun: string): string {

@@ -72,10 +72,11 @@ export interface OpsOptions {
 
 export interface Tensor {
   name: string;
-  type: string;
+  /** `null` for a value that comes after an op which cannot be read. */
+  type: string | null;
   /** An axis is a size, a symbol or unknown. `null` if even the rank is unknown. */
   shape: (number | string | null)[] | null;
-  quantization?: Record<string, number | number[]>;
+  quantization?: { scales: number[]; zeroPoints: number[]; axis?: number };
 }
 
 export interface Report {
@@ -137,6 +138,7 @@ export interface Inspection {
   inputs: Tensor[];
   outputs: Tensor[];
   ops: Record<string, number>;
+  warnings: string[];
   problems: Problem[];
   /** Present if `to` was given. */
   convertible?: boolean;

@@ -8,9 +8,30 @@ const bandSize = 250;
 const mostRowsRouted = 16;
 const rowGap = 44;
 
-/** Each box's row: as early as its inputs allow, except that a side branch sits just above the box that it feeds. */
-function rowsOf({ boxes, arrows }: Diagram): number[] {
-  const rows = boxes.map(() => 0);
+/** The arrows, each after all that lead to its start. A file's nodes come in any order; what closes a loop is left out. */
+function forwardArrows({ boxes, arrows }: Diagram): Arrow[] {
+  const incoming = boxes.map((): Arrow[] => []);
+  for (const arrow of arrows) incoming[arrow.to]?.push(arrow);
+  const [entered, finished] = [new Set<number>(), new Set<number>()];
+  const forward: Arrow[] = [];
+  const stack = boxes.map((_, box) => box);
+  for (let box = stack.pop(); box !== undefined; box = stack.pop()) {
+    const into = incoming[box] ?? [];
+    if (!entered.has(box)) {
+      entered.add(box);
+      stack.push(box, ...into.map(({ from }) => from).filter((from) => !entered.has(from)));
+    } else if (!finished.has(box)) {
+      forward.push(...into.filter(({ from }) => finished.has(from)));
+      finished.add(box);
+    }
+  }
+  return forward;
+}
+
+/** Each box's row: just above the first box that it feeds, so that a side branch stays near its use. */
+function rowsOf(diagram: Diagram): number[] {
+  const arrows = forwardArrows(diagram);
+  const rows = diagram.boxes.map(() => 0);
   for (const { from, to } of arrows) rows[to] = Math.max(rows[to] ?? 0, (rows[from] ?? 0) + 1);
   const latest = new Map<number, number>();
   for (const { from, to } of arrows.toReversed()) {
@@ -28,11 +49,12 @@ function bandsOf(rows: number[]): number[][] {
 
 function layOutBand(band: number[], { boxes, arrows }: Diagram, rows: number[]) {
   const graph = new dagre.graphlib.Graph({ multigraph: true });
-  graph.setGraph({ nodesep: 24, edgesep: 14, ranksep: rowGap, ranker: "longest-path" });
+  graph.setGraph({ nodesep: 24, edgesep: 14, ranksep: rowGap });
   for (const box of band) graph.setNode(`${box}`, { width: boxes[box]?.width, height: boxHeight });
   const members = new Set(band);
   arrows.forEach(({ from, to }, index) => {
-    const isShort = (rows[to] ?? 0) - (rows[from] ?? 0) <= mostRowsRouted;
+    const span = (rows[to] ?? 0) - (rows[from] ?? 0);
+    const isShort = span > 0 && span <= mostRowsRouted;
     if (isShort && members.has(from) && members.has(to)) graph.setEdge(`${from}`, `${to}`, {}, `${index}`);
   });
   dagre.layout(graph);
@@ -44,7 +66,7 @@ function bow({ from, to }: Arrow, centres: Point[]): Point[] {
   const [a = { x: 0, y: 0 }, b = a] = [centres[from], centres[to]];
   const [top, bottom] = [a.y + boxHeight / 2, b.y - boxHeight / 2];
   const ends = { start: { x: a.x, y: top }, end: { x: b.x, y: bottom } };
-  if (bottom - top < 2 * rowGap) return [ends.start, ends.end];
+  if (Math.abs(bottom - top) < 2 * rowGap) return [ends.start, ends.end];
   const x = Math.max(a.x, b.x) + 110;
   return [ends.start, { x, y: top + rowGap / 2 }, { x, y: bottom - rowGap / 2 }, ends.end];
 }

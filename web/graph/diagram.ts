@@ -14,7 +14,6 @@ export interface Arrow {
   value: number;
 }
 
-/** Boxes are in an order in which arrows only go forwards. */
 export interface Diagram {
   boxes: Box[];
   arrows: Arrow[];
@@ -40,22 +39,20 @@ function box(kind: Box["kind"], index: number, text: string): Box {
 }
 
 export function diagramOf({ inputs, outputs, nodes, values }: Graph): Diagram {
-  const boxes: Box[] = [];
-  const arrows: Arrow[] = [];
-  const makers = new Map<number | null, number>();
-  const add = (added: Box, takes: (number | null)[], makes: (number | null)[]) => {
-    for (const value of new Set(takes)) {
-      const from = makers.get(value);
-      if (value !== null && from !== undefined) arrows.push({ from, to: boxes.length, value });
-    }
-    for (const value of makes) makers.set(value, boxes.length);
-    boxes.push(added);
-  };
   const end = (value: number) => box("value", value, values[value]?.name || "(unnamed)");
-  for (const value of inputs) add(end(value), [], [value]);
-  nodes.forEach(({ op, subgraphs, inputs: takes, outputs: makes }, index) => {
-    add(box("node", index, subgraphs.length > 0 ? `${op} ▸` : op), takes, makes);
-  });
-  for (const value of outputs) add(end(value), [value], []);
-  return { boxes, arrows };
+  const parts = [
+    ...inputs.map((value) => ({ box: end(value), takes: [], makes: [value] })),
+    ...nodes.map(({ op, subgraphs, inputs: takes, outputs: makes }, index) => {
+      return { box: box("node", index, subgraphs.length > 0 ? `${op} ▸` : op), takes, makes };
+    }),
+    ...outputs.map((value) => ({ box: end(value), takes: [value], makes: [] })),
+  ];
+  const makers = new Map(parts.flatMap(({ makes }, from) => makes.map((value) => [value, from])));
+  const arrows = parts.flatMap(({ takes }, to) =>
+    [...new Set(takes)].flatMap((value) => {
+      const from = makers.get(value);
+      return value === null || from === undefined ? [] : { from, to, value };
+    }),
+  );
+  return { boxes: parts.map((part) => part.box), arrows };
 }

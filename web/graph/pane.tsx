@@ -2,7 +2,7 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Graph } from "tensorferry";
 import { formatCount } from "../../wasm/shared/format.ts";
-import { titleOf, verdict } from "../state/model.ts";
+import { options, titleOf, verdict } from "../state/model.ts";
 import {
   counterparts,
   focus,
@@ -46,10 +46,15 @@ function marker(side: Side, graph: Graph): (kind: Box["kind"], index: number) =>
   const related = new Set(counterparts.value.filter(isHere).map(({ index }) => index));
   const problems = side === "source" ? (verdict.value?.value?.problems ?? []) : [];
   const refused = new Set(problems.flatMap(({ nodes }) => nodes));
+  const { inputs = [], outputs = [], bypass = [] } = side === "source" ? options.value : {};
   return (kind, index) => {
     const marks = {
       selected: selected?.kind === kind && selected.index === index,
       related: kind === "node" && related.has(index),
+      cut:
+        kind === "node"
+          ? bypass.includes(graph.nodes[index]?.name ?? "")
+          : [...inputs, ...outputs].includes(graph.values[index]?.name ?? ""),
       refused: kind === "node" && refused.has(graph.nodes[index]?.name ?? ""),
     };
     return Object.entries(marks)

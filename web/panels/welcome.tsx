@@ -1,8 +1,21 @@
 // What shows until a model is open: the drop zone, and why a file could not be opened.
 import example from "../../examples/classifier.onnx";
 import { pickedFiles } from "../files/intake.ts";
-import { formats, intakeError, missingFile, model, openFiles, original } from "../state/model.ts";
-import { ErrorNotice, FilePicker } from "./common.tsx";
+import { candidates, formats, intakeError, missingFile, model, openFiles, original, setModel } from "../state/model.ts";
+import { ErrorNotice, FilePicker, Group } from "./common.tsx";
+
+function Candidates() {
+  const choose = (entry: string) => model.value && setModel({ ...model.value, name: entry, entry });
+  return (
+    <Group title="There are several models here. Which one?" items={candidates.value}>
+      {(name) => (
+        <button type="button" onClick={() => choose(name)}>
+          {name}
+        </button>
+      )}
+    </Group>
+  );
+}
 
 function Status() {
   const error = intakeError.value ?? original.value.error ?? formats.value.error;
@@ -12,6 +25,7 @@ function Status() {
         Reading {model.value?.name}…
       </p>
     );
+  if (candidates.value.length > 0) return <Candidates />;
   if (!missingFile.value) return error ? <ErrorNotice error={error} /> : null;
   return (
     <p class="notice" role="alert">

@@ -2,7 +2,7 @@
 import { computed, effect, signal } from "@preact/signals";
 import { convert, inspect, type Progress, type Report } from "tensorferry";
 import { download, type Saved } from "../files/download.ts";
-import { format, type Model, model, optionsFor } from "./model.ts";
+import { format, type Model, model, modelExtension, optionsFor } from "./model.ts";
 import { task } from "./task.ts";
 
 export interface Converted extends Saved {
@@ -11,7 +11,7 @@ export interface Converted extends Saved {
 }
 
 export const outputName = computed(() => {
-  const stem = (model.value?.name ?? "").replace(/\.(onnx|tflite|ms|circle|pb|pbtxt|json|prototxt|caffemodel)$/i, "");
+  const stem = (model.value?.name ?? "").replace(modelExtension, "");
   const name = `${stem}.${format.value}`;
   return name === model.value?.name ? `${stem}.converted.${format.value}` : name;
 });
@@ -40,7 +40,7 @@ async function run({ model, settings }: NonNullable<typeof request.value>, signa
   const onProgress = (now: Progress) => {
     progress.value = now;
   };
-  const result = await convert(model.files, { ...settings, signal, onProgress });
+  const result = await convert(model.files, { ...settings, entry: model.entry, signal, onProgress });
   const saved = await download(result.files).finally(() => result.close());
   return { ...saved, report: result.report, seconds: (performance.now() - start) / 1000 };
 }

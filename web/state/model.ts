@@ -17,7 +17,11 @@ export interface Model {
   /** The file or folder as the command line would name it. */
   name: string;
   files: Files;
+  /** Which file is the model, if the user had to choose. */
+  entry?: string;
 }
+
+export const modelExtension = /\.(onnx|tflite|ms|circle|pb|pbtxt|json|prototxt)$/i;
 
 export const model = signal<Model | undefined>(undefined);
 export const intakeError = signal<Error | undefined>(undefined);
@@ -40,7 +44,7 @@ export function optionsFor(to: TargetFormat): ModelOptions {
 function inspection(settings: () => InspectOptions | undefined) {
   return task<Inspection>((signal) => {
     const chosen = settings();
-    return model.value && chosen && inspect(model.value.files, { ...chosen, signal });
+    return model.value && chosen && inspect(model.value.files, { ...chosen, entry: model.value.entry, signal });
   });
 }
 
@@ -69,6 +73,13 @@ export const missingFile = computed(() => {
   return error instanceof TensorferryError && error.code === "missing-file" ? error.missingFile : undefined;
 });
 
+/** The files to choose from, if there are several models among them. */
+export const candidates = computed(() => {
+  const { error } = original.value;
+  const isAmbiguous = error instanceof TensorferryError && error.code === "usage";
+  return isAmbiguous ? [...(model.value?.files.keys() ?? [])].filter((name) => modelExtension.test(name)) : [];
+});
+
 /** Leaves out what is unset or empty, so that options say only what the user chose. */
 export function withChanges<Options extends object>(before: Options | undefined, changes: Partial<Options>): Options {
   const isSet = (value: unknown) => (value instanceof Object ? Object.keys(value).length > 0 : Boolean(value));
@@ -94,9 +105,7 @@ function modelOf(given: Files): Model {
   const paths = [...given.keys()];
   const folder = commonFolder(paths);
   const files = new Map([...given].map(([path, content]) => [path.slice(folder.length), content]));
-  const main = [...files.keys()].find(
-    (name) => paths.length === 1 || /^[^/]*\.(onnx|tflite|ms|circle|prototxt|json)$/.test(name),
-  );
+  const main = [...files.keys()].find((name) => paths.length === 1 || modelExtension.test(name));
   return { name: (paths.length > 1 && baseName(folder.slice(0, -1))) || main || "model", files };
 }
 
