@@ -6,6 +6,7 @@
 #include "ir/core_ops.h"
 #include "ir/folding.h"
 #include "ir/kernel.h"
+#include "ir/unwritten_list.h"
 
 namespace ferry {
 namespace {
@@ -90,7 +91,8 @@ Shape Builder::readSizes(Value* value) {
 Value* Builder::local(Value* value) {
   if (&value->graph() == &graph_) return value;
   if (value->constant()) return constant(*value->constant());
-  if (value->producedBy<Sizes>() || weightsOf(value)) return add(value->producer()->op(), value->producer()->inputs());
+  if (value->producedBy<Sizes>() || value->producedBy<UnwrittenList>() || weightsOf(value))
+    return add(value->producer()->op(), value->producer()->inputs());
   ensure(capture_ != nullptr, "a value of another graph is used");
   return capture_(value);
 }

@@ -1,9 +1,11 @@
 // Builder's subgraphs: capturing what they use from outside, and settling the types that cross their borders.
 #include <algorithm>
+#include <deque>
 
 #include "base/error.h"
 #include "ir/builder.h"
 #include "ir/core_ops.h"
+#include "ir/unwritten_list.h"
 
 namespace ferry {
 namespace {
@@ -30,6 +32,38 @@ void checkCondition(const Value* condition) {
   if (condition->type() != Type(DType::Bool, {})) invalid("its condition is ", condition->type(), ", not one bool");
 }
 
+bool isUnwritten(const Value* value) { return value->producedBy<UnwrittenList>() != nullptr; }
+
+// Whether two values, perhaps of different graphs, are known to be equal.
+bool areSame(const Value* a, const Value* b) {
+  if (a == b) return true;
+  if (a->type() != b->type()) return false;
+  if (isUnwritten(a) && isUnwritten(b)) return a->producer()->op() == b->producer()->op();
+  const std::optional<Shape> sizes = knownSizes(a);
+  return sizes && sizes == knownSizes(b);
+}
+
+Values checked(Values values) {
+  if (std::ranges::count(values, nullptr) > 0) invalid("a value that it needs is left out");
+  return values;
+}
+
+// Some of a node's results are known without it. The others are carried: they cross the borders of its subgraphs.
+struct Carried {
+  Values among(const Values& all) const {
+    Values chosen;
+    for (const size_t slot : slots) chosen.push_back(all[slot]);
+    return chosen;
+  }
+
+  Values placed(Values all, const Values& carried) const {
+    for (size_t i = 0; i < slots.size(); ++i) all[slots[i]] = carried[i];
+    return all;
+  }
+
+  std::vector<size_t> slots;
+};
+
 }  // namespace
 
 // The subgraphs of one node while they are built. They share one list of captures.
@@ -39,14 +73,28 @@ class Builder::Scope {
   Scope(Builder& outer, Types variables, Dim birth)
       : outer_(outer), variables_(std::move(variables)), birth_(std::move(birth)) {}
 
-  const Graph& build(const Body& body) {
+  // Starts another subgraph, whose first inputs are the variables.
+  Builder& open() {
     Graph& graph = *graphs_.emplace_back(std::make_unique<Graph>());
     for (const Type& type : variables_) graph.addInput(type);
-    Builder inner(graph);
+    Builder& inner = builders_.emplace_back(graph);
     inner.origin = outer_.origin;
     inner.capture_ = [&](Value* value) { return inputFor(graph, outer_.local(value)); };
-    graph.setOutputs(inner.local(body(inner, Values(graph.inputs()))));
-    return graph;
+    return inner;
+  }
+
+  static void close(Builder& inner, const Values& outputs) {
+    inner.graph().setOutputs(inner.local(outputs));
+    for (Node* node : inner.graph().nodes()) inner.graph().eraseIfDead(node);
+  }
+
+  // Zeros in place of an unwritten list, with the element shape of `written` as far as it is known outside.
+  Value* zerosLike(Builder& b, const Value* unwritten, const Value* written) const {
+    if (isUnwritten(written)) UnwrittenList::refuse();
+    const UnwrittenList& list = *unwritten->producedBy<UnwrittenList>();
+    Shape shape{list.length};
+    for (const Dim& dim : part(written->shape(), 1, written->rank())) shape.push_back(isFromOutside(dim) ? dim : 0);
+    return list.zeros(b, shape, written->element());
   }
 
   bool isFromOutside(const Dim& dim) const {
@@ -58,6 +106,7 @@ class Builder::Scope {
   Values finish(const Op& op, Values operands, Types results) {
     for (const auto& graph : graphs_)
       if (!captures_.empty()) inputFor(*graph, captures_.back());
+    dropUnusedCaptures();
     passSizes();
     operands.insert(operands.end(), captures_.begin(), captures_.end());
     Values outputs = outer_.emit(op, operands, std::move(results));
@@ -74,6 +123,16 @@ class Builder::Scope {
       graph.addInput(next->type(), next->name);
     }
     return graph.inputs()[variables_.size() + index];
+  }
+
+  void dropUnusedCaptures() {
+    for (size_t index = captures_.size(); index-- > 0;) {
+      const size_t slot = variables_.size() + index;
+      if (std::ranges::any_of(graphs_, [&](const auto& graph) { return !graph->inputs()[slot]->uses().empty(); }))
+        continue;
+      for (const auto& graph : graphs_) graph->removeInput(slot);
+      captures_.erase(captures_.begin() + static_cast<ptrdiff_t>(index));
+    }
   }
 
   // Outer symbols that no input's shape reveals travel in one more capture.
@@ -100,6 +159,7 @@ class Builder::Scope {
   Dim birth_;
   Values captures_;
   std::vector<std::unique_ptr<Graph>> graphs_;
+  std::deque<Builder> builders_;
 };
 
 Values Builder::conditional(Value* condition, const Branch& ifTrue, const Branch& ifFalse) {
@@ -107,41 +167,75 @@ Values Builder::conditional(Value* condition, const Branch& ifTrue, const Branch
   if (const Constant* known = condition->constant()) return known->ints()[0] != 0 ? ifTrue(*this) : ifFalse(*this);
 
   Scope scope(*this, {}, Dim::symbol());
-  const Values& first = scope.build([&](Builder& inner, const Values&) { return ifTrue(inner); }).outputs();
-  const Values& second = scope.build([&](Builder& inner, const Values&) { return ifFalse(inner); }).outputs();
+  Builder& yes = scope.open();
+  Values first = checked(ifTrue(yes));
+  Builder& no = scope.open();
+  Values second = checked(ifFalse(no));
   if (first.size() != second.size()) invalid("its branches give ", first.size(), " and ", second.size(), " values");
-  if (first.empty()) return {};
-  Types results;
-  for (size_t i = 0; i < first.size(); ++i)
-    results.push_back(join(first[i]->type(), second[i]->type(),
-                           [&](const Dim& a, const Dim& b) { return a == b && scope.isFromOutside(a); }));
-  return scope.finish(If(), {local(condition)}, std::move(results));
+
+  Carried carried;
+  Types types;
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (first[i] == second[i]) continue;
+    if (isUnwritten(first[i])) first[i] = scope.zerosLike(yes, first[i], second[i]);
+    if (isUnwritten(second[i])) second[i] = scope.zerosLike(no, second[i], first[i]);
+    carried.slots.push_back(i);
+    types.push_back(join(first[i]->type(), second[i]->type(),
+                         [&](const Dim& a, const Dim& b) { return a == b && scope.isFromOutside(a); }));
+  }
+  if (types.empty()) return first;
+  Scope::close(yes, carried.among(first));
+  Scope::close(no, carried.among(second));
+  return carried.placed(first, scope.finish(If(), {local(condition)}, std::move(types)));
 }
 
+// The body is built until a round learns nothing new. A round may find that a variable never changes, which makes it a
+// capture; that a list is written, which gives it a shape; or that a size changes, which makes it a symbol for good.
 Values Builder::loop(const Values& initial, const Condition& condition, const Body& body) {
-  if (initial.empty()) return {};
   const Dim birth = Dim::symbol();
-  Types variables = typesOf(initial);
-  // Each round turns at least one size into a symbol for good, so this ends.
+  Values start = checked(initial);
+  Types types = typesOf(start);
+  std::vector<bool> isFixed(start.size());
   for (;;) {
-    Scope scope(*this, variables, birth);
-    const Graph& test = scope.build([&](Builder& inner, const Values& now) { return Values{condition(inner, now)}; });
-    checkCondition(test.outputs()[0]);
-    const Values& next = scope.build(body).outputs();
-    if (next.size() != variables.size())
-      invalid("its body gives ", next.size(), " values for ", variables.size(), " variables");
-
-    Types widened;
-    for (size_t i = 0; i < next.size(); ++i)
-      widened.push_back(join(variables[i], next[i]->type(),
-                             [&](const Dim& a, const Dim& b) { return a == b || !scope.isFromOutside(a); }));
-    if (widened != variables) {
-      variables = std::move(widened);
-      continue;
+    Carried carried;
+    Types variables;
+    for (size_t i = 0; i < start.size(); ++i) {
+      if (isFixed[i] || isUnwritten(start[i])) continue;
+      carried.slots.push_back(i);
+      variables.push_back(types[i]);
     }
+    Scope scope(*this, variables, birth);
+    Builder& test = scope.open();
+    Value* proceeds = condition(test, carried.placed(start, test.graph().inputs()));
+    checkCondition(proceeds);
+    Builder& pass = scope.open();
+    const Values now = carried.placed(start, pass.graph().inputs());
+    const Values next = checked(body(pass, now));
+    if (next.size() != now.size()) invalid("its body gives ", next.size(), " values for ", now.size(), " variables");
+
+    bool isSettled = true;
+    for (size_t i = 0; i < next.size(); ++i) {
+      if (isFixed[i] || (isUnwritten(start[i]) && areSame(next[i], start[i]))) continue;
+      const Type before = types[i];
+      if (isUnwritten(start[i])) {
+        start[i] = scope.zerosLike(*this, start[i], next[i]);
+        types[i] = start[i]->type();
+      } else if (next[i] == now[i] || areSame(next[i], start[i])) {
+        isFixed[i] = true;
+      } else {
+        types[i] = join(before, next[i]->type(),
+                        [&](const Dim& a, const Dim& b) { return a == b || !scope.isFromOutside(a); });
+      }
+      isSettled = isSettled && !isFixed[i] && types[i] == before;
+    }
+    if (!isSettled) continue;
+    if (variables.empty()) return start;
+
+    Scope::close(test, {proceeds});
+    Scope::close(pass, carried.among(next));
     for (Type& type : variables)
       type = join(type, type, [&](const Dim& a, const Dim&) { return scope.isFromOutside(a); });
-    return scope.finish(While(), local(initial), std::move(variables));
+    return carried.placed(start, scope.finish(While(), local(carried.among(start)), std::move(variables)));
   }
 }
 

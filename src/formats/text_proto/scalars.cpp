@@ -4,13 +4,16 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "formats/protobuf/wire.h"
+
 namespace ferry {
 namespace {
 
-enum class WireType : uint8_t { Varint = 0, Fixed64 = 1, Delimited = 2, Fixed32 = 5 };
+using protobuf::appendVarint;
+using protobuf::WireType;
 
 void appendTag(std::string& wire, int32_t number, WireType type) {
-  appendWireVarint(wire, static_cast<uint64_t>(number) << 3 | static_cast<uint64_t>(type));
+  appendVarint(wire, static_cast<uint64_t>(number) << 3 | static_cast<uint64_t>(type));
 }
 
 std::optional<uint64_t> parseInteger(std::string_view word, TextField::Kind kind) {
@@ -56,14 +59,8 @@ bool appendWireReal(std::string& wire, int32_t number, bool isSingle, std::strin
 
 }  // namespace
 
-void appendWireVarint(std::string& wire, uint64_t value) {
-  for (; value >= 0x80; value >>= 7) wire += static_cast<char>(value | 0x80);
-  wire += static_cast<char>(value);
-}
-
 void appendWireBytes(std::string& wire, int32_t number, std::string_view bytes) {
-  appendTag(wire, number, WireType::Delimited);
-  appendWireVarint(wire, bytes.size());
+  protobuf::appendDelimiter(wire, static_cast<uint32_t>(number), bytes.size());
   wire += bytes;
 }
 
@@ -73,7 +70,7 @@ bool appendWireNumber(std::string& wire, int32_t number, TextField::Kind kind, s
   const std::optional<uint64_t> value = kind == TextField::Bool ? parseBool(word) : parseInteger(word, kind);
   if (!value) return false;
   appendTag(wire, number, WireType::Varint);
-  appendWireVarint(wire, *value);
+  appendVarint(wire, *value);
   return true;
 }
 

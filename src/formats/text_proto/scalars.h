@@ -8,7 +8,6 @@
 
 namespace ferry {
 
-void appendWireVarint(std::string& wire, uint64_t value);
 void appendWireBytes(std::string& wire, int32_t number, std::string_view bytes);
 
 // A number or a bool, with its tag. False if `word` is no value of that kind.

@@ -1,0 +1,14 @@
+#include "ir/unwritten_list.h"
+
+#include "base/error.h"
+
+namespace ferry {
+
+void UnwrittenList::fields(Fields& field) {
+  field("length", length);
+  field("element", element);
+}
+
+void UnwrittenList::refuse() { unsupported("a tensor list is read before anything says what shape its elements have"); }
+
+}  // namespace ferry
