@@ -2,7 +2,7 @@
 // only where `wraps` is set.
 #pragma once
 
-#include "ir/op.h"
+#include "ops/binary.h"
 
 namespace ferry {
 
@@ -35,6 +35,7 @@ struct GatherNd {
 // GatherElements(x, indices): the result has the indices' shape, and each index replaces its own position along `axis`.
 struct GatherElements {
   static constexpr std::string_view name = "GatherElements";
+  static constexpr size_t moves = 1;
   int64_t axis = 0;
   bool wraps = false;
 
@@ -45,6 +46,8 @@ struct GatherElements {
 
 // How an update meets the element that is there.
 enum class Combine : uint8_t { Replace, Add, Mul, Min, Max };
+// For all but Replace.
+Binary::Kind arithmeticOf(Combine combine);
 
 // ScatterNd(x, indices, updates): the inverse of GatherNd, on a copy of x.
 struct ScatterNd {

@@ -6,6 +6,10 @@
 
 namespace ferry {
 
+// GeluTanh is x / 2 * (1 + tanh(scale * (x + cubic * x^3))).
+constexpr double geluTanhScale = 0.7978845608028654;
+constexpr double geluTanhCubic = 0.044715;
+
 struct Unary {
   // Round takes halves to even. HardSigmoid is clip(x / 6 + 1 / 2, 0, 1) and Elu has alpha 1.
   // clang-format off
