@@ -23,6 +23,9 @@ struct NonMaxSuppression {
 // the lower index comes first.
 Values selectBoxes(Builder& b, const NonMaxSuppression& op, const Values& inputs);
 
+// The neighbour of a threshold from 0 to 1, which turns "exceeds" into "reaches" and back.
+Value* nextFloat(Builder& b, Value* threshold, bool upwards);
+
 // BatchedNms(boxes[batch, n, 4], scores[batch, classes, n], overlapThreshold, scoreThreshold) is selectBoxes for each
 // class of each image. Gives int64 [count, 3]: image, class and box. No score threshold is the lowest float32.
 struct BatchedNms {

@@ -36,6 +36,11 @@ Value* rearranged(const Expr& x, const Shape& split, const Ints& order, const Ty
 
 }  // namespace
 
+void methodField(Fields& field, Resize::Method& method) {
+  static constexpr std::array<std::string_view, 3> methods{"nearest", "linear", "cubic"};
+  field("method", method, methods);
+}
+
 Ints Resize::resizedAxes(const Shape& operand) const {
   Ints axes = sequence(0, std::ssize(shape));
   std::erase_if(axes, [&](int64_t axis) {
@@ -46,14 +51,13 @@ Ints Resize::resizedAxes(const Shape& operand) const {
 }
 
 void Resize::fields(Fields& field) {
-  static constexpr std::array<std::string_view, 3> methods{"nearest", "linear", "cubic"};
   static constexpr std::array<std::string_view, 7> mappings{
       "halfPixel",    "asymmetric", "alignCorners", "pytorchHalfPixel", "halfPixelSymmetric", "tfHalfPixelForNearest",
       "cropAndResize"};
   static constexpr std::array<std::string_view, 4> roundings{"halfDown", "halfUp", "floor", "ceil"};
   field("shape", shape, Role::Extents);
   field("scales", scales, Role::Extents);
-  field("method", method, methods);
+  methodField(field, method);
   field("coordinates", coordinates, mappings);
   field("rounding", rounding, roundings);
   field("cubicCoefficient", cubicCoefficient);

@@ -39,6 +39,8 @@ struct Resize {
   Value* decompose(Builder& b, const Values& inputs) const;
 };
 
+void methodField(Fields& field, Resize::Method& method);
+
 // Of rank 4. The channel index is (row in block, column in block, channel), or with `channelMajor`, as in
 // PixelShuffle, (channel, row in block, column in block).
 struct DepthToSpace {

@@ -42,10 +42,6 @@ Expr positions(Builder& b, const Resize& resize, int64_t axis, const Dim& size) 
   return last * resize.cropBegin[axis] + step * resize.cropLength[axis] * last / real(b, max(count - 1, 1));
 }
 
-Expr clamped(const Expr& index, const Dim& size) {
-  return index.binary(Binary::Min, real(index.builder(), size - 1)).binary(Binary::Max, 0.0);
-}
-
 // How many elements on either side of a position take part.
 Dim reachOf(const Resize& resize, int64_t axis, const Dim& size) {
   const int64_t support = resize.method == Resize::Method::Cubic ? 2 : 1;
@@ -64,13 +60,13 @@ Expr interpolated(const Expr& x, const Resize& resize, int64_t axis) {
   const Expr at = positions(b, resize, axis, size).unsqueeze({0});
   const Expr taps =
       at.unary(Unary::Floor) + (iota(b, tapCount).cast(DType::Float32) - real(b, reach - 1)).unsqueeze({1});
-  const Expr within = clamped(taps, size);
+  const Expr within = withinAxis(taps, size);
 
   Expr distance = (taps - at).unary(Unary::Abs);
   if (resize.antialias) distance = distance * scaleOf(b, resize, axis, size).binary(Binary::Min, 1.0);
   Expr weights = resize.method == Resize::Method::Cubic ? cubicWeight(distance, resize.cubicCoefficient)
                                                         : (1 - distance).clip(Clamp::relu());
-  if (resize.excludesOutside) weights = weights * (1 - (taps - within).unary(Unary::Abs)).clip(Clamp::relu());
+  if (resize.excludesOutside) weights = weights * isZero(taps - within);
   if (resize.excludesOutside || resize.antialias) weights = weights / weights.reduce(Reduce::Sum, {0});
 
   const Expr indices = within.cast(DType::Int32);
@@ -94,7 +90,7 @@ Expr masked(const Expr& y, const Resize& resize, int64_t axis, const Dim& size) 
       std::max(resize.cropBegin[axis], resize.cropBegin[axis] + resize.cropLength[axis]) < 1)
     return y;
   const Expr at = positions(y.builder(), resize, axis, size).alongAxis(axis, y->rank());
-  return at.binary(Binary::Equal, clamped(at, size)).select(y, y.like(resize.outsideValue));
+  return at.binary(Binary::Equal, withinAxis(at, size)).select(y, y.like(resize.outsideValue));
 }
 
 }  // namespace
@@ -110,8 +106,14 @@ Expr nearestIndices(Builder& b, const Resize& resize, int64_t axis, const Dim& s
     }
     return at.unary(Unary::Ceil);
   };
-  return clamped(rounded(), size).cast(DType::Int32);
+  return withinAxis(rounded(), size).cast(DType::Int32);
 }
+
+Expr withinAxis(const Expr& index, const Dim& size) {
+  return index.binary(Binary::Min, sizeScalar(index.builder(), size - 1, index->dtype())).binary(Binary::Max, 0.0);
+}
+
+Expr isZero(const Expr& whole) { return (1 - whole.unary(Unary::Abs)).clip(Clamp::relu()); }
 
 Expr cubicWeight(const Expr& distance, double coefficient) {
   // Each piece is zero where its argument is clipped, so their sum needs no Select.

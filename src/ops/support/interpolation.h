@@ -9,6 +9,11 @@ namespace ferry {
 // For each index of the result along `axis`, the int32 index of the nearest element in an input of `size`.
 Expr nearestIndices(Builder& b, const Resize& resize, int64_t axis, const Dim& size);
 
+// An index, of any type, clamped to an axis of `size`.
+Expr withinAxis(const Expr& index, const Dim& size);
+// For floats that hold whole numbers: 1 where they are zero, else 0.
+Expr isZero(const Expr& whole);
+
 // The Keys kernel, for distances that are not negative.
 Expr cubicWeight(const Expr& distance, double coefficient);
 
