@@ -194,7 +194,7 @@ std::string describeModel(const OpenModel& source, const std::vector<std::string
 
   info["metadata"] = info["problems"] = Json::array();
   for (const NamedFile& metadata : model.annotations.metadata) info["metadata"].push_back(describeMetadata(metadata));
-  for (const ProblemGroup& group : groupProblems(model)) {
+  for (const ProblemGroup& group : groupProblems(model.problems, model)) {
     Json problem;
     problem["op"] = group.op;
     problem["reason"] = group.reason;

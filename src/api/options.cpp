@@ -67,7 +67,7 @@ void set(Options& options, const std::string& name, const Json& json) {
   if (name == "from")
     options.from = given.string();
   else if (name == "to")
-    options.to = given.string();
+    options.to = import.target = given.string();
   else if (name == "outputName")
     options.write.outputName = given.string();
   else if (name == "inputShapes")

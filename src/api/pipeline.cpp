@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "api/problems.h"
+#include "passes/io_layout.h"
+#include "passes/layout/layout.h"
+#include "passes/quantized_ops.h"
 #include "passes/simplify.h"
 
 namespace ferry {
@@ -14,14 +17,47 @@ bool editsEnds(const Options& options) {
          !import.bypass.empty() || !import.rename.empty() || !options.ioLayouts.empty();
 }
 
-void adapt(Graph& graph, const Target& target, std::vector<Problem>& problems) {
-  simplify(graph);
-  for (Problem& problem : legalise(graph, target)) problems.push_back(std::move(problem));
-  if (!problems.empty()) return;
+// The layout that an input or output should change to, if any.
+std::optional<Layout> newLayoutOf(const std::string& name, Value* value, const Options& options) {
+  const std::optional<Layout> now = imageLayoutOf(value);
+  const auto named = options.ioLayouts.find(name);
+  const auto wanted = named != options.ioLayouts.end() ? named : options.ioLayouts.find("");
+  if (wanted == options.ioLayouts.end() || now == wanted->second || (!now && wanted != named)) return std::nullopt;
+  if (value->rank() != 4) badUsage("--io-layout needs four axes, and ", name, " has the shape ", value->shape());
+  return wanted->second;
+}
+
+void applyIoLayouts(Signature& signature, const Options& options) {
+  for (const auto& [name, layout] : options.ioLayouts)
+    if (!name.empty() &&
+        std::ranges::count(signature.inputNames, name) + std::ranges::count(signature.outputNames, name) == 0)
+      badUsage("--io-layout: the model has no input or output named ", name);
+  Graph& graph = *signature.graph;
+  for (size_t i = 0; i < signature.outputNames.size(); ++i)
+    if (const auto layout = newLayoutOf(signature.outputNames[i], graph.outputs()[i], options))
+      setOutputLayout(graph, i, *layout);
+  for (size_t i = 0; i < signature.inputNames.size(); ++i)
+    if (const auto layout = newLayoutOf(signature.inputNames[i], graph.inputs()[i], options))
+      setInputLayout(graph, i, *layout);
+}
+
+// Meets the preferred limits where it can, and gives what breaks the writer's own.
+std::vector<Problem> legaliseFor(Graph& graph, const Writer& writer) {
+  if (!writer.preferred()) return legalise(graph, writer);
+  legalise(graph, *writer.preferred());
+  const std::vector<Problem> problems = legalise(graph, writer);
+  if (problems.empty()) legalise(graph, *writer.preferred());
+  return problems;
+}
+
+std::vector<Problem> adapt(Graph& graph, const Writer& writer) {
+  const Target& target = writer.preferred() ? *writer.preferred() : writer;
+  if (std::vector<Problem> problems = legaliseFor(graph, writer); !problems.empty()) return problems;
   simplify(graph, &target);
+  minimiseTransposes(graph, target);
   fuse(graph, target);
-  // A node that was acceptable may not be so with the constants that folding has given it since.
-  problems = legalise(graph, target);
+  // Layout adds nodes, and folding gives others constants that they may not take.
+  return legaliseFor(graph, writer);
 }
 
 }  // namespace
@@ -45,6 +81,14 @@ void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSev
 
 Model load(ListedModel& listed, const Options& options) {
   Model model = importModel(listed, options.import);
+  for (Signature& signature : model.signatures) {
+    Graph& graph = *signature.graph;
+    if (model.problems.empty() && !options.ioLayouts.empty()) applyIoLayouts(signature, options);
+    simplify(graph);
+    const bool changed =
+        options.dequantize ? dequantize(graph) : model.annotations.simulatesQuantization && raiseQuantizedOps(graph);
+    if (changed) simplify(graph);
+  }
   return model;
 }
 
@@ -56,7 +100,10 @@ void adapt(Model& model, const Writer& writer) {
       model.problems.push_back(
           {.reason = text("it keeps state between runs (", enumerate(states, 3), "), which this format cannot. ",
                           "Add --state expose to pass it in and out, or --state reset to start afresh at each run")});
-    adapt(*signature.graph, writer, model.problems);
+    for (Problem& problem : adapt(*signature.graph, writer)) model.problems.push_back(std::move(problem));
+    if (writer.preferred() && model.problems.empty())
+      for (const ProblemGroup& group : groupProblems(legalise(*signature.graph, *writer.preferred()), model))
+        model.annotations.warnings.push_back(text(group));
   }
 }
 

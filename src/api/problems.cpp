@@ -64,11 +64,11 @@ std::string waysOut(const ListedModel& listed, const Names& faulty) {
 
 }  // namespace
 
-std::vector<ProblemGroup> groupProblems(const Model& model) {
+std::vector<ProblemGroup> groupProblems(const std::vector<Problem>& problems, const Model& model) {
   std::vector<ProblemGroup> groups;
   std::map<std::string, size_t> groupIndices;
   std::set<Origin> seen;  // a source node may have become several nodes
-  for (const Problem& problem : model.problems) {
+  for (const Problem& problem : problems) {
     if (!problem.origin.empty() && !seen.insert(problem.origin).second) continue;
     const SourceNode source =
         problem.origin.empty() ? SourceNode{"", "the model"} : model.sourceNodes[problem.origin[0]];
@@ -79,16 +79,19 @@ std::vector<ProblemGroup> groupProblems(const Model& model) {
   return groups;
 }
 
-Error refusalOf(const Model& model, const ListedModel& listed, std::string_view targetTitle) {
+void appendText(std::string& out, const ProblemGroup& group) {
   constexpr size_t mostNamed = 3;
+  const size_t count = group.nodes.size();
+  out += group.op;
+  if (count > 0) out += text(", ", count, count == 1 ? " node (" : " nodes (", enumerate(group.nodes, mostNamed), ")");
+  out += ": " + group.reason;
+}
+
+Error refusalOf(const Model& model, const ListedModel& listed, std::string_view targetTitle) {
   std::string message = text("this model cannot be converted to ", targetTitle, ":");
   Names faulty;
-  for (const ProblemGroup& group : groupProblems(model)) {
-    const size_t count = group.nodes.size();
-    const std::string which =
-        count == 0 ? ""
-                   : text(", ", count, count == 1 ? " node (" : " nodes (", enumerate(group.nodes, mostNamed), ")");
-    message += text("\n  ", group.op, which, ": ", group.reason);
+  for (const ProblemGroup& group : groupProblems(model.problems, model)) {
+    message += text("\n  ", group);
     faulty.insert(faulty.end(), group.nodes.begin(), group.nodes.end());
   }
   if (!faulty.empty()) message += "\n" + waysOut(listed, faulty);

@@ -13,7 +13,10 @@ struct ProblemGroup {
   std::vector<std::string> nodes;
 };
 
-std::vector<ProblemGroup> groupProblems(const Model& model);
+std::vector<ProblemGroup> groupProblems(const std::vector<Problem>& problems, const Model& model);
+
+// "Conv, 2 nodes (a, b): the reason"
+void appendText(std::string& out, const ProblemGroup& group);
 
 // For a model with problems: lists them all, and where the model could be cut.
 Error refusalOf(const Model& model, const ListedModel& listed, std::string_view targetTitle);

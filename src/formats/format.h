@@ -56,6 +56,8 @@ class Writer : public Target {
  public:
   virtual bool keepsState() const { return false; }
   virtual bool keepsSeveralSignatures() const { return false; }
+  // A stricter target whose limits are met where rules can meet them. Nodes that still break them get a warning.
+  virtual const Target* preferred() const { return nullptr; }
   // Every node of the model has been accepted by `judge`.
   virtual Written write(Model& model) const = 0;
 };

@@ -82,6 +82,8 @@ struct Annotations {
   std::vector<NamedFile> metadata;
   std::shared_ptr<const void> original;
   std::vector<std::string> warnings;
+  // The format has float ops between Dequantize and Quantize where it means quantized ones.
+  bool simulatesQuantization = false;
 };
 
 struct ListedModel {

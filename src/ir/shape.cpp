@@ -27,6 +27,14 @@ ReshapeGroup leadingGroup(const Shape& from, const Ints& fromAxes, const Shape& 
   return {fromAxes, toAxes};
 }
 
+// A formula such as h - 2 is a size, and so never negative; a number that is read at run time may be a marker.
+bool mayBeNegative(const Dim& size) {
+  if (size.lowerBound() >= 0) return false;
+  Shape symbols;
+  size.collectSymbols(symbols);
+  return size.isStatic() || std::ranges::any_of(symbols, [](const Dim& symbol) { return symbol.lowerBound() < 0; });
+}
+
 }  // namespace
 
 Shape shapeOf(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
@@ -75,23 +83,23 @@ Dim unify(const Dim& a, const Dim& b) {
 
 Shape resolveReshape(const Shape& source, Shape requested) {
   if (std::ranges::count(requested, Dim(-1)) > 1) invalid("the shape ", requested, " has more than one -1");
-  // A size that is read at run time may turn out to be the -1.
   Shape remaining = source;
   Shape divisors;
   bool isOpen = false;
   for (const Dim& size : requested) {
     if (size.upperBound() < -1) invalid("the shape ", requested, " has a negative size");
-    isOpen |= size.lowerBound() < 0;
+    isOpen |= mayBeNegative(size);
     const auto twin = std::ranges::find(remaining, size);
     if (twin != remaining.end())
       remaining.erase(twin);
     else
-      divisors.push_back(size.lowerBound() < 0 ? max(size, -size) : size);
+      divisors.push_back(mayBeNegative(size) ? max(size, -size) : size);
   }
   if (!isOpen) return requested;
   const Dim divisor = elementCount(divisors);
   const Dim rest = floorDiv(elementCount(remaining), divisor.isStatic() ? max(divisor, 1) : divisor);
-  for (Dim& size : requested) size = size == -1 ? rest : choose(less(size, 0), rest, size);
+  for (Dim& size : requested)
+    if (mayBeNegative(size)) size = choose(less(size, 0), rest, size);
   return requested;
 }
 

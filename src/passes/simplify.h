@@ -8,6 +8,7 @@ namespace ferry {
 // With a target, the graph must be legal for it, and stays so.
 void simplify(Graph& graph, const Target* target = nullptr);
 
+// The same, with the rules that only run last.
 void fuse(Graph& graph, const Target& target);
 
 }  // namespace ferry

@@ -19,9 +19,9 @@ bool isSelfContained(const Match& match) {
 }
 
 bool keepsTypes(const Node& root, const Values& results) {
-  if (std::ranges::count(results, nullptr) > 0) return false;
   return std::ranges::equal(root.outputs(), results, [](const Value* old, const Value* result) {
-    if (!areCompatible(old->type(), result->type())) return false;
+    if (old->uses().empty()) return true;
+    if (!result || !areCompatible(old->type(), result->type())) return false;
     if (!old->type().isRanked() || !result->type().isRanked()) return !old->type().isRanked();
     // A size of 1 in place of a dynamic one is a broadcast that got lost.
     return std::ranges::equal(old->shape(), result->shape(),
@@ -76,6 +76,8 @@ class Rewriter {
       if (!error.blamesModel()) throw;  // such as a rule that needs a size which is dynamic here
     }
     if (!keepsTypes(root, results)) return false;
+    for (size_t i = 0; i < results.size(); ++i)
+      if (root.output(i)->uses().empty()) results[i] = nullptr;
     const std::vector<Node*> added = staging.nodesFor(results);
     if (target_ && std::ranges::any_of(added, [&](const Node* node) { return target_->verdictOn(*node).has_value(); }))
       return false;

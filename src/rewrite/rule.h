@@ -16,7 +16,7 @@ namespace ferry {
 
 class Target;
 
-// What replaces the root's results. `{}` declines.
+// What replaces the root's results. `{}` declines. A result that nothing uses may be null.
 struct Rewritten {
   Rewritten() = default;
   Rewritten(Values values) : values(std::move(values)) {}

@@ -32,6 +32,7 @@ std::vector<Node*> Staging::nodesFor(const Values& results) {
 void Staging::commit(const Values& results, std::string_view rule) {
   ensure(results.size() == root_.outputs().size(), "the rule ", rule, " gave ", results.size(), " results");
   for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i]) continue;
     const Type& wanted = root_.output(i)->type();
     Value* result = results[i]->current();
     ensure(areCompatible(wanted, result->type()), "the rule ", rule, " turned ", wanted, " into ", result->type());
