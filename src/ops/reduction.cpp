@@ -82,6 +82,12 @@ Expr folded(const Expr& x, Binary::Kind step, int64_t axis) {
 
 }  // namespace
 
+Reduce::Kind Reduce::repeating(Binary::Kind step) {
+  return static_cast<Kind>(std::ranges::find(reductions, step, &Reduction::step) - reductions.begin());
+}
+
+double Reduce::neutral() const { return reductions.at(kind).neutral; }
+
 std::string_view Reduce::label() const { return reductions.at(kind).label; }
 
 void Reduce::fields(Fields& field) {
@@ -112,7 +118,7 @@ void Reduce::evaluate(Tensors inputs, Results results) const {
   const int64_t length = product(permuted(x.shape(), axes));
   withWideType(x.dtype(), [&]<class Wide>(Wide, DType wide) {
     const Tensor rows = asRows(x, axes, wide);
-    const Tensor totals = Tensor::ofReals(x.dtype(), results[0].shape(), {reduction.neutral}).converted(wide);
+    const Tensor totals = Tensor::ofReals(x.dtype(), results[0].shape(), {neutral()}).converted(wide);
     const Wide* next = rows.as<Wide>().data();
     for (Wide& total : totals.as<Wide>()) {
       for (int64_t i = 0; i < length; ++i) total = combineElements(reduction.step, total, *next++);
@@ -140,10 +146,9 @@ Value* Reduce::decompose(Builder& b, const Values& inputs) const {
   const Shape shape = infer(typesOf(inputs)).shape();
   if (length == 1) return x.reshape(shape);
   if (kind == Mean) return x.reduce(Sum, axes, keepsAxes) / sizeScalar(b, length, x->dtype());
-  if (length == 0) return filled(b, shape, reductions.at(kind).neutral, x->element());
+  if (length == 0) return filled(b, shape, neutral(), x->element());
   if (kind >= All)
     return x.cast(DType::Float32).reduce(kind == All ? Min : Max, axes, keepsAxes).binary(Binary::Greater, 0.0);
-  if (kind == Min && isFloat(x->dtype())) return -(-x).reduce(Max, axes, keepsAxes);
   for (const int64_t axis : axes) x = folded(x, reductions.at(kind).step, axis);
   return x.reshape(shape);
 }

@@ -1,7 +1,7 @@
 // Ops that summarise, rank or accumulate along axes.
 #pragma once
 
-#include "ir/op.h"
+#include "ops/binary.h"
 
 namespace ferry {
 
@@ -11,6 +11,11 @@ struct Reduce {
   Kind kind;
   Ints axes;  // sorted; none means no reduction
   bool keepsAxes = true;
+
+  // The kind that repeats a step such as Add.
+  static Kind repeating(Binary::Kind step);
+  // The result for no elements.
+  double neutral() const;
 
   std::string_view label() const;  // "ReduceSum"
   void fields(Fields& field);

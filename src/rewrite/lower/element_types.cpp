@@ -1,0 +1,208 @@
+// Runs an op in another element type, with Casts around it.
+//
+// Integers keep their wrapping, truncation and exactness. Two things are taken on trust where a runtime has nothing
+// wider: that float32 is precise enough for float64, and that 64-bit integers which arrive at run time fit in 32 bits.
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "ops/conversion.h"
+#include "ops/support/expr.h"
+#include "rewrite/lowering.h"
+#include "rewrite/support/op_traits.h"
+
+namespace ferry {
+namespace {
+
+constexpr double largestExactFloat = 1 << 24;
+// Sums of products of such numbers, as 8-bit kernels form them, stay within what float32 counts exactly.
+constexpr double largestSmallFactor = 511;
+constexpr int mostLookBack = 6;
+
+// Whether every value of `narrow` is one of `wide`.
+bool holds(DType wide, DType narrow) {
+  if (wide == narrow || narrow == DType::Bool) return true;
+  if (isFloat(wide)) return byteSize(wide) > byteSize(narrow);
+  return !isFloat(narrow) && lowestOf(wide) <= lowestOf(narrow) && highestOf(wide) >= highestOf(narrow);
+}
+
+bool isWideInteger(DType dtype) { return isInteger(dtype) && byteSize(dtype) == 8; }
+
+// A bound on the size of an integer value's elements. A 64-bit one of which nothing is known counts as an int32.
+double magnitudeOf(const Value* value, int lookBack = mostLookBack) {
+  if (value->constant()) {
+    double largest = 0;
+    for (const double element : value->constant()->reals()) largest = std::max(largest, std::abs(element + 0.5) - 0.5);
+    return largest;
+  }
+  const double ofType = highestOf(isWideInteger(value->dtype()) ? DType::Int32 : value->dtype());
+  const Node* node = value->producer();
+  if (!node || lookBack == 0 || node->inputs().empty() || isFloat(node->input()->dtype()) ||
+      value->dtype() == DType::Bool || node->input()->isQuantized())
+    return ofType;
+  if (node->is<Cast>() || node->op().kind().moves == 1)
+    return std::min(highestOf(value->dtype()), magnitudeOf(node->input(), lookBack - 1));
+  const auto* binary = node->as<Binary>();
+  if (!binary || binary->kind > Binary::Sub) return ofType;
+  return std::min(ofType, magnitudeOf(node->input(0), lookBack - 1) + magnitudeOf(node->input(1), lookBack - 1) + 1);
+}
+
+Values dataOf(const Node& node) {
+  Values data;
+  for (size_t slot = 0; slot < node.inputs().size(); ++slot)
+    if (holdsData(node.op(), slot)) data.push_back(node.input(slot));
+  return data;
+}
+
+double largestOperand(const Node& node) {
+  double largest = 0;
+  for (const Value* value : dataOf(node)) largest = std::max(largest, magnitudeOf(value));
+  return largest;
+}
+
+// Whether the result's bits do not depend on the top bit's being a sign.
+bool ignoresSign(const Op& op) {
+  const auto* binary = op.as<Binary>();
+  if (!binary || !binary->activation.isNone()) return onlyMoves(op);
+  return contains({Binary::Add, Binary::Sub, Binary::Mul, Binary::Equal, Binary::NotEqual, Binary::BitAnd,
+                   Binary::BitOr, Binary::BitXor, Binary::ShiftLeft},
+                  binary->kind);
+}
+
+bool isExactInFloats(const Node& node, DType dtype) {
+  const Op& op = node.op();
+  if (onlyMoves(op) || onlyCompares(op) || op.as<Clip>()) return largestOperand(node) <= largestExactFloat;
+  const auto* reduce = op.as<Reduce>();
+  if (op.as<Binary>() || op.as<Unary>() || (reduce && reduce->kind != Reduce::Sum)) return false;
+  return byteSize(dtype) >= 4 && largestOperand(node) <= largestSmallFactor;
+}
+
+// The type to compute in: the one that the target offers, or a step towards it, or none.
+std::optional<DType> workingType(const Node& node, DType dtype, DType offered) {
+  if (offered == dtype || offered == DType::Bool) return std::nullopt;
+  if (isFloat(dtype)) return isFloat(offered) ? std::optional(offered) : std::nullopt;
+  if (isFloat(offered) && isExactInFloats(node, dtype)) return offered;
+  if (isInteger(offered) && holds(offered, dtype)) return offered;
+  if (dtype == DType::UInt32) return ignoresSign(node.op()) ? DType::Int32 : DType::Int64;
+  if (dtype == DType::UInt64 && offered == DType::Int64) return offered;
+  if (dtype == DType::Int32) return std::nullopt;
+  if (isWideInteger(dtype) && largestOperand(node) > highestOf(DType::Int32))
+    unsupported("it works on numbers that need more than 32 bits, and the target has no ", dtype, " kernel for it");
+  return DType::Int32;
+}
+
+// Between two rewritten ops, the value need not pass through the type that neither uses.
+Value* castOperand(Builder& b, Value* value, DType to) {
+  if (value->producedBy<Cast>()) {
+    Value* source = value->producer()->input();
+    if (source->element() == to && (holds(value->dtype(), to) || (isFloat(to) && isFloat(value->dtype()))))
+      return source;
+  }
+  return Expr(b, value).cast(to);
+}
+
+Values castResults(Builder& b, const Node& node, Values results) {
+  for (size_t i = 0; i < results.size(); ++i)
+    if (results[i]->element() != node.output(i)->element())
+      results[i] = Expr(b, results[i]).cast(node.output(i)->dtype());
+  return results;
+}
+
+Values computeInOtherType(Builder& b, const Node& node, const Refusal& refusal) {
+  const Values data = dataOf(node);
+  if (data.empty() || node.is<Cast>() || node.op().kind().seesQuantization) return {};
+  const DType dtype = data[0]->dtype();
+  const std::optional<DType> working = workingType(node, dtype, refusal.substitute);
+  if (!working) return {};
+  Values inputs = node.inputs();
+  for (size_t slot = 0; slot < inputs.size(); ++slot)
+    if (holdsData(node.op(), slot) && inputs[slot]->dtype() == dtype)
+      inputs[slot] = castOperand(b, inputs[slot], *working);
+  return castResults(b, node, b.addAll(node.op(), inputs));
+}
+
+// "No bound" is often written as the end of int64. Against numbers that fit in int32, the end of int32 does as well.
+Values saturateBound(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const Binary::Kind kind = node.as<Binary>()->kind;
+  if ((kind != Binary::Min && kind != Binary::Max) || node.input()->dtype() != DType::Int64) return {};
+  const Clamp range =
+      kind == Binary::Min ? Clamp{.max = highestOf(DType::Int32)} : Clamp{.min = lowestOf(DType::Int32)};
+  Values inputs = node.inputs();
+  for (Value*& input : inputs)
+    if (input->constant() && magnitudeOf(input) > highestOf(DType::Int32)) input = Expr(b, input).clip(range);
+  return inputs == node.inputs() ? Values() : b.addAll(node.op(), inputs);
+}
+
+// Adding half the range turns the order of uint32 into that of int32.
+Values compareAsSigned(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  if (!onlyCompares(node.op()) || node.input()->dtype() != DType::UInt32) return {};
+  const auto flipped = [&](Value* value) { return Expr(b, value).cast(DType::Int32) + lowestOf(DType::Int32); };
+  Values inputs = node.inputs();
+  for (Value*& input : inputs) input = flipped(input);
+  Values results = b.addAll(node.op(), inputs);
+  if (node.output()->dtype() == DType::UInt32) results[0] = flipped(results[0]);
+  return castResults(b, node, results);
+}
+
+Values castIndices(Builder& b, const Node& node, const Refusal& refusal) {
+  Values inputs = node.inputs();
+  if (const std::optional<size_t> slot = indexSlot(node.op()))
+    inputs[*slot] = castOperand(b, inputs[*slot], refusal.substitute);
+  const Op op = node.op().edited([&](const Field& field) {
+    if (field.kind == Field::Kind::Element) field.as<Element>() = refusal.substitute;
+  });
+  return castResults(b, node, b.addAll(op, inputs));
+}
+
+Values countInInt32(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  return {iota(b, node.as<Iota>()->count).cast(node.output()->dtype())};
+}
+
+// Whether a detour through int32 or float32 leaves a cast's result as it is.
+bool canPassThrough(DType via, const Value* x, DType to) {
+  const DType from = x->dtype();
+  if (via == from || via == to) return false;
+  if (holds(via, from)) return !isInteger(from) || !isInteger(to) || isInteger(via) || holds(to, from);
+  if (via == DType::Float32) return isFloat(to) || from == DType::Float64;
+  if (isFloat(from)) return isInteger(to) && (holds(via, to) || to == DType::Int64);
+  return magnitudeOf(x) <= highestOf(via) || (isInteger(to) && byteSize(to) <= byteSize(via));
+}
+
+template <DType Via>
+Values castThrough(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const DType to = node.output()->dtype();
+  return canPassThrough(Via, node.input(), to) ? Values{Expr(b, node.input()).cast(Via).cast(to)} : Values();
+}
+
+// Floats saturate where integers wrap, so the wrapping comes first.
+Values wrapThroughFloats(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const Expr x(b, node.input());
+  const DType to = node.output()->dtype();
+  if (x->dtype() != DType::Int32 || !isInteger(to) || byteSize(to) > 2) return {};
+  const Expr wrapped = (x - lowestOf(to)).binary(Binary::FloorMod, highestOf(to) - lowestOf(to) + 1) + lowestOf(to);
+  return {wrapped.cast(DType::Float32).cast(to)};
+}
+
+Values castByLogic(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const Expr x(b, node.input());
+  const DType to = node.output()->dtype();
+  if (x->dtype() == to) return {x};
+  if (to == DType::Bool) return {x.binary(Binary::NotEqual, 0.0)};
+  return x->dtype() == DType::Bool ? Values{x.select(b.scalar(1, to), b.scalar(0, to))} : Values();
+}
+
+}  // namespace
+
+std::vector<Lowering> elementTypesLowerings() {
+  return {{"saturate-bound", &kindOf<Binary>, Limit::ElementType, saturateBound},
+          {"compute-in-other-type", nullptr, Limit::ElementType, computeInOtherType},
+          {"compare-as-signed", nullptr, Limit::ElementType, compareAsSigned},
+          {"cast-indices", nullptr, Limit::IndexType, castIndices, true},
+          {"count-in-int32", &kindOf<Iota>, Limit::ElementType, countInInt32},
+          {"cast-through-int32", &kindOf<Cast>, Limit::Any, castThrough<DType::Int32>},
+          {"cast-through-float32", &kindOf<Cast>, Limit::Any, castThrough<DType::Float32>},
+          {"wrap-through-floats", &kindOf<Cast>, Limit::Any, wrapThroughFloats},
+          {"cast-by-logic", &kindOf<Cast>, Limit::Any, castByLogic}};
+}
+
+}  // namespace ferry
