@@ -54,14 +54,15 @@ std::optional<Element> elementThrough(const Element& element, const Ints& source
   const int64_t step = axes.empty() ? 0 : std::exchange(others.strides[axis], 0);
   const Extent extent = extentOf(shape, others);
 
-  Quantization result{.axis = axis, .bits = source.bits};
+  Ints channels;
   for (int64_t index = 0; index < (step == 0 ? 1 : shape[axis]); ++index) {
     const int64_t first = (extent.first + (index * step)) / run;
     if (first != (extent.last + (index * step)) / run) return std::nullopt;
-    result.scales.push_back(source.scales[first % sourceShape[source.axis]]);
-    result.zeroPoints.push_back(source.zeroPoints[first % sourceShape[source.axis]]);
+    channels.push_back(first % sourceShape[source.axis]);
   }
-  return Element(element.dtype, std::move(result));
+  if (allEqual(channels, channels[0])) channels.resize(1);
+  return Element(element.dtype,
+                 {permuted(source.scales, channels), permuted(source.zeroPoints, channels), axis, source.bits});
 }
 
 }  // namespace ferry

@@ -56,8 +56,8 @@ Values quantizedOperands(Builder& b, const Node& node) {
 }
 
 Rewritten raise(Builder& b, const Node& node, const Op& op, const Element& result) {
-  const bool hasOneUse = node.outputs().size() == 1 && node.output()->uses().size() == 1;
-  if (!hasOneUse || op.kind().seesQuantization || result.quantization->isPerAxis()) return {};
+  const bool givesOneFloat = node.outputs().size() == 1 && isFloat(node.output()->dtype());
+  if (!givesOneFloat || op.kind().seesQuantization || result.quantization->isPerAxis()) return {};
   const Values operands = quantizedOperands(b, node);
   if (operands.empty()) return {};
   Value* value = b.add(op, operands);

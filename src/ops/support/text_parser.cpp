@@ -228,7 +228,6 @@ class Parser {
     const Op* standard = opLabelled(label);
     if (!standard) expected(text("an op, not ", label, ","));
     const Op op = withAttributes(*standard);
-    b.quantizedResults.clear();
     if (accept("->")) separated([&] { b.quantizedResults.push_back(element()); });
     return b.addAll(op, inputs);
   }
@@ -237,9 +236,10 @@ class Parser {
     expect("{");
     while (!accept("return ")) {
       std::vector<std::string> defined;
+      b.quantizedResults.clear();
       separated([&] {
         defined.push_back(word());
-        if (accept(":")) type();  // as printed; inference decides
+        if (accept(":")) b.quantizedResults.push_back(type().element);  // as printed; inference decides the rest
       });
       expect("=");
       b.origin = {statements_++};
