@@ -66,6 +66,7 @@ void Resize::fields(Fields& field) {
   field("cropBegin", cropBegin, Role::Offsets);
   field("cropLength", cropLength, Role::Extents);
   field("outsideValue", outsideValue);
+  field("multiplies", multiplies);
 }
 
 Type Resize::infer(Operands operands) const {

@@ -30,6 +30,9 @@ struct Resize {
   std::vector<double> cropBegin;  // with CropAndResize: for each axis, the region's start and length, as shares
   std::vector<double> cropLength;
   double outsideValue = 0;
+  // Positions are multiplied by size / result size, as in TensorFlow, instead of divided by its inverse. They differ
+  // only in float32's last place, but that decides which of two equally near elements Nearest takes.
+  bool multiplies = false;
 
   Ints resizedAxes(const Shape& operand) const;
 

@@ -19,29 +19,6 @@ Expr scaleOf(Builder& b, const Resize& resize, int64_t axis, const Dim& size) {
   return resize.scales.empty() ? real(b, resize.shape[axis]) / real(b, size) : Expr(b, b.scalar(resize.scales[axis]));
 }
 
-// Where each element of the result lies in the input. The order of operations is ONNX Runtime's, in float32, because
-// rounding decides between two equally near elements.
-Expr positions(Builder& b, const Resize& resize, int64_t axis, const Dim& size) {
-  const Dim& count = resize.shape[axis];
-  const Expr index = iota(b, count).cast(DType::Float32);
-  const Expr scale = scaleOf(b, resize, axis, size);
-  const auto centres = [&] { return (index + 0.5) / scale - 0.5; };
-  const auto hasSeveral = [&] { return real(b, less(1, count)); };
-  switch (resize.coordinates) {
-    case Coordinates::HalfPixel: return centres();
-    case Coordinates::Asymmetric: return index / scale;
-    case Coordinates::AlignCorners: return index * real(b, size - 1) / real(b, max(count - 1, 1));
-    case Coordinates::PytorchHalfPixel: return centres() * hasSeveral();
-    case Coordinates::HalfPixelSymmetric:
-      return real(b, size) * 0.5 * (1 - real(b, count) / (scale * real(b, size))) + (index + 0.5) / scale - 0.5;
-    case Coordinates::TfHalfPixelForNearest: return (index + 0.5) / scale;
-    case Coordinates::CropAndResize: break;
-  }
-  const Expr step = index + (1 - hasSeveral()) * 0.5;
-  const Expr last = real(b, size - 1);
-  return last * resize.cropBegin[axis] + step * resize.cropLength[axis] * last / real(b, max(count - 1, 1));
-}
-
 // How many elements on either side of a position take part.
 Dim reachOf(const Resize& resize, int64_t axis, const Dim& size) {
   const int64_t support = resize.method == Resize::Method::Cubic ? 2 : 1;
@@ -57,7 +34,7 @@ Expr interpolated(const Expr& x, const Resize& resize, int64_t axis) {
   const Dim reach = reachOf(resize, axis, size);
   const Dim tapCount = reach * 2;
   // Both are [taps, result].
-  const Expr at = positions(b, resize, axis, size).unsqueeze({0});
+  const Expr at = sourcePositions(b, resize, axis, size).unsqueeze({0});
   const Expr taps =
       at.unary(Unary::Floor) + (iota(b, tapCount).cast(DType::Float32) - real(b, reach - 1)).unsqueeze({1});
   const Expr within = withinAxis(taps, size);
@@ -89,14 +66,39 @@ Expr masked(const Expr& y, const Resize& resize, int64_t axis, const Dim& size) 
   if (std::min(resize.cropBegin[axis], resize.cropBegin[axis] + resize.cropLength[axis]) >= 0 &&
       std::max(resize.cropBegin[axis], resize.cropBegin[axis] + resize.cropLength[axis]) < 1)
     return y;
-  const Expr at = positions(y.builder(), resize, axis, size).alongAxis(axis, y->rank());
+  const Expr at = sourcePositions(y.builder(), resize, axis, size).alongAxis(axis, y->rank());
   return at.binary(Binary::Equal, withinAxis(at, size)).select(y, y.like(resize.outsideValue));
 }
 
 }  // namespace
 
+// The order of operations is that of the runtimes, because rounding decides between two equally near elements.
+Expr sourcePositions(Builder& b, const Resize& resize, int64_t axis, const Dim& size) {
+  const Dim& count = resize.shape[axis];
+  const Expr index = iota(b, count).cast(DType::Float32);
+  const Expr scale = scaleOf(b, resize, axis, size);
+  const Expr last = real(b, size - 1);
+  const Expr intervals = real(b, max(count - 1, 1));
+  const auto scaled = [&](const Expr& at) {
+    return resize.multiplies ? at * (real(b, size) / real(b, count)) : at / scale;
+  };
+  const auto hasSeveral = [&] { return real(b, less(1, count)); };
+  switch (resize.coordinates) {
+    case Coordinates::HalfPixel: return scaled(index + 0.5) - 0.5;
+    case Coordinates::Asymmetric: return scaled(index);
+    case Coordinates::AlignCorners: return resize.multiplies ? index * (last / intervals) : index * last / intervals;
+    case Coordinates::PytorchHalfPixel: return (scaled(index + 0.5) - 0.5) * hasSeveral();
+    case Coordinates::HalfPixelSymmetric:
+      return real(b, size) * 0.5 * (1 - real(b, count) / (scale * real(b, size))) + scaled(index + 0.5) - 0.5;
+    case Coordinates::TfHalfPixelForNearest: return scaled(index + 0.5);
+    case Coordinates::CropAndResize: break;
+  }
+  const Expr step = index + (1 - hasSeveral()) * 0.5;
+  return last * resize.cropBegin[axis] + step * resize.cropLength[axis] * last / intervals;
+}
+
 Expr nearestIndices(Builder& b, const Resize& resize, int64_t axis, const Dim& size) {
-  const Expr at = positions(b, resize, axis, size);
+  const Expr at = sourcePositions(b, resize, axis, size);
   const auto rounded = [&] {
     switch (resize.rounding) {
       case Resize::Rounding::HalfDown: return (at - 0.5).unary(Unary::Ceil);

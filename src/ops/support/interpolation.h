@@ -6,7 +6,9 @@
 
 namespace ferry {
 
-// For each index of the result along `axis`, the int32 index of the nearest element in an input of `size`.
+// For each index of the result along `axis`, where it lies in an input of `size`, as float32.
+Expr sourcePositions(Builder& b, const Resize& resize, int64_t axis, const Dim& size);
+// The int32 indices of the elements nearest to those.
 Expr nearestIndices(Builder& b, const Resize& resize, int64_t axis, const Dim& size);
 
 // An index, of any type, clamped to an axis of `size`.
