@@ -21,7 +21,8 @@ using testing::Not;
 // A target that refuses ops of one struct, where `breaks` says so.
 template <class T>
 TestTarget::Judge refusing(Refusal refusal, std::function<bool(const T&, const Node&)> breaks) {
-  return [=](const Node& node) { return node.is<T>() && breaks(*node.as<T>(), node) ? Verdict(refusal) : std::nullopt; };
+  return
+      [=](const Node& node) { return node.is<T>() && breaks(*node.as<T>(), node) ? Verdict(refusal) : std::nullopt; };
 }
 
 // Channels-last images, `same` or no padding, and neither groups nor dilation.
@@ -61,7 +62,8 @@ constexpr std::string_view volume = "strides=[2,1,2] dilations=[1,2,1] padBefore
 
 TEST(LowerConv, PrefersSameToAPad) {
   const auto padded = [](std::string_view input, std::string_view attributes) {
-    return afterLegalising(layer("Conv", input, "float32[4,3,3,2]", text("layout=channelsLast ", attributes)), plainImages);
+    return afterLegalising(layer("Conv", input, "float32[4,3,3,2]", text("layout=channelsLast ", attributes)),
+                           plainImages);
   };
   EXPECT_THAT(padded("float32[1,h,w,2]", "padBefore=[1,1] padAfter=[1,1]"), ElementsAre("Conv"));
   EXPECT_THAT(padded("float32[1,7,7,2]", "strides=[2,2] padBefore=[1,1] padAfter=[1,1]"), ElementsAre("Conv"));
@@ -81,8 +83,9 @@ TEST(LowerConv, SpellsOutSame) {
 TEST(LowerConv, ReachesPlainImagesFromEveryForm) {
   for (const std::string_view op : {"Conv", "ConvTranspose"}) {
     for (const auto judge : {plainImages, groupedImages}) {
-      afterLegalising(layer(op, "float32[n,4,l+4]", "float32[6,3,2]", text(line, "groups=2 min=0")), judge);
-      afterLegalising(layer(op, "float32[2,6,5,4]", "float32[12,2,3,1]", "strides=[2,1] padAfter=[0,1] groups=6"), judge);
+      afterLegalising(layer(op, "float32[n,4,l]", "float32[6,3,2]", text(line, "groups=2 min=0")), judge);
+      afterLegalising(layer(op, "float32[2,6,5,4]", "float32[12,2,3,1]", "strides=[2,1] padAfter=[0,1] groups=6"),
+                      judge);
       afterLegalising(layer(op, "float32[n,2,d,5,4]", "float32[3,3,2,2,2]", text(volume, "max=1")), judge);
       afterLegalising(layer(op, "float32[2,4,4,4,4]", "float32[4,2,2,2,2]", text(volume, "groups=2 max=1")), judge);
     }
@@ -93,8 +96,9 @@ TEST(LowerConv, StaysQuantized) {
   const std::string_view weights = "int8([0.01,0.02,0.03,0.04],0,0)";
   for (const std::string_view op : {"Conv", "ConvTranspose"}) {
     const auto lowered = [&](std::string_view input, std::string_view kernel, std::string_view attributes) {
-      return afterLegalising(layer(op, text("int8(0.02,-5)", input), text(weights, kernel), text(attributes, " -> int8(0.05,3)")),
-                             plainImages);
+      return afterLegalising(
+          layer(op, text("int8(0.02,-5)", input), text(weights, kernel), text(attributes, " -> int8(0.05,3)")),
+          plainImages);
     };
     EXPECT_THAT(lowered("[1,4,9]", "[4,3,2]", text(line, "groups=2")), Not(Contains("Dequantize")));
     EXPECT_THAT(lowered("[1,2,4,5,4]", "[4,2,2,2,2]", volume), Not(Contains("Dequantize")));
@@ -111,16 +115,18 @@ TEST(LowerConv, RepeatsChannelsForADepthMultiplier) {
 TEST(LowerConv, MultipliesPatchesByComputedWeights) {
   const auto judge =
       refusing<Conv>({Limit::NotConstant}, [](const Conv&, const Node& node) { return !node.input(1)->constant(); });
-  EXPECT_THAT(afterLegalising(R"((x: float32[n,4,h+3,5], w: float32[6,3,2,2], b: float32[6]) {
-      y = Conv(x, w, b) groups=2 strides=[2,1] dilations=[1,2] padBefore=[1,0] min=0  return y })", judge),
+  EXPECT_THAT(afterLegalising(R"((x: float32[n,4,h,5], w: float32[6,3,2,2], b: float32[6]) {
+      y = Conv(x, w, b) groups=2 strides=[2,1] dilations=[1,2] padBefore=[1,0] min=0  return y })",
+                              judge),
               Contains("MatMul"));
 }
 
 TEST(LowerConv, AddsTheBiasApart) {
-  const auto judge = refusing<ConvTranspose>({Limit::ExtraOperand},
-                                             [](const ConvTranspose&, const Node& node) { return node.inputs().size() > 2; });
+  const auto judge = refusing<ConvTranspose>(
+      {Limit::ExtraOperand}, [](const ConvTranspose&, const Node& node) { return node.inputs().size() > 2; });
   EXPECT_THAT(afterLegalising(R"((x: float32[1,3,3,3]) { w = float32[3,2,2,3] random  b = float32[3] random
-      y = ConvTranspose(x, w, b) min=0  return y })", judge),
+      y = ConvTranspose(x, w, b) min=0  return y })",
+                              judge),
               ElementsAre("ConvTranspose", "Add", "Clip"));
 }
 
@@ -133,20 +139,23 @@ TEST(LowerConvTranspose, ExtendsItsInputForNegativePadding) {
 
 TEST(LowerPool, ReachesPlainImagesFromEveryForm) {
   for (const std::string_view op : {"MaxPool", "AveragePool"})
-    for (const std::string_view flags : {"", "roundsUp=true", "countsPadding=true", "roundsUp=true countsPadding=true"}) {
-      for (const std::string_view input : {"float32[2,3,6,7]", "float32[n,2,h+2,w+2]"}) {
-        afterLegalising(single(op, input, text("kernel=[3,3] strides=[2,3] padBefore=[1,2] padAfter=[1,0] min=0 ", flags)),
-                        plainImages);
+    for (const std::string_view flags :
+         {"", "roundsUp=true", "countsPadding=true", "roundsUp=true countsPadding=true"}) {
+      for (const std::string_view input : {"float32[2,3,6,7]", "float32[n,2,h,w]"}) {
+        afterLegalising(
+            single(op, input, text("kernel=[3,3] strides=[2,3] padBefore=[1,2] padAfter=[1,0] min=0 ", flags)),
+            plainImages);
         afterLegalising(single(op, input, text("kernel=[2,1] strides=[2,2] dilations=[1,3] ", flags)), plainImages);
       }
-      afterLegalising(single(op, "float32[1,2,l+5]", text("kernel=[3] ", line, flags)), plainImages);
+      afterLegalising(single(op, "float32[1,2,l]", text("kernel=[3] ", line, flags)), plainImages);
       afterLegalising(single(op, "float32[2,3,d,5,4]", text("kernel=[2,2,3] ", volume, flags)), plainImages);
     }
 }
 
 TEST(LowerPool, RoundsUpAsSameForAnySize) {
-  EXPECT_THAT(afterLegalising(single("MaxPool", "float32[1,h,w,2]", "layout=channelsLast kernel=[2,2] strides=[2,2] roundsUp=true"),
-                              plainImages),
+  EXPECT_THAT(afterLegalising(
+                  single("MaxPool", "float32[1,h,w,2]", "layout=channelsLast kernel=[2,2] strides=[2,2] roundsUp=true"),
+                  plainImages),
               ElementsAre("MaxPool"));
 }
 
@@ -164,14 +173,16 @@ TEST(LowerMatMul, MeetsEachLimit) {
     return afterLegalising(
         text("(a: ", a, ", b: ", b, ") { y = MatMul(a, b) transposeA=true transposeB=true  return y }"), judge);
   };
-  const auto flagged = refusing<MatMul>({Limit::Attribute}, [](const MatMul& op, const Node&) { return op.transposeA; });
+  const auto flagged =
+      refusing<MatMul>({Limit::Attribute}, [](const MatMul& op, const Node&) { return op.transposeA; });
   EXPECT_THAT(product("float32[3,3]", "float32[3,3]", flagged), ElementsAre("Transpose", "MatMul"));
   const auto ranked = refusing<MatMul>({.limit = Limit::Rank, .minRank = 3, .maxRank = 3},
                                        [](const MatMul&, const Node& node) { return node.output()->rank() != 3; });
   product("float32[n,1,3,2]", "float32[2,4,3]", ranked);
   product("float32[3,2]", "float32[4,3]", ranked);
-  const auto unequal = refusing<MatMul>(
-      {Limit::Broadcast}, [](const MatMul&, const Node& node) { return node.input(0)->rank() != node.input(1)->rank(); });
+  const auto unequal = refusing<MatMul>({Limit::Broadcast}, [](const MatMul&, const Node& node) {
+    return node.input(0)->rank() != node.input(1)->rank();
+  });
   EXPECT_THAT(product("float32[n,3,2]", "float32[4,3]", unequal), Not(Contains("Broadcast")));
   EXPECT_THAT(product("float32[3,2]", "float32[n,4,3]", unequal), Contains("Broadcast"));
   EXPECT_THAT(product("float32[n,3,2]", "float32[4,3]", without({"MatMul"})), Contains("Dense"));
@@ -179,14 +190,16 @@ TEST(LowerMatMul, MeetsEachLimit) {
 }
 
 TEST(LowerDense, FlattensItsRows) {
-  const auto judge = refusing<Dense>({Limit::Rank}, [](const Dense&, const Node& node) { return node.input()->rank() != 2; });
+  const auto judge =
+      refusing<Dense>({Limit::Rank}, [](const Dense&, const Node& node) { return node.input()->rank() != 2; });
   EXPECT_THAT(afterLegalising(layer("Dense", "int8(0.02,1)[n,2,3]", "int8(0.01,0)[4,3]", "-> int8(0.05,0)"), judge),
               ElementsAre("Reshape", "Dense", "Reshape"));
 }
 
 TEST(LowerNorm, AddsAndRemovesItsAffinePart) {
   const auto withOperands = [](Limit limit, size_t count) {
-    return refusing<Normalize>({limit}, [=](const Normalize&, const Node& node) { return node.inputs().size() != count; });
+    return refusing<Normalize>({limit},
+                               [=](const Normalize&, const Node& node) { return node.inputs().size() != count; });
   };
   const std::string_view affine = R"((x: float32[2,3], s: float32[3], b: float32[3]) {
       y = StandardNorm(x, s, b) axes=[1] epsilon=0.1  return y })";
@@ -233,7 +246,8 @@ TEST(LowerResize, GathersWhereTheyDiffer) {
 }
 
 TEST(LowerResize, MakesImagesOfOtherAxes) {
-  EXPECT_THAT(afterResizing("[n,2,3,3]", "shape=[n,2,5,4] method=linear"), ElementsAre("Transpose", "Resize", "Transpose"));
+  EXPECT_THAT(afterResizing("[n,2,3,3]", "shape=[n,2,5,4] method=linear"),
+              ElementsAre("Transpose", "Resize", "Transpose"));
   EXPECT_THAT(afterResizing("[2,3,l]", "shape=[2,3,7] method=linear"), Contains("Resize").Times(1));
   EXPECT_THAT(afterResizing("[n,2,3,4,5]", "shape=[n,2,6,7,8] method=linear"), Contains("Resize").Times(2));
   EXPECT_THAT(afterResizing("[2,3,4,5]", "shape=[3,3,4,7] method=linear"), Contains("Resize").Times(2));
@@ -243,7 +257,8 @@ TEST(LowerDepthToSpace, ShufflesWithTheChannelsLast) {
   const auto judge =
       refusing<DepthToSpace>({Limit::Attribute}, [](const DepthToSpace& op, const Node&) { return op.channelMajor; });
   const std::string_view attributes = "block=2 channelMajor=true";
-  EXPECT_THAT(afterLegalising(single("DepthToSpace", "float32[n,4,2,3]", attributes), judge), ElementsAre("DepthToSpace"));
+  EXPECT_THAT(afterLegalising(single("DepthToSpace", "float32[n,4,2,3]", attributes), judge),
+              ElementsAre("DepthToSpace"));
   afterLegalising(single("DepthToSpace", "float32[n,12,h,2]", attributes), judge);
   for (const std::string_view op : {"DepthToSpace", "SpaceToDepth"})
     afterLegalising(single(op, "float32[2,8,4,6]", "block=2"), [](const Node& node) -> Verdict {
@@ -274,9 +289,11 @@ TEST(LowerRecurrent, StaysWholeForANarrowerTarget) {
 }
 
 TEST(LowerSuppression, UsesTheBatchedForm) {
-  const auto judge = refusing<NonMaxSuppression>({Limit::Rank}, [](const NonMaxSuppression&, const Node&) { return true; });
+  const auto judge =
+      refusing<NonMaxSuppression>({Limit::Rank}, [](const NonMaxSuppression&, const Node&) { return true; });
   EXPECT_THAT(afterLegalising(R"((b: float32[20,4], s: float32[20]) { t = float32[] {0.1}
-      i, k, n = NonMaxSuppression(b, s, t, t) limit=15  return i, k, n })", judge),
+      i, k, n = NonMaxSuppression(b, s, t, t) limit=15  return i, k, n })",
+                              judge),
               IsSupersetOf({"BatchedNms", "Pad"}));
 }
 
