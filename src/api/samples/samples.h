@@ -1,0 +1,27 @@
+// The user's own inputs, for --data and --calibration.
+#pragma once
+
+#include "eval/samples.h"
+#include "ops/support/window.h"
+
+namespace ferry {
+
+struct ModelInput {
+  std::string name;
+  Type type;
+  std::optional<Layout> imageLayout;
+};
+
+// An image's pixels, from 0 to 255, become (pixel - mean) / deviation. Each has one entry, or one for each channel.
+struct PixelScale {
+  std::vector<double> mean;
+  std::vector<double> deviation;
+};
+
+// `path` names, in `files`, an .npy or .npz file, or a folder of those or of PNG and JPEG images. Every sample has the
+// inputs' element types and fits their shapes; what does not is a usage error that names the file and the input.
+// With `splitsBatches`, an array for an input whose first axis is dynamic gives one sample for each index of that axis.
+Samples openSamples(const FileSet& files, const std::string& path, const std::vector<ModelInput>& inputs,
+                    const PixelScale& pixels, bool splitsBatches);
+
+}  // namespace ferry
