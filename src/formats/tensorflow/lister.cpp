@@ -1,0 +1,114 @@
+#include "formats/tensorflow/lister.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "formats/tensorflow/messages.h"
+#include "formats/tensorflow/ops/control.h"
+#include "formats/tensorflow/ops/table.h"
+#include "formats/tensorflow/placeholders.h"
+
+namespace ferry::tensorflow {
+namespace {
+
+Values translate(const Step& step, const OpRow& row, const Translation& translation) {
+  const Attributes& attributes = step.attributes;
+  const Call call{translation.b, step, attributes, translation.inputs, row.variant};
+  const bool isComplex = std::ranges::any_of(std::array{"T", "Tparams", "SrcT", "DstT"},
+                                             [&](auto name) { return attributes.isComplex(name); });
+  return (isComplex ? translateComplex(row, call) : row.translate(call)).values;
+}
+
+// Why no output may depend on a step; empty if there is no such reason.
+std::string problemOf(const Step& step) {
+  if (!step.problem.empty()) return step.problem;
+  if (step.is("Variable VariableV2 VarHandleOp"))
+    return "no file holds the value of this variable; freeze the graph, or export it as a SavedModel";
+  if (step.is("Parameter Enter RefEnter Exit RefExit")) return "it lies in a loop that does not end before the outputs";
+  return {};
+}
+
+}  // namespace
+
+TensorId Lister::idOf(Port port) {
+  const auto [entry, isNew] = ids_.emplace(port, static_cast<TensorId>(listing_->tensors.size()));
+  if (!isNew) return entry->second;
+  const Step& step = *port.step;
+  const std::string numbered = text(step.name, ":", port.index);
+  ListedTensor& tensor = listing_->tensors.emplace_back(port.index == 0 ? step.name : numbered, numbered);
+  if (isPlaceholder(step))
+    tensor.declared = declaredType(step);
+  else if (!findOp(step.op) && step.regions.empty())
+    tensor.declared = step.attributes.declaredResult(port.index);
+  return entry->second;
+}
+
+TensorId Lister::given(Port port) {
+  given_.insert(port);
+  return idOf(port);
+}
+
+void Lister::add(std::vector<Step*> steps) {
+  std::ranges::sort(steps, {}, &Step::id);
+  for (const Step* step : steps)
+    for (const Port input : step->inputs) idOf(input);
+  for (Step* step : steps)
+    if (!given_.contains({step}) || !step->inputs.empty()) addStep(*step);
+}
+
+bool Lister::addConstant(Step& step) {
+  const TensorId id = idOf({&step});
+  try {
+    listing_->tensors[id].constant =
+        step.weights ? *step.weights : program_->messages().constantOf(step.attributes["value"].tensor());
+  } catch (const Error& error) {
+    if (!error.blamesModel()) throw;
+    step.problem = error.message;
+  }
+  return step.problem.empty();
+}
+
+// Up to the last that is used.
+std::vector<TensorId> Lister::resultsOf(Step& step) {
+  std::vector<TensorId> results;
+  for (auto entry = ids_.lower_bound({&step}); entry != ids_.end() && entry->first.step == &step; ++entry) {
+    results.resize(static_cast<size_t>(entry->first.index), absent);
+    results.push_back(given_.contains(entry->first) ? absent : entry->second);
+  }
+  if (results.empty() && step.op != "NoOp") results.push_back(idOf({&step}));
+  return results;
+}
+
+void Lister::addStep(Step& step) {
+  if (step.problem.empty() && (step.weights || step.is("Const HostConst")) && addConstant(step)) return;
+  ListedNode node{.name = step.name, .op = step.op, .outputs = resultsOf(step)};
+  for (const Port input : step.inputs) node.inputs.push_back(idOf(input));
+  node.attributes = [program = program_, &step] { return step.attributes.texts(); };
+  for (const Region& region : step.regions) node.subgraphs.push_back(listRegion(region, regionName(step, region)));
+
+  if (const std::string problem = problemOf(step); !problem.empty())
+    node.translate = [problem](const Translation&) -> Values { unsupported(problem); };
+  else if (!step.regions.empty())
+    node.translate = [program = program_, &step, listings = node.subgraphs](const Translation& translation) {
+      return translateControl(step, listings, translation);
+    };
+  else if (const OpRow* row = findOp(step.op))
+    node.translate = [program = program_, &step, row](const Translation& translation) {
+      return translate(step, *row, translation);
+    };
+  listing_->nodes.push_back(std::move(node));
+}
+
+std::shared_ptr<Listing> Lister::listRegion(const Region& region, std::string name) const {
+  Lister inner(program_);
+  Listing& listing = *inner.listing_;
+  listing.name = std::move(name);
+  for (const Port parameter : region.parameters)
+    listing.inputs.push_back({parameter.step->name, inner.given(parameter)});
+  for (const Port result : region.results) listing.outputs.push_back({result.step->name, inner.idOf(result)});
+  inner.add(stepsOf(region, Edges::Data));
+  return inner.listing_;
+}
+
+}  // namespace ferry::tensorflow

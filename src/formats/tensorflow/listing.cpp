@@ -1,0 +1,100 @@
+#include "formats/tensorflow/listing.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "formats/tensorflow/lister.h"
+#include "formats/tensorflow/placeholders.h"
+#include "formats/tensorflow/structure.h"
+
+namespace ferry::tensorflow {
+namespace {
+
+bool isComplex(Port port) {
+  port = sourceOf(port);
+  const Attributes& attributes = port.step->attributes;
+  if (port.step->op.starts_with("IRFFT")) return false;
+  if (port.step->op == "Complex" || port.step->op.contains("FFT")) return true;
+  if (port.step->is("Real Imag ComplexAbs Angle Shape ShapeN Size Rank")) return false;
+  for (const char* type : {"Tout", "DstT", "dtype", "Tparams", "T"})
+    if (attributes.has(type)) return attributes.isComplex(type, port.index);
+  return false;
+}
+
+// What the outputs depend on, and with it the next value of each variable that they read.
+std::vector<Step*> neededSteps(Region region, const std::map<Port, Port>& written) {
+  for (std::map<Port, Port> unread = written;;) {
+    std::vector<Step*> steps = stepsOf(region, Edges::Data);
+    const size_t known = region.results.size();
+    for (Step* step : steps)
+      if (const auto variable = unread.extract({step})) region.results.push_back(variable.mapped());
+    if (region.results.size() == known) return steps;
+  }
+}
+
+// A fed tensor is an input whatever node makes it, and nothing upstream matters.
+void makeInputs(Program& program, const Ends& ends, const ImportOptions& options) {
+  std::vector<Step*> fed;
+  for (const End& input : ends.inputs) fed.push_back(input.port.step);
+  for (const std::string& name : options.inputs)
+    if (const std::optional<Port> port = program.find(name); port && port->step->op == "PlaceholderWithDefault")
+      fed.push_back(port->step);
+  for (Step* step : fed) {
+    step->op = "Placeholder";
+    step->inputs.clear();
+    step->controls.clear();
+  }
+}
+
+}  // namespace
+
+bool addSignature(ListedModel& model, const std::shared_ptr<Program>& program, const Ends& ends,
+                  const ImportOptions& options) {
+  makeInputs(*program, ends, options);
+  Region main;
+  for (const End& output : ends.outputs) main.results.push_back(output.port);
+  for (const std::string& name : options.outputs)
+    if (const std::optional<Port> port = program->find(name)) main.results.push_back(*port);
+
+  expandFunctions(*program, main);
+  const std::vector<Step*> reached = allStepsOf(main);
+  collapseFrames(*program, main);
+  collapseSwitches(*program, main);
+  const std::map<Port, Port> written = threadVariables(main);
+  studyLists(main);
+  for (const Port output : main.results)
+    if (isComplex(output)) sourceOf(output).step->problem = "it gives complex numbers, which cannot be an output";
+
+  std::vector<Step*> steps = neededSteps(main, written);
+  std::vector<End> inputs = ends.inputs;
+  for (Step* step : program->graphSteps())
+    if (isPlaceholder(*step) && std::ranges::count(steps, step) > 0 &&
+        std::ranges::count(inputs, Port{step}, &End::port) == 0)
+      inputs.push_back({step->name, {step}});
+  for (const End& input : inputs) settleInputType(input, steps, options);
+
+  Lister lister(program);
+  Listing& listing = *model.signatures.emplace_back(lister.listing());
+  listing.name = ends.key;
+  for (const End& input : inputs) listing.inputs.push_back({input.name, lister.given(input.port)});
+  for (size_t i = 0; i < ends.outputs.size(); ++i)
+    listing.outputs.push_back({ends.outputs[i].name, lister.idOf(main.results[i])});
+  for (const Port output : main.results) lister.idOf(output);
+  for (const auto& [variable, last] : written) {
+    Step& step = *variable.step;
+    if (!step.weights || std::ranges::count(steps, &step) == 0) continue;
+    const std::string name = step.attributes.string("shared_name");
+    listing.states.push_back(
+        {name.empty() ? step.name : name, lister.given(variable), lister.idOf(last), *step.weights});
+  }
+
+  const std::set<const Step*> isReached(reached.begin(), reached.end());
+  for (Step* step : program->graphSteps())
+    if (ends.listsUnusedNodes && !isReached.contains(step)) steps.push_back(step);
+  lister.add(steps);
+  model.annotations.simulatesQuantization = true;
+  return !written.empty();
+}
+
+}  // namespace ferry::tensorflow

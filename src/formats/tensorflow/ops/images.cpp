@@ -1,0 +1,134 @@
+// Resampling images, which are [batch, height, width, channels], and choosing among boxes.
+#include <tuple>
+
+#include "base/error.h"
+#include "formats/tensorflow/ops/table.h"
+#include "ops/detection.h"
+#include "ops/indexing.h"
+#include "ops/resampling.h"
+
+namespace ferry::tensorflow {
+namespace {
+
+Shape imageSize(const Call& c, size_t input) {
+  Shape size = c.extents(input);
+  if (size.size() != 2 || c[0]->rank() != 4) invalid("an image of ", c[0]->type(), " cannot get the size ", size);
+  return size;
+}
+
+Outputs resize(const Call& c) {
+  using Coordinates = Resize::Coordinates;
+  const Shape size = imageSize(c, 1);
+  Resize op{.shape = {c[0]->dim(0), size[0], size[1], c[0]->dim(3)}, .method = static_cast<Resize::Method>(c.variant)};
+  const bool isNearest = op.method == Resize::Method::Nearest;
+  op.coordinates = Coordinates::Asymmetric;
+  if (c.attributes.flag("align_corners")) op.coordinates = Coordinates::AlignCorners;
+  if (c.attributes.flag("half_pixel_centers"))
+    op.coordinates = isNearest ? Coordinates::TfHalfPixelForNearest : Coordinates::HalfPixel;
+  if (isNearest)
+    op.rounding = op.coordinates == Coordinates::AlignCorners ? Resize::Rounding::HalfUp : Resize::Rounding::Floor;
+  if (op.method == Resize::Method::Cubic && op.coordinates == Coordinates::HalfPixel) {
+    op.cubicCoefficient = -0.5;
+    op.excludesOutside = true;
+  }
+  return (isNearest ? c[0] : c[0].cast(DType::Float32)).apply(op);
+}
+
+// Where each box samples one axis of the image, as [boxes, count].
+struct Samples {
+  Expr low;
+  Expr high;
+  Expr share;  // of `high`
+  Expr isInside;
+};
+
+Samples samplesAlong(const Call& c, int64_t axis, const Dim& count) {
+  const Expr last = sizeScalar(c.b, c[0]->dim(axis + 1) - 1, DType::Float32);
+  const Expr from = c[1].narrow(1, axis, 1);
+  const Expr to = c[1].narrow(1, axis + 2, 1);
+  const Expr step = (to - from) * last / sizeScalar(c.b, max(count - 1, 1), DType::Float32);
+  const Expr position = count.value() == 1 ? (from + to) * 0.5 * last
+                                           : from * last + iota(c.b, count).cast(DType::Float32).unsqueeze({0}) * step;
+  const Expr inside = position.binary(Binary::Max, 0.0).binary(Binary::Min, last);
+  const bool isNearest = c.attributes.string("method", "bilinear") == "nearest";
+  const Expr low = (isNearest ? inside + 0.5 : inside).unary(Unary::Floor);
+  const Expr high = isNearest ? low : (low + 1).binary(Binary::Min, last);
+  return {low.cast(DType::Int32), high.cast(DType::Int32), inside - low, inside.binary(Binary::Equal, position)};
+}
+
+// (image, boxes as shares of the image, each box's image, size)
+Outputs cropAndResize(const Call& c) {
+  const Shape size = imageSize(c, 3);
+  const Samples rows = samplesAlong(c, 0, size[0]);
+  const Samples columns = samplesAlong(c, 1, size[1]);
+  const Expr pixels = c[0].cast(DType::Float32).reshape({elementCount(part(c[0]->shape(), 0, 3)), c[0]->dim(3)});
+  const Expr firstRow = c[2].unsqueeze({1}) * sizeScalar(c.b, c[0]->dim(1), DType::Int32);
+  const auto mixed = [](const Expr& low, const Expr& high, const Expr& share) { return low + (high - low) * share; };
+  const auto line = [&](const Expr& row) {
+    const Expr start = ((firstRow + row) * sizeScalar(c.b, c[0]->dim(2), DType::Int32)).unsqueeze({2});
+    const auto pixel = [&](const Expr& column) { return pixels.apply(Gather(), {start + column.unsqueeze({1})}); };
+    return mixed(pixel(columns.low), pixel(columns.high), columns.share.unsqueeze({1, 3}));
+  };
+  const Expr crops = mixed(line(rows.low), line(rows.high), rows.share.unsqueeze({2, 3}));
+  const Expr outside = crops.like(c.attributes.real("extrapolation_value"));
+  return rows.isInside.unsqueeze({2, 3}).select(columns.isInside.unsqueeze({1, 3}).select(crops, outside), outside);
+}
+
+// Each window's elements, in the order (row, column, channel).
+Outputs extractPatches(const Call& c) {
+  const auto spatial = [&](std::string_view name) {
+    const Ints all = c.attributes.ints(name);
+    if (all.size() != 4 || c[0]->rank() != 4) invalid("its ", name, " are ", all, " for an input of ", c[0]->type());
+    return Ints{all[1], all[2]};
+  };
+  const Ints kernel = spatial("ksizes");
+  const Window window{spatial("strides"), spatial("rates"), {0, 0}, {0, 0}, c.attributes.string("padding") == "SAME"};
+  window.check(kernel);
+  Expr x = c[0];
+  for (const int64_t i : {1, 0}) {
+    const Dim count = window.count(i, x->dim(i + 1), kernel[i]);
+    Shape before(4);
+    Shape after(4);
+    std::tie(before[i + 1], after[i + 1]) = window.padding(i, x->dim(i + 1), kernel[i]);
+    const Expr positions =
+        (iota(c.b, count) * window.strides[i]).unsqueeze({1}) + iota(c.b, kernel[i]) * window.dilations[i];
+    Shape merged = x->shape();
+    merged[i + 1] = count;
+    merged[3] = merged[3] * kernel[i];
+    x = x.pad(before, after).apply(Gather{i + 1}, {positions}).transpose(movingAxis(5, i + 2, 3)).reshape(merged);
+  }
+  return x;
+}
+
+// (boxes, scores, limit, overlap threshold, score threshold, sigma); earlier versions stop sooner.
+Outputs suppress(const Call& c) {
+  const auto real = [&](size_t input) { return c[input].cast(DType::Float32); };
+  const NonMaxSuppression op{max(c.size(2), 0), c.count() > 5 ? c.constant(5).reals().at(0) : 0};
+  Value* overlap = c.count() > 3 ? real(3) : c.b.scalar(c.attributes.real("iou_threshold", 0.5));
+  Value* score = c.count() > 4 ? real(4) : c.b.scalar(lowestOf(DType::Float32));
+  Values results = selectBoxes(c.b, op, {real(0), real(1), overlap, score});
+  results[1] = Expr(c.b, results[1]).cast(c[1]->dtype());
+  if (!c.attributes.flag("pad_to_max_output_size")) {
+    const Dim count = max(c.b.readSizes(results[2])[0], 0);
+    for (const size_t i : {0, 1}) results[i] = Expr(c.b, results[i]).narrow(0, 0, count);
+  }
+  if (c.count() <= 5) results.erase(results.begin() + 1);
+  return results;
+}
+
+constexpr OpRow rows[] = {
+    {"ResizeNearestNeighbor", resize, static_cast<int>(Resize::Method::Nearest)},
+    {"ResizeBilinear", resize, static_cast<int>(Resize::Method::Linear)},
+    {"ResizeBicubic", resize, static_cast<int>(Resize::Method::Cubic)},
+    {"CropAndResize", cropAndResize},
+    {"ExtractImagePatches", extractPatches},
+    {"NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4", suppress, 0,
+     "selected_indices valid_outputs"},
+    {"NonMaxSuppressionV5", suppress, 0, "selected_indices selected_scores valid_outputs"},
+};
+
+}  // namespace
+
+OpRows imageRows() { return rows; }
+
+}  // namespace ferry::tensorflow

@@ -1,0 +1,116 @@
+// A TensorFlow.js graph model: a GraphDef in JSON, whose constants have their values in shards beside it.
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/plan.h"
+#include "formats/tensorflow/messages.h"
+#include "formats/tensorflow/readers.h"
+#include "formats/tensorflow/signature.h"
+
+namespace ferry::tensorflow {
+namespace {
+
+using Weight = tf::WebModel::Weight;
+
+// The shards of one group, read from front to back.
+class Shards {
+ public:
+  Shards(const ModelFile& file, const tf::WebModel::Group& group) {
+    for (const std::string& path : group.paths()) bytes_->append(file.companion(path));
+  }
+
+  SourcePtr take(int64_t size) {
+    SourcePtr part = rangeOf(bytes_, position_, static_cast<uint64_t>(size));
+    position_ += part->size();
+    return part;
+  }
+
+  // Each has its length in front.
+  void skipStrings(int64_t count) {
+    for (int64_t i = 0; i < count; ++i) take(Constant(DType::UInt32, {}, take(4)).ints()[0]);
+  }
+
+ private:
+  std::shared_ptr<Plan> bytes_ = std::make_shared<Plan>();
+  uint64_t position_ = 0;
+};
+
+// Quantization only shortens the download: the model computes with stored * scale + min.
+Constant expanded(const Constant& stored, const tf::WebModel::Quantization& quantization, DType dtype) {
+  if (stored.dtype() == DType::Float16) return stored.converted(dtype);
+  const Constant flat = stored.reshaped({stored.count()});
+  const auto rows = [=, scale = quantization.scale(), min = quantization.min()](int64_t begin, int64_t end) {
+    std::vector<double> values = flat.rows(begin, end).reals();
+    for (double& value : values)
+      value = isFloat(dtype) ? (value * scale) + min : std::floor((value * scale) + min + 0.5);
+    return Tensor::ofReals(dtype, {end - begin}, values);
+  };
+  return Constant::computed(dtype, flat.shape(), rows).reshaped(stored.shape());
+}
+
+DType dtypeCalled(const std::string& name) {
+  const std::optional<DType> dtype = dtypeNamed(name);
+  if (!dtype || dtype == DType::Other) invalid("a weight has the type \"", name, "\"");
+  return *dtype;
+}
+
+// Nothing for strings.
+std::optional<Constant> takeWeight(Shards& shards, const Weight& weight) {
+  Ints shape(weight.shape().begin(), weight.shape().end());
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
+    invalid(weight.name(), " has the shape ", shape);
+  if (weight.dtype() == "string") {
+    shards.skipStrings(product(shape));
+    return std::nullopt;
+  }
+  const bool hasParts = weight.dtype() == "complex64";
+  if (hasParts) shape.push_back(2);
+  const DType dtype = hasParts ? DType::Float32 : dtypeCalled(weight.dtype());
+  const DType storage = weight.has_quantization() ? dtypeCalled(weight.quantization().dtype()) : dtype;
+  const Constant stored(storage, shape, shards.take(product({product(shape), byteSize(storage)})));
+  return weight.has_quantization() ? expanded(stored, weight.quantization(), dtype) : stored;
+}
+
+void attachWeights(Program& program, const ModelFile& file, const tf::WebModel& web) {
+  for (const tf::WebModel::Group& group : web.weights_manifest()) {
+    Shards shards(file, group);
+    for (const Weight& weight : group.weights()) {
+      const std::optional<Constant> constant = takeWeight(shards, weight);
+      const std::optional<Port> port = program.find(weight.name());
+      if (!constant || !port) continue;
+      // Shards hold int64 as int32, and other floats as float32.
+      const DType wanted = dtypeOf(port->step->attributes["dtype"].type());
+      port->step->weights = wanted == DType::Other ? *constant : constant->converted(wanted);
+    }
+  }
+  for (Step* step : program.graphSteps())
+    if (step->op == "Const" && !step->weights && step->attributes["dtype"].type() != tf::DT_STRING)
+      step->problem = "the weights manifest lacks this constant";
+}
+
+}  // namespace
+
+Recognition recogniseWebModel(const ModelFile& file) {
+  const std::string_view head = file.head();
+  const bool hasKey = head.contains("\"modelTopology\"") || head.contains("\"weightsManifest\"") ||
+                      head.contains("\"graph-model\"") || head.contains("\"convertedBy\"");
+  return hasKey && head.substr(0, head.find('"')).contains('{') ? Recognition::Perhaps : Recognition::No;
+}
+
+ListedModel readWebModel(const ModelFile& file, const ImportOptions& options) {
+  const auto messages = std::make_shared<const Messages>(file.content(), Messages::Kind::Web, true);
+  const tf::WebModel& web = messages->web;
+  if (web.format() == "layers-model" || (web.has_model_topology() && web.model_topology().node().empty()))
+    unsupported(
+        "it is a TensorFlow.js layers model; make a graph model of it with tensorflowjs_converter "
+        "--input_format tfjs_layers_model --output_format tfjs_graph_model");
+  const auto program = std::make_shared<Program>(messages, web.model_topology());
+  attachWeights(*program, file, web);
+  const tf::SignatureDef& signature = web.has_signature() ? web.signature() : web.user_defined_metadata().signature();
+  ListedModel model;
+  addSignature(model, program, endsOf(signature, *program, options), options);
+  return model;
+}
+
+}  // namespace ferry::tensorflow
