@@ -81,6 +81,7 @@ struct Annotations {
   std::string family;
   std::vector<NamedFile> metadata;
   std::shared_ptr<const void> original;
+  AttributeTexts details;  // for `inspect`
   std::vector<std::string> warnings;
   // The format has float ops between Dequantize and Quantize where it means quantized ones.
   bool simulatesQuantization = false;

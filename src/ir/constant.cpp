@@ -67,6 +67,13 @@ SourcePtr Constant::bytes() const {
   return viewSource(storage_, dtype(), shape_, view_);
 }
 
+std::pair<const Source*, Ints> Constant::identity() const {
+  Ints layout{byteSize(dtype()), view_.offset};
+  layout.insert(layout.end(), shape_.begin(), shape_.end());
+  layout.insert(layout.end(), view_.strides.begin(), view_.strides.end());
+  return {storage_.get(), layout};
+}
+
 Tensor Constant::load() const {
   if (const auto* held = dynamic_cast<const TensorSource*>(storage_.get())) {
     const Tensor all = held->tensor().relabelled(dtype(), {held->tensor().count()});
@@ -129,12 +136,11 @@ Constant Constant::rows(int64_t begin, int64_t end) const {
 
 Constant Constant::converted(const Element& to) const {
   if (to == element_) return *this;
-  if (to.isQuantized() && to.quantization->isPerAxis()) {
-    const auto all = [whole = *this, to](int64_t, int64_t) { return whole.load().converted(to); };
-    return computed(to, shape_, all, false, cost_ + 1);
-  }
   const auto slab = [whole = *this, to](int64_t begin, int64_t end) {
-    return whole.rows(begin, end).load().converted(to);
+    const Tensor part = whole.rows(begin, end).load();
+    const Ints strides = denseStrides(whole.shape_);
+    return part.converted(
+        *elementThrough(to, whole.shape_, part.shape(), {strides, strides.empty() ? 0 : begin * strides[0]}));
   };
   return computed(to, shape_, slab, true, cost_ + 1);
 }

@@ -30,6 +30,8 @@ class Constant {
 
   // For writers: the dense elements, still unread.
   SourcePtr bytes() const;
+  // Equal for constants that show the same bytes of the same source. For look-ups only: its order is not reproducible.
+  std::pair<const Source*, Ints> identity() const;
   // These read every element, so a large constant needs a reason.
   Tensor load() const;
   Ints ints() const { return load().ints(); }

@@ -140,6 +140,7 @@ class Graph {
   Value* exchangeInput(size_t index, Type type);
   // The input must be unused.
   void removeInput(size_t index);
+  void reorderInputs(const Ints& permutation) { inputs_ = permuted(inputs_, permutation); }
   Value* addConstant(Constant constant);
   // `before` null means at the end.
   Node* addNode(const Op& op, const Values& inputs, const Values& anchors, const Types& results, Node* before);

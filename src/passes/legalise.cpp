@@ -104,7 +104,13 @@ class Legaliser {
       problems.push_back({node.origin, error.message});
     }
     if (results.empty()) return false;
-    if (!std::ranges::all_of(staging.nodesFor(results), [this](Node* added) { return legalise(*added); })) return false;
+    const std::vector<Node*> nodes = staging.nodesFor(results);
+    const auto isUnsettled = [&](const Node* added) {
+      const Verdict verdict = &added->op().kind() == &node.op().kind() ? target_.verdictOn(*added) : std::nullopt;
+      return verdict && verdict->limit == refusal.limit;
+    };
+    if (rule.mustSettle && std::ranges::any_of(nodes, isUnsettled)) return false;
+    if (!std::ranges::all_of(nodes, [this](Node* added) { return legalise(*added); })) return false;
     staging.commit(results, rule.name);
     return true;
   }

@@ -22,6 +22,8 @@ struct Lowering {
   // Whether it is exact for quantized nodes, which all other rules skip. Moving data is, and so is computing each
   // result with one op: Builder gives that op the original's quantization.
   bool isExact = false;
+  // For a guess at what the target wants: the rule only counts if the op that it makes no longer breaks that limit.
+  bool mustSettle = false;
 };
 
 }  // namespace ferry
