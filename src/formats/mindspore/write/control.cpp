@@ -1,0 +1,32 @@
+// Branches and loops. They keep their blocks until the whole program is flattened.
+#include "formats/mindspore/write/spelling.h"
+#include "ir/core_ops.h"
+
+namespace ferry::mindspore {
+namespace {
+
+TensorIndices emitIf(Emitter& e, const Node& node) {
+  const TensorIndices operands = e.tensors(node.inputs());
+  Operation branches{fb::Kind::Switch, {operands[0]}, e.newTensors(typesOf(node.outputs()))};
+  for (const auto& branch : node.subgraphs)
+    branches.blocks.push_back(e.emitNested(*branch, {operands.begin() + 1, operands.end()}));
+  return e.addControl(std::move(branches));
+}
+
+TensorIndices emitWhile(Emitter& e, const Node& node) {
+  TensorIndices operands = e.tensors(node.inputs());
+  const TensorIndices variables = e.newTensors(typesOf(node.outputs()));
+  Operation loop{fb::Kind::Call, {operands.begin(), operands.begin() + std::ssize(variables)}, variables};
+  std::ranges::copy(variables, operands.begin());
+  for (const auto& subgraph : node.subgraphs) loop.blocks.push_back(e.emitNested(*subgraph, operands));
+  return e.addControl(std::move(loop));
+}
+
+}  // namespace
+
+std::vector<Spelling> controlSpellings() {
+  return {{&kindOf<If>, unchecked, highestRank, nullptr, emitIf},
+          {&kindOf<While>, unchecked, highestRank, nullptr, emitWhile}};
+}
+
+}  // namespace ferry::mindspore
