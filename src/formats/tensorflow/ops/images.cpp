@@ -1,38 +1,13 @@
-// Resampling images, which are [batch, height, width, channels], and choosing among boxes.
+// Cutting parts out of images, which are [batch, height, width, channels].
 #include <tuple>
 
 #include "base/error.h"
 #include "formats/tensorflow/ops/table.h"
-#include "ops/detection.h"
 #include "ops/indexing.h"
-#include "ops/resampling.h"
+#include "ops/support/window.h"
 
 namespace ferry::tensorflow {
 namespace {
-
-Shape imageSize(const Call& c, size_t input) {
-  Shape size = c.extents(input);
-  if (size.size() != 2 || c[0]->rank() != 4) invalid("an image of ", c[0]->type(), " cannot get the size ", size);
-  return size;
-}
-
-Outputs resize(const Call& c) {
-  using Coordinates = Resize::Coordinates;
-  const Shape size = imageSize(c, 1);
-  Resize op{.shape = {c[0]->dim(0), size[0], size[1], c[0]->dim(3)}, .method = static_cast<Resize::Method>(c.variant)};
-  const bool isNearest = op.method == Resize::Method::Nearest;
-  op.coordinates = Coordinates::Asymmetric;
-  if (c.attributes.flag("align_corners")) op.coordinates = Coordinates::AlignCorners;
-  if (c.attributes.flag("half_pixel_centers"))
-    op.coordinates = isNearest ? Coordinates::TfHalfPixelForNearest : Coordinates::HalfPixel;
-  if (isNearest)
-    op.rounding = op.coordinates == Coordinates::AlignCorners ? Resize::Rounding::HalfUp : Resize::Rounding::Floor;
-  if (op.method == Resize::Method::Cubic && op.coordinates == Coordinates::HalfPixel) {
-    op.cubicCoefficient = -0.5;
-    op.excludesOutside = true;
-  }
-  return (isNearest ? c[0] : c[0].cast(DType::Float32)).apply(op);
-}
 
 // Where each box samples one axis of the image, as [boxes, count].
 struct Samples {
@@ -100,34 +75,18 @@ Outputs extractPatches(const Call& c) {
   return x;
 }
 
-// (boxes, scores, limit, overlap threshold, score threshold, sigma); earlier versions stop sooner.
-Outputs suppress(const Call& c) {
-  const auto real = [&](size_t input) { return c[input].cast(DType::Float32); };
-  const NonMaxSuppression op{max(c.size(2), 0), c.count() > 5 ? c.constant(5).reals().at(0) : 0};
-  Value* overlap = c.count() > 3 ? real(3) : c.b.scalar(c.attributes.real("iou_threshold", 0.5));
-  Value* score = c.count() > 4 ? real(4) : c.b.scalar(lowestOf(DType::Float32));
-  Values results = selectBoxes(c.b, op, {real(0), real(1), overlap, score});
-  results[1] = Expr(c.b, results[1]).cast(c[1]->dtype());
-  if (!c.attributes.flag("pad_to_max_output_size")) {
-    const Dim count = max(c.b.readSizes(results[2])[0], 0);
-    for (const size_t i : {0, 1}) results[i] = Expr(c.b, results[i]).narrow(0, 0, count);
-  }
-  if (c.count() <= 5) results.erase(results.begin() + 1);
-  return results;
-}
-
 constexpr OpRow rows[] = {
-    {"ResizeNearestNeighbor", resize, static_cast<int>(Resize::Method::Nearest)},
-    {"ResizeBilinear", resize, static_cast<int>(Resize::Method::Linear)},
-    {"ResizeBicubic", resize, static_cast<int>(Resize::Method::Cubic)},
     {"CropAndResize", cropAndResize},
     {"ExtractImagePatches", extractPatches},
-    {"NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4", suppress, 0,
-     "selected_indices valid_outputs"},
-    {"NonMaxSuppressionV5", suppress, 0, "selected_indices selected_scores valid_outputs"},
 };
 
 }  // namespace
+
+Shape imageSize(const Call& c, size_t input) {
+  Shape size = c.extents(input);
+  if (size.size() != 2 || c[0]->rank() != 4) invalid("an image of ", c[0]->type(), " cannot get the size ", size);
+  return size;
+}
 
 OpRows imageRows() { return rows; }
 

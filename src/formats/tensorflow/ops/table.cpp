@@ -11,7 +11,7 @@ const std::map<std::string_view, const OpRow*>& rowsByName() {
   static const auto rows = [] {
     std::map<std::string_view, const OpRow*> all;
     for (const OpRows family : {plumbingRows(), mathRows(), shapeRows(), indexingRows(), layerRows(), imageRows(),
-                                listRows(), quantizationRows(), signalRows()})
+                                resizingRows(), detectionRows(), listRows(), quantizationRows(), signalRows()})
       for (const OpRow& row : family)
         for (std::string_view names = row.names; !names.empty();) all.emplace(takeWord(names), &row);
     return all;

@@ -58,6 +58,8 @@ OpRows shapeRows();
 OpRows indexingRows();
 OpRows layerRows();
 OpRows imageRows();
+OpRows resizingRows();
+OpRows detectionRows();
 OpRows listRows();
 OpRows quantizationRows();
 OpRows signalRows();
@@ -65,6 +67,9 @@ OpRows signalRows();
 // Null for an op that we do not know.
 const OpRow* findOp(std::string_view name);
 std::vector<std::string> opNames();
+
+// The height and width that an input gives, for a node whose first input is an image.
+Shape imageSize(const Call& call, size_t input);
 
 // For a node with complex operands, each of which is a real tensor with its two parts along one more axis.
 Outputs translateComplex(const OpRow& row, const Call& call);
