@@ -1,0 +1,51 @@
+#include "formats/onnx/opsets.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+namespace ferry::onnx {
+namespace {
+
+struct Change {
+  int64_t opset;
+  std::string_view ops;  // between spaces
+};
+
+// The ops that lost an attribute, changed an input or a default, or were withdrawn. Other new versions only add.
+constexpr std::array changes{
+    Change{9, " BatchNormalization Scan Upsample "},
+    Change{10, " Slice TopK Upsample Affine Crop ImageScaler ParametricSoftplus Scale ScaledTanh "},
+    Change{11, " Clip Pad Resize Scatter "},
+    Change{12, " Dropout "},
+    Change{13, " Hardmax LogSoftmax Softmax ReduceSum Resize Split Squeeze Unsqueeze "},
+    Change{14, " BatchNormalization "},
+    Change{16, " RoiAlign "},
+    Change{17, " LayerNormalization "},
+    Change{18,
+           " ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare"
+           " Split "},
+    Change{20, " DFT GridSample "},
+    Change{21, " GroupNormalization "},
+};
+
+// Opset 7 changed broadcasting, and with it most ops.
+constexpr int64_t oldestModernOpset = 7;
+
+}  // namespace
+
+bool carriesOver(std::string_view op, int64_t from, int64_t to) {
+  if (from > to || from < oldestModernOpset) return false;
+  const std::string word = " " + std::string(op) + " ";
+  return std::ranges::none_of(changes, [&](const Change& change) {
+    return change.opset > from && change.opset <= to && change.ops.contains(word);
+  });
+}
+
+int64_t irVersionFor(int64_t opset) {
+  constexpr int64_t versionOfOldest = 7;
+  constexpr std::array<int64_t, 6> firstOpsets{15, 19, 21, 23, 24, 25};  // of the versions from 8 on
+  return versionOfOldest + std::ranges::count_if(firstOpsets, [&](int64_t first) { return first <= opset; });
+}
+
+}  // namespace ferry::onnx

@@ -1,0 +1,104 @@
+// Sliding and global pools.
+#include "ops/pooling.h"
+
+#include <algorithm>
+
+#include "formats/onnx/read/windows.h"
+#include "ops/indexing.h"
+
+namespace ferry::onnx {
+namespace {
+
+Pool poolOf(const Reading& n, Pool::Kind kind) {
+  Pool pool{.kind = kind, .kernel = n.ints("kernel_shape")};
+  pool.window = windowOf(n, n[0]->shape(), pool.kernel);
+  pool.roundsUp = n.flag("ceil_mode") && autoPadOf(n) < AutoPad::SameUpper;
+  pool.countsPadding = n.flag("count_include_pad") && pool.window.isPadded();
+  return pool;
+}
+
+// Of the first largest element in each window, within the whole flattened input.
+Expr positionsOfMaxima(const Reading& n, const Pool& pool) {
+  const Expr x = isFloat(n[0]->dtype()) ? n[0] : n[0].cast(DType::Float32);
+  const Shape sizes = spatialSizes(Layout::ChannelsFirst, x->shape());
+  const Dim area = elementCount(sizes);
+  const Dim planes = x->dim(0) * x->dim(1);
+  const Expr taps = windowPositions(n.b, sizes, pool.kernel, pool.window, pool.roundsUp);
+  const Expr table = taps.reshape({taps->dim(0), -1});
+  const Expr padded = x.reshape({planes, area}).pad({0, 0}, {0, 1}, Pad::Mode::Constant, x.like(-Clamp::unbounded));
+  const Expr best = padded.apply(Gather{1}, {table}).apply(ArgReduce{ArgReduce::Max, 1, DType::Int32});
+  Expr positions = table.apply(GatherElements(), {best});
+  if (n.flag("storage_order")) {
+    Ints reversed = sequence(0, std::ssize(sizes));
+    std::ranges::reverse(reversed);
+    const Expr columnMajor = iota(n.b, area).reshape(permuted(sizes, reversed)).transpose(reversed);
+    positions = columnMajor.reshape({area}).apply(Gather(), {positions});
+  }
+  positions = positions + iota(n.b, planes).unsqueeze({1}) * sizeScalar(n.b, area, DType::Int32);
+  return positions.reshape(joined(part(x->shape(), 0, 2), part(taps->shape(), 1, taps->rank()))).cast(DType::Int64);
+}
+
+Values maxPool(const Reading& n) {
+  const Pool pool = poolOf(n, Pool::Max);
+  return {n[0].apply(pool), n.gives(1) ? positionsOfMaxima(n, pool) : static_cast<Value*>(nullptr)};
+}
+
+// The indices count within the result, as in ONNX Runtime.
+Expr maxUnpool(const Reading& n) {
+  const Ints kernel = n.ints("kernel_shape");
+  const Window window = windowOf(n, n[0]->shape(), kernel);
+  Shape shape = n[0]->shape();
+  for (size_t axis = 0; axis < kernel.size(); ++axis)
+    shape[axis + 2] =
+        (shape[axis + 2] - 1) * window.strides[axis] + kernel[axis] - window.padBefore[axis] - window.padAfter[axis];
+  if (n.has(2)) shape = n.sizes(2);
+  const Expr zeros = filled(n.b, {elementCount(shape)}, 0, n[0]->element());
+  return zeros.apply(ScatterNd(), {n[1].reshape({-1, 1}), n[0].reshape({-1})}).reshape(shape);
+}
+
+// The p-th root of what `sum` makes of the p-th powers.
+Expr norm(const Reading& n, const std::function<Expr(const Expr&)>& sum) {
+  const double p = n.opset < 2 ? n.real("p", 2) : static_cast<double>(n.integer("p", 2));
+  if (p == 2) return sum(n[0].unary(Unary::Square)).unary(Unary::Sqrt);
+  return sum(n[0].unary(Unary::Abs).binary(Binary::Pow, p)).binary(Binary::Pow, 1 / p);
+}
+
+Expr lpPool(const Reading& n) {
+  Pool pool = poolOf(n, Pool::Average);
+  // With zeros for every element that a window reaches, all means have the same divisor.
+  Shape before(2);
+  Shape after(2);
+  const Shape sizes = spatialSizes(Layout::ChannelsFirst, n[0]->shape());
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const int64_t kernel = pool.kernel[axis];
+    const Dim lastStart = (pool.window.count(axis, sizes[axis], kernel, pool.roundsUp) - 1) * pool.window.strides[axis];
+    before.push_back(pool.window.padding(axis, sizes[axis], kernel).first);
+    after.push_back(max(lastStart + pool.window.reach(axis, kernel) - before.back() - sizes[axis], 0));
+  }
+  pool.window = {pool.window.strides, pool.window.dilations, Ints(sizes.size()), Ints(sizes.size())};
+  pool.roundsUp = false;
+  return norm(n, [&](const Expr& x) { return x.pad(before, after).apply(pool) * product(pool.kernel); });
+}
+
+Expr globalPool(const Reading& n) { return n[0].reduce(n.variant<Reduce::Kind>(), sequence(2, n[0]->rank())); }
+
+Expr globalLpPool(const Reading& n) {
+  return norm(n, [&](const Expr& x) { return globalPool(n.with({x}, Reduce::Sum)); });
+}
+
+}  // namespace
+
+Respellings poolingRespellings() {
+  static const Respelling rows[] = {
+      {"AveragePool", [](const Reading& n) { return n[0].apply(poolOf(n, Pool::Average)); }},
+      {"GlobalAveragePool", globalPool, Reduce::Mean},
+      {"GlobalLpPool", globalLpPool},
+      {"GlobalMaxPool", globalPool, Reduce::Max},
+      {"LpPool", lpPool},
+      {"MaxPool", maxPool},
+      {"MaxUnpool", maxUnpool},
+  };
+  return rows;
+}
+
+}  // namespace ferry::onnx

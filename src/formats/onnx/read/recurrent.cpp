@@ -1,0 +1,100 @@
+// LSTM, GRU and RNN.
+#include "ops/recurrent.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "formats/onnx/read/quantization.h"
+
+namespace ferry::onnx {
+namespace {
+
+struct Activation {
+  std::string_view name;
+  int parameters;
+  double alpha = 0;
+  double beta = 0;
+};
+
+// In the order of Recurrent::Function.
+constexpr std::array<Activation, 11> activations{{{"sigmoid", 0},
+                                                  {"tanh", 0},
+                                                  {"relu", 0},
+                                                  {"affine", 2, 1, 0},
+                                                  {"leakyrelu", 1, 0.01},
+                                                  {"thresholdedrelu", 1, 1},
+                                                  {"scaledtanh", 2, 1, 1},
+                                                  {"hardsigmoid", 2, 0.2, 0.5},
+                                                  {"elu", 1, 1},
+                                                  {"softsign", 0},
+                                                  {"softplus", 0}}};
+
+// Only the functions that take an alpha or a beta use one up.
+void setActivations(const Reading& n, Recurrent& op) {
+  const std::vector<double> alphas = n.reals("activation_alpha");
+  const std::vector<double> betas = n.reals("activation_beta");
+  auto alpha = alphas.begin();
+  auto beta = betas.begin();
+  std::vector<std::string> names = n.strings("activations");
+  // The default of an RNN has two entries, and exporters copy it for one direction too.
+  if (op.kind == Recurrent::Rnn && std::ssize(names) > op.directionCount()) names.resize(op.directionCount());
+  for (std::string& name : names) {
+    for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    const auto found = std::ranges::find(activations, name, &Activation::name);
+    if (found == activations.end()) unsupported("we do not know the activation ", name);
+    op.functions.push_back(found - activations.begin());
+    op.alphas.push_back(found->parameters > 0 && alpha != alphas.end() ? *alpha++ : found->alpha);
+    op.betas.push_back(found->parameters > 1 && beta != betas.end() ? *beta++ : found->beta);
+  }
+}
+
+Values recurrent(const Reading& n) {
+  n.keep(Keep::Never);
+  Recurrent op{.kind = n.variant<Recurrent::Kind>(),
+               .direction = n.choice<Recurrent::Direction>("direction", {"forward", "reverse", "bidirectional"}),
+               .clip = n.real("clip", Clamp::unbounded),
+               .couplesGates = n.flag("input_forget"),
+               .linearBeforeReset = n.flag("linear_before_reset")};
+  setActivations(n, op);
+
+  const bool isBatchFirst = n.flag("layout");
+  const auto given = [&](size_t index) { return n.has(index) ? n.optional(index) : nullptr; };
+  const auto swapped = [&](Value* x) -> Value* { return x && isBatchFirst ? Expr(n.b, x).transpose({1, 0, 2}) : x; };
+  Values results =
+      op.addTo(n.b, {swapped(n[0]), n[1], n[2], given(3), given(4), swapped(given(5)), swapped(given(6)), given(7)});
+  if (isBatchFirst) results[0] = Expr(n.b, results[0]).transpose({2, 0, 1, 3});
+  std::transform(results.begin() + 1, results.end(), results.begin() + 1, swapped);
+  return results;
+}
+
+// Its weights are [directions, features, gates * size], with a scale for each direction, and perhaps for each column.
+Values dynamicQuantizeLstm(const Reading& n) {
+  Values inputs = n.inputs();
+  for (const size_t index : {1, 2}) {
+    const Expr weights = n[index].transpose({0, 2, 1});
+    const Shape rows = part(weights->shape(), 0, 2);
+    const auto perRow = [&](const Expr& x) { return x.reshape({rows[0], -1}).broadcast(rows).reshape({-1}); };
+    const Linear linear{perRow(n[6 + (2 * index)]), perRow(n[7 + (2 * index)])};
+    inputs[index] = dequantized(weights.reshape({-1, weights->dim(2)}), linear).reshape(weights->shape());
+  }
+  const Values results = recurrent(n.with(inputs, Recurrent::Lstm));
+  n.keep(Keep::Always);
+  n.warnIfRespelled(
+      "its inputs and states are no longer rounded to 8 bits at each step, so results differ by that noise");
+  return results;
+}
+
+}  // namespace
+
+Respellings recurrentRespellings() {
+  static const Respelling rows[] = {
+      {"GRU", recurrent, Recurrent::Gru},
+      {"LSTM", recurrent, Recurrent::Lstm},
+      {"RNN", recurrent, Recurrent::Rnn},
+      {"com.microsoft.DynamicQuantizeLSTM", dynamicQuantizeLstm},
+  };
+  return rows;
+}
+
+}  // namespace ferry::onnx

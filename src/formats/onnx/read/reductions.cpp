@@ -1,0 +1,98 @@
+// Ops that summarise, rank or accumulate along axes.
+#include "formats/onnx/read/reading.h"
+
+namespace ferry::onnx {
+namespace {
+
+Ints reducedAxes(const Reading& n) {
+  const Ints axes = n.intsOrInput("axes", 1).value_or(Ints());
+  return axes.empty() && !n.flag("noop_with_empty_axes") ? sequence(0, n[0]->rank()) : axes;
+}
+
+Expr reduced(const Reading& n, const Expr& x, Reduce::Kind kind = Reduce::Sum) {
+  return x.reduce(kind, reducedAxes(n), n.flag("keepdims", true));
+}
+
+Expr reduce(const Reading& n) {
+  auto kind = n.variant<Reduce::Kind>();
+  if (n[0]->dtype() == DType::Bool) kind = kind == Reduce::Min ? Reduce::All : Reduce::Any;
+  return reduced(n, n[0], kind);
+}
+
+Expr asFloat(const Expr& x) { return isFloat(x->dtype()) ? x : x.cast(DType::Float32); }
+
+Expr euclideanNorm(const Reading& n) {
+  return asFloat(reduced(n, n[0].unary(Unary::Square))).unary(Unary::Sqrt).cast(n[0]->dtype());
+}
+
+Expr logSum(const Reading& n) { return asFloat(reduced(n, n[0])).unary(Unary::Log).cast(n[0]->dtype()); }
+
+Expr logSumExp(const Reading& n) {
+  const Expr x = asFloat(n[0]);
+  // Shifting by an infinite maximum would give NaN.
+  const Expr shift = x.reduce(Reduce::Max, reducedAxes(n)).clip({lowestOf(x->dtype()), highestOf(x->dtype())});
+  const Expr logarithm = reduced(n, (x - shift).unary(Unary::Exp)).unary(Unary::Log);
+  return (logarithm + shift.reshape(logarithm->shape())).cast(n[0]->dtype());
+}
+
+Expr argReduce(const Reading& n) {
+  const int64_t axis = n.axis(n[0]->rank(), 0);
+  const ArgReduce op{n.variant<ArgReduce::Kind>(), axis};
+  const Expr index = n.flag("select_last_index")
+                         ? sizeScalar(n.b, n[0]->dim(axis) - 1, DType::Int64) - n[0].reverse({axis}).apply(op)
+                         : n[0].apply(op);
+  return n.flag("keepdims", true) ? index.unsqueeze({axis}) : index;
+}
+
+Values topK(const Reading& n) {
+  const Dim count = n.opset < 10 ? n.integer("k") : n.b.readSizes(n[1].reshape({}))[0];
+  const Values results = n.b.addAll(TopK{n.axis(n[0]->rank(), -1), count, n.flag("largest", true)}, {n[0]});
+  return {results[0], Expr(n.b, results[1]).cast(DType::Int64)};
+}
+
+CumSum accumulation(const Reading& n) {
+  const Ints axes = n.constantInts(1, "axis");
+  if (axes.size() != 1) invalid("it has the axes ", axes, " instead of one");
+  return {resolveAxis(axes[0], n[0]->rank()), n.flag("exclusive"), n.flag("reverse")};
+}
+
+// Each round multiplies by the products that lie twice as far back as in the round before.
+Expr cumulativeProduct(const Reading& n) {
+  const CumSum how = accumulation(n);
+  const auto shifted = [&](const Expr& x, int64_t distance) {
+    Shape before(x->rank());
+    Shape after = before;
+    before[how.axis] = how.reverse ? -distance : distance;
+    after[how.axis] = -before[how.axis];
+    return x.pad(before, after, Pad::Mode::Constant, x.like(1));
+  };
+  const int64_t length = n[0]->dim(how.axis).value();
+  Expr x = how.exclusive && length > 0 ? shifted(n[0], 1) : n[0];
+  for (int64_t distance = 1; distance < length; distance *= 2) x = x * shifted(x, distance);
+  return x;
+}
+
+}  // namespace
+
+Respellings reductionRespellings() {
+  static const Respelling rows[] = {
+      {"ArgMax", argReduce, ArgReduce::Max},
+      {"ArgMin", argReduce, ArgReduce::Min},
+      {"CumProd", cumulativeProduct},
+      {"CumSum", [](const Reading& n) { return n[0].apply(accumulation(n)); }},
+      {"ReduceL1", [](const Reading& n) { return reduced(n, n[0].unary(Unary::Abs)); }},
+      {"ReduceL2", euclideanNorm},
+      {"ReduceLogSum", logSum},
+      {"ReduceLogSumExp", logSumExp},
+      {"ReduceMax", reduce, Reduce::Max},
+      {"ReduceMean", reduce, Reduce::Mean},
+      {"ReduceMin", reduce, Reduce::Min},
+      {"ReduceProd", reduce, Reduce::Prod},
+      {"ReduceSum", reduce, Reduce::Sum},
+      {"ReduceSumSquare", [](const Reading& n) { return reduced(n, n[0].unary(Unary::Square)); }},
+      {"TopK", topK},
+  };
+  return rows;
+}
+
+}  // namespace ferry::onnx

@@ -1,0 +1,174 @@
+// Resizing, sampling at computed positions, and choosing boxes.
+#include "ops/sampling.h"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
+#include "formats/onnx/read/reading.h"
+#include "ops/detection.h"
+
+namespace ferry::onnx {
+namespace {
+
+// Rounded down from a float32 product, as in ONNX Runtime.
+Dim scaledSize(Builder& b, const Dim& size, double scale) {
+  if (!(scale > 0 && scale < INT32_MAX)) invalid("it has the scale ", scale);
+  constexpr int64_t denominator = 256;
+  if (const double numerator = scale * denominator; numerator == std::floor(numerator))
+    return floorDiv(size * static_cast<int64_t>(numerator), denominator);
+  return max(b.readSizes((sizeScalar(b, size, DType::Float32) * scale).cast(DType::Int32))[0], 0);
+}
+
+void setScales(const Reading& n, Resize& op, const Ints& axes, const std::vector<double>& scales) {
+  if (scales.size() != axes.size()) invalid("it has ", scales.size(), " scales for ", axes.size(), " axes");
+  op.scales.assign(op.shape.size(), 1);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    op.scales[axes[i]] = scales[i];
+    op.shape[axes[i]] = scaledSize(n.b, op.shape[axes[i]], scales[i]);
+  }
+}
+
+void setSizes(const Reading& n, Resize& op, const Ints& axes) {
+  enum class Policy : uint8_t { Stretch, NotLarger, NotSmaller };
+  const auto policy = n.choice<Policy>("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const Shape sizes = n.sizes(3);
+  if (sizes.size() != axes.size()) invalid("it has ", sizes.size(), " sizes for ", axes.size(), " axes");
+  if (policy == Policy::Stretch || axes.empty()) {
+    for (size_t i = 0; i < axes.size(); ++i) op.shape[axes[i]] = sizes[i];
+    return;
+  }
+  n.keep(Keep::Always);
+  std::vector<float> ratios;
+  for (size_t i = 0; i < axes.size(); ++i)
+    ratios.push_back(static_cast<float>(sizes[i].value()) /
+                     static_cast<float>(std::max<int64_t>(op.shape[axes[i]].value(), 1)));
+  const float scale = policy == Policy::NotLarger ? std::ranges::min(ratios) : std::ranges::max(ratios);
+  op.scales.assign(op.shape.size(), 1);
+  for (const int64_t axis : axes) {
+    op.scales[axis] = scale;
+    op.shape[axis] = std::llround(scale * static_cast<float>(op.shape[axis].value()));
+  }
+}
+
+void setRegion(const Reading& n, Resize& op, const Ints& axes) {
+  const std::vector<double> region = n.constantReals(1, "region");
+  if (region.size() != 2 * axes.size()) invalid("its region has ", region.size(), " ends for ", axes.size(), " axes");
+  op.cropBegin.assign(op.shape.size(), 0);
+  op.cropLength.assign(op.shape.size(), 1);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    op.cropBegin[axes[i]] = region[i];
+    op.cropLength[axes[i]] = region[axes.size() + i] - region[i];
+  }
+  op.outsideValue = n.real("extrapolation_value", 0);
+}
+
+Resize::Method methodOf(const Reading& n, Resize::Method fallback) {
+  if (!n.has("mode")) return fallback;
+  const int index = n.choice<int>("mode", {"nearest", "linear", "cubic", "nearest", "bilinear", "bicubic"});
+  return static_cast<Resize::Method>(index % 3);
+}
+
+// Upsample, and Resize in opset 10.
+Expr upsample(const Reading& n) {
+  Resize op{.shape = n[0]->shape(),
+            .method = methodOf(n, Resize::Method::Nearest),
+            .coordinates = Resize::Coordinates::Asymmetric};
+  std::vector<double> scales = n.optional(1) ? n.constantReals(1, "list of scales") : n.reals("scales");
+  if (n.has("height_scale")) scales = {1, 1, n.real("height_scale"), n.real("width_scale")};
+  setScales(n, op, sequence(0, n[0]->rank()), scales);
+  // Nearest rounds up where it shrinks, and down where it grows.
+  const auto shrinks = [](double scale) { return scale < 1; };
+  op.rounding = std::ranges::any_of(scales, shrinks) ? Resize::Rounding::Ceil : Resize::Rounding::Floor;
+  if (op.method != Resize::Method::Nearest || op.rounding == Resize::Rounding::Floor || std::ranges::max(scales) <= 1)
+    return n[0].apply(op);
+  const auto clamped = [&](double low, double high) {
+    std::vector<double> part = scales;
+    for (double& scale : part) scale = std::clamp(scale, low, high);
+    return n.b.constant(Tensor::ofReals(DType::Float32, {std::ssize(part)}, part));
+  };
+  return upsample(n.with({upsample(n.with({n[0], clamped(0, 1)})), clamped(1, FLT_MAX)}));
+}
+
+Expr resize(const Reading& n) {
+  if (n.opset < 11) return upsample(n);
+  Resize op{.shape = n[0]->shape(), .method = methodOf(n, Resize::Method::Nearest)};
+  op.coordinates = n.choice<Resize::Coordinates>(
+      "coordinate_transformation_mode", {"half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel",
+                                         "half_pixel_symmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+  if (op.method == Resize::Method::Nearest)
+    op.rounding =
+        n.choice<Resize::Rounding>("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  else
+    op.antialias = n.flag("antialias");
+  if (op.method == Resize::Method::Cubic) {
+    op.cubicCoefficient = n.real("cubic_coeff_a", -0.75);
+    op.excludesOutside = n.flag("exclude_outside");
+  }
+  Ints axes = n.ints("axes", sequence(0, n[0]->rank()));
+  for (int64_t& axis : axes) axis = resolveAxis(axis, n[0]->rank());
+  if (op.coordinates == Resize::Coordinates::CropAndResize) setRegion(n, op, axes);
+  if (n.has(3))
+    setSizes(n, op, axes);
+  else
+    setScales(n, op, axes, n.constantReals(2, "list of scales"));
+  return n[0].apply(op);
+}
+
+Expr gridSample(const Reading& n) {
+  const auto outside = n.choice<GridSample::Outside>("padding_mode", {"zeros", "border", "reflection"});
+  return n[0].apply(GridSample{methodOf(n, Resize::Method::Linear), outside, n.flag("align_corners")}, {n[1]});
+}
+
+// Each position of the result, as (x, y, z, 1) from -1 to 1, times the matrices.
+Expr affineGrid(const Reading& n) {
+  const Shape shape = n.sizes(1);
+  const Shape sizes = spatialSizes(Layout::ChannelsFirst, shape);
+  const DType dtype = n[0]->dtype();
+  Values coordinates{filled(n.b, sizes, 1, dtype)};
+  for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+    const Expr twice = iota(n.b, sizes[axis]).cast(dtype) * 2;
+    const Expr along = n.flag("align_corners") ? twice / sizeScalar(n.b, max(sizes[axis] - 1, 1), dtype)
+                                               : (twice + 1) / sizeScalar(n.b, sizes[axis], dtype);
+    coordinates.insert(coordinates.begin(), (along - 1).alongAxis(axis, std::ssize(sizes)).broadcast(sizes));
+  }
+  const Expr positions = stack(n.b, coordinates, -1).reshape({elementCount(sizes), std::ssize(coordinates)});
+  const Expr grid = respellAs("MatMul", n, {positions, n[0].transpose({0, 2, 1})});
+  return grid.reshape(joined(joined({n[0]->dim(0)}, sizes), {std::ssize(sizes)}));
+}
+
+Expr roiAlign(const Reading& n) {
+  const bool isShifted = !n.choice<bool>("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"});
+  const RoiAlign op{.height = n.integer("output_height", 1),
+                    .width = n.integer("output_width", 1),
+                    .samples = n.integer("sampling_ratio", 0),
+                    .scale = n.real("spatial_scale", 1),
+                    .halfPixel = n.opset >= 16 && isShifted,
+                    .takesMax = n.choice<bool>("mode", {"avg", "max"})};
+  return n[0].apply(op, {n[1], n[2]});
+}
+
+Expr nonMaxSuppression(const Reading& n) {
+  const Dim limit = n.has(2) ? max(n.b.readSizes(n[2].reshape({}))[0], 0) : 0;
+  const auto threshold = [&](size_t index, double fallback) {
+    return n.has(index) ? n[index].reshape({}) : n[0].like(fallback);
+  };
+  return n[0].apply(BatchedNms{limit, n.flag("center_point_box")}, {n[1], threshold(3, 0), threshold(4, -FLT_MAX)});
+}
+
+}  // namespace
+
+Respellings samplingRespellings() {
+  static const Respelling rows[] = {
+      {"AffineGrid", affineGrid},
+      {"GridSample", gridSample},
+      {"NonMaxSuppression", nonMaxSuppression},
+      {"Resize", resize},
+      {"RoiAlign", roiAlign},
+      {"Upsample", upsample},
+      {"com.microsoft.GridSample", gridSample},
+  };
+  return rows;
+}
+
+}  // namespace ferry::onnx

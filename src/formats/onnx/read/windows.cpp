@@ -1,0 +1,56 @@
+#include "formats/onnx/read/windows.h"
+
+namespace ferry::onnx {
+
+AutoPad autoPadOf(const Reading& n) {
+  return n.choice<AutoPad>("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
+Window listedWindow(const Reading& n, const Ints& kernel) {
+  const auto rank = std::ssize(kernel);
+  Window window = Window::plain(rank);
+  if (const Ints strides = n.ints("strides"); !strides.empty()) window.strides = strides;
+  if (const Ints dilations = n.ints("dilations"); !dilations.empty()) window.dilations = dilations;
+  if (const Ints pads = n.ints("pads"); !pads.empty() && autoPadOf(n) == AutoPad::NotSet) {
+    if (std::ssize(pads) != 2 * rank) invalid("its pads ", pads, " do not suit the kernel ", kernel);
+    window.padBefore.assign(pads.begin(), pads.begin() + rank);
+    window.padAfter.assign(pads.begin() + rank, pads.end());
+  }
+  window.check(kernel);
+  return window;
+}
+
+Window windowOf(const Reading& n, const Shape& input, const Ints& kernel) {
+  const Shape sizes = spatialSizes(Layout::ChannelsFirst, input);
+  if (sizes.size() != kernel.size()) invalid("its kernel ", kernel, " does not suit an input of shape ", input);
+  Window window = listedWindow(n, kernel);
+  window.same = autoPadOf(n) >= AutoPad::SameUpper;
+  if (autoPadOf(n) != AutoPad::SameLower) return window;
+  Window mirrored = listedWindow(n, kernel);
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    const auto [before, after] = window.padding(axis, sizes[axis], kernel[axis]);
+    mirrored.padBefore[axis] = after.value();
+    mirrored.padAfter[axis] = before.value();
+  }
+  return mirrored;
+}
+
+Expr windowPositions(Builder& b, const Shape& sizes, const Ints& kernel, const Window& window, bool roundsUp) {
+  const auto rank = std::ssize(kernel);
+  const auto size = [&](const Dim& dim) { return sizeScalar(b, dim, DType::Int32); };
+  Expr positions = size(0);
+  Expr isInside = filled(b, {}, 1, DType::Bool);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const Expr taps = iota(b, kernel[axis]).alongAxis(axis, 2 * rank) * window.dilations[axis];
+    const Expr starts = iota(b, window.count(axis, sizes[axis], kernel[axis], roundsUp)) * window.strides[axis];
+    const Expr index =
+        taps + starts.alongAxis(rank + axis, 2 * rank) - size(window.padding(axis, sizes[axis], kernel[axis]).first);
+    isInside = isInside.binary(Binary::And, index.binary(Binary::GreaterEqual, 0.0))
+                   .binary(Binary::And, index.binary(Binary::Less, size(sizes[axis])));
+    positions = positions * size(sizes[axis]) + index;
+  }
+  positions = isInside.select(positions, size(elementCount(sizes)));
+  return positions.reshape(joined({product(kernel)}, part(positions->shape(), rank, 2 * rank)));
+}
+
+}  // namespace ferry::onnx

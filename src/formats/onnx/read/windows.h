@@ -1,0 +1,21 @@
+// The attributes that ONNX's convolutions and pools share.
+#pragma once
+
+#include "formats/onnx/read/reading.h"
+#include "ops/support/window.h"
+
+namespace ferry::onnx {
+
+enum class AutoPad : uint8_t { NotSet, Valid, SameUpper, SameLower };
+AutoPad autoPadOf(const Reading& n);
+
+// Strides, dilations and pads as they are listed, without auto_pad.
+Window listedWindow(const Reading& n, const Ints& kernel);
+// With auto_pad too, for an input whose channels come first.
+Window windowOf(const Reading& n, const Shape& input, const Ints& kernel);
+
+// For each element of the kernel in turn, the flat position within one channel that each window reads, or the size of
+// a channel where it reads padding: int32 [kernel elements, windows...].
+Expr windowPositions(Builder& b, const Shape& sizes, const Ints& kernel, const Window& window, bool roundsUp = false);
+
+}  // namespace ferry::onnx
