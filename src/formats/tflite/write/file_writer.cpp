@@ -1,0 +1,114 @@
+#include "formats/tflite/write/file_writer.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "formats/tflite/nibbles.h"
+#include "formats/tflite/one_tables.h"
+#include "formats/tflite/packed_files.h"
+
+namespace ferry::tflite {
+namespace {
+
+// Shapes, axes and scalars: worth comparing by content, and kept inside the flatbuffer whatever its size.
+constexpr uint64_t largestSmallBuffer = 256;
+
+}  // namespace
+
+FileWriter::FileWriter(const Dialect& dialect, const Target& sizeTarget, const Model& model,
+                       const OriginalModel& original)
+    : dialect(dialect), sizeTarget(sizeTarget), model(model), original(original) {
+  // By convention buffer 0 is empty, and stands for none.
+  smallBuffers_.emplace("", buffer(memorySource("")));
+}
+
+uint32_t FileWriter::buffer(SourcePtr bytes) {
+  buffers_.push_back(std::move(bytes));
+  return static_cast<uint32_t>(buffers_.size() - 1);
+}
+
+uint32_t FileWriter::buffer(const Constant& constant, bool packsNibbles) {
+  const SourcePtr bytes = packsNibbles ? packedNibbles(constant.bytes()) : constant.bytes();
+  const auto next = static_cast<uint32_t>(buffers_.size());
+  if (bytes->size() <= largestSmallBuffer) {
+    const auto [entry, isNew] = smallBuffers_.emplace(readString(*bytes, 0, bytes->size()), next);
+    return isNew ? buffer(memorySource(entry->first)) : entry->second;
+  }
+  auto identity = constant.identity();
+  identity.second.push_back(packsNibbles ? 1 : 0);
+  const auto [entry, isNew] = largeBuffers_.emplace(std::move(identity), next);
+  return isNew ? buffer(bytes) : entry->second;
+}
+
+uint32_t FileWriter::operatorCode(Code code, const std::string& customCode, int version) {
+  const auto [entry, isNew] =
+      codeIndices_.emplace(text(static_cast<int>(code), " ", version, " ", customCode), codes_.size());
+  if (!isNew) return entry->second;
+  const auto byte = static_cast<int8_t>(std::min(code, Code::PLACEHOLDER_FOR_GREATER_OP_CODES));
+  codes_.push_back(code);
+  codeTables_.push_back(schema::CreateOperatorCode(
+      builder, byte, code == Code::CUSTOM ? builder.CreateString(customCode) : 0, version, code));
+  return entry->second;
+}
+
+int32_t FileWriter::reserveSubgraph() {
+  subgraphs_.emplace_back();
+  return static_cast<int32_t>(subgraphs_.size() - 1);
+}
+
+void FileWriter::setSubgraph(int32_t index, Offset<schema::SubGraph> subgraph, std::vector<Origin> origins) {
+  subgraphs_[index] = subgraph;
+  if (index == 0) origins_ = std::move(origins);
+}
+
+Offset<flatbuffers::Vector<int32_t>> FileWriter::ints(const Ints& values) {
+  return builder.CreateVectorScalarCast<int32_t>(values.data(), values.size());
+}
+
+std::vector<NamedFile> FileWriter::metadata() {
+  std::vector<NamedFile> entries;
+  if (model.annotations.family == family) entries = model.annotations.metadata;
+  if (dialect.hasOneTables)
+    for (NamedFile& table : writeOrigins(origins_, model.sourceNodes)) entries.push_back(std::move(table));
+  if (const auto& plan = original.executionPlan) {
+    if (dialect.hasOneTables && structureOf(*GetTemporaryPointer(builder, subgraphs_[0]), codes_) == plan->structure)
+      entries.push_back({std::string(executionPlanName), plan->table});
+    else
+      written.warnings.push_back(
+          text(executionPlanName, " is dropped: it holds only for the source's operators in Circle"));
+  }
+  return entries;
+}
+
+std::vector<Offset<schema::Buffer>> FileWriter::bufferTables(size_t weightCount, bool allowsDistantWeights) {
+  uint64_t total = 0;
+  for (const SourcePtr& bytes : buffers_) total += bytes->size();
+  const bool isLarge = !builder.hasRoomFor(buffers_.size(), total);
+  if (isLarge && !allowsDistantWeights)
+    fail(ErrorCode::TooLarge, "onert crashes on a file of more than 2 GB; --target one writes it for ONE's compilers");
+  std::vector<Offset<schema::Buffer>> tables;
+  for (const SourcePtr& bytes : buffers_) {
+    schema::BufferBuilder table(builder);
+    if (isLarge && bytes->size() > largestSmallBuffer && tables.size() < weightCount)
+      builder.addDistantPayload(schema::Buffer::VT_OFFSET, schema::Buffer::VT_SIZE, bytes);
+    else if (bytes->size() > 0)
+      builder.addPayload(schema::Buffer::VT_DATA, bytes);
+    tables.push_back(table.Finish());
+  }
+  return tables;
+}
+
+Written FileWriter::finish(const std::string& name, bool allowsDistantWeights) {
+  const size_t weightCount = buffers_.size();
+  std::vector<Offset<schema::Metadata>> entries;
+  for (const NamedFile& entry : metadata())
+    entries.push_back(schema::CreateMetadataDirect(builder, entry.name.c_str(), buffer(entry.content)));
+  const auto buffers = bufferTables(weightCount, allowsDistantWeights);
+  const auto root = schema::CreateModelDirect(builder, dialect.version, &codeTables_, &subgraphs_, "tensorferry",
+                                              &buffers, &entries, &signatures_);
+  const SourcePtr file = builder.finish(root.Union(), dialect.identifier);
+  written.files.push_back({name, original.file ? withPackedFiles(file, original.file) : file});
+  return std::move(written);
+}
+
+}  // namespace ferry::tflite

@@ -1,0 +1,131 @@
+// The CPU backend of onert 0.1.0, as measured. Its integer kernels are not listed: quantized nodes keep their form.
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "formats/tflite/write/runtime.h"
+#include "ops/convolution.h"
+#include "ops/indexing.h"
+
+namespace ferry::tflite {
+namespace {
+
+using namespace types;  // NOLINT(google-build-using-namespace): the table would drown in prefixes
+using enum Code;
+
+constexpr TypeSet numbers = f32 | i32 | i64;
+constexpr uint8_t mostAxes = 6;
+
+// Past these ranks it mostly gives wrong numbers instead of an error.
+constexpr auto kernels = std::to_array<Kernel>({
+    {ABS, f32, mostAxes},
+    {NEG, numbers, mostAxes},
+    {FLOOR, f32, mostAxes},
+    {ROUND, f32, mostAxes},
+    {SQRT, f32, mostAxes},
+    {RSQRT, f32, mostAxes},
+    {SQUARE, f32, mostAxes},
+    {EXP, f32, mostAxes},
+    {LOG, f32, mostAxes},
+    {SIN, f32, mostAxes},
+    {COS, f32, mostAxes},
+    {TANH, f32, mostAxes},
+    {LOGISTIC, f32, mostAxes},
+    {ELU, f32, mostAxes},
+    {GELU, f32, mostAxes},
+    {LOGICAL_NOT, boolean, mostAxes},
+    {RELU, f32, mostAxes},
+    {RELU6, f32, mostAxes},
+    {LEAKY_RELU, f32, mostAxes},
+
+    {ADD, numbers, mostAxes},
+    {SUB, numbers, mostAxes},
+    {MUL, numbers, mostAxes},
+    {DIV, f32, mostAxes},
+    {FLOOR_DIV, f32 | i32, 4},
+    {FLOOR_MOD, f32 | i64, 4},
+    {POW, f32, 4},
+    {MINIMUM, f32 | i32, 4},
+    {MAXIMUM, f32, 4},
+    {SQUARED_DIFFERENCE, f32, 4, 1},
+    {EQUAL, numbers | boolean, 4},
+    {NOT_EQUAL, numbers | boolean, 4},
+    {LESS, numbers, 4},
+    {LESS_EQUAL, numbers, 4},
+    {GREATER, numbers, 4},
+    {GREATER_EQUAL, numbers, 4},
+    {LOGICAL_AND, boolean, 4},
+    {LOGICAL_OR, boolean, 4},
+    {SELECT_V2, f32, 4},
+    {CAST, numbers | boolean | u8, mostAxes},
+
+    {SUM, f32 | i32, 4},
+    {MEAN, f32, 4},
+    {REDUCE_PROD, f32 | i32, 4},
+    {REDUCE_MAX, f32 | i32, 4},
+    {REDUCE_ALL, boolean, 4},
+    {REDUCE_ANY, boolean, 4},
+    {ARG_MAX, f32 | i32, mostAxes},
+    {ARG_MIN, f32 | i32, mostAxes},
+
+    {RESHAPE, numbers | boolean | i8 | u8, mostAxes},
+    {SHAPE, numbers | boolean | i8 | u8, mostAxes},
+    {RANGE, f32 | i32},
+    {TRANSPOSE, f32 | i32, mostAxes, 1},
+    {BROADCAST_TO, f32 | i32, 5},
+    {STRIDED_SLICE, numbers, 5, 1},
+    {TILE, f32, mostAxes, 1},
+    {CONCATENATION, numbers, mostAxes},
+    {SPLIT, numbers, mostAxes},
+    {PAD, f32, 4, 1},
+    {PADV2, f32, 4, 1},
+    {DEPTH_TO_SPACE, numbers},
+    {SPACE_TO_DEPTH, f32},
+    {SPACE_TO_BATCH_ND, f32, 4, 4},
+    {BATCH_TO_SPACE_ND, f32, 4, 4},
+    {GATHER, f32 | i32, mostAxes},
+    {ONE_HOT, f32, mostAxes},
+
+    {CONV_2D, f32},
+    {DEPTHWISE_CONV_2D, f32},
+    {MAX_POOL_2D, f32},
+    {AVERAGE_POOL_2D, f32},
+    {RESIZE_BILINEAR, f32},
+    {FULLY_CONNECTED, f32, 2, 2},  // it ignores keep_num_dims
+    {BATCH_MATMUL, f32, 4},
+    {SOFTMAX, f32, mostAxes},
+    {LOG_SOFTMAX, f32, mostAxes},
+    {L2_NORMALIZATION, f32, 4},
+    {IF, all},
+    {WHILE, all},
+});
+
+Verdict quirks(Code code, const Node& node) {
+  const DType result = node.output()->dtype();
+  if (code == CAST && !(plain(result) & (numbers | boolean | u8)))
+    return Refusal{Limit::ElementType, text("onert has no CAST to ", result)};
+  return std::nullopt;
+}
+
+bool isDynamic(const Node& node) { return !std::ranges::all_of(typesOf(node.outputs()), &Type::isStatic); }
+
+Verdict hazards(Code code, const Node& node) {
+  const auto refuse = [&](Limit limit, const char* form) {
+    return Refusal{limit, text("onert computes ", nameOf(code), form, " wrongly; --target one writes it as it is")};
+  };
+  if (code == SPLIT_V || code == UNIDIRECTIONAL_SEQUENCE_LSTM) return refuse(Limit::Op, "");
+  if (code == CONV_2D && node.as<Conv>()->groups > 1) return refuse(Limit::Groups, " with groups");
+  if (code == GATHER && node.as<Gather>()->batchAxes > 0) return refuse(Limit::Attribute, " with batch axes");
+  if ((code == ARG_MAX || code == ARG_MIN) && node.input()->dtype() == DType::Int8)
+    return Refusal{Limit::ElementType, refuse(Limit::Op, " of int8").reason, DType::Int32};
+  const bool trustsDeclaredShape = code == LOG_SOFTMAX || code == DEPTH_TO_SPACE || code == SPACE_TO_DEPTH;
+  if (trustsDeclaredShape && isDynamic(node)) return refuse(Limit::Op, " with dynamic axes");
+  const Kernel* kernel = onert.kernelFor(code);
+  return kernel ? onert.judgeRanks(*kernel, node) : std::nullopt;
+}
+
+}  // namespace
+
+const Runtime onert{"onert", kernels, quirks, hazards, true};
+
+}  // namespace ferry::tflite

@@ -1,0 +1,162 @@
+// After LiteRT's converter/tools/versioning/op_version.cc, which says when each kernel gained what.
+#include "formats/tflite/write/versions.h"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/tflite/write/runtime.h"
+
+namespace ferry::tflite {
+namespace {
+
+using enum Code;
+
+// The version that first took each type of data; 0 is the first version.
+struct TypeVersions {
+  Code code;
+  uint8_t int8;
+  uint8_t int16;
+  uint8_t boolean;
+  uint8_t int32;
+  uint8_t int64;
+  uint8_t uint32;
+  uint8_t fiveAxes;
+};
+
+constexpr auto typeVersions = std::to_array<TypeVersions>({
+    {.code = ABS, .int8 = 2, .int16 = 3, .int32 = 5},
+    {.code = ADD, .int8 = 2, .int64 = 4},
+    {.code = SUB, .int8 = 2, .int64 = 4, .fiveAxes = 3},
+    {.code = MUL, .int8 = 2, .int16 = 4, .int64 = 5},
+    {.code = DIV, .fiveAxes = 2},
+    {.code = SIGN, .int32 = 2},
+    {.code = RANGE, .int64 = 2},
+    {.code = LEAKY_RELU, .int16 = 2},
+    {.code = MINIMUM, .int8 = 2, .int16 = 4, .fiveAxes = 3},
+    {.code = MAXIMUM, .int8 = 2, .int16 = 4, .fiveAxes = 3},
+    {.code = SELECT_V2, .uint32 = 2},
+    {.code = ARG_MAX, .int8 = 2, .boolean = 3},
+    {.code = ARG_MIN, .int8 = 2, .boolean = 3},
+    {.code = TRANSPOSE, .int8 = 2, .int16 = 5, .boolean = 3, .fiveAxes = 4},
+    {.code = STRIDED_SLICE, .int8 = 2, .boolean = 3, .uint32 = 7, .fiveAxes = 4},
+    {.code = CONCATENATION, .int8 = 2, .int16 = 3, .uint32 = 4},
+    {.code = SPLIT, .int8 = 2, .int16 = 4, .int32 = 3},
+    {.code = PAD, .int8 = 2, .int16 = 3, .fiveAxes = 4},
+    {.code = PADV2, .int8 = 2, .int16 = 3, .fiveAxes = 4},
+    {.code = GATHER, .int8 = 2, .int16 = 4, .boolean = 3},
+    {.code = GATHER_ND, .int16 = 3, .boolean = 5},
+    {.code = FILL, .int8 = 3, .int16 = 3, .boolean = 2},
+    {TILE, 3},
+    {BROADCAST_TO, 3, 3},
+    {SPACE_TO_BATCH_ND, 2, 4},
+    {BATCH_TO_SPACE_ND, 2, 4},
+    {CONV_2D, 3, 4},
+    {DEPTHWISE_CONV_2D, 3, 5},
+    {TRANSPOSE_CONV, 2, 2},
+    {FULLY_CONNECTED, 4, 7},
+    {RESIZE_BILINEAR, 2, 4},
+    {RESIZE_NEAREST_NEIGHBOR, 2, 4},
+    {UNIDIRECTIONAL_SEQUENCE_LSTM, 0, 5},
+    {SVDF, 3},
+    {EQUAL, 2, 5},
+    {NOT_EQUAL, 2, 4},
+    {EXP, 2, 2},
+    {LOG, 2, 2},
+    {SQRT, 2, 2},
+    {REDUCE_PROD, 2, 2},
+});
+
+// The usual history: int8 came with version 2, and int16 with version 3 or with no version of its own.
+constexpr std::array gainedBoth{MAX_POOL_2D, AVERAGE_POOL_2D, RELU,         RELU6,      TANH,       LOGISTIC,
+                                RSQRT,       SOFTMAX,         MEAN,         REDUCE_MAX, REDUCE_MIN, MIRROR_PAD,
+                                LESS,        GREATER_EQUAL,   BATCH_MATMUL, TOPK_V2,    DEQUANTIZE};
+constexpr std::array gainedInt8{L2_NORMALIZATION, SPLIT_V, SPACE_TO_DEPTH, DEPTH_TO_SPACE,     SUM,
+                                LOG_SOFTMAX,      GREATER, LESS_EQUAL,     SQUARED_DIFFERENCE, GELU};
+
+TypeVersions typeVersionsOf(Code code) {
+  if (std::ranges::contains(gainedBoth, code)) return {code, 2, 3};
+  if (std::ranges::contains(gainedInt8, code)) return {code, 2};
+  const auto* row = std::ranges::find(typeVersions, code, &TypeVersions::code);
+  return row == typeVersions.end() ? TypeVersions{code} : *row;
+}
+
+int forData(Code code, const Type& data, const Type& result) {
+  const TypeVersions row = typeVersionsOf(code);
+  const auto hasFiveAxes = [](const Type& type) { return type.isRanked() && type.rank() > 4; };
+  const int forRank = hasFiveAxes(data) || hasFiveAxes(result) ? row.fiveAxes : 0;
+  switch (data.dtype()) {
+    case DType::Int8: return std::max<int>(forRank, row.int8);
+    case DType::Int16: return std::max<int>(forRank, row.int16);
+    case DType::Bool: return std::max<int>(forRank, row.boolean);
+    case DType::Int32: return std::max<int>(forRank, row.int32);
+    case DType::Int64: return std::max<int>(forRank, row.int64);
+    case DType::UInt32: return std::max<int>(forRank, row.uint32);
+    default: return forRank;
+  }
+}
+
+bool isPerAxis(const Type& type) { return type.element.isQuantized() && type.element.quantization->isPerAxis(); }
+bool isPacked(const Type& type) { return type.element.isQuantized() && type.element.quantization->bits == 4; }
+
+int forWeights(Code code, const Type& x, const Type& weights) {
+  const bool isFullyConnected = code == FULLY_CONNECTED;
+  if (isPacked(weights) && !isFullyConnected) return 7;
+  if (isPacked(weights)) return x.dtype() == DType::Int16 ? 13 : 10;
+  if (x.dtype() != DType::Float32 || !weights.element.isQuantized()) return 1;
+  if (isFullyConnected) return isPerAxis(weights) ? 12 : 3;
+  if (code == CONV_2D) return isPerAxis(weights) ? 5 : 2;
+  return isPerAxis(weights) ? 6 : 4;
+}
+
+int forCast(TypeSet both) {
+  if (both & (types::f16 | types::f64)) return 5;
+  if (both & types::u16) return 4;
+  if (both & types::i8) return 3;
+  return both & types::u32 ? 2 : 1;
+}
+
+int forDequantize(const Type& x) {
+  if (isPacked(x)) return 6;
+  if (isPerAxis(x)) return 5;
+  return x.dtype() == DType::Float16 ? 3 : 1;
+}
+
+bool multipliesUp(const Types& inputs, const Type& result) {
+  const auto scaleOf = [](const Type& type) { return type.element.quantization->scales[0]; };
+  return result.element.isQuantized() && scaleOf(inputs[0]) * scaleOf(inputs[1]) >= scaleOf(result);
+}
+
+int forOperands(Code code, const Types& inputs, const Type& result) {
+  const Type& x = inputs[0];
+  switch (code) {
+    case CONV_2D:
+    case DEPTHWISE_CONV_2D:
+    case FULLY_CONNECTED: return forWeights(code, x, inputs[1]);
+    case TRANSPOSE_CONV: return inputs.size() > 3 ? 3 : 1;
+    case SVDF:
+    case UNIDIRECTIONAL_SEQUENCE_LSTM: return inputs[1].element.isQuantized() && isFloat(x.dtype()) ? 2 : 1;
+    case EMBEDDING_LOOKUP: return isPacked(inputs[1]) || isPerAxis(inputs[1]) ? 4 : 1;
+    case CAST: return forCast(typeSetOf(x.element) | typeSetOf(result.element));
+    case DEQUANTIZE: return forDequantize(x);
+    case QUANTIZE: return isPerAxis(result) ? 3 : 1 + static_cast<int>(result.dtype() == DType::Int16);
+    case MUL: return multipliesUp(inputs, result) ? 3 : 1;
+    case FLOOR_DIV: return isFloat(x.dtype()) ? 2 : 1;
+    case RELU:
+    case GELU: return x.dtype() == DType::UInt8 ? 2 : 1;
+    case TRANSPOSE: return x.rank() > 5 ? 6 : 1;
+    case SPACE_TO_BATCH_ND:
+    case BATCH_TO_SPACE_ND: return x.rank() != 4 ? 3 : 1;
+    case BROADCAST_TO: return 2;
+    default: return 1;
+  }
+}
+
+}  // namespace
+
+int lowestVersion(Code code, const Types& inputs, const Type& result) {
+  if (inputs.empty()) return 1;
+  const bool startsWithOther = code == SPLIT || code == FILL || code == SELECT_V2 || code == TRANSPOSE_CONV;
+  return std::max(forData(code, inputs[startsWithOther ? 1 : 0], result), forOperands(code, inputs, result));
+}
+
+}  // namespace ferry::tflite

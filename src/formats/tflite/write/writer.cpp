@@ -1,0 +1,175 @@
+#include "formats/tflite/write/writer.h"
+#include "rewrite/staging.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "formats/tflite/write/runtime.h"
+#include "formats/tflite/write/spelling.h"
+#include "formats/tflite/write/state.h"
+#include "ir/core_ops.h"
+#include "ops/shaping.h"
+
+namespace ferry::tflite {
+namespace {
+
+// What --target chooses.
+struct Profile {
+  const Dialect* dialect;
+  std::string_view name;
+  const Runtime* preferred = nullptr;
+  bool usesOwnOps = false;
+};
+
+constexpr auto profiles = std::to_array<Profile>({
+    {&tfliteDialect, ""},
+    {&circleDialect, "", &onert},
+    {&circleDialect, "one", nullptr, true},
+});
+
+const Profile& profileNamed(const Dialect& dialect, const std::string& name) {
+  std::vector<std::string> names;
+  for (const Profile& profile : profiles) {
+    if (profile.dialect != &dialect) continue;
+    if (profile.name == name) return profile;
+    if (!profile.name.empty()) names.emplace_back(profile.name);
+  }
+  badUsage(dialect.title, " has no --target ", name, "; it has ", names.empty() ? "none" : enumerate(names));
+}
+
+// Kernels disagree about tensors without elements, so only those that copy may see one.
+bool computesOnEmptyTensor(const Node& node) {
+  const auto isEmpty = [](const Value* value) { return value->type().isRanked() && elementCount(value->shape()) == 0; };
+  return std::ranges::any_of(node.inputs(), isEmpty) && !node.is<Identity>() && !node.is<Opaque>() &&
+         !node.is<ShapeOf>() && node.subgraphs.empty();
+}
+
+// The limits of the format and of LiteRT's kernels, and with `wishes` those of the profile's runtime too.
+class Limits final : public Target {
+ public:
+  Limits(const Profile& profile, bool keepsState, bool wishes)
+      : profile_(profile), keepsState_(keepsState), wishes_(wishes) {}
+
+  Verdict judge(const Node& node) const override {
+    const Spelling* spelling = spellingOf(node.op());
+    if (!spelling) return Refusal{Limit::Op, text(profile_.dialect->title, " has no such op")};
+    if (computesOnEmptyTensor(node))
+      return lacks(Limit::EmptyTensor, "reliable kernel for tensors without elements").error();
+    if (!canHoldStates(node, keepsState_))
+      return lacks(Limit::Op, "fused layer whose state is an input or output").error();
+    const Choice code = spelling->choose(node);
+    if (!code) return code.error();
+    if (Verdict refusal = judgeKernel(*code, node)) return refusal;
+    const Runtime* runtime = profile_.preferred;
+    if (!runtime || (runtime->leavesQuantizedAlone && touchesQuantized(node))) return std::nullopt;
+    if (Verdict refusal = runtime->hazards ? runtime->hazards(*code, node) : std::nullopt) return refusal;
+    // An output's copy has no other form.
+    return wishes_ && !node.is<Identity>() ? runtime->judge(*code, node) : std::nullopt;
+  }
+
+ private:
+  Verdict judgeKernel(Code code, const Node& node) const {
+    const bool isKept = node.is<Opaque>();
+    if (code >= Code::ADD) return isKept ? std::nullopt : liteRt.judge(code, node);
+    if (!(isKept ? profile_.dialect->hasOwnOps : profile_.usesOwnOps))
+      return Refusal{Limit::Op, text("only Circle has ", nameOf(code))};
+    return isKept ? std::nullopt : oneCompilers.judge(code, node);
+  }
+
+  const Profile& profile_;
+  bool keepsState_;
+  bool wishes_;
+};
+
+OriginalModel originalAmong(const Annotations& source) {
+  return source.family == family ? *static_cast<const OriginalModel*>(source.original.get()) : OriginalModel();
+}
+
+class LiteWriter final : public Writer {
+ public:
+  LiteWriter(const Dialect& dialect, const WriteOptions& options, const Annotations& source)
+      : profile_(profileNamed(dialect, options.profile)),
+        name_(options.outputName),
+        original_(originalAmong(source)),
+        required_(profile_, original_.keepsState, false),
+        preferred_(profile_, original_.keepsState, true) {}
+
+  Verdict judge(const Node& node) const override { return required_.judge(node); }
+  const Target* preferred() const override { return profile_.preferred ? &preferred_ : nullptr; }
+  bool keepsState() const override { return true; }
+  bool keepsSeveralSignatures() const override { return true; }
+
+  Written write(Model& model) const override {
+    FileWriter file(*profile_.dialect, preferred_, model, original_);
+    StateWriter states(model);
+    for (const Signature& signature : model.signatures) writeSignature(file, signature, states);
+    const bool isForOnert = profile_.preferred == &onert;
+    if (isForOnert) warnAboutOnert(model, file.written.warnings);
+    return file.finish(name_, !isForOnert);
+  }
+
+ private:
+  void writeSignature(FileWriter& file, const Signature& signature, StateWriter& states) const {
+    const Graph& graph = *signature.graph;
+    SubgraphWriter out(file, *signature.graph);
+    out.separateOutputs();
+    std::array<OperandList, 2> tensors;
+    std::array<std::vector<Offset<schema::TensorMap>>, 2> entries;
+    for (const bool isOutput : {false, true}) {
+      const Values& values = isOutput ? graph.outputs() : graph.inputs();
+      const std::vector<std::string>& names = isOutput ? signature.outputNames : signature.inputNames;
+      for (size_t i = 0; i < names.size(); ++i) {
+        const auto own = original_.tensorNames.find({signature.key, names[i], isOutput});
+        const TensorIndex tensor = out.declare(values[i], own == original_.tensorNames.end() ? names[i] : own->second);
+        tensors.at(isOutput).emplace_back(tensor);
+        entries.at(isOutput).push_back(
+            schema::CreateTensorMap(file.builder, file.builder.CreateString(names[i]), static_cast<uint32_t>(tensor)));
+      }
+    }
+    states.read(out, signature);
+    out.emitNodes();
+    states.assign(out, signature);
+    const std::string key = signature.key.empty() ? "serving_default" : signature.key;
+    const int32_t index = out.finish(tensors[0], tensors[1], file.model.signatures.size() > 1 ? key : "main");
+    file.addSignature(schema::CreateSignatureDefDirect(file.builder, entries.data(), &entries[1], key.c_str(), index));
+  }
+
+  // What holds for the whole model, and so has no node to name.
+  static void warnAboutOnert(const Model& model, std::vector<std::string>& warnings) {
+    const auto isQuantized = [](const Signature& signature) {
+      return std::ranges::any_of(signature.graph->nodes(), [](const Node* node) { return touchesQuantized(*node); });
+    };
+    if (std::ranges::any_of(model.signatures, isQuantized))
+      warnings.emplace_back(
+          "onert 0.1.0 refuses or miscomputes most quantized ops; --dequantize gives a model that it runs");
+    if (std::ranges::any_of(model.signatures, [](const Signature& signature) { return !signature.states.empty(); }))
+      warnings.emplace_back("onert 0.1.0 has no variables; --state expose gives a model that it runs");
+  }
+
+  const Profile& profile_;
+  std::string name_;
+  OriginalModel original_;
+  Limits required_;
+  Limits preferred_;
+};
+
+}  // namespace
+
+std::unique_ptr<Writer> makeWriter(const Dialect& dialect, const WriteOptions& options, const Annotations& source) {
+  return std::make_unique<LiteWriter>(dialect, options, source);
+}
+
+std::vector<std::string> writtenOps(const Dialect& dialect) {
+  // With those that only come as a part of another's spelling.
+  std::vector<Code> codes{Code::FILL,      Code::REAL,       Code::IMAG,          Code::PACK,
+                          Code::CALL_ONCE, Code::VAR_HANDLE, Code::READ_VARIABLE, Code::ASSIGN_VARIABLE};
+  for (const Runtime* runtime : {&liteRt, &oneCompilers})
+    for (const Kernel& kernel : runtime->kernels)
+      if (kernel.code >= Code::ADD || dialect.hasOwnOps) codes.push_back(kernel.code);
+  std::vector<std::string> names;
+  for (const Code code : codes) names.push_back(code == Code::CUSTOM ? std::string(detectionOpName) : nameOf(code));
+  return names;
+}
+
+}  // namespace ferry::tflite
