@@ -169,11 +169,22 @@ def test_norms(ferry, target, images):
 @pytest.mark.parametrize("rows", [3, "m"])
 def test_products(ferry, target, rows):
     model = Variants(a=[2, 1, rows, 4], b=[3, 4, 5], c=[4, 4], v=[4], deep=[2, 1, 2, 3, 4, 4])
-    for left, right in ["ab", "ac", "cb", "av", "vb", "vv", "cc", ("deep", "b"), ("a", noise(4, 2)), (noise(2, 4), "b")]:
+    for left, right in [
+        "ab",
+        "ac",
+        "cb",
+        "av",
+        "vb",
+        "vv",
+        "cc",
+        ("deep", "b"),
+        ("a", noise(4, 2)),
+        (noise(2, 4), "b"),
+    ]:
         model.add("MatMul", left, right)
     for equation, *operands in [
         ("bxij,hjk->bhxik", "a", "b"),
-        ("...ij,...jk", "a", "b"),
+        ("...ij,...jk", "a", noise(1, 3, 4, 5)),
         ("ii->i", "c"),
         ("ii", "c"),
         ("hjk,j,jl->lh", "b", "v", "c"),
@@ -196,7 +207,9 @@ def test_recurrent(ferry, target, op, gates, shape):
         operands = [noise(count, width, 3), noise(count, width, size, seed=1), noise(count, 2 * width), lengths, state]
         if op == "LSTM":
             operands += [state, noise(count, 3 * size) if peepholes else None]
-        model.add(op, "x", *operands, outputs=3 if op == "LSTM" else 2, hidden_size=size, direction=direction, **attributes)
+        model.add(
+            op, "x", *operands, outputs=3 if op == "LSTM" else 2, hidden_size=size, direction=direction, **attributes
+        )
 
     model.add(op, "x", noise(1, gates * size, 3), noise(1, gates * size, size, seed=1), hidden_size=size)
     add("bidirectional")
@@ -223,7 +236,16 @@ def test_roi_align(ferry, target):
     regions = floats([1, 2, 9, 7], [-3, -1, 30, 4], [4.2, 4.2, 4.6, 4.9])
     for mode, samples, shift in itertools.product(["avg", "max"], [0, 2], ["half_pixel", "output_half_pixel"]):
         attributes = {"mode": mode, "sampling_ratio": samples, "coordinate_transformation_mode": shift}
-        model.add("RoiAlign", "x", regions, np.array([1, 0, 1]), output_height=2, output_width=3, spatial_scale=0.7, **attributes)
+        model.add(
+            "RoiAlign",
+            "x",
+            regions,
+            np.array([1, 0, 1]),
+            output_height=2,
+            output_width=3,
+            spatial_scale=0.7,
+            **attributes,
+        )
     model.check(ferry, target, *IMAGE_SIZES)
 
 

@@ -99,11 +99,14 @@ Expr sourcePositions(Builder& b, const Resize& resize, int64_t axis, const Dim& 
 
 Expr nearestIndices(Builder& b, const Resize& resize, int64_t axis, const Dim& size) {
   const Expr at = sourcePositions(b, resize, axis, size);
+  const Expr low = at.unary(Unary::Floor);
+  // ONNX Runtime takes what is this close to a tie for one.
+  const double half = resize.multiplies ? 0.5 : 0.5 + 1e-6;
   const auto rounded = [&] {
     switch (resize.rounding) {
-      case Resize::Rounding::HalfDown: return (at - 0.5).unary(Unary::Ceil);
-      case Resize::Rounding::HalfUp: return (at + 0.5).unary(Unary::Floor);
-      case Resize::Rounding::Floor: return at.unary(Unary::Floor);
+      case Resize::Rounding::HalfDown: return low + (at - low - half).unary(Unary::Ceil);
+      case Resize::Rounding::HalfUp: return low + (at - low + half).unary(Unary::Floor);
+      case Resize::Rounding::Floor: return low;
       case Resize::Rounding::Ceil: break;
     }
     return at.unary(Unary::Ceil);
