@@ -18,3 +18,6 @@ else()
   find_package(Protobuf MODULE REQUIRED)
   target_link_libraries(ferry_core PUBLIC protobuf::libprotobuf-lite)
 endif()
+
+find_path(FOLDER_OF_STB stb_image.h PATH_SUFFIXES stb REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+set_source_files_properties(src/api/samples/codecs.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${FOLDER_OF_STB}")

@@ -1,7 +1,7 @@
 // Configures and builds the presets of CMakePresets.json.
 import os from "node:os";
 import { run } from "./process.mjs";
-import { protobufSource } from "./protobuf.mjs";
+import { protobufSource, stbSource } from "./sources.mjs";
 
 /**
  * @param {"native" | "sanitize" | "wasm"} preset
@@ -19,6 +19,6 @@ export async function buildPreset(preset, { env, emcmake }, { strict = false } =
   ];
   const command =
     preset === "wasm" ? [emcmake, ...configure, `-DFERRY_PROTOBUF_SOURCE=${await protobufSource()}`] : configure;
-  run(command, { env, stdio: ["ignore", "ignore", "inherit"] });
+  run(command, { env: { ...env, CMAKE_INCLUDE_PATH: await stbSource() }, stdio: ["ignore", "ignore", "inherit"] });
   run(["cmake", "--build", `build/${preset}`, "--parallel", String(os.availableParallelism())], { env });
 }

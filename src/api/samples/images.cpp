@@ -1,0 +1,91 @@
+#include "api/samples/images.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "api/samples/codecs.h"
+#include "base/error.h"
+#include "eval/interpreter.h"
+#include "ir/builder.h"
+#include "ops/resampling.h"
+
+namespace ferry {
+namespace {
+
+// `shape` is that of one image. Where both ends could be the channels, the user must say which.
+Layout layoutOf(const ModelInput& input, const Ints& shape) {
+  if (input.imageLayout) return *input.imageLayout;
+  const auto couldBeChannels = [](int64_t size) { return size == 1 || size == 3; };
+  if (couldBeChannels(shape.front()) == couldBeChannels(shape.back()))
+    badUsage("input ", input.name, " is ", input.type,
+             ", which does not show where its channels are; give arrays instead");
+  return couldBeChannels(shape.back()) ? Layout::ChannelsLast : Layout::ChannelsFirst;
+}
+
+Tensor resized(const Tensor& image, const Ints& shape) {
+  if (image.shape() == shape) return image;
+  Graph graph;
+  const Resize resize{
+      .shape = shapeOf(shape), .method = Resize::Method::Linear, .excludesOutside = true, .antialias = true};
+  graph.setOutputs({Builder(graph).add(resize, {graph.addInput(image.type())})});
+  return run(graph, {image})[0];
+}
+
+std::vector<double> forEachChannel(const std::vector<double>& given, double fallback, int64_t channels) {
+  if (given.size() <= 1) return std::vector<double>(channels, given.empty() ? fallback : given[0]);
+  if (std::ssize(given) != channels) badUsage("--mean and --std need one number or ", channels, ", not ", given);
+  return given;
+}
+
+// float32 [height, width, channels] as the input's element.
+Tensor scaled(const Tensor& image, const ModelInput& input, const PixelScale& pixels) {
+  const Element& element = input.type.element;
+  const bool isRaw = pixels.mean.empty() && pixels.deviation.empty();
+  const bool takesPixels = element.isQuantized() ? element.dtype == DType::UInt8
+                                                 : isInteger(element.dtype) && highestOf(element.dtype) >= 255;
+  if (isRaw && !takesPixels)
+    badUsage("say how input ", input.name,
+             " scales its pixels, with --mean and --std: --mean 0 --std 255 gives 0 to 1");
+
+  const int64_t channels = image.shape().back();
+  const std::vector<double> means = forEachChannel(pixels.mean, 0, channels);
+  const std::vector<double> deviations = forEachChannel(pixels.deviation, 1, channels);
+  if (std::ranges::count(deviations, 0.0) > 0) badUsage("--std cannot be 0");
+  const bool rounds = isInteger(element.dtype) && (isRaw || !element.isQuantized());
+  std::vector<double> values = image.reals();
+  for (size_t i = 0; i < values.size(); ++i) {
+    const double value = (values[i] - means[i % channels]) / deviations[i % channels];
+    values[i] = rounds ? std::nearbyint(value) : value;
+  }
+  const Tensor reals = Tensor::ofReals(DType::Float32, image.shape(), values);
+  return isRaw ? reals.converted(element.dtype).relabelled(element, image.shape()) : reals.converted(element);
+}
+
+}  // namespace
+
+Tensor imageFor(const ModelInput& input, const Source& file, const PixelScale& pixels) {
+  const Ints declared = input.type.isRanked() ? sizesOr(input.type.shape(), -1) : Ints();
+  if (declared.size() != 3 && declared.size() != 4)
+    badUsage("input ", input.name, " is ", input.type, ", and an image needs 3 or 4 axes");
+  Ints shape(declared.end() - 3, declared.end());
+  const Ints order = layoutOf(input, shape) == Layout::ChannelsLast ? Ints{0, 1, 2} : Ints{2, 0, 1};
+  shape = permuted(shape, inverse(order));
+  if (!contains({-1, 1, 3, 4}, shape[2]))
+    badUsage("input ", input.name, " has ", shape[2], " channels, and an image has 1, 3 or 4");
+
+  const Tensor decoded = decodeImage(file, shape[2] < 0 ? 3 : shape[2]).converted(DType::Float32);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (shape[axis] < 0) shape[axis] = decoded.shape()[axis];
+  const Tensor image = scaled(resized(decoded, shape), input, pixels);
+
+  // A fixed batch is filled with copies.
+  View view{permuted(denseStrides(shape), order)};
+  shape = permuted(shape, order);
+  if (declared.size() == 4) {
+    shape.insert(shape.begin(), std::max<int64_t>(declared[0], 1));
+    view.strides.insert(view.strides.begin(), 0);
+  }
+  return viewed(image, shape, view);
+}
+
+}  // namespace ferry

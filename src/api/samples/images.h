@@ -1,0 +1,11 @@
+// A picture as a model's input.
+#pragma once
+
+#include "api/samples/samples.h"
+
+namespace ferry {
+
+// Resized to the input's height and width, in its layout, with the pixels scaled.
+Tensor imageFor(const ModelInput& input, const Source& file, const PixelScale& pixels);
+
+}  // namespace ferry
