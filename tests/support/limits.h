@@ -1,6 +1,7 @@
 // Targets with one limit each, for tests of the rules that serve all ops.
 #pragma once
 
+#include "base/text.h"
 #include "support/graphs.h"
 
 namespace ferry {

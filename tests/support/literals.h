@@ -1,6 +1,7 @@
 // For tests of single ops: a graph's statements without its frame, and what they give as plain numbers.
 #pragma once
 
+#include "base/text.h"
 #include "support/graphs.h"
 
 namespace ferry {

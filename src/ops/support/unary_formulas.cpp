@@ -77,7 +77,7 @@ Expr areaSine(const Expr& x) {
 
 Expr areaCosine(const Expr& x) {
   const Expr t = x.binary(Binary::Min, logarithmicFrom) - 1;
-  return logOfOnePlus(t + (t * (t + 2)).unary(Unary::Sqrt)) + logarithmicTail(x);
+  return logOfOnePlus(t + t.unary(Unary::Sqrt) * (t + 2).unary(Unary::Sqrt)) + logarithmicTail(x);
 }
 
 // Abramowitz and Stegun 7.1.26.

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
 #include "ops/conversion.h"
 #include "ops/support/expr.h"
 #include "rewrite/lowering.h"
@@ -47,16 +46,17 @@ double magnitudeOf(const Value* value, int lookBack = mostLookBack) {
   return std::min(ofType, magnitudeOf(node->input(0), lookBack - 1) + magnitudeOf(node->input(1), lookBack - 1) + 1);
 }
 
-Values dataOf(const Node& node) {
-  Values data;
-  for (size_t slot = 0; slot < node.inputs().size(); ++slot)
-    if (holdsData(node.op(), slot)) data.push_back(node.input(slot));
-  return data;
+// "No bound" is often written as the end of int64. Against numbers that fit in int32, the end of int32 does as well.
+Value* withSaturatedBound(Builder& b, const Op& op, Value* operand) {
+  const auto* binary = op.as<Binary>();
+  if (!binary || !operand->constant() || operand->dtype() != DType::Int64) return operand;
+  if (binary->kind == Binary::Min) return Expr(b, operand).clip({.max = highestOf(DType::Int32)});
+  return binary->kind == Binary::Max ? Expr(b, operand).clip({.min = lowestOf(DType::Int32)}) : operand;
 }
 
-double largestOperand(const Node& node) {
+double largestOf(const Values& values) {
   double largest = 0;
-  for (const Value* value : dataOf(node)) largest = std::max(largest, magnitudeOf(value));
+  for (const Value* value : values) largest = std::max(largest, magnitudeOf(value));
   return largest;
 }
 
@@ -69,25 +69,23 @@ bool ignoresSign(const Op& op) {
                   binary->kind);
 }
 
-bool isExactInFloats(const Node& node, DType dtype) {
-  const Op& op = node.op();
-  if (onlyMoves(op) || onlyCompares(op) || op.as<Clip>()) return largestOperand(node) <= largestExactFloat;
+bool isExactInFloats(const Op& op, const Values& data) {
+  if (onlyMoves(op) || onlyCompares(op) || op.as<Clip>()) return largestOf(data) <= largestExactFloat;
   const auto* reduce = op.as<Reduce>();
   if (op.as<Binary>() || op.as<Unary>() || (reduce && reduce->kind != Reduce::Sum)) return false;
-  return byteSize(dtype) >= 4 && largestOperand(node) <= largestSmallFactor;
+  return byteSize(data[0]->dtype()) >= 4 && largestOf(data) <= largestSmallFactor;
 }
 
 // The type to compute in: the one that the target offers, or a step towards it, or none.
-std::optional<DType> workingType(const Node& node, DType dtype, DType offered) {
+std::optional<DType> workingType(const Op& op, const Values& data, DType offered) {
+  const DType dtype = data[0]->dtype();
   if (offered == dtype || offered == DType::Bool) return std::nullopt;
   if (isFloat(dtype)) return isFloat(offered) ? std::optional(offered) : std::nullopt;
-  if (isFloat(offered) && isExactInFloats(node, dtype)) return offered;
+  if (isFloat(offered) && isExactInFloats(op, data)) return offered;
   if (isInteger(offered) && holds(offered, dtype)) return offered;
-  if (dtype == DType::UInt32) return ignoresSign(node.op()) ? DType::Int32 : DType::Int64;
+  if (dtype == DType::UInt32) return ignoresSign(op) ? DType::Int32 : DType::Int64;
   if (dtype == DType::UInt64 && offered == DType::Int64) return offered;
-  if (dtype == DType::Int32) return std::nullopt;
-  if (isWideInteger(dtype) && largestOperand(node) > highestOf(DType::Int32))
-    unsupported("it works on numbers that need more than 32 bits, and the target has no ", dtype, " kernel for it");
+  if (dtype == DType::Int32 || (isWideInteger(dtype) && largestOf(data) > highestOf(DType::Int32))) return std::nullopt;
   return DType::Int32;
 }
 
@@ -109,28 +107,19 @@ Values castResults(Builder& b, const Node& node, Values results) {
 }
 
 Values computeInOtherType(Builder& b, const Node& node, const Refusal& refusal) {
-  const Values data = dataOf(node);
-  if (data.empty() || node.is<Cast>() || node.op().kind().seesQuantization) return {};
-  const DType dtype = data[0]->dtype();
-  const std::optional<DType> working = workingType(node, dtype, refusal.substitute);
+  if (node.is<Cast>() || node.op().kind().seesQuantization) return {};
+  Values data;
+  std::vector<size_t> slots;
+  for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+    if (!holdsData(node.op(), slot) || (!data.empty() && node.input(slot)->dtype() != data[0]->dtype())) continue;
+    data.push_back(withSaturatedBound(b, node.op(), node.input(slot)));
+    slots.push_back(slot);
+  }
+  const std::optional<DType> working = data.empty() ? std::nullopt : workingType(node.op(), data, refusal.substitute);
   if (!working) return {};
   Values inputs = node.inputs();
-  for (size_t slot = 0; slot < inputs.size(); ++slot)
-    if (holdsData(node.op(), slot) && inputs[slot]->dtype() == dtype)
-      inputs[slot] = castOperand(b, inputs[slot], *working);
+  for (size_t i = 0; i < slots.size(); ++i) inputs[slots[i]] = castOperand(b, data[i], *working);
   return castResults(b, node, b.addAll(node.op(), inputs));
-}
-
-// "No bound" is often written as the end of int64. Against numbers that fit in int32, the end of int32 does as well.
-Values saturateBound(Builder& b, const Node& node, const Refusal& /*refusal*/) {
-  const Binary::Kind kind = node.as<Binary>()->kind;
-  if ((kind != Binary::Min && kind != Binary::Max) || node.input()->dtype() != DType::Int64) return {};
-  const Clamp range =
-      kind == Binary::Min ? Clamp{.max = highestOf(DType::Int32)} : Clamp{.min = lowestOf(DType::Int32)};
-  Values inputs = node.inputs();
-  for (Value*& input : inputs)
-    if (input->constant() && magnitudeOf(input) > highestOf(DType::Int32)) input = Expr(b, input).clip(range);
-  return inputs == node.inputs() ? Values() : b.addAll(node.op(), inputs);
 }
 
 // Adding half the range turns the order of uint32 into that of int32.
@@ -194,8 +183,7 @@ Values castByLogic(Builder& b, const Node& node, const Refusal& /*refusal*/) {
 }  // namespace
 
 std::vector<Lowering> elementTypesLowerings() {
-  return {{"saturate-bound", &kindOf<Binary>, Limit::ElementType, saturateBound},
-          {"compute-in-other-type", nullptr, Limit::ElementType, computeInOtherType},
+  return {{"compute-in-other-type", nullptr, Limit::ElementType, computeInOtherType},
           {"compare-as-signed", nullptr, Limit::ElementType, compareAsSigned},
           {"cast-indices", nullptr, Limit::IndexType, castIndices, true},
           {"count-in-int32", &kindOf<Iota>, Limit::ElementType, countInInt32},

@@ -1,0 +1,302 @@
+"""Seeded random ONNX graphs: spatial ops in both layouts, broadcasts, reshapes and dynamic axes, freely mixed."""
+
+import math
+import random
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+# What each dynamic axis takes in the two samples. Both are large enough for any slice, pad or kernel drawn below.
+DYNAMIC_SIZES = {"n": (3, 5), "w": (6, 4)}
+LARGEST_TENSOR = 20_000
+TO_THE_END = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True)
+class Size:
+    """One axis in each of the two samples."""
+
+    first: int
+    second: int
+
+    @property
+    def is_static(self):
+        return self.first == self.second
+
+    @property
+    def least(self):
+        return min(self.first, self.second)
+
+    def map(self, function):
+        return Size(function(self.first), function(self.second))
+
+
+ONE = Size(1, 1)
+
+
+def static(size):
+    return Size(size, size)
+
+
+def count(shape):
+    return Size(math.prod(size.first for size in shape), math.prod(size.second for size in shape))
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    shape: tuple[Size, ...]
+
+    @property
+    def rank(self):
+        return len(self.shape)
+
+    def with_size(self, axis, size):
+        return (*self.shape[:axis], size, *self.shape[axis + 1 :])
+
+
+class RandomGraph:
+    """Each step takes a float tensor and gives another, or None if it does not fit that tensor.
+
+    Steps are continuous in their input and keep magnitudes moderate, so that rounding cannot grow into a mismatch.
+    """
+
+    def __init__(self, seed, dynamic):
+        self.random = random.Random(seed)
+        self.numbers = np.random.RandomState(seed)
+        # With equal sizes a wrong axis gives wrong values, with distinct ones a wrong shape.
+        self.sizes = self.random.choice([[3], [4], [1, 2, 3, 4, 5], [2, 3, 4, 6]])
+        self.nodes, self.constants = [], []
+        shape = [self.any_size() for _ in range(self.random.choice([2, 3, 4, 4, 4, 5]))]
+        self.declared = [size.first for size in shape]
+        for name, axis in [("n", 0), ("w", -1)][: self.random.randint(1, 2) if dynamic else 0]:
+            shape[axis], self.declared[axis] = Size(*DYNAMIC_SIZES[name]), name
+        self.tensors = [Tensor("x", tuple(shape))]
+        for _ in range(self.random.randint(3, 14)):
+            self.grow()
+
+    def grow(self):
+        while True:
+            known = len(self.nodes), len(self.constants)
+            x = self.random.choice(self.tensors[-2:] if self.chance(0.8) else self.tensors)
+            y = self.random.choice(STEPS)(self, x)
+            if y and 1 <= y.rank <= 6 and count(y.shape).least <= LARGEST_TENSOR:
+                return self.tensors.append(y)
+            del self.nodes[known[0] :], self.constants[known[1] :]
+
+    def model(self):
+        used = {name for node in self.nodes for name in node.input}
+        ends = [tensor for tensor in self.tensors[1:] if tensor.name not in used]
+        graph = helper.make_graph(
+            self.nodes,
+            "random",
+            [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, self.declared)],
+            [helper.make_tensor_value_info(end.name, onnx.TensorProto.FLOAT, [None] * end.rank) for end in ends],
+            self.constants,
+        )
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)], ir_version=10)
+
+    def feeds(self):
+        shapes = dict.fromkeys(zip(*((size.first, size.second) for size in self.tensors[0].shape), strict=True))
+        return [{"x": self.numbers.uniform(-1, 1, shape).astype(np.float32)} for shape in shapes]
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def any_size(self):
+        return static(self.random.choice(self.sizes))
+
+    def any_axis(self, x):
+        return self.random.randrange(x.rank)
+
+    def constant(self, array):
+        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def ints(self, values):
+        return self.constant(np.asarray(values, np.int64))
+
+    def weights(self, *shape, scale=1.0):
+        return self.constant(np.asarray(self.numbers.uniform(-scale, scale, shape), np.float32))
+
+    def node(self, op, *inputs, **attributes):
+        name = f"t{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op, [getattr(x, "name", x) for x in inputs], [name], name, **attributes))
+        return name
+
+    def add(self, shape, op, *inputs, **attributes):
+        return Tensor(self.node(op, *inputs, **attributes), tuple(shape))
+
+    def transposed(self, x, order):
+        return self.add([x.shape[axis] for axis in order], "Transpose", x, perm=order)
+
+    def size_of(self, x, begin, end):
+        """The product of some of x's sizes, read at run time as exporters do."""
+        return self.node("ReduceProd", self.node("Shape", x, start=begin, end=end))
+
+    def partner(self, x):
+        """A tensor or constant that broadcasts to x."""
+
+        def fits(y):
+            return y.rank <= x.rank and all(b in (a, ONE) for a, b in zip(x.shape[::-1], y.shape[::-1], strict=False))
+
+        others = [y for y in self.tensors if y != x and fits(y)]
+        if others and self.chance(0.7):
+            return self.random.choice(others)
+        trailing = x.shape[self.random.randint(0, x.rank) :]
+        return self.weights(*(size.first if size.is_static and self.chance(0.5) else 1 for size in trailing))
+
+
+def unary(g, x):
+    op = g.random.choice(["Relu", "Tanh", "Sigmoid", "Abs", "Neg", "HardSwish", "LeakyRelu", "Softplus", "Erf", "Sin"])
+    return g.add(x.shape, op, x)
+
+
+def binary(g, x):
+    operands = [x, g.partner(x)]
+    g.random.shuffle(operands)
+    return g.add(x.shape, g.random.choice(["Add", "Add", "Sub", "Mul", "Mul", "Min", "Max"]), *operands)
+
+
+def select(g, x):
+    y = g.partner(x)
+    return g.add(x.shape, "Where", g.node(g.random.choice(["Less", "GreaterOrEqual"]), x, y), x, y)
+
+
+def transpose(g, x):
+    return g.transposed(x, g.random.sample(range(x.rank), x.rank))
+
+
+def merge_axes(g, x):
+    if x.rank < 2:
+        return None
+    axis = g.random.randrange(x.rank - 1)
+    merged = count(x.shape[axis : axis + 2])
+    parts = [g.node("Shape", x, end=axis), g.ints([-1]) if g.chance(0.5) else g.size_of(x, axis, axis + 2)]
+    sizes = g.node("Concat", *parts, g.node("Shape", x, start=axis + 2), axis=0)
+    return g.add((*x.shape[:axis], merged, *x.shape[axis + 2 :]), "Reshape", x, sizes)
+
+
+def split_axis(g, x):
+    axis = g.any_axis(x)
+    size = x.shape[axis]
+    factor = g.random.choice([n for n in range(1, size.least + 1) if size.first % n == size.second % n == 0])
+    sizes = g.node("Concat", g.node("Shape", x, end=axis), g.ints([factor, -1]), g.node("Shape", x, start=axis + 1), axis=0)
+    shape = (*x.shape[:axis], static(factor), size.map(lambda n: n // factor), *x.shape[axis + 1 :])
+    return g.add(shape, "Reshape", x, sizes)
+
+
+def reduce(g, x):
+    axes = g.random.sample(range(x.rank), g.random.randint(1, min(x.rank, 3)))
+    keeps = g.chance(0.7)
+    shape = [ONE if axis in axes else size for axis, size in enumerate(x.shape) if keeps or axis not in axes]
+    op = g.random.choice(["ReduceMean", "ReduceMean", "ReduceMax", "ReduceMin"])
+    return g.add(shape, op, x, g.ints(axes), keepdims=keeps)
+
+
+def softmax(g, x):
+    return g.add(x.shape, "Softmax", x, axis=g.any_axis(x))
+
+
+def cumulate(g, x):
+    axis = g.ints(g.any_axis(x))
+    return g.add(x.shape, "Tanh", g.node("CumSum", x, axis, exclusive=g.chance(0.3), reverse=g.chance(0.3)))
+
+
+def concat(g, x):
+    axis = g.any_axis(x)
+    y = g.random.choice([y for y in g.tensors if y.rank == x.rank and y.with_size(axis, ONE) == x.with_size(axis, ONE)])
+    a, b = x.shape[axis], y.shape[axis]
+    return g.add(x.with_size(axis, Size(a.first + b.first, a.second + b.second)), "Concat", x, y, axis=axis)
+
+
+def slice_axis(g, x):
+    axis = g.any_axis(x)
+    start, stop, step = g.random.choice(
+        [(1, TO_THE_END, 1), (0, -1, 1), (0, TO_THE_END, 2), (-1, -TO_THE_END, -1), (-2, -TO_THE_END, -2), (-2, TO_THE_END, 1), (0, 1, 1)]
+    )
+    if x.shape[axis].least < 2:
+        return None
+    size = x.shape[axis].map(lambda n: len(range(n)[start:stop:step]))
+    return g.add(x.with_size(axis, size), "Slice", x, *(g.ints([n]) for n in (start, stop, axis, step)))
+
+
+def pad(g, x):
+    mode = g.random.choice(["constant", "constant", "reflect", "edge", "wrap"])
+    amounts = [[g.random.randint(0, min(2, size.least - 1)) * g.chance(0.4) for size in x.shape] for _ in range(2)]
+    shape = [size.map(lambda n, more=a + b: n + more) for size, a, b in zip(x.shape, *amounts, strict=True)]
+    fill = [g.weights()] if mode == "constant" and g.chance(0.3) else []
+    return g.add(shape, "Pad", x, g.ints(amounts[0] + amounts[1]), *fill, mode=mode)
+
+
+def gather(g, x):
+    axis = g.any_axis(x)
+    indices = g.numbers.randint(-x.shape[axis].least, x.shape[axis].least, [g.any_size().first] * g.random.randint(0, 2))
+    shape = (*x.shape[:axis], *map(static, np.shape(indices)), *x.shape[axis + 1 :])
+    return g.add(shape, "Gather", x, g.ints(indices), axis=axis)
+
+
+def repeat(g, x):
+    axis = g.any_axis(x)
+    times = g.ints([2 if other == axis else 1 for other in range(x.rank)])
+    op = "Expand" if x.shape[axis] == ONE else "Tile"
+    return g.add(x.with_size(axis, x.shape[axis].map(lambda n: 2 * n)), op, x, times)
+
+
+def project(g, x):
+    if not x.shape[-1].is_static:
+        return None
+    depth, width = x.shape[-1].first, g.any_size()
+    return g.add((*x.shape[:-1], width), "MatMul", x, g.weights(depth, width.first, scale=depth**-0.5))
+
+
+def attend(g, x):
+    if x.rank < 2:
+        return None
+    keys = g.transposed(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+    return g.add(x.shape, "MatMul", g.node("Softmax", g.node("MatMul", g.node("Tanh", x), keys)), x)
+
+
+def convolve(g, x):
+    channels, kernel, stride = x.shape[1].first, g.random.choice([1, 3]), g.random.choice([1, 1, 2])
+    groups = g.random.choice([1, channels])
+    filters = channels if groups > 1 else g.any_size().first
+    spatial = x.rank - 2
+    weights = g.weights(filters, channels // groups, *[kernel] * spatial, scale=(channels // groups * kernel) ** -0.5)
+    shape = (x.shape[0], static(filters), *(size.map(lambda n: -(-n // stride)) for size in x.shape[2:]))
+    window = {"pads": [kernel // 2] * 2 * spatial, "strides": [stride] * spatial}
+    return g.add(shape, "Conv", x, weights, g.weights(filters), group=groups, **window)
+
+
+def pool(g, x):
+    spatial = x.rank - 2
+    op = g.random.choice(["MaxPool", "AveragePool"])
+    return g.add(x.shape, op, x, kernel_shape=[3] * spatial, pads=[1] * 2 * spatial)
+
+
+def normalize(g, x):
+    channels = x.shape[1].first
+    variance = g.constant(g.numbers.uniform(0.5, 2, channels).astype(np.float32))
+    return g.add(x.shape, "BatchNormalization", x, *(g.weights(channels) for _ in range(3)), variance)
+
+
+def spatial_op(g, x):
+    """With the channels first as ONNX has them, or last as exporters from TensorFlow write it."""
+    is_last = g.chance(0.4)
+    if x.rank not in (3, 4) or not x.shape[-1 if is_last else 1].is_static:
+        return None
+    step = g.random.choice([convolve, convolve, pool, normalize])
+    if not is_last:
+        return step(g, x)
+    y = step(g, g.transposed(x, [0, x.rank - 1, *range(1, x.rank - 1)]))
+    return g.transposed(y, [0, *range(2, x.rank), 1])
+
+
+STEPS = [
+    *[spatial_op] * 8,
+    *[binary] * 4,
+    *[unary, transpose, merge_axes, split_axis, reduce] * 2,
+    *[select, softmax, cumulate, concat, slice_axis, pad, gather, repeat, project, attend],
+]
