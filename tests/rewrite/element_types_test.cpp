@@ -37,8 +37,8 @@ std::vector<double> resultFor(std::string_view source, const TestTarget::Judge& 
 TEST(ElementTypes, AChainIsCastOnlyAtItsEnds) {
   EXPECT_EQ(lowered("x: float64[3]", "a = Exp(x) y = Neg(a)", only(DType::Float32)),
             (Labels{"Cast", "Exp", "Neg", "Cast"}));
-  EXPECT_EQ(lowered("x: int64[3]", "a = Neg(x) y = Abs(a)", only(DType::Int32)),
-            (Labels{"Cast", "Neg", "Abs", "Cast"}));
+  EXPECT_EQ(lowered("x: int64[3]", "a = Neg(x) y = Mul(a, a)", only(DType::Int32)),
+            (Labels{"Cast", "Neg", "Mul", "Cast"}));
 }
 
 TEST(ElementTypes, SmallIntegersStillWrapAtEachStep) {
@@ -64,6 +64,12 @@ TEST(ElementTypes, FloatsStandInOnlyWhereTheyAreExact) {
 TEST(ElementTypes, AWideConstantIsRefusedUnlessItIsABound) {
   EXPECT_NE(problemOf("(x: int64[2]) { c = int64[] {1e12} y = Add(x, c) return y }", only(DType::Int32)), "");
   EXPECT_THAT(lowered("x: int64[2]", "c = int64[] {1e19} y = Min(x, c)", only(DType::Int32)), Contains("Min"));
+}
+
+TEST(ElementTypes, AHashIsNotNarrowed) {
+  EXPECT_NE(problemOf("(x: int64[2]) { p = int64[] {1000003} y = Mul(x, p) return y }", only(DType::Int32)), "");
+  EXPECT_THAT(lowered("x: int64[2]", "stride = int64[] {65536} y = Mul(x, stride)", only(DType::Int32)),
+              Contains("Mul"));
 }
 
 TEST(ElementTypes, Indices) {

@@ -1,13 +1,14 @@
 // Runs an op in another element type, with Casts around it.
 //
 // Integers keep their wrapping, truncation and exactness. Two things are taken on trust where a runtime has nothing
-// wider: that float32 is precise enough for float64, and that 64-bit integers which arrive at run time fit in 32 bits.
+// wider: that float32 is precise enough for float64, and that 64-bit integers fit in 32 bits unless the graph
+// shows otherwise.
 #include <algorithm>
-#include <cmath>
 
 #include "ops/conversion.h"
 #include "ops/support/expr.h"
 #include "rewrite/lowering.h"
+#include "rewrite/support/magnitude.h"
 #include "rewrite/support/op_traits.h"
 
 namespace ferry {
@@ -16,7 +17,6 @@ namespace {
 constexpr double largestExactFloat = 1 << 24;
 // Sums of products of such numbers, as 8-bit kernels form them, stay within what float32 counts exactly.
 constexpr double largestSmallFactor = 511;
-constexpr int mostLookBack = 6;
 
 // Whether every value of `narrow` is one of `wide`.
 bool holds(DType wide, DType narrow) {
@@ -26,25 +26,6 @@ bool holds(DType wide, DType narrow) {
 }
 
 bool isWideInteger(DType dtype) { return isInteger(dtype) && byteSize(dtype) == 8; }
-
-// A bound on the size of an integer value's elements. A 64-bit one of which nothing is known counts as an int32.
-double magnitudeOf(const Value* value, int lookBack = mostLookBack) {
-  if (value->constant()) {
-    double largest = 0;
-    for (const double element : value->constant()->reals()) largest = std::max(largest, std::abs(element + 0.5) - 0.5);
-    return largest;
-  }
-  const double ofType = highestOf(isWideInteger(value->dtype()) ? DType::Int32 : value->dtype());
-  const Node* node = value->producer();
-  if (!node || lookBack == 0 || node->inputs().empty() || isFloat(node->input()->dtype()) ||
-      value->dtype() == DType::Bool || node->input()->isQuantized())
-    return ofType;
-  if (node->is<Cast>() || node->op().kind().moves == 1)
-    return std::min(highestOf(value->dtype()), magnitudeOf(node->input(), lookBack - 1));
-  const auto* binary = node->as<Binary>();
-  if (!binary || binary->kind > Binary::Sub) return ofType;
-  return std::min(ofType, magnitudeOf(node->input(0), lookBack - 1) + magnitudeOf(node->input(1), lookBack - 1) + 1);
-}
 
 // "No bound" is often written as the end of int64. Against numbers that fit in int32, the end of int32 does as well.
 Value* withSaturatedBound(Builder& b, const Op& op, Value* operand) {
@@ -85,7 +66,7 @@ std::optional<DType> workingType(const Op& op, const Values& data, DType offered
   if (isInteger(offered) && holds(offered, dtype)) return offered;
   if (dtype == DType::UInt32) return ignoresSign(op) ? DType::Int32 : DType::Int64;
   if (dtype == DType::UInt64 && offered == DType::Int64) return offered;
-  if (dtype == DType::Int32 || (isWideInteger(dtype) && largestOf(data) > highestOf(DType::Int32))) return std::nullopt;
+  if (dtype == DType::Int32 || (isWideInteger(dtype) && needs64Bits(op, data))) return std::nullopt;
   return DType::Int32;
 }
 
@@ -122,6 +103,12 @@ Values computeInOtherType(Builder& b, const Node& node, const Refusal& refusal) 
   return castResults(b, node, b.addAll(node.op(), inputs));
 }
 
+// These formulas are short, and need no trust.
+Values keepWideIntegers(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const bool applies = node.input()->dtype() == DType::Int64 && node.as<Unary>()->kind != Unary::Neg;
+  return applies ? node.op().decompose(b, node.inputs()) : Values();
+}
+
 // Adding half the range turns the order of uint32 into that of int32.
 Values compareAsSigned(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   if (!onlyCompares(node.op()) || node.input()->dtype() != DType::UInt32) return {};
@@ -154,7 +141,7 @@ bool canPassThrough(DType via, const Value* x, DType to) {
   if (holds(via, from)) return !isInteger(from) || !isInteger(to) || isInteger(via) || holds(to, from);
   if (via == DType::Float32) return isFloat(to) || from == DType::Float64;
   if (isFloat(from)) return isInteger(to) && (holds(via, to) || to == DType::Int64);
-  return magnitudeOf(x) <= highestOf(via) || (isInteger(to) && byteSize(to) <= byteSize(via));
+  return !needs64Bits(x) || (isInteger(to) && byteSize(to) <= byteSize(via));
 }
 
 template <DType Via>
@@ -183,7 +170,8 @@ Values castByLogic(Builder& b, const Node& node, const Refusal& /*refusal*/) {
 }  // namespace
 
 std::vector<Lowering> elementTypesLowerings() {
-  return {{"compute-in-other-type", nullptr, Limit::ElementType, computeInOtherType},
+  return {{"keep-wide-integers", &kindOf<Unary>, Limit::ElementType, keepWideIntegers},
+          {"compute-in-other-type", nullptr, Limit::ElementType, computeInOtherType},
           {"compare-as-signed", nullptr, Limit::ElementType, compareAsSigned},
           {"cast-indices", nullptr, Limit::IndexType, castIndices, true},
           {"count-in-int32", &kindOf<Iota>, Limit::ElementType, countInInt32},

@@ -88,12 +88,12 @@ Values selectByGathering(Builder& b, const Node& node, const Refusal& /*refusal*
 }  // namespace
 
 std::vector<Lowering> elementwiseLowerings() {
-  return {{"align-ranks", nullptr, Limit::Broadcast, alignRanks, true},
+  return {{"align-ranks", nullptr, Limit::Broadcast, alignRanks, true, true},
           {"broadcast-operands", nullptr, Limit::Broadcast, broadcastOperands, true},
           {"split-activation", nullptr, Limit::Activation, splitActivation, true},
           {"clip-by-min-and-max", &kindOf<Clip>, Limit::Any, clipByMinAndMax, true},
           {"arc-tangent-of-ratio", &kindOf<Unary>, Limit::Op, arcTangentOfRatio},
-          {"mirror-comparison", &kindOf<Binary>, Limit::Op, mirrorComparison, true},
+          {"mirror-comparison", &kindOf<Binary>, Limit::Op, mirrorComparison, true, true},
           {"broadcast-to-merge-axes", &kindOf<Binary>, Limit::Any, broadcastToMergeAxes, true},
           {"broadcast-to-merge-axes", &kindOf<Select>, Limit::Any, broadcastToMergeAxes, true},
           {"select-by-arithmetic", &kindOf<Select>, Limit::Any, selectByArithmetic},

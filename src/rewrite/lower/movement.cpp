@@ -133,7 +133,7 @@ std::vector<Lowering> movementLowerings() {
   return {{"broadcast-by-tiling", &kindOf<Broadcast>, Limit::Any, broadcastByTiling, true},
           {"broadcast-by-multiplying", &kindOf<Broadcast>, Limit::Any, broadcastByMultiplying},
           {"tile-by-copying", &kindOf<Tile>, Limit::Any, tileByCopying, true},
-          {"slice-then-reverse", &kindOf<Slice>, Limit::Any, sliceThenReverse, true},
+          {"slice-then-reverse", &kindOf<Slice>, Limit::Any, sliceThenReverse, true, true},
           {"slice-by-gathering", &kindOf<Slice>, Limit::Any, sliceByGathering, true},
           {"join-in-halves", &kindOf<Concat>, Limit::Attribute, joinInHalves, true},
           {"pad-by-parts", &kindOf<Pad>, Limit::Any, padByParts, true},

@@ -123,9 +123,9 @@ Values reinterpretByCasting(Builder& b, const Node& node, const Refusal& /*refus
 }  // namespace
 
 std::vector<Lowering> quantizedTypesLowerings() {
-  return {{"change-sign", nullptr, Limit::Quantization, changeSign, true},
-          {"change-sign", nullptr, Limit::ElementType, changeSign, true},
-          {"share-result-scale", nullptr, Limit::Quantization, shareResultScale, true},
+  return {{"change-sign", nullptr, Limit::Quantization, changeSign, true, true},
+          {"change-sign", nullptr, Limit::ElementType, changeSign, true, true},
+          {"share-result-scale", nullptr, Limit::Quantization, shareResultScale, true, true},
           {"expand-operands", nullptr, Limit::NotConstant, expandOperands},
           {"expand-weights", &kindOf<Dequantize>, Limit::Any, expandWeights, true},
           {"dequantize-as-signed", &kindOf<Dequantize>, Limit::Quantization, dequantizeAsSigned, true},

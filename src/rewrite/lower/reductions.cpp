@@ -82,8 +82,8 @@ std::vector<Lowering> reductionsLowerings() {
           {"arg-min-as-arg-max", &kindOf<ArgReduce>, Limit::Any, argMinAsArgMax},
           {"arg-max-by-comparing", &kindOf<ArgReduce>, Limit::Any, argMaxByComparing},
           {"min-as-max", &kindOf<Reduce>, Limit::Op, minAsMax},
-          {"keep-reduced-axes", &kindOf<Reduce>, Limit::Attribute, reduceAndReshape<true>, true},
-          {"drop-reduced-axes", &kindOf<Reduce>, Limit::Attribute, reduceAndReshape<false>, true},
+          {"keep-reduced-axes", &kindOf<Reduce>, Limit::Attribute, reduceAndReshape<true>, true, true},
+          {"drop-reduced-axes", &kindOf<Reduce>, Limit::Attribute, reduceAndReshape<false>, true, true},
           {"plain-cum-sum", &kindOf<CumSum>, Limit::Attribute, plainCumSum},
           {"cum-sum-by-doubling", &kindOf<CumSum>, Limit::Any, cumSumByDoubling}};
 }
