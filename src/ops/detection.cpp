@@ -37,6 +37,20 @@ Expr areaOf(const Expr& sides) { return (sides.narrow(1, 0, 1) * sides.narrow(1,
 // True for the first `count` of `size` entries.
 Expr leading(const Dim& size, const Expr& count) { return iota(count.builder(), size).binary(Binary::Less, count); }
 
+// A runtime may take a box again and again unless its overlap with itself reaches the threshold. So boxes without
+// area, and all of them if the threshold is above 1, are exchanged for boxes far away that overlap no other.
+Expr overlappingThemselves(const Expr& boxes, const Expr& threshold) {
+  Builder& b = boxes.builder();
+  const auto corners = [&](const std::vector<double>& values) {
+    return Expr(b, b.constant(Tensor::ofReals(DType::Float32, {4}, values)));
+  };
+  const Expr place = iota(b, boxes->dim(0)).cast(DType::Float32).unsqueeze({1});
+  const Expr spares = place * corners({0, 1, 0, 1}) + corners({-2e18, 0, -1e18, 1});
+  const Expr area = areaOf(secondPair(boxes) - firstPair(boxes)).unary(Unary::Abs).unsqueeze({1});
+  const Expr isReachable = threshold.binary(Binary::LessEqual, 1.0).cast(DType::Float32);
+  return (area * isReachable).binary(Binary::Greater, 0.0).select(boxes, spares);
+}
+
 // selectBoxes for each row of scores[images * classes, n], with boxes[images, n, 4]. Each result gains a first axis.
 Values selectInRows(Builder& b, const Dim& limit, const Values& inputs, const Dim& classes) {
   const Scan scan{.steps = inputs[1]->dim(0),
@@ -147,9 +161,9 @@ Value* nextFloat(Builder& b, Value* threshold, bool upwards) {
 
 Values selectBoxes(Builder& b, const NonMaxSuppression& op, const Values& inputs) {
   op.infer(typesOf(inputs));
-  Value* overlap = nextFloat(b, inputs[2], true);
+  const Expr overlap(b, nextFloat(b, inputs[2], true));
   const Dim& total = inputs[1]->dim(0);
-  if (op.sigma > 0 || total == 0) return b.addAll(op, {inputs[0], inputs[1], overlap, inputs[3]});
+  if (op.sigma > 0 || total == 0) return op.decompose(b, {inputs[0], inputs[1], overlap, inputs[3]});
 
   // A stable sort, and ranks in place of the scores, leave no tie for the runtime to break.
   const Expr passing =
@@ -157,7 +171,8 @@ Values selectBoxes(Builder& b, const NonMaxSuppression& op, const Values& inputs
   const Dim count = total.upperBound() <= mostSortedBoxes ? total : clamp(b.readSizes(passing)[0], 1, total);
   const Values sorted = b.addAll(TopK{0, count}, {inputs[1]});
   const Expr ranks = (passing - iota(b, count)).cast(DType::Float32);
-  const Values kept = b.addAll(op, {b.add(Gather(), {inputs[0], sorted[1]}), ranks, overlap, b.scalar(0.5)});
+  const Expr boxes = overlappingThemselves(Expr(b, inputs[0]).apply(Gather(), {sorted[1]}), overlap);
+  const Values kept = b.addAll(op, {boxes, ranks, overlap.binary(Binary::Min, 1.0), b.scalar(0.5)});
 
   const Expr isUsed = leading(op.limit, {b, kept[2]});
   const auto ofKept = [&](Value* table) {

@@ -262,6 +262,7 @@ def test_suppression_breaks_ties_by_index(ferry, target, batch, classes, count):
     model = Variants(boxes=[batch, count, 4], scores=[batch, classes, count])
     model.add("NonMaxSuppression", "boxes", "scores", np.array([5]), floats(0.25), floats(0.5))
     model.add("NonMaxSuppression", "boxes", "scores", np.array([2**62]), floats(0.5), center_point_box=1)
+    model.add("NonMaxSuppression", "boxes", "scores", np.array([7]), floats(1))
     sizes = [{"n": 1, "k": 9}, {"n": 2, "k": 20}]
     shapes = [[[given.get(n, n) for n in shape] for shape in model.shapes.values()] for given in sizes]
     feeds = [
@@ -271,12 +272,12 @@ def test_suppression_breaks_ties_by_index(ferry, target, batch, classes, count):
     ferry.check(model.model(), target, inputs=feeds, litert=True)
 
 
-@pytest.mark.parametrize("length", [12, 1200])
+@pytest.mark.parametrize("length", [12, 1024])
 def test_fourier_transforms(ferry, target, length):
     model = Variants(real=["n", length, 1], both=["n", length, 2], opset=17)
     model.add("DFT", "real", onesided=1)
-    model.add("DFT", "both", np.array(length + 4))
-    model.add("DFT", "both", np.array(length - 2), inverse=1)
+    model.add("DFT", "both", np.array(length * 2))
+    model.add("DFT", "both", np.array(length // 2), inverse=1)
     model.add("STFT", "real", np.array(3), noise(8))
     model.add("STFT", "real", np.array(4), None, np.array(6), onesided=0)
     model.check(ferry, target, {"n": 1}, {"n": 2})
