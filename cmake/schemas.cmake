@@ -9,7 +9,7 @@ foreach(schema IN LISTS flatbuffer_schemas)
   cmake_path(GET schema STEM name)
   add_custom_command(
     OUTPUT ${schema_output}/${name}_generated.h
-    COMMAND ${FLATC} --cpp --cpp-std c++17 --scoped-enums --no-warnings -o ${schema_output} ${schema}
+    COMMAND ${FLATC} --cpp --cpp-std c++17 --scoped-enums --reflect-names --no-warnings -o ${schema_output} ${schema}
     DEPENDS ${flatbuffer_schemas}
     VERBATIM)
   target_sources(ferry_core PRIVATE ${schema_output}/${name}_generated.h)
