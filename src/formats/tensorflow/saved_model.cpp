@@ -3,10 +3,10 @@
 #include "base/error.h"
 #include "formats/protobuf/wire.h"
 #include "formats/tensorflow/checkpoint.h"
+#include "formats/tensorflow/checkpoint_keys.h"
 #include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/readers.h"
 #include "formats/tensorflow/signature.h"
-#include "formats/tensorflow/structure.h"
 #include "formats/text_proto/reader.h"
 
 namespace ferry::tensorflow {
@@ -30,32 +30,13 @@ const tf::MetaGraphDef& servingGraph(const tf::SavedModel& saved) {
   return *std::ranges::min_element(saved.meta_graphs(), {}, unsuitability);
 }
 
-// The key under which each variable is saved, by the name of its node. The graph's own restore op tells, in every
-// version of the format: it assigns the results of RestoreV2 nodes, each of which lists its keys.
-std::map<std::string, std::string> checkpointKeys(Program&& program, const tf::MetaGraphDef& graph) {
-  std::map<std::string, std::string> keys;
-  const std::optional<Port> restore = program.find(graph.saver_def().restore_op_name());
-  if (!restore) return keys;
-  const Region region{.effects = {restore->step}};
-  expandFunctions(program, region);
-  for (const Step* step : stepsOf(region)) {
-    if (!step->is("Assign AssignVariableOp")) continue;
-    const Step* variable = variableBehind(step->input(0));
-    const Port value = withoutIdentities(step->input(1));
-    if (!variable || value.step->op != "RestoreV2") continue;
-    const auto& names = withoutIdentities(value.step->input(1)).step->attributes["value"].tensor().string_val();
-    if (!names.empty()) keys[variable->name] = names[std::min(value.index, names.size() - 1)];
-  }
-  return keys;
-}
-
 class Reader {
  public:
   Reader(const ModelFile& file, const ImportOptions& options)
       : options_(options),
         messages_(std::make_shared<const Messages>(contentOf(file), Messages::Kind::Saved, isText(file))),
         graph_(servingGraph(messages_->saved)),
-        keys_(checkpointKeys({messages_, graph_.graph_def()}, graph_)) {
+        keys_(checkpointKeys(messages_, graph_)) {
     if (!keys_.empty()) checkpoint_.emplace(file, "variables/variables");
   }
 

@@ -29,22 +29,34 @@ int64_t resultCount(const Step& step) {
   return attributes[attributes.has("Tout") ? "Tout" : "T"].list().type_size();
 }
 
+// What depends on an input, outside training.
+std::set<const Step*> fedSteps(const Program& program, const ImportOptions& options) {
+  std::multimap<const Step*, const Step*> users;
+  std::vector<const Step*> pending;
+  for (const Step* step : program.graphSteps()) {
+    for (const Port input : step->inputs) users.emplace(input.step, step);
+    if (isPlaceholder(*step) || std::ranges::count(options.inputs, step->name) > 0) pending.push_back(step);
+  }
+  std::set<const Step*> fed;
+  while (!pending.empty()) {
+    const Step* step = pending.back();
+    pending.pop_back();
+    if (isTraining(*step) || !fed.insert(step).second) continue;
+    for (auto [user, end] = users.equal_range(step); user != end; ++user) pending.push_back(user->second);
+  }
+  return fed;
+}
+
 // The ends of the inference graph: what depends on an input, and is used by nothing but training and summaries.
 // If they are unclear, the one output refuses with a list of them, which leaves `inspect` working.
 std::vector<End> guessOutputs(Program& program, const ImportOptions& options) {
-  Region everything{.effects = program.graphSteps()};
-  std::set<const Step*> live;
+  const std::set<const Step*> live = fedSteps(program, options);
+  const bool trains = std::ranges::any_of(program.graphSteps(), [](const Step* step) { return isTraining(*step); });
   std::set<const Step*> used;
-  bool trains = false;
-  for (const Step* step : stepsOf(everything)) {
-    trains = trains || isTraining(*step);
-    if (isTraining(*step)) continue;
-    const bool isFed = isPlaceholder(*step) || std::ranges::count(options.inputs, step->name) > 0;
-    if (isFed || std::ranges::any_of(step->inputs, [&](Port input) { return live.contains(input.step); }))
-      live.insert(step);
+  for (const Step* step : program.graphSteps()) {
+    if (isTraining(*step) || step->op.ends_with("Summary")) continue;
     used.insert(step->controls.begin(), step->controls.end());
-    for (const Port input : step->inputs)
-      if (!step->op.ends_with("Summary")) used.insert(input.step);
+    for (const Port input : step->inputs) used.insert(input.step);
   }
 
   std::vector<End> outputs;
