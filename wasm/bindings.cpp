@@ -84,8 +84,10 @@ auto guarded(Work work) {
 
 class Output {
  public:
-  Output(val files, const std::string& model, const std::string& options)
-      : files_(std::move(files)), conversion_(guarded([&] { return convert(files_, model, options); })) {}
+  Output(val files, const std::string& model, const std::string& options, val samples)
+      : files_(std::move(files)),
+        samples_(std::move(samples)),
+        conversion_(guarded([&] { return convert(files_, model, options, &samples_); })) {}
 
   std::string report() const { return conversion_.report; }
 
@@ -102,12 +104,22 @@ class Output {
 
  private:
   HostFiles files_;
+  HostFiles samples_;
   Conversion conversion_;
   Bytes chunk_;
 };
 
 std::string inspectFiles(val files, const std::string& model, const std::string& options) {
   return guarded([&] { return inspect(HostFiles(std::move(files)), model, options); });
+}
+
+std::string verifyFiles(val sourceFiles, const std::string& source, val convertedFiles, const std::string& converted,
+                        const std::string& options, val sampleFiles) {
+  const HostFiles samples(std::move(sampleFiles));
+  return guarded([&] {
+    return verify(HostFiles(std::move(sourceFiles)), source, HostFiles(std::move(convertedFiles)), converted, options,
+                  &samples);
+  });
 }
 
 std::string ops(const std::string& options) {
@@ -118,10 +130,11 @@ std::string ops(const std::string& options) {
 
 EMSCRIPTEN_BINDINGS(tensorferry) {
   emscripten::class_<Output>("Output")
-      .constructor<val, const std::string&, const std::string&>()
+      .constructor<val, const std::string&, const std::string&, val>()
       .function("report", &Output::report)
       .function("read", &Output::read);
   emscripten::function("inspect", &inspectFiles);
+  emscripten::function("verify", &verifyFiles);
   emscripten::function("ops", &ops);
 }
 

@@ -5,6 +5,7 @@ import { GraphPane } from "./graph/pane.tsx";
 import { Commands } from "./panels/commands.tsx";
 import { Convert } from "./panels/convert.tsx";
 import { Options } from "./panels/options.tsx";
+import { Quantization } from "./panels/quantization.tsx";
 import { Summary } from "./panels/summary.tsx";
 import { Targets } from "./panels/targets.tsx";
 import { Welcome } from "./panels/welcome.tsx";
@@ -30,6 +31,7 @@ function Page() {
               <Summary inspection={inspection} />
               <Targets />
               <Options />
+              <Quantization />
               <Commands />
             </div>
             <Convert />

@@ -3,7 +3,14 @@ import path from "node:path";
 import { condaPrefix } from "./conda.mjs";
 import { Failure, once, run, which } from "./process.mjs";
 
-const testTools = ["pytest==9.2.0", "pytest-xdist==3.9.0", "onnx==1.20.1", "numpy==2.4.6", "circle-schema==0.10.1"];
+const testTools = [
+  "pytest==9.2.0",
+  "pytest-xdist==3.9.0",
+  "onnx==1.20.1",
+  "numpy==2.4.6",
+  "circle-schema==0.10.1",
+  "tensorboard==2.22.0",
+];
 
 /** MindSpore Lite's newest wheel needs Python 3.7. */
 const runtimes = [

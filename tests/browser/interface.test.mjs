@@ -4,7 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { convertOnPage, openModel } from "../../scripts/lib/browser.mjs";
 import { graph, node, onnxModel, transformerStack } from "../../scripts/models/onnx.mjs";
-import { assertSameBytes, cliPath, converted, example, place } from "../support/hosts.mjs";
+import { assertSameBytes, cliPath, converted, example, noisyPng, place } from "../support/hosts.mjs";
 import { pageTests, singleFile } from "../support/page.mjs";
 
 const test = pageTests("chromium");
@@ -78,6 +78,19 @@ test("a node lights up its counterparts, in both directions", async (page) => {
     await page.getByRole("region", { name: "Result", exact: true }).textContent(),
     /Saved m.tflite.*Ops11 → /,
   );
+});
+
+test("quantizing with picked images gives the CLI's bytes, and verifying plots each layer", async (page) => {
+  const [model, images] = [await open(page), place({ "a.png": noisyPng(1), "b.png": noisyPng(2) })];
+  await page.getByLabel("Quantize").selectOption("int8");
+  await page.getByRole("region", { name: "Quantization" }).locator("input[type=file]").setInputFiles(images);
+  await page.getByLabel("Mean").fill("128");
+  await page.getByLabel("Std").fill("64, 64, 64");
+  const flags = ["--quantize", "int8", "--calibration", path.dirname(images[0]), "--mean", "128", "--std", "64"];
+  assertSameBytes((await convertOnPage(page, "tflite")).path, converted(model, "tflite", ...flags));
+  await page.getByRole("button", { name: "Verify" }).click();
+  await page.locator(".notice.good").waitFor();
+  assert.ok((await page.getByRole("img", { name: "Error by layer" }).locator("rect").count()) > 3);
 });
 
 test("a branch opens", async (page) => {

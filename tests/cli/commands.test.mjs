@@ -5,7 +5,17 @@ import path from "node:path";
 import { test } from "node:test";
 import { serveSite } from "../../scripts/lib/browser.mjs";
 import { deepChain, node, onnxModel } from "../../scripts/models/onnx.mjs";
-import { assertSameBytes, cli, cliPath, converted, example, newFolder, place, root } from "../support/hosts.mjs";
+import {
+  assertSameBytes,
+  cli,
+  cliPath,
+  converted,
+  example,
+  newFolder,
+  noisyPng,
+  place,
+  root,
+} from "../support/hosts.mjs";
 
 function report(...flags) {
   const { status, stdout, stderr } = cli(
@@ -114,6 +124,22 @@ test("inspect describes a model, and says whether it converts", () => {
   assert.deepEqual(endsOf(JSON.parse(cli("inspect", example, "--json").stdout).inputs), [
     ["image", ["batch", 3, 32, 32]],
   ]);
+});
+
+test("verify exits with 0 for a match and 1 for a mismatch", () => {
+  const [same, other] = [converted(example, "tflite"), converted(example, "tflite", "--bypass", "stem_relu")];
+  assert.equal(cli("verify", example, same).status, 0);
+  const { status, stdout } = cli("verify", example, other, "--json");
+  assert.deepEqual([status, JSON.parse(stdout).matches], [1, false]);
+  assert.equal(report("--verify").verification.matches, true);
+});
+
+test("calibration reads a folder of images, and follows its links", () => {
+  const [[image], folder] = [place({ "a.png": noisyPng(1) }), newFolder()];
+  fs.symlinkSync(image, path.join(folder, "link.png"));
+  const flags = ["--quantize", "int8", "--io-type", "int8", "--mean", "128", "--std", "64,64,64", "--calibration"];
+  assert.equal(report(...flags, folder).inputs[0].type, "int8");
+  assertSameBytes(converted(example, "tflite", ...flags, folder), converted(example, "tflite", ...flags, image));
 });
 
 test("ops lists what is read", () => {

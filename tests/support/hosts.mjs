@@ -4,9 +4,11 @@ import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import { deflateSync } from "node:zlib";
 import { root } from "../../scripts/lib/process.mjs";
 import { writeFiles } from "../../scripts/models/convolutions.mjs";
 import { externalLayers } from "../../scripts/models/onnx.mjs";
+import { noise } from "../../scripts/models/wire.mjs";
 
 export { root };
 export const example = path.join(root, "examples/classifier.onnx");
@@ -39,6 +41,20 @@ export function converted(model, to, ...flags) {
 export function assertSameBytes(actual, expected) {
   const bytesOf = (file) => (typeof file === "string" ? fs.readFileSync(file) : Buffer.from(file));
   assert.ok(bytesOf(actual).equals(bytesOf(expected)), "the bytes differ");
+}
+
+/** An RGB image of 41 x 41 pixels. Its checksums are zeros, which the decoder does not check. */
+export function noisyPng(seed) {
+  const chunk = (kind, data) => [
+    Buffer.of(0, 0, data.length >> 8, data.length),
+    Buffer.from(kind),
+    data,
+    Buffer.alloc(4),
+  ];
+  const rows = noise([41, 31], seed).map((byte, index) => (index % 124 === 0 ? 0 : byte));
+  const header = Buffer.of(0, 0, 0, 41, 0, 0, 0, 41, 8, 2, 0, 0, 0);
+  const chunks = [chunk("IHDR", header), chunk("IDAT", deflateSync(rows)), chunk("IEND", Buffer.of())];
+  return Buffer.concat([Buffer.from("\x89PNG\r\n\x1a\n", "latin1"), ...chunks.flat()]);
 }
 
 /** A model with 64 MiB of weights in each layer. Their file is sparse, so it costs no disk; each layer starts differently. */

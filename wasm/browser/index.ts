@@ -1,7 +1,7 @@
 // The package in a browser. Each call runs in a worker of its own.
 
-import { gather } from "../shared/files.ts";
-import { encodeOptions } from "../shared/options.ts";
+import { gather, type Job } from "../shared/files.ts";
+import { splitOptions } from "../shared/options.ts";
 import { type ReadChunk, Result, type Watchers } from "../shared/result.ts";
 import type {
   ConvertOptions,
@@ -11,7 +11,10 @@ import type {
   ModelFiles,
   OpsOptions,
   Report,
+  Verification,
+  VerifyOptions,
 } from "../shared/types.ts";
+import type { PostedFiles } from "./protocol.ts";
 import { Session } from "./session.ts";
 
 export * from "../shared/index.ts";
@@ -40,26 +43,31 @@ class Conversion extends Result {
 
 export type { Conversion };
 
+function jobOf(model: Model, options: Partial<ConvertOptions> | undefined): Job<PostedFiles> {
+  const { entry, settings, samples } = splitOptions(options);
+  return { model: gather(model, entry), settings, samples: samples.map(([option, files]) => [option, gather(files)]) };
+}
+
 /** Converts a model's graph. The weights are read when the result is, so the source must stay as it is until then. */
 export async function convert(model: Model, options: ConvertOptions): Promise<Conversion> {
-  const { entry, signal, onProgress, ...settings } = { ...options };
-  const [files, encoded] = [gather(model, entry), encodeOptions(settings)];
+  const [job, { signal, onProgress }] = [jobOf(model, options), { ...options }];
   onProgress?.({ stage: "converting", done: 0, total: 0 });
   const session = await Session.start(signal);
-  const report = await session.closingOnFailure(session.call("convert", files, encoded));
+  const report = await session.closingOnFailure(session.call("convert", job));
   return new Conversion(report, session, { signal, onProgress });
 }
 
 /** Describes a model: its inputs, outputs and graph, and what stands in the way of converting it. */
-export async function inspect(model: Model, { entry, signal, ...settings }: InspectOptions = {}): Promise<Inspection> {
-  const [files, encoded] = [gather(model, entry), encodeOptions(settings)];
-  const session = await Session.start(signal);
-  return session.call("inspect", files, encoded).finally(() => session.close());
+export async function inspect(model: Model, options?: InspectOptions): Promise<Inspection> {
+  return Session.once(options?.signal, "inspect", jobOf(model, options));
+}
+
+/** Runs two models on the same samples and compares them. A mismatch is a result, not an error. */
+export async function verify(source: Model, converted: Model, options?: VerifyOptions): Promise<Verification> {
+  return Session.once(options?.signal, "verify", jobOf(source, options), gather(converted));
 }
 
 /** Lists the ops that each format's reader and writer know. */
-export async function ops(options: OpsOptions = {}): Promise<FormatOps[]> {
-  const encoded = encodeOptions(options);
-  const session = await Session.start();
-  return session.call("ops", encoded).finally(() => session.close());
+export async function ops(options?: OpsOptions): Promise<FormatOps[]> {
+  return Session.once(undefined, "ops", splitOptions(options).settings);
 }

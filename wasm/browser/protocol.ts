@@ -1,16 +1,18 @@
 // The messages between the page's thread and a worker.
 import type { Failure } from "../shared/error.ts";
-import type { Located } from "../shared/files.ts";
-import type { FormatOps, Inspection, Report } from "../shared/types.ts";
+import type { Job, Located } from "../shared/files.ts";
+import type { Settings } from "../shared/options.ts";
+import type { FormatOps, Inspection, Report, Verification } from "../shared/types.ts";
 
-export type PostedModel = Located<Map<string, Blob | Uint8Array>>;
+export type PostedFiles = Map<string, Blob | Uint8Array>;
 
 export interface Calls {
   start(module: WebAssembly.Module): Promise<void>;
-  convert(model: PostedModel, options: string): Report;
+  convert(job: Job<PostedFiles>): Report;
   read(file: number, offset: number): Uint8Array<ArrayBuffer>;
-  inspect(model: PostedModel, options: string): Inspection;
-  ops(options: string): FormatOps[];
+  inspect(job: Job<PostedFiles>): Inspection;
+  verify(job: Job<PostedFiles>, converted: Located<PostedFiles>): Verification;
+  ops(settings: Settings): FormatOps[];
 }
 
 export interface Request {

@@ -43,6 +43,16 @@ export class Session {
     return session;
   }
 
+  /** Makes one call in a worker of its own. */
+  static async once<Call extends keyof Calls>(
+    signal: AbortSignal | undefined,
+    call: Call,
+    ...args: Parameters<Calls[Call]>
+  ) {
+    const session = await Session.start(signal);
+    return session.call(call, ...args).finally(() => session.close());
+  }
+
   async call<Call extends keyof Calls>(
     call: Call,
     ...args: Parameters<Calls[Call]>

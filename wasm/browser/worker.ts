@@ -1,8 +1,8 @@
 // The worker that runs one call's wasm. It reads files in slices, so a model need not fit in memory.
 import { Core, type Plan } from "../shared/core.ts";
 import { fail, toError } from "../shared/error.ts";
-import { bytesFile, type InputFile, type Located, namedFiles } from "../shared/files.ts";
-import type { Calls, PostedModel, Reply, Request } from "./protocol.ts";
+import { bytesFile, type InputFile, type Job, type Located, namedFiles } from "../shared/files.ts";
+import type { Calls, PostedFiles, Reply, Request } from "./protocol.ts";
 
 declare const FileReaderSync: new () => { readAsArrayBuffer(blob: Blob): ArrayBuffer };
 
@@ -31,12 +31,16 @@ function blobFile(name: string, blob: Blob): InputFile {
   };
 }
 
-function open({ files, entry }: PostedModel): Located {
+function open({ files, entry }: Located<PostedFiles>): Located {
   const opened = new Map<string, InputFile>();
   for (const [name, content] of files) {
     opened.set(name, content instanceof Blob ? blobFile(name, content) : bytesFile(content));
   }
   return { files: namedFiles(opened), entry };
+}
+
+function openJob({ model, settings, samples }: Job<PostedFiles>): Job {
+  return { model: open(model), settings, samples: samples.map(([option, files]) => [option, open(files)]) };
 }
 
 let core: Core;
@@ -46,13 +50,14 @@ const calls: Calls = {
   async start(module) {
     core = await Core.create(module);
   },
-  convert(model, options) {
-    plan = core.convert(open(model), options);
+  convert(job) {
+    plan = core.convert(openJob(job));
     return plan.report;
   },
   read: (file, offset) => plan.read(file, offset, chunkSize).slice(),
-  inspect: (model, options) => core.inspect(open(model), options),
-  ops: (options) => core.ops(options),
+  inspect: (job) => core.inspect(openJob(job)),
+  verify: (job, converted) => core.verify(openJob(job), open(converted)),
+  ops: (settings) => core.ops(settings),
 };
 
 self.onmessage = async ({ data: { call, args } }: MessageEvent<Request>) => {

@@ -1,20 +1,20 @@
 import { type ParseArgsConfig, parseArgs } from "node:util";
 import { fail } from "../shared/error.ts";
-import type { ModelOptions } from "../shared/types.ts";
-import { modelFlags, single } from "./flags.ts";
+import { type Flag, type FlagOptions, single } from "./flags.ts";
 
 export interface Grammar {
   /** The placeholders of the positional arguments, all required. */
   operands: string[];
   /** The command's own flags that take a value. */
   flags: string[];
-  takesModelFlags?: boolean;
+  /** The flags that become options of the API. */
+  options?: Flag[];
 }
 
 export interface Arguments {
   operands: string[];
   flags: Record<string, string | undefined>;
-  options: ModelOptions;
+  options: FlagOptions;
   json: boolean;
 }
 
@@ -23,7 +23,7 @@ function tokenize(args: string[], grammar: Grammar) {
   for (const name of grammar.flags) {
     options[name] = { type: "string", multiple: true, ...(name === "output" && { short: "o" }) };
   }
-  for (const { name, placeholder } of grammar.takesModelFlags ? modelFlags : []) {
+  for (const { name, placeholder } of grammar.options ?? []) {
     options[name] = { type: placeholder ? "string" : "boolean", multiple: true };
   }
   try {
@@ -40,7 +40,7 @@ export function parseArguments(args: string[], grammar: Grammar): Arguments {
   const [lacking, extra] = [grammar.operands[positionals.length], positionals[grammar.operands.length]];
   if (lacking !== undefined) fail("usage", `${lacking} is missing`);
   if (extra !== undefined) fail("usage", `unexpected argument "${extra}"`);
-  const options = modelFlags.flatMap(({ name, option, syntax }) => {
+  const options = (grammar.options ?? []).flatMap(({ name, option, syntax }) => {
     return values[name] ? [[option, syntax.parse(values[name], name)]] : [];
   });
   return {

@@ -1,6 +1,9 @@
 // The flags that describe a model's conversion: for each, its help, and the way to and from the API's option.
 import { fail } from "../shared/error.ts";
-import type { ModelOptions } from "../shared/types.ts";
+import type { ConvertOptions } from "../shared/types.ts";
+
+/** On the command line, samples are paths. */
+export type FlagOptions = Partial<ConvertOptions<string>>;
 
 interface Syntax {
   /** Takes every occurrence of the flag. The core checks the result; only the spelling is checked here. */
@@ -11,7 +14,7 @@ interface Syntax {
 
 export interface Flag {
   name: string;
-  option: keyof ModelOptions;
+  option: keyof FlagOptions;
   /** Absent for a switch. */
   placeholder?: string;
   help: string;
@@ -25,6 +28,11 @@ export function single(words: string[], flag: string): string {
 
 export function integer(word: string, flag: string): number {
   if (!/^\d{1,15}$/.test(word.trim())) fail("usage", `--${flag} needs a whole number, not "${word}"`);
+  return Number(word);
+}
+
+function real(word: string, flag: string): number {
+  if (!word.trim() || !Number.isFinite(Number(word))) fail("usage", `--${flag} needs a number, not "${word}"`);
   return Number(word);
 }
 
@@ -56,6 +64,14 @@ function named(parseValue: (word: string, flag: string) => unknown, { needsName 
 
 const word: Syntax = { parse: single, print: (value: string) => [value] };
 const number: Syntax = { parse: (words, flag) => integer(single(words, flag), flag), print: (n: number) => [`${n}`] };
+const fraction: Syntax = { ...number, parse: (words, flag) => real(single(words, flag), flag) };
+const fractions: Syntax = {
+  ...number,
+  parse: (words, flag) =>
+    single(words, flag)
+      .split(",")
+      .map((one) => real(one, flag)),
+};
 const words: Syntax = { parse: (all) => all, print: (all: string[]) => all };
 const list: Syntax = { parse: (all) => all.flatMap((one) => one.split(",")), print: (all: string[]) => [`${all}`] };
 const on: Syntax = { parse: () => true, print: (value: boolean) => (value ? [""] : []) };
@@ -65,10 +81,14 @@ const wordOrNames: Syntax = {
   print: (value) => (typeof value === "string" ? word : names).print(value),
 };
 
-type Row = [name: string, placeholder: string | undefined, option: keyof ModelOptions, syntax: Syntax, help: string];
+type Row = [name: string, placeholder: string | undefined, option: keyof FlagOptions, syntax: Syntax, help: string];
+
+function table(rows: Row[]): Flag[] {
+  return rows.map(([name, placeholder, option, syntax, help]) => ({ name, placeholder, option, syntax, help }));
+}
 
 // biome-ignore format: a table
-const rows: Row[] = [
+export const modelFlags = table([
   ["input-shape", "NAME=1,3,224,224", "inputShapes", named(shape, { needsName: false }),
     "repeatable; ? leaves an axis dynamic; NAME= is optional with one input"],
   ["dim", "NAME=SIZE", "dims", named(integer), "fixes a named axis everywhere"],
@@ -82,15 +102,30 @@ const rows: Row[] = [
   ["opset", "N", "opset", number, "of ONNX output"],
   ["target", "PROFILE", "target", word, "what the device accepts"],
   ["dequantize", undefined, "dequantize", on, "turns a quantized model into a float one"],
-];
+]);
 
-export const modelFlags: Flag[] = rows.map(([name, placeholder, option, syntax, help]) => {
-  return { name, placeholder, option, syntax, help };
-});
+// biome-ignore format: a table
+export const sampleFlags = table([
+  ["data", "PATH", "data", word, "samples to verify with: .npy, .npz, or a folder of those or of images"],
+  ["mean", "M", "mean", fractions, "an image's pixels become (pixel - M) / S;"],
+  ["std", "S", "std", fractions, "each is one number, or one for each channel"],
+]);
+
+// biome-ignore format: a table
+export const outputFlags = table([
+  ["verify", undefined, "verify", on, "compares the result with the source before keeping it"],
+  ["quantize", "MODE", "quantize", word, "fp16, weights, int8 or int16"],
+  ["calibration", "PATH", "calibration", word, "samples for int8 and int16"],
+  ["io-type", "float32|int8|uint8", "ioType", word, "of a quantized model's inputs and outputs"],
+  ["keep-float", "NODE", "keepFloat", words, "leaves a node out of quantization"],
+  ["max-error", "E", "maxError", fraction, "leaves out as many layers as it takes to stay within this error"],
+]);
+
+export const convertFlags = [...modelFlags, ...outputFlags, ...sampleFlags];
 
 /** The command-line words that mean these options. */
-export function flagsFor(options: ModelOptions): string[] {
-  return modelFlags.flatMap(({ name, option, placeholder, syntax }) => {
+export function flagsFor(options: FlagOptions): string[] {
+  return convertFlags.flatMap(({ name, option, placeholder, syntax }) => {
     const occurrences = options[option] === undefined ? [] : syntax.print(options[option] as never);
     return occurrences.flatMap((value) => {
       if (!placeholder) return [`--${name}`];

@@ -1,17 +1,18 @@
 import path from "node:path";
 import { version } from "../../package.json";
-import { type Conversion, convert, inspect, ops } from "../node/index.ts";
+import { type Conversion, convert, inspect, ops, verify } from "../node/index.ts";
 import { type ErrorCode, fail, toError } from "../shared/error.ts";
 import { type TargetFormat, targetFormats } from "../shared/types.ts";
 import { type Arguments, type Grammar, parseArguments } from "./arguments.ts";
-import { integer, modelFlags } from "./flags.ts";
-import { errorLines, inspectionLines, opsLines, print, printJson, reportLines } from "./print.ts";
+import { convertFlags, type Flag, integer, modelFlags, outputFlags, sampleFlags } from "./flags.ts";
+import { errorLines, inspectionLines, opsLines, print, printJson, reportLines, verificationLines } from "./print.ts";
 import { progressBar } from "./progress.ts";
 
 const exitStatuses: Partial<Record<ErrorCode, number>> = { usage: 2, internal: 70 };
 
 function helpLines(): string[] {
   const row = (usage: string, help: string) => `  ${usage.padEnd(32)}${help}`;
+  const flagRow = ({ name, placeholder, help }: Flag) => row(`--${name} ${placeholder ?? ""}`, help);
   return [
     "Converts neural-network models. MODEL is a file or a folder: ONNX, TFLite, MindSpore Lite, Circle,",
     "TensorFlow (GraphDef, SavedModel, TF.js) or Caffe.",
@@ -19,16 +20,20 @@ function helpLines(): string[] {
     "Usage: tensorferry COMMAND",
     row("convert MODEL -o OUTPUT", "converts to the format of OUTPUT's extension, or of --to"),
     row("inspect MODEL", "describes a model; with --to, says whether it converts"),
+    row("verify SOURCE CONVERTED", "runs two models on the same samples and compares them"),
     row("ops [--from FORMAT]", "lists the ops that are read and written"),
     row("serve [--port N]", "serves the web page on this machine"),
     "",
     "Options:",
     row(`--to ${targetFormats.join("|")}`, "the format to write"),
-    ...modelFlags.map(({ name, placeholder, help }) => row(`--${name} ${placeholder ?? ""}`, help)),
+    ...modelFlags.map(flagRow),
     row("--json", "prints the result as JSON"),
     row("--help, --version", ""),
     "",
-    "Exit status: 0 done, 1 refused, 2 bad usage, 70 internal error.",
+    "Quantizing and verifying:",
+    ...[...outputFlags, ...sampleFlags].map(flagRow),
+    "",
+    "Exit status: 0 done, 1 refused or mismatched, 2 bad usage, 70 internal error.",
   ].map((line) => line.trimEnd());
 }
 
@@ -74,6 +79,13 @@ async function inspectCommand({ operands: [model = ""], flags, options, json }: 
   else print(inspectionLines(inspection, model, flags.to));
 }
 
+async function verifyCommand({ operands: [source = "", converted = ""], options, json }: Arguments): Promise<void> {
+  const verification = await verify(source, converted, options);
+  process.exitCode = verification.matches ? 0 : 1;
+  if (json) printJson(verification);
+  else print(verificationLines(verification));
+}
+
 async function opsCommand({ flags, json }: Arguments): Promise<void> {
   const formats = await ops(flags);
   if (json) printJson({ formats });
@@ -87,8 +99,12 @@ async function serveCommand({ flags }: Arguments): Promise<void> {
 }
 
 const commands = new Map<string, Grammar & { run(parsed: Arguments): Promise<void> }>([
-  ["convert", { operands: ["MODEL"], flags: ["output", "to"], takesModelFlags: true, run: convertCommand }],
-  ["inspect", { operands: ["MODEL"], flags: ["to"], takesModelFlags: true, run: inspectCommand }],
+  ["convert", { operands: ["MODEL"], flags: ["output", "to"], options: convertFlags, run: convertCommand }],
+  ["inspect", { operands: ["MODEL"], flags: ["to"], options: modelFlags, run: inspectCommand }],
+  [
+    "verify",
+    { operands: ["SOURCE", "CONVERTED"], flags: [], options: [...modelFlags, ...sampleFlags], run: verifyCommand },
+  ],
   ["ops", { operands: [], flags: ["from", "to"], run: opsCommand }],
   ["serve", { operands: [], flags: ["port"], run: serveCommand }],
 ]);

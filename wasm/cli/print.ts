@@ -1,7 +1,7 @@
 // Everything that the CLI prints passes through here, so no control character from a model reaches the terminal.
 import type { TensorferryError } from "../shared/error.ts";
-import { commonestFirst, formatBytes, formatCount, formatType, totalOf } from "../shared/format.ts";
-import type { FormatOps, Inspection, Report, Tensor } from "../shared/types.ts";
+import { commonestFirst, formatBytes, formatCount, formatError, formatType, totalOf } from "../shared/format.ts";
+import type { FormatOps, Inspection, Report, Tensor, Verification } from "../shared/types.ts";
 
 const width = 100;
 
@@ -55,6 +55,19 @@ function endLines({ inputs, outputs }: { inputs: Tensor[]; outputs: Tensor[] }):
   return [...labelled("inputs", inputs.map(describe)), ...labelled("outputs", outputs.map(describe))];
 }
 
+function quantizationLines({ error, floatNodes, layers }: NonNullable<Report["quantization"]>): string[] {
+  const worst = layers.slice(0, 3).map(({ node, error }) => `${node} (${formatError(error)})`);
+  return [
+    `error ${formatError(error)} on the calibration samples, with ${formatCount(floatNodes.length, "node")} left in float`,
+    ...(worst.length > 0 ? [`worst layers: ${worst.join(", ")}`] : []),
+  ];
+}
+
+export function verificationLines({ message, outputs }: Verification): string[] {
+  const errors = outputs.map(({ name, error }) => `${name}  error ${formatError(error)}`);
+  return [...message.split("\n"), ...labelled("outputs", errors)];
+}
+
 export function reportLines(report: Report, output: string): string[] {
   const counts = `${totalOf(report.sourceOps)} in the source, ${totalOf(report.ops)} now`;
   const custom = report.opaqueOps > 0 ? `, ${formatCount(report.opaqueOps, "custom op")} carried over` : "";
@@ -64,6 +77,8 @@ export function reportLines(report: Report, output: string): string[] {
     ...labelled("beside it", companions),
     ...endLines(report),
     ...labelled("ops", [`${counts}, with ${formatCount(report.transposes, "transpose")}${custom}`]),
+    ...labelled("quantized", report.quantization ? quantizationLines(report.quantization) : []),
+    ...labelled("verified", report.verification?.message.split("\n") ?? []),
   ];
 }
 

@@ -35,17 +35,19 @@ export class DiskFiles implements FileSet {
   readonly entry: string;
   readonly #folder: string;
   /** Where links may lead. If the model is itself a link, as in a download cache, its real folder counts too. */
-  readonly #realFolders: string[];
+  readonly #realFolders: string[] | undefined;
   readonly #known = new Map<string, KnownFile>();
   #current: { file: KnownFile; descriptor: number } | undefined;
 
-  constructor(model: string) {
+  /** Names that come from a model are confined to its folder. Those in a folder of samples are the user's own. */
+  constructor(model: string, { confined }: { confined: boolean }) {
     const stats = trying(`read ${model}`, () => statOf(model));
     if (!stats) fail("missing-file", `there is no file or folder ${model}`);
     if (!stats.isFile() && !stats.isDirectory()) fail("io", `${model} is not a regular file`);
     this.#folder = fs.realpathSync.native(stats.isFile() ? path.dirname(model) : model);
     this.entry = stats.isFile() ? path.basename(model) : "";
-    this.#realFolders = [this.#folder, ...(stats.isFile() ? [path.dirname(fs.realpathSync.native(model))] : [])];
+    const realFolder = stats.isFile() ? path.dirname(fs.realpathSync.native(model)) : this.#folder;
+    this.#realFolders = confined ? [this.#folder, realFolder] : undefined;
   }
 
   open(name: string): InputFile | undefined {
@@ -87,7 +89,9 @@ export class DiskFiles implements FileSet {
 
   #contains(place: string): boolean {
     const real = fs.realpathSync.native(place);
-    return this.#realFolders.some((folder) => path.join(real, path.sep).startsWith(path.join(folder, path.sep)));
+    return (
+      this.#realFolders?.some((folder) => path.join(real, path.sep).startsWith(path.join(folder, path.sep))) ?? true
+    );
   }
 
   #find(name: string): KnownFile | undefined {

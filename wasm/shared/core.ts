@@ -2,8 +2,9 @@
 // and all of a call's memory is collected with its result.
 import instantiate, { type Bindings } from "#glue";
 import { type Failure, TensorferryError, toError } from "./error.ts";
-import { type FileSet, type Located, normalizeName } from "./files.ts";
-import type { FormatOps, Inspection, Report } from "./types.ts";
+import { type FileSet, type Job, type Located, mounted, normalizeName } from "./files.ts";
+import type { Settings } from "./options.ts";
+import type { FormatOps, Inspection, Report, Verification } from "./types.ts";
 
 /** A converted graph whose files are yet to be computed. */
 export interface Plan {
@@ -27,20 +28,36 @@ export class Core {
     return new Core(bindings);
   }
 
-  convert({ files, entry }: Located, options: string): Plan {
-    const output = this.#call(() => new this.#bindings.Output(this.#confine(files), entry, options));
+  convert(job: Job): Plan {
+    const { files, entry } = job.model;
+    const output = this.#call(() => new this.#bindings.Output(this.#confine(files), entry, ...this.#optionsOf(job)));
     return {
       report: this.#call(() => JSON.parse(output.report())),
       read: (file, offset, most) => this.#call(() => output.read(file, offset, most)),
     };
   }
 
-  inspect({ files, entry }: Located, options: string): Inspection {
+  inspect(job: Job): Inspection {
+    const [{ files, entry }, [options]] = [job.model, this.#optionsOf(job)];
     return this.#call(() => JSON.parse(this.#bindings.inspect(this.#confine(files), entry, options)));
   }
 
-  ops(options: string): FormatOps[] {
-    return this.#call(() => JSON.parse(this.#bindings.ops(options)).formats);
+  verify(job: Job, converted: Located): Verification {
+    const pair = ({ files, entry }: Located) => [this.#confine(files), entry] as const;
+    return this.#call(() =>
+      JSON.parse(this.#bindings.verify(...pair(job.model), ...pair(converted), ...this.#optionsOf(job))),
+    );
+  }
+
+  ops(settings: Settings): FormatOps[] {
+    return this.#call(() => JSON.parse(this.#bindings.ops(JSON.stringify(settings))).formats);
+  }
+
+  /** The core finds all samples in one set of files, by the paths that their options hold. */
+  #optionsOf({ settings, samples }: Job): [string, FileSet] {
+    const paths = samples.map(([option, { entry }]) => [option, entry ? `${option}/${entry}` : option]);
+    const files = mounted(new Map(samples.map(([option, { files }]) => [option, files])));
+    return [JSON.stringify({ ...settings, ...Object.fromEntries(paths) }), this.#confine(files)];
   }
 
   /** The names come from the model, so they are checked before any host sees them. */

@@ -1,5 +1,6 @@
 // A model's files, as the core reads them.
 import { fail } from "./error.ts";
+import type { SampleOption, Settings } from "./options.ts";
 import type { FileContent, ModelFiles } from "./types.ts";
 
 export interface InputFile {
@@ -18,6 +19,13 @@ export interface FileSet {
 export interface Located<Files = FileSet> {
   files: Files;
   entry: string;
+}
+
+/** Everything that one call reads. */
+export interface Job<Files = FileSet> {
+  model: Located<Files>;
+  settings: Settings;
+  samples: [SampleOption, Located<Files>][];
 }
 
 export function failOutside(name: string): never {
@@ -58,6 +66,18 @@ export function namedFiles(files: ReadonlyMap<string, InputFile>): FileSet {
   };
 }
 
+/** Several sets as one, each under a folder's name. */
+export function mounted(sets: ReadonlyMap<string, FileSet>): FileSet {
+  const route = (path: string) => {
+    const [folder = "", ...rest] = path.split("/");
+    return { set: sets.get(folder), name: rest.join("/") };
+  };
+  return {
+    open: (path) => route(path).set?.open(route(path).name),
+    list: (path) => route(path).set?.list(route(path).name) ?? [],
+  };
+}
+
 function isContent(value: unknown): value is FileContent {
   return value instanceof Blob || value instanceof Uint8Array || value instanceof ArrayBuffer;
 }
@@ -76,12 +96,12 @@ function entriesOf(model: ModelFiles): [string, unknown][] {
 
 /** Brings every accepted form of a model in memory to one. Of several files, the core picks the model. */
 export function gather(model: ModelFiles, entry?: string): Located<Map<string, Blob | Uint8Array>> {
-  const usage = "the model must be a File, Blob, Uint8Array or ArrayBuffer, or a set of named ones";
+  const usage = "a model or samples must be a File, Blob, Uint8Array or ArrayBuffer, or a set of named ones";
   const files = new Map<string, Blob | Uint8Array>();
   for (const [given, content] of entriesOf(model)) {
     if (!isContent(content)) fail("usage", usage);
     const name = normalizeName(given);
-    if (files.has(name)) fail("usage", `two of the model's files are named "${name}"`);
+    if (files.has(name)) fail("usage", `two of the files are named "${name}"`);
     files.set(name, content instanceof ArrayBuffer ? new Uint8Array(content) : content);
   }
   const [first] = files.keys();

@@ -16,6 +16,10 @@ export function formatType({ type, shape, quantization }: Tensor): string {
   return type ? `${type} ${formatShape(shape)}${quantization ? " quantized" : ""}` : "unknown type";
 }
 
+export function formatError(error: number | null): string {
+  return error === null ? "infinite" : error === 0 ? "0" : error.toExponential(1);
+}
+
 export function formatCount(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -8,7 +8,15 @@ declare module "#glue" {
   }
 
   export interface Bindings {
-    Output: new (files: Files, entry: string, options: string) => Output;
+    Output: new (files: Files, entry: string, options: string, samples: Files) => Output;
+    verify(
+      files: Files,
+      entry: string,
+      converted: Files,
+      convertedEntry: string,
+      options: string,
+      samples: Files,
+    ): string;
     inspect(files: Files, entry: string, options: string): string;
     ops(options: string): string;
   }

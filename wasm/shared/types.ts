@@ -53,7 +53,32 @@ export interface ModelOptions {
   dequantize?: boolean;
 }
 
-export interface ConvertOptions extends ModelOptions, CallOptions {
+/** Samples are .npy or .npz files, or PNG and JPEG images. They are given in the same forms as a model is. */
+export interface SampleOptions<Files = ModelFiles> {
+  /** The samples to verify with. By default they are noise. */
+  data?: Files;
+  /** An image's pixels, from 0 to 255, become (pixel - mean) / std. Each has one number, or one for each channel. */
+  mean?: readonly number[];
+  std?: readonly number[];
+}
+
+export interface QuantizeOptions<Files = ModelFiles> {
+  quantize?: "fp16" | "weights" | "int8" | "int16";
+  /** The samples from which `int8` and `int16` take their ranges. */
+  calibration?: Files;
+  /** The element type of a quantized model's inputs and outputs. */
+  ioType?: "float32" | "int8" | "uint8";
+  /** Nodes to leave out of quantization. */
+  keepFloat?: readonly string[];
+  /** Leaves out as many layers as it takes to stay within this error. */
+  maxError?: number;
+}
+
+export interface VerifyOptions<Files = ModelFiles> extends ModelOptions, SampleOptions<Files>, CallOptions {}
+
+export interface ConvertOptions<Files = ModelFiles> extends VerifyOptions<Files>, QuantizeOptions<Files> {
+  /** Compares the result with the source, and fails with the code `mismatch` if they differ. */
+  verify?: boolean;
   to: TargetFormat;
   /** The output's file name, after which its companions are named. */
   outputName?: string;
@@ -96,6 +121,24 @@ export interface Report {
   files: { name: string; bytes: number }[];
   /** For each node of the result, the source's nodes that it came from. */
   origins: Record<string, string[]>;
+  /** Present with the option `verify`. */
+  verification?: Verification;
+  /** Present with `int8` and `int16`. The layers are listed worst first. */
+  quantization?: { error: number | null; floatNodes: string[]; layers: { node: string; error: number | null }[] };
+}
+
+/** Errors are relative to the source's values; `null` is infinite. */
+export interface Verification {
+  matches: boolean;
+  /** The verdict, for people. */
+  message: string;
+  measure: "largest" | "l2";
+  tolerance: number;
+  samples: number;
+  outputs: { name: string; error: number | null }[];
+  /** The inner tensors that both models have, in the source's order. */
+  tensors: { name: string; node: string; error: number | null }[];
+  firstMismatch: { node: string; tensor: string; error: number | null } | null;
 }
 
 /** Why some nodes cannot be converted. */

@@ -58,3 +58,7 @@ export function commonFolder(paths: string[]): string {
   while (!paths.every((path) => path.startsWith(folder))) folder = folder.replace(/[^/]*\/$/, "");
   return folder;
 }
+
+export function areSamples(files: Files): boolean {
+  return [...files.keys()].every((path) => /\.(npy|npz|png|jpe?g)$/i.test(path));
+}

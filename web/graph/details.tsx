@@ -3,6 +3,7 @@ import type { Graph, GraphNode, GraphValue } from "tensorferry";
 import { formatType } from "../../wasm/shared/format.ts";
 import { Facts, Group } from "../panels/common.tsx";
 import { options, setOptions, verdict } from "../state/model.ts";
+import { quantization, setQuantization } from "../state/quantization.ts";
 import {
   counterparts,
   inspectionOf,
@@ -73,6 +74,8 @@ function isEditable({ side, graph }: Place): boolean {
 
 function NodeDetails({ place, graph, node }: { place: Place; graph: Graph; node: GraphNode }) {
   const problems = place.side === "source" ? (verdict.value?.value?.problems ?? []) : [];
+  const keepFloat = () =>
+    setQuantization({ keepFloat: [...new Set([...(quantization.value.keepFloat ?? []), node.name])] });
   const open = (body: number) => {
     openGraph[place.side].value = body;
   };
@@ -100,6 +103,11 @@ function NodeDetails({ place, graph, node }: { place: Place; graph: Graph; node:
       {isEditable(place) && node.name && (
         <div class="row">
           <Edit option="bypass" name={node.name} label="Bypass this node" />
+          {quantization.value.quantize && (
+            <button type="button" onClick={keepFloat}>
+              Keep it float
+            </button>
+          )}
         </div>
       )}
     </>
@@ -108,14 +116,14 @@ function NodeDetails({ place, graph, node }: { place: Place; graph: Graph; node:
 
 function ValueDetails({ place, value }: { place: Place; value: GraphValue }) {
   const nodes = (indices: number[]) => indices.map((index): Place => ({ ...place, kind: "node", index }));
-  const quantization = Object.entries(value.quantization ?? {}).map(([key, numbers]): [string, string] => {
+  const parameters = Object.entries(value.quantization ?? {}).map(([key, numbers]): [string, string] => {
     const all = [numbers].flat();
     return [key, all.slice(0, 6).join(", ") + (all.length > 6 ? ` and ${all.length - 6} more` : "")];
   });
   return (
     <>
       <p class="name">{value.name}</p>
-      <Facts facts={[["type", formatType(value)], ...quantization]} />
+      <Facts facts={[["type", formatType(value)], ...parameters]} />
       <NodeLinks title="Made by" places={nodes(value.producer === null ? [] : [value.producer])} />
       <NodeLinks title="Used by" places={nodes(value.users)} />
       {isEditable(place) && value.name && !value.constant && (

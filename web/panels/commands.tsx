@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { flagsFor } from "../../wasm/cli/flags.ts";
 import { outputName } from "../state/conversion.ts";
 import { format, model, optionsFor } from "../state/model.ts";
+import { quantizeOptions } from "../state/quantization.ts";
 
 /** Names come from the model, so whatever a shell could act on is quoted. */
 function shellWord(word: string): string {
@@ -27,7 +28,8 @@ function Snippet({ title, code }: { title: string; code: string }) {
 
 export function Commands() {
   const [source, output] = [model.value?.name ?? "", outputName.value].map((name) => name.replace(/^-/, "./-"));
-  const settings = optionsFor(format.value);
+  const { calibration, data: _, ...quantizing } = quantizeOptions.value;
+  const settings = { ...optionsFor(format.value), ...quantizing, ...(calibration && { calibration: "samples/" }) };
   const words = ["tensorferry", "convert", source ?? "", "-o", output ?? "", ...flagsFor(settings)];
   const fields = Object.entries({ to: format.value, ...settings }).map(
     ([key, value]) => `  ${key}: ${JSON.stringify(value)},`,

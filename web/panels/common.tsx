@@ -2,8 +2,7 @@
 import { type ComponentChildren, Fragment } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { TensorferryError } from "tensorferry";
-import { pickedFiles } from "../files/intake.ts";
-import { openFiles } from "../state/model.ts";
+import { type Files, pickedFiles } from "../files/intake.ts";
 
 const shownAtFirst = 12;
 
@@ -60,10 +59,17 @@ export function ErrorNotice({ error }: { error: Error }) {
   );
 }
 
-export function FilePicker({ label, folder, primary }: { label: string; folder?: boolean; primary?: boolean }) {
+interface PickerProps {
+  label: string;
+  folder?: boolean;
+  primary?: boolean;
+  onPick(files: Promise<Files>): void;
+}
+
+export function FilePicker({ label, folder, primary, onPick }: PickerProps) {
   const input = useRef<HTMLInputElement>(null);
   const pick = ({ currentTarget }: { currentTarget: HTMLInputElement }) => {
-    if (currentTarget.files?.length) openFiles(pickedFiles(currentTarget.files));
+    if (currentTarget.files?.length) onPick(pickedFiles(currentTarget.files));
     currentTarget.value = "";
   };
   return (

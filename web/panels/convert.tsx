@@ -9,6 +9,7 @@ import {
   startConversion,
 } from "../state/conversion.ts";
 import { verdict } from "../state/model.ts";
+import { QuantizationError, Verify } from "./accuracy.tsx";
 import { ErrorNotice, Facts } from "./common.tsx";
 import { Ends, OpCounts } from "./summary.tsx";
 
@@ -23,7 +24,8 @@ function Running() {
   );
 }
 
-function Outcome({ name, report, seconds, files }: Converted) {
+function Outcome({ converted }: { converted: Converted }) {
+  const { name, report, seconds, files } = converted;
   const changes: [string, string][] = [
     ["Size", `${formatBytes(report.sourceBytes)} → ${formatBytes(report.bytes)}`],
     ["Ops", `${totalOf(report.sourceOps)} → ${totalOf(report.ops)}`],
@@ -41,12 +43,17 @@ function Outcome({ name, report, seconds, files }: Converted) {
           {warning}
         </p>
       ))}
-      {!files && <p class="muted">It went straight to disk. Open the saved file to see its graph.</p>}
+      {report.quantization && <QuantizationError {...report.quantization} />}
       <details>
         <summary>Its inputs, outputs and ops</summary>
         <Ends {...report} />
         <OpCounts ops={report.ops} />
       </details>
+      {files ? (
+        <Verify converted={converted} />
+      ) : (
+        <p class="muted">It went straight to disk, so it is not drawn or verified here.</p>
+      )}
     </section>
   );
 }
@@ -58,7 +65,7 @@ export function Convert() {
   // One button for both jobs, so that the keyboard's focus stays on it.
   return (
     <footer class="convert">
-      <div role="status">{value && <Outcome {...value} />}</div>
+      <div role="status">{value && <Outcome converted={value} />}</div>
       {error && <ErrorNotice error={error} />}
       {busy && <Running />}
       <button

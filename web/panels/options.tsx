@@ -1,57 +1,8 @@
 // The options, as a form that holds only what applies to this model and format.
-import type { ComponentChildren } from "preact";
 import type { Inspection, ModelOptions, Tensor } from "tensorferry";
 import { format, formatOptions, formats, options, original, setOptions, withChanges } from "../state/model.ts";
 import { Group } from "./common.tsx";
-
-function Field({ label, children }: { label: string; children: ComponentChildren }) {
-  return (
-    // biome-ignore lint/a11y/noLabelWithoutControl: the control is the child
-    <label class="field">
-      <span>{label}</span>
-      {children}
-    </label>
-  );
-}
-
-interface ChoiceProps {
-  label: string;
-  value: unknown;
-  choices: [value: string, text: string][];
-  onChange(value: never): void;
-}
-
-function Choice({ label, value, choices, onChange }: ChoiceProps) {
-  return (
-    <Field label={label}>
-      <select value={String(value ?? "")} onChange={({ currentTarget }) => onChange(currentTarget.value as never)}>
-        {choices.map(([choice, text]) => (
-          <option key={choice} value={choice}>
-            {text}
-          </option>
-        ))}
-      </select>
-    </Field>
-  );
-}
-
-function NumberInput(props: {
-  label: string;
-  value?: number | null;
-  hint: string;
-  onChange(value: number | null): void;
-}) {
-  return (
-    <input
-      type="number"
-      min={1}
-      aria-label={props.label}
-      placeholder={props.hint}
-      value={props.value ?? ""}
-      onInput={({ currentTarget }) => props.onChange(currentTarget.value ? currentTarget.valueAsNumber : null)}
-    />
-  );
-}
+import { Choice, type Choices, Field, NumberInput, Picked } from "./fields.tsx";
 
 /** Sets or, given nothing, removes one entry of an option that maps names to values. */
 function setEntry(option: "inputShapes" | "rename", name: string, value: unknown): void {
@@ -104,30 +55,6 @@ function DynamicAxes({ inputs }: { inputs: Tensor[] }) {
           <span class="name">{name}</span>
           <span class="axes">{shape ? <RankedShape name={name} shape={shape} /> : <UnrankedShape name={name} />}</span>
         </div>
-      )}
-    </Group>
-  );
-}
-
-const editTitles = { inputs: "Starts at", outputs: "Ends at", bypass: "Bypasses" } as const;
-
-function Edits({ option }: { option: keyof typeof editTitles }) {
-  const names = options.value[option] ?? [];
-  const undo = (name: string) => setOptions({ [option]: names.filter((other) => other !== name) });
-  return (
-    <Group title={editTitles[option]} items={names}>
-      {(name) => (
-        <span class="pair">
-          <span class="name">{name}</span>
-          <button
-            type="button"
-            class="link"
-            aria-label={`Undo: ${editTitles[option]} ${name}`}
-            onClick={() => undo(name)}
-          >
-            Undo
-          </button>
-        </span>
       )}
     </Group>
   );
@@ -191,12 +118,12 @@ function FormatFields() {
   );
 }
 
-const layouts: ChoiceProps["choices"] = [
+const layouts: Choices = [
   ["", "As in the source"],
   ["nhwc", "Channels last (NHWC)"],
   ["nchw", "Channels first (NCHW)"],
 ];
-const states: ChoiceProps["choices"] = [
+const states: Choices = [
   ["", "Keep"],
   ["expose", "As inputs and outputs"],
   ["reset", "Afresh at each run"],
@@ -205,7 +132,7 @@ const states: ChoiceProps["choices"] = [
 export function Options() {
   const model = original.value.value;
   if (!model) return null;
-  const { ioLayout, signature, state, dequantize } = options.value;
+  const { ioLayout, signature, state, dequantize, inputs, outputs, bypass } = options.value;
   const chooseSignature = (key: string) => {
     options.value = { signature: key };
   };
@@ -241,9 +168,9 @@ export function Options() {
         </Field>
       )}
       <DynamicAxes inputs={model.inputs} />
-      <Edits option="inputs" />
-      <Edits option="outputs" />
-      <Edits option="bypass" />
+      <Picked title="Starts at" names={inputs} onChange={(names) => setOptions({ inputs: names })} />
+      <Picked title="Ends at" names={outputs} onChange={(names) => setOptions({ outputs: names })} />
+      <Picked title="Bypasses" names={bypass} onChange={(names) => setOptions({ bypass: names })} />
       <details>
         <summary>More options</summary>
         <Choice label="Variables" value={state} choices={states} onChange={(to) => setOptions({ state: to })} />

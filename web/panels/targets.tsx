@@ -1,7 +1,7 @@
 // The choice of format, with each one's verdict on the model.
 import { type Problem, type TargetFormat, targetFormats } from "tensorferry";
 import { format, titleOf, verdict, verdicts } from "../state/model.ts";
-import { findNodes, reveal } from "../state/selection.ts";
+import { revealNamed } from "../state/selection.ts";
 import { ErrorNotice, Group } from "./common.tsx";
 
 function Verdict({ to }: { to: TargetFormat }) {
@@ -11,17 +11,13 @@ function Verdict({ to }: { to: TargetFormat }) {
 }
 
 function ProblemItem({ op, reason, nodes }: Problem) {
-  const show = (name: string) =>
-    findNodes("source", (node) => node.name === name)
-      .slice(0, 1)
-      .forEach(reveal);
   return (
     <div class="notice bad">
       {op && <strong>{op}: </strong>}
       {reason}
       <Group items={nodes}>
         {(name) => (
-          <button type="button" class="link" onClick={() => show(name)}>
+          <button type="button" class="link" onClick={() => revealNamed(name)}>
             {name}
           </button>
         )}

@@ -42,8 +42,8 @@ export function Welcome() {
         <h2>Drop a model here</h2>
         <p class="muted">A file, several files, a folder or a zip. It never leaves this device.</p>
         <div class="row">
-          <FilePicker label="Choose files" primary />
-          <FilePicker label="Choose a folder" folder />
+          <FilePicker label="Choose files" primary onPick={openFiles} />
+          <FilePicker label="Choose a folder" folder onPick={openFiles} />
           <button type="button" onClick={openExample}>
             Try the example
           </button>

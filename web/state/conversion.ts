@@ -1,8 +1,9 @@
 // The conversion that the user asked for, and its result.
 import { computed, effect, signal } from "@preact/signals";
-import { convert, inspect, type Progress, type Report } from "tensorferry";
+import { convert, inspect, type Progress, type Report, verify } from "tensorferry";
 import { download, type Saved } from "../files/download.ts";
-import { format, type Model, model, modelExtension, optionsFor } from "./model.ts";
+import { format, type Model, model, modelExtension, options, optionsFor, samples } from "./model.ts";
+import { pixelScale, quantizeOptions } from "./quantization.ts";
 import { task } from "./task.ts";
 
 export interface Converted extends Saved {
@@ -16,7 +17,12 @@ export const outputName = computed(() => {
   return name === model.value?.name ? `${stem}.converted.${format.value}` : name;
 });
 
-const settings = computed(() => ({ ...optionsFor(format.value), to: format.value, outputName: outputName.value }));
+const settings = computed(() => ({
+  ...optionsFor(format.value),
+  ...quantizeOptions.value,
+  to: format.value,
+  outputName: outputName.value,
+}));
 
 /** Set by the button. Any change to the model or its options withdraws it, and with it the result. */
 const request = signal<{ model: Model; settings: typeof settings.value } | undefined>(undefined);
@@ -51,4 +57,14 @@ export const conversion = task((signal) => request.value && run(request.value, s
 export const result = task((signal) => {
   const { files, report } = conversion.value.value ?? {};
   return files && inspect(files, { entry: report?.files[0]?.name, signal });
+});
+
+/** The result that the user asked to have verified. */
+export const toVerify = signal<Converted | undefined>(undefined);
+
+export const verification = task((signal) => {
+  const converted = conversion.value.value;
+  if (!model.value || !converted?.files || toVerify.value !== converted) return undefined;
+  const { files, entry } = model.value;
+  return verify(files, converted.files, { ...options.value, ...pixelScale.value, data: samples.value, entry, signal });
 });

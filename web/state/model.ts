@@ -10,7 +10,7 @@ import {
   TensorferryError,
   targetFormats,
 } from "tensorferry";
-import { baseName, commonFolder, type Files } from "../files/intake.ts";
+import { areSamples, baseName, commonFolder, type Files } from "../files/intake.ts";
 import { task } from "./task.ts";
 
 export interface Model {
@@ -29,6 +29,9 @@ export const format = signal<TargetFormat>("tflite");
 export const options = signal<ModelOptions>({});
 /** Options that only one format understands. */
 export const formatOptions = signal<Partial<Record<TargetFormat, Pick<ModelOptions, "opset" | "target">>>>({});
+
+/** The user's own inputs, which serve both calibration and verification. */
+export const samples = signal<Files | undefined>(undefined);
 
 /** Asking also loads the converter, while the user looks for a file. */
 export const formats = task(() => ops());
@@ -82,7 +85,8 @@ export const candidates = computed(() => {
 
 /** Leaves out what is unset or empty, so that options say only what the user chose. */
 export function withChanges<Options extends object>(before: Options | undefined, changes: Partial<Options>): Options {
-  const isSet = (value: unknown) => (value instanceof Object ? Object.keys(value).length > 0 : Boolean(value));
+  const isSet = (value: unknown) =>
+    value instanceof Object ? value instanceof Map || Object.keys(value).length > 0 : Boolean(value);
   return Object.fromEntries(Object.entries({ ...before, ...changes }).filter(([, value]) => isSet(value))) as Options;
 }
 
@@ -97,6 +101,7 @@ export function setModel(next: Model | undefined): void {
     intakeError.value = undefined;
     options.value = {};
     formatOptions.value = {};
+    samples.value = undefined;
     model.value = next;
   });
 }
@@ -124,7 +129,8 @@ export async function openFiles(arriving: Promise<Files>): Promise<void> {
   try {
     const files = await arriving;
     if (files.size === 0) throw new Error("there are no files in what was chosen");
-    setModel(modelAfter(files));
+    if (source.value && areSamples(files)) samples.value = files;
+    else setModel(modelAfter(files));
   } catch (error) {
     setModel(undefined);
     intakeError.value = error as Error;

@@ -80,3 +80,8 @@ export function reveal(place: Place): void {
   show(place);
   select(place);
 }
+
+export function revealNamed(name: string): void {
+  const [place] = findNodes("source", (node) => node.name === name);
+  if (place) reveal(place);
+}
