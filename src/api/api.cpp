@@ -1,24 +1,74 @@
 #include "api/api.h"
 
+#include <algorithm>
+
 #include "api/descriptions.h"
 #include "api/pipeline.h"
 #include "api/problems.h"
 
 namespace ferry {
+namespace {
 
-Conversion convert(const FileSet& files, const std::string& model, std::string_view options) {
+class WrittenFiles final : public FileSet {
+ public:
+  explicit WrittenFiles(const Written& written) : files_(written.files) {}
+
+  SourcePtr open(const std::string& name) const override {
+    const auto found = std::ranges::find(files_, name, &NamedFile::name);
+    return found == files_.end() ? nullptr : found->content;
+  }
+  std::vector<std::string> list(const std::string& /*folder*/) const override { return {}; }
+
+ private:
+  const std::vector<NamedFile>& files_;
+};
+
+// The source is read anew, since conversion may have kept some of its nodes opaque.
+Verification verifyFiles(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
+                         const std::string& converted, Options options, const FileSet* extras) {
+  options.import.target.clear();
+  return verify(openModel(files, source, options.import), openModel(convertedFiles, converted, {}), options, extras);
+}
+
+}  // namespace
+
+Conversion convert(const FileSet& files, const std::string& model, std::string_view options, const FileSet* extras) {
   Options chosen = parseOptions(options);
   const Format& target = formatNamed(chosen.to, true);
   if (chosen.write.outputName.empty()) chosen.write.outputName = text("model", target.extension);
   OpenModel source = openModel(files, model, chosen.import);
   const std::unique_ptr<Writer> writer = target.writer(chosen.write, source.listed.annotations);
-
   chooseSignatures(source.listed, chosen, writer->keepsSeveralSignatures());
   Model converted = load(source.listed, chosen);
-  adapt(converted, *writer);
-  if (!converted.problems.empty()) throw refusalOf(converted, source.listed, target.title);
+  const auto adaptOrRefuse = [&] {
+    adapt(converted, *writer);
+    if (!converted.problems.empty())
+      throw refusalOf(converted, source.listed, text("this model cannot be converted to ", target.title));
+  };
+
+  Findings findings;
+  if (chosen.quantize.mode != QuantizeMode::None || chosen.quantize.ioType) {
+    const NodeFilter staysFloat = nodesToKeepFloat(converted, chosen);
+    adaptOrRefuse();
+    findings.quantization = quantize(converted, *writer, chosen, extras, staysFloat);
+  }
+  adaptOrRefuse();
+  warnOfPreferences(converted, *writer);
   Written written = writer->write(converted);
-  return {describeConversion(source, target, converted, written), std::move(written.files)};
+
+  if (chosen.verify) {
+    const Verification& found = findings.verification.emplace(
+        verifyFiles(files, model, WrittenFiles(written), written.files[0].name, chosen, extras));
+    if (!found.matches)
+      throw Error(ErrorCode::Mismatch, found.message,
+                  found.firstMismatch ? std::vector{found.firstMismatch->node} : std::vector<std::string>());
+  }
+  return {describeConversion(source, target, converted, written, findings), std::move(written.files)};
+}
+
+std::string verify(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
+                   const std::string& converted, std::string_view options, const FileSet* extras) {
+  return describeVerification(verifyFiles(files, source, convertedFiles, converted, parseOptions(options), extras));
 }
 
 std::string inspect(const FileSet& files, const std::string& model, std::string_view options) {

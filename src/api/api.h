@@ -5,7 +5,8 @@
 //   inputShapes: {name: [1, null, 3]}           null leaves an axis dynamic; the name "" means the only input
 //   dims: {batch: 1}                            inputs, outputs, bypass: [names]
 //   rename: {old: new}                          ioLayout: "nhwc" | "nchw" | {name: "nhwc"}
-//   signature, state, opset, target, dequantize
+//   signature, state, opset, target, dequantize, quantize, ioType, keepFloat, maxError, mean, std, verify
+//   data, calibration: the name of a file or folder in `extras`
 //
 // A tensor is described as {name, type: "float32", shape: [1, "batch", null] | null, quantization?}.
 #pragma once
@@ -16,13 +17,20 @@ namespace ferry {
 
 struct Conversion {
   // {from, to, inputs: [tensor], outputs: [tensor], sourceOps: {op: count}, ops: {op: count}, transposes, opaqueOps,
-  //  warnings: [text], sourceBytes, bytes, files: [{name, bytes}], origins: {result node: [source nodes]}}
+  //  warnings: [text], sourceBytes, bytes, files: [{name, bytes}], origins: {result node: [source nodes]},
+  //  quantization?: {error, floatNodes: [name], layers: [{node, error}]}, verification?: as from verify}
   std::string report;
   // The model, then any companions to save beside it. They read from the source files for as long as they live.
   std::vector<NamedFile> files;
 };
 
-Conversion convert(const FileSet& files, const std::string& model, std::string_view options);
+Conversion convert(const FileSet& files, const std::string& model, std::string_view options,
+                   const FileSet* extras = nullptr);
+
+// {matches, measure: "largest" | "l2", tolerance, samples, message, outputs: [{name, error}],
+//  tensors: [{name, node, error}], firstMismatch: {node, tensor, error} | null}. An infinite error is null.
+std::string verify(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
+                   const std::string& converted, std::string_view options, const FileSet* extras = nullptr);
 
 // {format, bytes, signatures: [key], metadata: [{key, bytes, text?}], inputs: [tensor], outputs: [tensor], ops: {op:
 // count},

@@ -136,6 +136,42 @@ Json describeMetadata(const NamedFile& metadata) {
   return entry;
 }
 
+Json describe(const QuantizationResult& result, const Model& model) {
+  Json json;
+  json["error"] = result.error;
+  json["layers"] = json["floatNodes"] = Json::array();
+  for (const QuantizationResult::Layer& layer : result.layers) {
+    Json entry;
+    entry["node"] = layer.origin.empty() ? "" : model.sourceNodes[layer.origin[0]].name;
+    entry["error"] = layer.error;
+    if (layer.staysFloat) json["floatNodes"].push_back(entry["node"]);
+    json["layers"].push_back(std::move(entry));
+  }
+  return json;
+}
+
+Json describe(const Verification::Difference& difference, const char* label) {
+  Json json;
+  json[label] = difference.tensor;
+  if (!difference.node.empty()) json["node"] = difference.node;
+  json["error"] = difference.error;
+  return json;
+}
+
+Json describe(const Verification& verification) {
+  Json json;
+  json["matches"] = verification.matches;
+  json["measure"] = verification.measure == Measure::L2 ? "l2" : "largest";
+  json["tolerance"] = verification.tolerance;
+  json["samples"] = verification.samples;
+  json["message"] = verification.message;
+  json["outputs"] = json["tensors"] = Json::array();
+  for (const auto& output : verification.outputs) json["outputs"].push_back(describe(output, "name"));
+  for (const auto& tensor : verification.tensors) json["tensors"].push_back(describe(tensor, "name"));
+  json["firstMismatch"] = verification.firstMismatch ? describe(*verification.firstMismatch, "tensor") : Json();
+  return json;
+}
+
 int64_t countNodes(const Model& model, const OpKind& kind) {
   int64_t count = 0;
   for (const Signature& signature : model.signatures)
@@ -147,7 +183,7 @@ int64_t countNodes(const Model& model, const OpKind& kind) {
 }  // namespace
 
 std::string describeConversion(const OpenModel& source, const Format& target, const Model& model,
-                               const Written& written) {
+                               const Written& written, const Findings& findings) {
   const Signature& signature = model.signatures[0];
   Json report;
   report["from"] = source.format->name;
@@ -176,8 +212,12 @@ std::string describeConversion(const OpenModel& source, const Format& target, co
     bytes += file.content->size();
   }
   report["bytes"] = bytes;
+  if (findings.quantization) report["quantization"] = describe(*findings.quantization, model);
+  if (findings.verification) report["verification"] = describe(*findings.verification);
   return dump(report);
 }
+
+std::string describeVerification(const Verification& verification) { return dump(describe(verification)); }
 
 std::string describeModel(const OpenModel& source, const std::vector<std::string>& signatures, const Model& model,
                           bool hasTarget) {
@@ -194,6 +234,11 @@ std::string describeModel(const OpenModel& source, const std::vector<std::string
 
   info["metadata"] = info["problems"] = Json::array();
   for (const NamedFile& metadata : model.annotations.metadata) info["metadata"].push_back(describeMetadata(metadata));
+  for (const auto& [key, detail] : model.annotations.details) {
+    Json entry = describeFile("key", {key, memorySource(detail)});
+    entry["text"] = detail;
+    info["metadata"].push_back(std::move(entry));
+  }
   for (const ProblemGroup& group : groupProblems(model.problems, model)) {
     Json problem;
     problem["op"] = group.op;

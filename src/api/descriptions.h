@@ -1,12 +1,21 @@
 // The JSON that the API gives back, as api.h lays it out.
 #pragma once
 
-#include "api/detection.h"
+#include "api/quantization.h"
+#include "api/verification.h"
 
 namespace ferry {
 
+// What the optional steps of a conversion found.
+struct Findings {
+  std::optional<QuantizationResult> quantization;
+  std::optional<Verification> verification;
+};
+
 std::string describeConversion(const OpenModel& source, const Format& target, const Model& model,
-                               const Written& written);
+                               const Written& written, const Findings& findings);
+
+std::string describeVerification(const Verification& verification);
 
 // `signatures` are all that the file has; `source` holds the one that was imported.
 std::string describeModel(const OpenModel& source, const std::vector<std::string>& signatures, const Model& model,

@@ -1,6 +1,7 @@
 #include "api/options.h"
 
 #include <algorithm>
+#include <array>
 
 #include "api/json.h"
 #include "base/error.h"
@@ -22,6 +23,8 @@ class Given {
         .get<int64_t>();
   }
 
+  double real() const { return require(json_.is_number(), "a number").get<double>(); }
+
   size_t choice(const std::vector<std::string>& choices) const {
     const auto found = std::ranges::find(choices, string());
     require(found != choices.end(), "one of " + enumerate(choices));
@@ -31,6 +34,12 @@ class Given {
   std::vector<std::string> strings() const {
     std::vector<std::string> items;
     for (const Json& item : require(json_.is_array(), "a list of names")) items.push_back(Given(name_, item).string());
+    return items;
+  }
+
+  std::vector<double> reals() const {
+    std::vector<double> items;
+    for (const Json& item : json_) items.push_back(Given(name_, item).real());  // a lone number iterates as itself
     return items;
   }
 
@@ -96,6 +105,25 @@ void set(Options& options, const std::string& name, const Json& json) {
     options.write.profile = given.string();
   else if (name == "dequantize")
     options.dequantize = given.boolean();
+  else if (name == "quantize")
+    options.quantize.mode = static_cast<QuantizeMode>(1 + given.choice({"fp16", "weights", "int8", "int16"}));
+  else if (name == "ioType")
+    options.quantize.ioType =
+        std::array{DType::Float32, DType::Int8, DType::UInt8}[given.choice({"float32", "int8", "uint8"})];
+  else if (name == "keepFloat")
+    options.quantize.keepFloat = given.strings();
+  else if (name == "maxError")
+    options.quantize.mostError = given.real();
+  else if (name == "calibration")
+    options.calibration = given.string();
+  else if (name == "mean")
+    options.pixels.mean = given.reals();
+  else if (name == "std")
+    options.pixels.deviation = given.reals();
+  else if (name == "verify")
+    options.verify = given.boolean();
+  else if (name == "data")
+    options.data = given.string();
   else
     badUsage("there is no option named ", name);
 }
@@ -108,6 +136,10 @@ Options parseOptions(std::string_view json) {
   Options options;
   for (const auto& [name, value] : all.items())
     if (!value.is_null()) set(options, name, value);
+  const bool needsCalibration = options.quantize.mode >= QuantizeMode::Int8;
+  if (needsCalibration && !options.calibration)
+    badUsage("--quantize int8 and int16 need real inputs to find their ranges; give them with --calibration");
+  if (options.calibration && !needsCalibration) badUsage("--calibration needs --quantize int8 or int16");
   return options;
 }
 

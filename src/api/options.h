@@ -1,10 +1,20 @@
 // The options of every call, checked once for every host.
 #pragma once
 
+#include "api/samples/samples.h"
 #include "formats/format.h"
 #include "ops/support/window.h"
 
 namespace ferry {
+
+enum class QuantizeMode : uint8_t { None, Float16, Weights, Int8, Int16 };
+
+struct QuantizeOptions {
+  QuantizeMode mode = QuantizeMode::None;
+  std::optional<DType> ioType;
+  std::vector<std::string> keepFloat;
+  std::optional<double> mostError;  // also what verification allows
+};
 
 struct Options {
   std::string from;
@@ -12,6 +22,11 @@ struct Options {
   ImportOptions import;
   std::map<std::string, Layout> ioLayouts;  // the name "" stands for every image input and output
   bool dequantize = false;
+  QuantizeOptions quantize;
+  bool verify = false;
+  std::optional<std::string> data;  // names among the extra files
+  std::optional<std::string> calibration;
+  PixelScale pixels;
   WriteOptions write;
 };
 

@@ -79,11 +79,16 @@ void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSev
   signatures = {kept};
 }
 
-Model load(ListedModel& listed, const Options& options) {
+Model importWithLayouts(ListedModel& listed, const Options& options) {
   Model model = importModel(listed, options.import);
-  for (Signature& signature : model.signatures) {
+  if (model.problems.empty() && !options.ioLayouts.empty()) applyIoLayouts(model.signatures[0], options);
+  return model;
+}
+
+Model load(ListedModel& listed, const Options& options) {
+  Model model = importWithLayouts(listed, options);
+  for (const Signature& signature : model.signatures) {
     Graph& graph = *signature.graph;
-    if (model.problems.empty() && !options.ioLayouts.empty()) applyIoLayouts(signature, options);
     simplify(graph);
     const bool changed =
         options.dequantize ? dequantize(graph) : model.annotations.simulatesQuantization && raiseQuantizedOps(graph);
@@ -101,10 +106,23 @@ void adapt(Model& model, const Writer& writer) {
           {.reason = text("it keeps state between runs (", enumerate(states, 3), "), which this format cannot. ",
                           "Add --state expose to pass it in and out, or --state reset to start afresh at each run")});
     for (Problem& problem : adapt(*signature.graph, writer)) model.problems.push_back(std::move(problem));
-    if (writer.preferred() && model.problems.empty())
-      for (const ProblemGroup& group : groupProblems(legalise(*signature.graph, *writer.preferred()), model))
-        model.annotations.warnings.push_back(text(group));
   }
+}
+
+void warnOfPreferences(Model& model, const Writer& writer) {
+  if (!writer.preferred()) return;
+  for (const Signature& signature : model.signatures)
+    for (const ProblemGroup& group : groupProblems(legalise(*signature.graph, *writer.preferred()), model))
+      model.annotations.warnings.push_back(text(group));
+}
+
+Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration) {
+  ensure(extras != nullptr, "the host gave no files for the samples");
+  std::vector<ModelInput> inputs;
+  for (Value* input : signature.graph->inputs())
+    inputs.push_back({signature.inputNames.at(inputs.size()), input->type(), imageLayoutOf(input)});
+  return openSamples(*extras, (isCalibration ? options.calibration : options.data).value_or(""), inputs, options.pixels,
+                     isCalibration);
 }
 
 }  // namespace ferry

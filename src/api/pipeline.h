@@ -8,10 +8,19 @@ namespace ferry {
 // Keeps the signature that the options ask for. Without one, all stay if `keepsSeveral`, and otherwise the default.
 void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSeveral);
 
-// Imports, and applies the options that change what the model computes.
+// The model with the ends that the options ask for, and its nodes as the file has them.
+Model importWithLayouts(ListedModel& listed, const Options& options);
+
+// The same, simplified.
 Model load(ListedModel& listed, const Options& options);
 
 // Rewrites the model for the writer's runtime. What cannot be is added to the model's problems.
 void adapt(Model& model, const Writer& writer);
+
+// Adds a warning for each node that breaks the limits which the writer prefers.
+void warnOfPreferences(Model& model, const Writer& writer);
+
+// The inputs that --calibration names, or else --data.
+Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration);
 
 }  // namespace ferry

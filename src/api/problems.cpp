@@ -87,8 +87,8 @@ void appendText(std::string& out, const ProblemGroup& group) {
   out += ": " + group.reason;
 }
 
-Error refusalOf(const Model& model, const ListedModel& listed, std::string_view targetTitle) {
-  std::string message = text("this model cannot be converted to ", targetTitle, ":");
+Error refusalOf(const Model& model, const ListedModel& listed, const std::string& headline) {
+  std::string message = headline + ":";
   Names faulty;
   for (const ProblemGroup& group : groupProblems(model.problems, model)) {
     message += text("\n  ", group);

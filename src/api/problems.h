@@ -19,6 +19,6 @@ std::vector<ProblemGroup> groupProblems(const std::vector<Problem>& problems, co
 void appendText(std::string& out, const ProblemGroup& group);
 
 // For a model with problems: lists them all, and where the model could be cut.
-Error refusalOf(const Model& model, const ListedModel& listed, std::string_view targetTitle);
+Error refusalOf(const Model& model, const ListedModel& listed, const std::string& headline);
 
 }  // namespace ferry

@@ -25,7 +25,6 @@ class Interpreter {
     const auto give = [&](const Values& values, TensorList results) {
       for (size_t i = 0; i < values.size(); ++i) {
         bindings.learn(values[i]->type(), results.at(i).type());
-        if (isOutermost && options_.observe && values[i]->producer()) options_.observe(*values[i], results[i]);
         usesLeft[values[i]->id()] = values[i]->uses().size();
         if (!values[i]->uses().empty()) tensors[values[i]->id()] = std::move(results[i]);
       }
@@ -43,10 +42,15 @@ class Interpreter {
     for (const Node* node = graph.first(); node; node = node->next()) {
       TensorList operands = take(node->inputs());
       take(node->anchors());
+      const RunOptions::Step step = [&](TensorList given) {
+        return run(*node, bindings.applied(node->op()), std::move(given));
+      };
       if (const auto* read = node->as<ReadSizes>())
         bindings.learn(read->symbols, saturatedSizes(operands[0]));
+      else if (isOutermost && options_.around)
+        give(node->outputs(), options_.around(*node, std::move(operands), step));
       else
-        give(node->outputs(), run(*node, bindings.applied(node->op()), std::move(operands)));
+        give(node->outputs(), step(std::move(operands)));
     }
     return take(graph.outputs());
   }
@@ -87,7 +91,7 @@ class Interpreter {
     TensorList arguments;
     for (Tensor& input : inputs) {
       if (computes && input.element().isQuantized()) input = input.converted(DType::Float32);
-      const bool isConstant = weightsOf(node.input(operands.size())) != nullptr;
+      const bool isConstant = operands.size() >= node.inputs().size() || weightsOf(node.input(operands.size()));
       operands.push_back(isConstant ? b.constant(input) : graph.addInput(input.type()));
       if (!isConstant) arguments.push_back(std::move(input));
     }

@@ -1,18 +1,16 @@
 #include "passes/quantized_ops.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.h"
 #include "ir/core_ops.h"
 
 #include "ops/conversion.h"
-#include "ops/convolution.h"
-#include "ops/linear.h"
 #include "ops/support/expr.h"
 #include "passes/legalise.h"
 #include "rewrite/rule.h"
 #include "rewrite/staging.h"
+#include "rewrite/support/layers.h"
 
 namespace ferry {
 namespace {
@@ -22,29 +20,17 @@ Value* quantizedBehind(Value* value) {
                                                                                       : nullptr;
 }
 
-// Integer kernels add the bias to the raw sum of products, so it must be in that sum's scale.
-Value* integerBias(Builder& b, const Constant& bias, const Value* x, const Value* weights) {
-  Quantization parameters{.scales = weights->element().quantization->scales};
-  if (x->element().quantization->isPerAxis() || weights->element().quantization->axis != 0) return nullptr;
-  for (double& scale : parameters.scales) scale = static_cast<float>(scale * x->element().quantization->scales[0]);
-  const Element element(byteSize(x->dtype()) == 1 ? DType::Int32 : DType::Int64, std::move(parameters));
-  if (bias.element() == element) return b.constant(bias);
-  // A channel whose weights are all but zero has a scale too small to hold its bias.
-  const Tensor quantized = bias.load().converted(element);
-  const auto isSaturated = [](double stored) { return std::abs(stored) >= highestOf(DType::Int32); };
-  const bool hasNoScale = std::ranges::count(element.quantization->scales, 0.0) > 0;
-  return hasNoScale || (element.dtype == DType::Int32 && std::ranges::any_of(quantized.reals(), isSaturated))
-             ? nullptr
-             : b.constant(quantized);
+Value* biasFor(Builder& b, const Constant& bias, const Values& operands) {
+  const std::optional<Constant> quantized = integerBias(bias, operands[0]->element(), operands[1]->element());
+  return quantized ? b.constant(*quantized) : nullptr;
 }
 
 // Empty unless every float operand has a quantized form.
 Values quantizedOperands(Builder& b, const Node& node) {
-  const bool isLayer = node.is<Conv>() || node.is<ConvTranspose>() || node.is<Dense>();
   Values operands;
   for (Value* input : node.inputs()) {
-    if (isLayer && operands.size() == 2 && weightsOf(input))
-      input = integerBias(b, *weightsOf(input), operands[0], operands[1]);
+    if (isLayer(node.op()) && operands.size() == 2 && weightsOf(input))
+      input = biasFor(b, *weightsOf(input), operands);
     else if (node.is<Pad>() && !operands.empty() && input->constant())
       input = b.constant(input->constant()->load().converted(operands[0]->element()));
     else if (isFloat(input->dtype()))

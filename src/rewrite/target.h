@@ -53,6 +53,9 @@ class Target {
   // The integer type in which sizes are computed at run time.
   virtual DType sizeType() const { return DType::Int32; }
 
+  // Whether the runtime itself turns a float op between Dequantize and Quantize into an integer one.
+  virtual bool fusesQuantization() const { return false; }
+
   // `judge`, with the promises above kept.
   Verdict verdictOn(const Node& node) const;
 };

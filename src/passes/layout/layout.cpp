@@ -18,9 +18,10 @@ class Rearranger {
     const std::vector<Node*> nodes = graph_.nodes();
     for (Value* input : graph_.inputs()) offer(input, input, nullptr);
     for (Node* node : nodes) {
-      if (network_.isLink(*node)) continue;  // its users take their orders from the family
       Builder b(*node);
-      if (const auto& arrangement = network_.arrangements[node->id()])
+      if (network_.isLink(*node))
+        inheritName(*node);
+      else if (const auto& arrangement = network_.arrangements[node->id()])
         rebuild(b, *node, *arrangement);
       else
         rewire(b, *node);
@@ -51,6 +52,12 @@ class Rearranger {
       copies_[member->family].push_back({order ? *order : member->order, value});
   }
 
+  // A value takes its name from a transposition of it that is about to go, so that `verify` can still pair it.
+  void inheritName(const Node& link) {
+    Value* made = copies_[memberOf(link.output())->family].front().value;
+    if (made->name.empty()) made->name = link.output()->name;
+  }
+
   // `old` transposed by `order`, or as it is. For a Reshape, the places of unit axes do not matter.
   Value* obtain(Builder& b, Value* old, const Ints* order, bool isForReshape = false) {
     const Network::Member* member = memberOf(old);
@@ -64,7 +71,6 @@ class Rearranger {
     if (alike != copies.end() && isForReshape) return alike->value;
     const Copy& from = alike != copies.end() ? *alike : copies.front();
     Value* value = b.add(Transpose{permuted(inverse(from.order), wanted)}, {from.value});
-    if (wanted == member->order) value->name = old->name;
     return copies.emplace_back(wanted, value).value;
   }
 
@@ -96,7 +102,10 @@ class Rearranger {
     const auto [op, inputs] = arranged(b, node, arrangement, operands);
     Node* rebuilt = graph_.addNode(op, inputs, anchorsOf(node), results, &node);
     rebuilt->origin = node.origin;
-    for (size_t i = 0; i < results.size(); ++i) offer(node.output(i), rebuilt->output(i), &*order);
+    for (size_t i = 0; i < results.size(); ++i) {
+      rebuilt->output(i)->name = node.output(i)->name;
+      offer(node.output(i), rebuilt->output(i), &*order);
+    }
   }
 
   Graph& graph_;

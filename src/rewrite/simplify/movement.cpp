@@ -52,10 +52,13 @@ Rule mergeRelabellings() {
                   [=](const Match& m, Builder& b) { return b.add(m.root().op(), {m[x]}); });
 }
 
-Rule dropRequantization() {
+Rule requantizeDirectly() {
   const Capture x;
-  return stepOver("drop-requantization", op<Quantize>(op<Dequantize>(x)),
-                  [=](const Match& m, Builder&) { return m[x]; });
+  return stepOver("requantize-directly", op<Quantize>(op<Dequantize>(x)), [=](const Match& m, Builder& b) -> Rewritten {
+    if (m[x]->element() == m.root().output()->element()) return m[x];
+    const bool isPerTensor = m[x]->isQuantized() && !m[x]->element().quantization->isPerAxis();
+    return isPerTensor ? b.add(m.root().op(), {m[x]}) : Rewritten();
+  });
 }
 
 bool holdsEveryValueOf(DType wide, DType narrow) {
@@ -166,7 +169,7 @@ Rule sliceInsteadOfGather() {
 
 std::vector<Simplification> movementSimplifications() {
   return {mergeReshapes(),      mergeTransposes(), mergeSlices(),         mergeRelabellings(),
-          dropRequantization(), mergeCasts(),      reshapeOnce(),         broadcastImplicitly(),
+          requantizeDirectly(), mergeCasts(),      reshapeOnce(),         broadcastImplicitly(),
           mergeConcats(),       rejoinSplit(),     sliceInsteadOfGather()};
 }
 

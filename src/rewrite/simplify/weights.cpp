@@ -8,20 +8,13 @@
 #include "ops/linear.h"
 #include "ops/support/expr.h"
 #include "rewrite/support/activation.h"
+#include "rewrite/support/layers.h"
 
 namespace ferry {
 namespace {
 
-// All three take (x, weights[out, ..., in], bias[out]).
-bool isLayer(const Op& op) { return op.as<Conv>() || op.as<ConvTranspose>() || op.as<Dense>(); }
-
 Pattern linearLayer() {
   return opPattern(nullptr, {}, [](const Op& op) { return isLayer(op) && activationOf(op)->isNone(); });
-}
-
-int64_t channelAxisOf(const Node& layer) {
-  const int64_t rank = layer.output()->rank();
-  return channelAxis(layoutOf(layer.op()).value_or(Layout::ChannelsLast), rank);
 }
 
 // A constant that varies along the channels of `tensor` alone, as a vector with one entry for each; otherwise null.

@@ -1,0 +1,80 @@
+#include "api/quantization.h"
+
+#include <algorithm>
+#include <set>
+
+#include "api/pipeline.h"
+#include "base/error.h"
+#include "ops/normalization.h"
+#include "passes/simplify.h"
+
+namespace ferry {
+namespace {
+
+void compress(Model& model, DType stored, const Writer& writer, const NodeFilter& staysFloat) {
+  int64_t count = 0;
+  for (const Signature& signature : model.signatures)
+    count += compressWeights(*signature.graph, stored, writer, staysFloat);
+  if (count == 0)
+    model.annotations.warnings.push_back(text(
+        "--quantize changed nothing: the model has no large float32 weights that this format can hold as ", stored));
+}
+
+QuantizationResult quantizeFully(Model& model, const Writer& writer, const Options& options, const FileSet* extras,
+                                 const NodeFilter& staysFloat) {
+  if (model.signatures.size() > 1) badUsage("calibration data fits one signature; choose it with --signature");
+  const Signature& signature = model.signatures[0];
+  if (!signature.states.empty()) badUsage("a model with state needs --state expose or reset to be calibrated");
+  const DType activations = options.quantize.mode == QuantizeMode::Int8 ? DType::Int8 : DType::Int16;
+  const Samples samples = samplesFor(signature, options, extras, true);
+  try {
+    const QuantizationResult result =
+        quantize(*signature.graph, activations, samples, writer, staysFloat, options.quantize.mostError);
+    if (result.layers.empty()) unsupported("no float node of this model can run in ", activations, " in this format");
+    return result;
+  } catch (const Error& error) {
+    if (error.code != ErrorCode::InvalidModel) throw;
+    badUsage("the model does not run on the calibration data: ", error.message);
+  }
+}
+
+}  // namespace
+
+NodeFilter nodesToKeepFloat(const Model& model, const Options& options) {
+  std::set<uint32_t> named;
+  for (const std::string& name : options.quantize.keepFloat) {
+    const auto found = std::ranges::find(model.sourceNodes, name, &SourceNode::name);
+    if (found == model.sourceNodes.end()) badUsage("--keep-float: the model has no node named ", name);
+    named.insert(found - model.sourceNodes.begin());
+  }
+  // A variance has too wide a range for eight bits.
+  std::set<uint32_t> delicate;
+  for (const Signature& signature : model.signatures)
+    for (const Node* node : signature.graph->nodes())
+      if (node->is<Normalize>() && node->as<Normalize>()->kind != Normalize::L2)
+        delicate.insert(node->origin.begin(), node->origin.end());
+  return [named, delicate](const Node& node) {
+    const bool isPartOfNorm = !node.origin.empty() && std::ranges::includes(delicate, node.origin);
+    return isPartOfNorm || std::ranges::any_of(node.origin, [&](uint32_t id) { return named.contains(id); });
+  };
+}
+
+std::optional<QuantizationResult> quantize(Model& model, const Writer& writer, const Options& options,
+                                           const FileSet* extras, const NodeFilter& staysFloat) {
+  std::optional<QuantizationResult> result;
+  const QuantizeMode mode = options.quantize.mode;
+  if (mode == QuantizeMode::Float16 || mode == QuantizeMode::Weights)
+    compress(model, mode == QuantizeMode::Weights ? DType::Int8 : DType::Float16, writer, staysFloat);
+  else if (mode != QuantizeMode::None)
+    result = quantizeFully(model, writer, options, extras, staysFloat);
+
+  const std::optional<DType> ioType = options.quantize.ioType;
+  for (const Signature& signature : model.signatures) {
+    if (ioType && !setInterfaceType(*signature.graph, *ioType) && !isFloat(*ioType))
+      badUsage("--io-type ", *ioType, " needs a model that is quantized at its inputs or outputs; add --quantize int8");
+    simplify(*signature.graph);
+  }
+  return result;
+}
+
+}  // namespace ferry

@@ -1,0 +1,150 @@
+#include "api/verification.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "api/pipeline.h"
+#include "api/problems.h"
+#include "eval/comparison.h"
+#include "ir/core_ops.h"
+#include "ir/noise.h"
+#include "rewrite/staging.h"
+
+namespace ferry {
+namespace {
+
+using Names = std::vector<std::string>;
+
+constexpr double floatTolerance = 1e-3;
+constexpr double halfTolerance = 1e-2;
+constexpr double integerTolerance = 0.1;
+
+Model readAsItIs(OpenModel& opened, const Options& options, std::string_view which) {
+  chooseSignatures(opened.listed, options, false);
+  Model model = importWithLayouts(opened.listed, options);
+  if (!model.problems.empty()) throw refusalOf(model, opened.listed, text("the ", which, " model cannot be verified"));
+  return model;
+}
+
+// Where each of the source's ends is among the converted model's: by name if they all have theirs, else by position.
+Ints placesOf(const Names& source, const Names& converted, std::string_view kind) {
+  if (source.size() != converted.size())
+    fail(ErrorCode::Mismatch, "the source has the ", kind, " ", enumerate(source), ", and the converted model has ",
+         enumerate(converted));
+  Ints places;
+  for (const std::string& name : source) places.push_back(std::ranges::find(converted, name) - converted.begin());
+  return isPermutation(places) ? places : sequence(0, std::ssize(source));
+}
+
+// The converted model with its ends in the source's order.
+void alignEnds(const Signature& source, Signature& converted) {
+  Graph& graph = *converted.graph;
+  graph.setOutputs(permuted(graph.outputs(), placesOf(source.outputNames, converted.outputNames, "outputs")));
+  graph.reorderInputs(placesOf(source.inputNames, converted.inputNames, "inputs"));
+}
+
+// Dynamic axes take the size that the converted model has fixed, or else 1 for a batch and a moderate one otherwise.
+Samples seededSamples(const Graph& source, const Graph& converted) {
+  constexpr int64_t moderateSize = 64;
+  std::map<Dim, int64_t, Dim::Before> sizes;
+  std::vector<Tensor> inputs;
+  for (const Value* input : source.inputs()) {
+    const Type& twin = converted.inputs()[inputs.size()]->type();
+    const Shape& declared = input->type().isRanked() ? input->shape() : twin.shape();
+    Ints shape;
+    for (const Dim& dim : declared) {
+      const int64_t usual = shape.empty() ? 1 : moderateSize;
+      const bool hasTwin = twin.isRanked() && twin.shape().size() == declared.size();
+      shape.push_back(
+          dim.valueOr(sizes.emplace(dim, hasTwin ? twin.shape()[shape.size()].valueOr(usual) : usual).first->second));
+    }
+    const bool isIndex = !isFloat(input->dtype()) && !input->isQuantized() && byteSize(input->dtype()) > 1;
+    const bool isByte = isInteger(input->dtype()) && byteSize(input->dtype()) == 1;
+    const double low = isByte ? lowestOf(input->dtype()) : isFloat(input->dtype()) || input->isQuantized() ? -1 : 0;
+    const double high = isByte ? highestOf(input->dtype()) : isIndex || input->dtype() == DType::Bool ? 2 : 1;
+    const Tensor values = noise(isByte ? input->dtype() : input->element(), shape, low, high, inputs.size());
+    inputs.push_back(values.relabelled(input->element(), shape));
+  }
+  return {1, [inputs](size_t) { return inputs; }};
+}
+
+double toleranceFor(Graph& graph) {
+  double tolerance = floatTolerance;
+  for (const Graph* each : withSubgraphs(graph))
+    for (const Node* node : each->nodes()) {
+      const auto isHalf = [](const Value* value) { return isFloat(value->dtype()) && byteSize(value->dtype()) == 2; };
+      if (touchesQuantized(*node)) return integerTolerance;
+      if (std::ranges::any_of(node->inputs(), isHalf)) tolerance = halfTolerance;
+    }
+  return tolerance;
+}
+
+std::string rounded(double error) {
+  if (!std::isfinite(error)) return "infinite";
+  const double unit = error == 0 ? 1 : std::pow(10, std::floor(std::log10(error)) - 1);
+  return text(std::round(error / unit) * unit);
+}
+
+std::string verdictOf(const Verification& result) {
+  const auto& worst = std::ranges::max(result.outputs, {}, &Verification::Difference::error);
+  const std::string figures = text(rounded(worst.error), ", and ", result.tolerance, " is allowed");
+  if (result.matches)
+    return text("the outputs match: the error is ", figures,
+                ". This ran in our interpreter, which cannot see a fault in the device's runtime");
+  const std::string verdict = text("the output ", worst.tensor, " does not match: the error is ", figures);
+  if (!result.firstMismatch) return verdict;
+  return text(verdict, ". The first node that diverges is ", result.firstMismatch->node, ", by ",
+              rounded(result.firstMismatch->error));
+}
+
+Comparison compareOn(const Signature& source, const Graph& converted, const Samples& samples, Measure measure,
+                     bool isSeeded) {
+  try {
+    return compare(*source.graph, converted, samples, measure);
+  } catch (const Error& error) {
+    if (error.code != ErrorCode::InvalidModel) throw;
+    if (isSeeded)
+      badUsage("the source model does not run on seeded inputs (", error.message, "); give real ones with --data");
+    badUsage("the source model does not run on these inputs: ", error.message);
+  }
+}
+
+}  // namespace
+
+Verification verify(OpenModel source, OpenModel converted, Options options, const FileSet* extras) {
+  if (options.import.state == StateHandling::Keep) options.import.state = StateHandling::Reset;
+  Options plain;
+  plain.import.state = StateHandling::Reset;
+  if (converted.listed.signatures.size() > 1) plain.import.signature = options.import.signature;
+  Model reference = readAsItIs(source, options, "source");
+  Model candidate = readAsItIs(converted, plain, "converted");
+  const Signature& signature = reference.signatures[0];
+  Graph& other = *candidate.signatures[0].graph;
+  alignEnds(signature, candidate.signatures[0]);
+
+  const double usual = std::max(toleranceFor(*signature.graph), toleranceFor(other));
+  Verification result{.measure = usual > floatTolerance ? Measure::L2 : Measure::Largest,
+                      .tolerance = options.quantize.mostError.value_or(usual)};
+  const bool isSeeded = !options.data && !options.calibration;
+  Samples samples =
+      isSeeded ? seededSamples(*signature.graph, other) : samplesFor(signature, options, extras, !options.data);
+  constexpr size_t mostCalibrationSamples = 4;
+  result.samples = samples.count = options.data ? samples.count : std::min(samples.count, mostCalibrationSamples);
+
+  const Comparison comparison = compareOn(signature, other, samples, result.measure, isSeeded);
+  const auto describe = [&](const Comparison::Pair& pair) {
+    const Origin& origin = pair.value->producer()->origin;
+    return Verification::Difference{
+        pair.value->name, origin.empty() ? pair.value->name : reference.sourceNodes[origin[0]].name, pair.error};
+  };
+  for (const double error : comparison.outputErrors)
+    result.outputs.push_back({signature.outputNames[result.outputs.size()], "", error});
+  for (const Comparison::Pair& pair : comparison.pairs) result.tensors.push_back(describe(pair));
+  if (const Comparison::Pair* pair = firstMismatch(comparison, *signature.graph, result.tolerance))
+    result.firstMismatch = describe(*pair);
+  result.matches = std::ranges::max(comparison.outputErrors) <= result.tolerance;
+  result.message = verdictOf(result);
+  return result;
+}
+
+}  // namespace ferry

@@ -1,0 +1,28 @@
+// Runs two graphs on the same inputs, and finds where they part.
+#pragma once
+
+#include "eval/distance.h"
+#include "eval/samples.h"
+#include "ir/graph.h"
+
+namespace ferry {
+
+struct Comparison {
+  // An inner tensor of the reference that has a namesake in the other graph.
+  struct Pair {
+    const Value* value;
+    double error;
+  };
+
+  std::vector<double> outputErrors;
+  std::vector<Pair> pairs;  // in the reference's order
+};
+
+// The graphs' inputs and outputs correspond by position. Each error is the worst over the samples. An inner tensor is
+// compared in whichever axis order fits best; an input or output is reordered only if its shape shows that it must be.
+Comparison compare(const Graph& reference, const Graph& other, const Samples& samples, Measure measure);
+
+// The first pair that exceeds the tolerance and feeds an output that does; null if there is none.
+const Comparison::Pair* firstMismatch(const Comparison& comparison, const Graph& reference, double tolerance);
+
+}  // namespace ferry

@@ -1,0 +1,37 @@
+// The values that one tensor takes over all samples, and the quantization that loses least of them.
+#pragma once
+
+#include "ir/tensor.h"
+
+namespace ferry {
+
+class Histogram {
+ public:
+  void add(std::span<const float> values);
+
+  // Whether it held infinities, NaNs or the huge constants that masks are made of, which no scale can serve.
+  bool isWild() const { return isWild_; }
+
+  // The range with the least squared error, of rounding and of clipping together; Int16 is symmetric.
+  // An output of the model is never clipped: its extremes are what its user looks for.
+  Element bestElement(DType dtype, bool mayClip) const;
+
+ private:
+  void widen();
+  double errorWithin(double low, double high, double levels) const;
+
+  static constexpr int binCount = 4096;
+  std::vector<int64_t> bins_;  // over [-reach_, reach_)
+  double reach_ = 0;           // a power of two, so that bins merge in pairs as it grows
+  float lowest_ = 0;
+  float highest_ = 0;
+  bool isWild_ = false;
+};
+
+// The element that spans [low, high], which must hold zero.
+Element elementFor(DType dtype, double low, double high);
+
+// The largest magnitude; infinite if any element is not finite.
+float largestMagnitude(std::span<const float> values);
+
+}  // namespace ferry

@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "passes/quantize/histogram.h"
+
+namespace ferry {
+
+float largestMagnitude(std::span<const float> values) {
+  // Magnitudes order as their bits do, with infinity and NaN last, and integer maxima vectorise.
+  uint32_t largest = 0;
+  for (const float value : values) largest = std::max(largest, std::bit_cast<uint32_t>(value) & 0x7FFF'FFFFU);
+  const auto magnitude = std::bit_cast<float>(largest);
+  return std::isnan(magnitude) ? std::numeric_limits<float>::infinity() : magnitude;
+}
+
+void Histogram::add(std::span<const float> values) {
+  constexpr float maskMagnitude = 1e9F;
+  constexpr float smallestMask = -1e4F;  // BERT's
+  const float magnitude = largestMagnitude(values);
+  isWild_ |= magnitude >= maskMagnitude;
+  if (isWild_ || values.empty()) return;
+  if (bins_.empty()) {
+    bins_.resize(binCount);
+    reach_ = 0x1p-40;
+  }
+  while (magnitude >= reach_) widen();
+  const auto perUnit = static_cast<float>(binCount / (2 * reach_));
+  for (const float value : values) {
+    ++bins_[std::min(static_cast<int>((value * perUnit) + (binCount / 2.F)), binCount - 1)];
+    lowest_ = std::min(lowest_, value);
+    highest_ = std::max(highest_, value);
+  }
+  isWild_ = lowest_ <= smallestMask && highest_ < -smallestMask / 10;
+}
+
+void Histogram::widen() {
+  std::vector<int64_t> merged(binCount);
+  for (int bin = 0; bin < binCount; ++bin) merged[(binCount / 4) + (bin / 2)] += bins_[bin];
+  bins_ = std::move(merged);
+  reach_ *= 2;
+}
+
+double Histogram::errorWithin(double low, double high, double levels) const {
+  const double step = (high - low) / levels;
+  const double width = 2 * reach_ / binCount;
+  double error = 0;
+  for (int bin = 0; bin < binCount; ++bin) {
+    if (bin == binCount / 2) continue;  // mostly exact zeros, which every range holds without error
+    const double value = ((bin + 0.5) * width) - reach_;
+    const double clipped = std::max({low - value, value - high, 0.0});
+    error += static_cast<double>(bins_[bin]) * ((clipped * clipped) + (step * step / 12));
+  }
+  return error;
+}
+
+Element Histogram::bestElement(DType dtype, bool mayClip) const {
+  constexpr int tries = 32;
+  double low = lowest_;
+  double high = highest_;
+  if (!mayClip || dtype == DType::Int16 || bins_.empty()) return elementFor(dtype, low, high);
+  const double levels = highestOf(dtype) - lowestOf(dtype);
+  double least = errorWithin(low, high, levels);
+  // One end at a time. Samples to come will reach further than these, so no end gives up more than three quarters.
+  for (double* end : {&high, &low}) {
+    const double extreme = *end;
+    double best = extreme;
+    for (int attempt = 1; attempt <= tries && extreme != 0; ++attempt) {
+      *end = extreme * (1 - (0.75 * attempt / tries));
+      const double error = errorWithin(low, high, levels);
+      if (error < least) std::tie(least, best) = std::pair(error, *end);
+    }
+    *end = best;
+  }
+  return elementFor(dtype, low, high);
+}
+
+Element elementFor(DType dtype, double low, double high) {
+  if (high - low < 1e-20) high = 1;
+  if (dtype == DType::Int16) return {dtype, {{static_cast<float>(std::max(-low, high) / highestOf(dtype))}}};
+  const double scale = static_cast<float>((high - low) / (highestOf(dtype) - lowestOf(dtype)));
+  return {dtype, {{scale}, {std::llround(lowestOf(dtype) - (low / scale))}}};
+}
+
+}  // namespace ferry

@@ -1,0 +1,228 @@
+#include "passes/quantize/plan.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/builder.h"
+#include "ir/core_ops.h"
+#include "ops/assembly.h"
+#include "ops/binary.h"
+#include "ops/convolution.h"
+#include "ops/normalization.h"
+#include "ops/pooling.h"
+#include "ops/reduction.h"
+#include "ops/resampling.h"
+#include "ops/unary.h"
+#include "passes/quantize/weights.h"
+#include "rewrite/support/layers.h"
+
+namespace ferry {
+namespace {
+
+bool isReal(const Value* value) { return value->element() == DType::Float32; }
+
+// Integer kernels for these have no step that rescales.
+bool sharesScale(const Op& op) {
+  const auto* binary = op.as<Binary>();
+  return onlySelects(op) || op.as<Pool>() || op.as<Resize>() ||
+         (binary && (binary->kind == Binary::Min || binary->kind == Binary::Max));
+}
+
+// The kernels of ops with a bounded result build its scale into their tables.
+std::optional<Element> fixedResult(const Op& op, DType dtype) {
+  const auto* unary = op.as<Unary>();
+  const auto* softmax = op.as<Softmax>();
+  const bool isShare = (unary && unary->kind == Unary::Sigmoid) || (softmax && !softmax->log);
+  const bool isSigned =
+      (unary && unary->kind == Unary::Tanh) || (op.as<Normalize>() && op.as<Normalize>()->kind == Normalize::L2);
+  if (!isShare && !isSigned)
+    return softmax && dtype == DType::Int8 ? std::optional(Element(dtype, {{1. / 16}, {127}})) : std::nullopt;
+  if (dtype == DType::Int16) return Element(dtype, {{1. / 32768}});
+  return isShare ? Element(dtype, {{1. / 256}, {-128}}) : Element(dtype, {{1. / 128}});
+}
+
+// The mean error that rounding the weights adds to each output channel, given the mean of each input channel.
+std::vector<double> roundingShift(const Node& layer, const Constant& weights, const Element& element,
+                                  const std::vector<double>& means) {
+  const int64_t rows = weights.shape()[0];
+  const auto width = static_cast<size_t>(weights.shape().back());
+  const auto groups = static_cast<int64_t>(means.size() / width);
+  std::vector<double> shifts(rows);
+  if (layer.is<ConvTranspose>() || groups == 0) return shifts;  // there, each result sees only some of the taps
+  forEachRow(weights, [&](int64_t row, std::span<const float> values) {
+    const double scale = element.quantization->scales[element.quantization->isPerAxis() ? row : 0];
+    const double* mean = means.data() + (row / (rows / groups) * width);
+    for (size_t i = 0; i < values.size(); ++i)
+      shifts[row] += ((std::nearbyint(values[i] / scale) * scale) - values[i]) * mean[i % width];
+  });
+  return shifts;
+}
+
+class Planner {
+ public:
+  Planner(const Graph& graph, DType activations, const Calibration& calibration, const Target& target)
+      : graph_(graph),
+        dtype_(activations),
+        calibration_(calibration),
+        target_(target),
+        plan_(graph.nodeCount()),
+        elements_(graph.valueCount()) {}
+
+  QuantizationPlan plan(const NodeFilter& staysFloat) {
+    const std::vector<Node*> nodes = graph_.nodes();
+    std::vector<bool> isWanted(graph_.nodeCount());
+    const auto wantsIntegers = [&](const Use& use) { return use.node && isWanted[use.node->id()]; };
+    const auto feedsIntegers = [&](const Value* value) { return std::ranges::all_of(value->uses(), wantsIntegers); };
+    for (const Node* node = graph_.last(); node; node = node->previous())
+      isWanted[node->id()] = isCandidate(*node) && !staysFloat(*node) &&
+                             (!onlySelects(node->op()) || std::ranges::all_of(node->outputs(), feedsIntegers));
+
+    const auto isInteger = [&](const Value* value) {
+      return !isReal(value) || weightsOf(value) || (value->producer() && plan_[value->producer()->id()]);
+    };
+    for (const Node* node : nodes) {
+      const bool follows = onlySelects(node->op()) && isCandidate(*node) && !staysFloat(*node) &&
+                           !weightsOf(node->input()) && std::ranges::all_of(node->inputs(), isInteger);
+      if (isWanted[node->id()] || follows) planNode(*node);
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  bool isCandidate(const Node& node) const {
+    if (node.op().kind().seesQuantization || !std::ranges::all_of(node.outputs(), isReal) ||
+        std::ranges::none_of(node.inputs(), isReal))
+      return false;
+    const auto isWild = [&](const Value* value) {
+      return !value->constant() && calibration_.histograms[value->id()].isWild();
+    };
+    return std::ranges::none_of(node.inputs(), isWild) && std::ranges::none_of(node.outputs(), isWild);
+  }
+
+  // A tensor that only goes on to be joined with others is made in their common scale at once.
+  Element elementOf(const Value* value) {
+    std::optional<Element>& element = elements_[value->id()];
+    if (element) return *element;
+    const Node* user = value->uses().size() == 1 ? value->uses()[0].node : nullptr;
+    const Value* model = user && user->is<Concat>() && isCandidate(*user) ? user->output() : value;
+    return *(element = calibration_.histograms[model->id()].bestElement(dtype_, !reachesOutput(model)));
+  }
+
+  static bool reachesOutput(const Value* value) {
+    for (; value->uses().size() == 1 && value->uses()[0].node; value = value->uses()[0].node->output()) {
+      const Op& op = value->uses()[0].node->op();
+      if (!onlySelects(op) && !op.as<Softmax>()) return false;
+    }
+    return value->isOutput();
+  }
+
+  std::optional<Constant> quantizedConstant(const Constant& constant) const {
+    float low = 0;
+    float high = 0;
+    forEachRow(constant, [&](int64_t, std::span<const float> row) {
+      for (const float value : row) std::tie(low, high) = std::minmax({low, high, value});
+    });
+    if (!std::isfinite(high - low)) return std::nullopt;
+    return constant.converted(elementFor(dtype_, low, high));
+  }
+
+  static Constant realsOf(const Value* weights) { return weightsOf(weights)->converted(DType::Float32); }
+
+  std::optional<QuantizedNode> planLayer(const Node& node, bool perChannel) {
+    const bool hasBias = node.inputs().size() > 2;
+    if (!weightsOf(node.input(1)) || (hasBias && !weightsOf(node.input(2)))) return std::nullopt;
+    const Constant weights = realsOf(node.input(1));
+    const Element x = elementOf(node.input());
+    std::vector<double> magnitudes = rowMagnitudes(weights);
+    std::vector<double> bias = hasBias ? realsOf(node.input(2)).reals() : std::vector<double>(magnitudes.size());
+    // A channel with tiny weights still needs a scale in which its bias fits.
+    constexpr double biasSteps = 0x1p23;
+    for (size_t row = 0; row < bias.size(); ++row)
+      magnitudes[row] = std::max(magnitudes[row], std::abs(bias[row]) / x.quantization->scales[0] / biasSteps);
+    if (magnitudes.empty() || !std::isfinite(std::ranges::max(magnitudes))) return std::nullopt;
+
+    const Element stored = symmetricInt8(magnitudes, perChannel);
+    const std::vector<double> shifts = roundingShift(node, weights, stored, calibration_.inputMeans[node.id()]);
+    for (size_t row = 0; row < bias.size(); ++row) bias[row] -= shifts[row];
+    const std::optional<Constant> corrected =
+        integerBias(Tensor::ofReals(DType::Float32, {std::ssize(bias)}, bias), x, stored);
+    if (!corrected) return std::nullopt;
+    return QuantizedNode{{{.element = x}, {.constant = weights.converted(stored)}, {.constant = corrected}},
+                         {elementOf(node.output())}};
+  }
+
+  std::optional<QuantizedNode> planOther(const Node& node) {
+    std::optional<Element> shared;
+    if (sharesScale(node.op())) {
+      const bool hasOneSource =
+          !weightsOf(node.input()) && (node.is<Pad>() || std::ranges::count_if(node.inputs(), isReal) == 1);
+      shared = elementOf(hasOneSource ? node.input() : node.output());
+    }
+    QuantizedNode planned;
+    for (const Value* input : node.inputs()) {
+      QuantizedNode::Operand& operand = planned.operands.emplace_back();
+      if (!isReal(input)) continue;
+      if (!weightsOf(input))
+        operand.element = shared ? *shared : elementOf(input);
+      else if (!(operand.constant = shared ? realsOf(input).converted(*shared) : quantizedConstant(realsOf(input))))
+        return std::nullopt;
+    }
+    const std::optional<Element> imposed = shared ? shared : fixedResult(node.op(), dtype_);
+    for (const Value* output : node.outputs()) planned.results.push_back(imposed ? *imposed : elementOf(output));
+    return planned;
+  }
+
+  // Other limits are ones that exact rules can meet.
+  bool isRunnable(const Node& node, const QuantizedNode& planned) const {
+    if (target_.fusesQuantization()) return true;
+    Graph trial;
+    Values operands;
+    for (const auto& [element, constant] : planned.operands) {
+      const Value* input = constant ? nullptr : node.input(operands.size());
+      if (!input || input->constant())
+        operands.push_back(trial.addConstant(constant ? *constant : *input->constant()));
+      else
+        operands.push_back(trial.addInput(element ? input->type().withElement(*element) : input->type()));
+    }
+    Types results;
+    for (const Element& element : planned.results)
+      results.push_back(node.output(results.size())->type().withElement(element));
+    const Verdict refusal = target_.verdictOn(*trial.addNode(node.op(), operands, {}, results, nullptr));
+    return !refusal || (refusal->limit != Limit::Quantization && refusal->limit != Limit::ElementType &&
+                        refusal->limit != Limit::Op);
+  }
+
+  void planNode(const Node& node) {
+    for (const bool perChannel : {true, false}) {
+      std::optional<QuantizedNode> planned = isLayer(node.op()) ? planLayer(node, perChannel)
+                                             : perChannel       ? planOther(node)
+                                                                : std::nullopt;
+      if (!planned || !isRunnable(node, *planned)) continue;
+      for (size_t i = 0; i < planned->results.size(); ++i) elements_[node.output(i)->id()] = planned->results[i];
+      plan_[node.id()] = std::move(planned);
+      return;
+    }
+  }
+
+  const Graph& graph_;
+  DType dtype_;
+  const Calibration& calibration_;
+  const Target& target_;
+  QuantizationPlan plan_;
+  std::vector<std::optional<Element>> elements_;  // by value id
+};
+
+}  // namespace
+
+bool onlySelects(const Op& op) {
+  if (const auto* pool = op.as<Pool>()) return pool->kind == Pool::Max;
+  if (const auto* reduce = op.as<Reduce>()) return reduce->kind == Reduce::Max || reduce->kind == Reduce::Min;
+  return op.kind().moves > 0;
+}
+
+QuantizationPlan planQuantization(const Graph& graph, DType activations, const Calibration& calibration,
+                                  const Target& target, const NodeFilter& staysFloat) {
+  return Planner(graph, activations, calibration, target).plan(staysFloat);
+}
+
+}  // namespace ferry

@@ -1,0 +1,29 @@
+// Which nodes are to be quantized, and how. The graph itself is still float, so a plan can be simulated and revised.
+#pragma once
+
+#include "passes/quantize/calibration.h"
+#include "passes/quantize/quantize.h"
+
+namespace ferry {
+
+struct QuantizedNode {
+  // An operand is quantized to `element` on its way in, or is replaced by `constant`. Integers have neither.
+  struct Operand {
+    std::optional<Element> element;
+    std::optional<Constant> constant;
+  };
+
+  std::vector<Operand> operands;
+  std::vector<Element> results;
+};
+
+// By node id; nothing for a node that stays as it is.
+using QuantizationPlan = std::vector<std::optional<QuantizedNode>>;
+
+QuantizationPlan planQuantization(const Graph& graph, DType activations, const Calibration& calibration,
+                                  const Target& target, const NodeFilter& staysFloat);
+
+// Whether the op only picks among its operands' elements, so that quantizing it gains nothing by itself.
+bool onlySelects(const Op& op);
+
+}  // namespace ferry

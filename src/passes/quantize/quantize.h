@@ -1,0 +1,36 @@
+// Post-training quantization. It runs on a float graph that is legal for the target already, and leaves nodes that
+// still need legalising.
+#pragma once
+
+#include "eval/samples.h"
+#include "rewrite/target.h"
+
+namespace ferry {
+
+using NodeFilter = std::function<bool(const Node&)>;
+
+// Stores large float32 weights as Float16, or as Int8 with a scale for each output channel, behind a Dequantize.
+// Covers subgraphs, and gives the number of tensors that shrank.
+int64_t compressWeights(Graph& graph, DType stored, const Target& target, const NodeFilter& staysFloat);
+
+struct QuantizationResult {
+  struct Layer {
+    Origin origin;
+    double error;  // that this node alone adds to its result: the L2 distance over the L2 norm
+    bool staysFloat;
+  };
+
+  double error = 0;           // of the graph's outputs, simulated on the first samples
+  std::vector<Layer> layers;  // worst first
+};
+
+// Int8 or Int16 activations with int8 weights, for every node that the target can run so; subgraphs stay float.
+// With `mostError`, the worst layers stay float until the outputs' error is within it.
+QuantizationResult quantize(Graph& graph, DType activations, const Samples& samples, const Target& target,
+                            const NodeFilter& staysFloat, std::optional<double> mostError);
+
+// Float inputs and outputs that border on quantized values, and quantized ones, get this element type.
+// Says whether there was any.
+bool setInterfaceType(Graph& graph, DType dtype);
+
+}  // namespace ferry

@@ -1,0 +1,61 @@
+#include "passes/quantize/simulation.h"
+
+#include <algorithm>
+
+#include "eval/distance.h"
+#include "eval/interpreter.h"
+
+namespace ferry {
+namespace {
+
+constexpr size_t mostSamples = 4;
+
+Tensor rounded(const Tensor& tensor, const Element& element) {
+  return tensor.converted(element).converted(DType::Float32);
+}
+
+std::vector<Tensor> runRounded(const QuantizedNode& planned, std::vector<Tensor> inputs, const RunOptions::Step& step) {
+  inputs.resize(planned.operands.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [element, constant] = planned.operands[i];
+    if (element) inputs[i] = rounded(inputs[i], *element);
+    if (constant) inputs[i] = constant->load().converted(DType::Float32);
+  }
+  std::vector<Tensor> results = step(std::move(inputs));
+  for (size_t i = 0; i < results.size(); ++i) results[i] = rounded(results[i], planned.results[i]);
+  return results;
+}
+
+double worstError(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
+  double worst = 0;
+  for (size_t i = 0; i < actual.size(); ++i) worst = std::max(worst, distance(actual[i], expected[i], Measure::L2));
+  return worst;
+}
+
+}  // namespace
+
+Simulation::Simulation(const Graph& graph, const Samples& samples, const QuantizationPlan& plan)
+    : graph_(graph), samples_(samples), layerErrors_(graph.nodeCount()) {
+  const size_t count = std::min(samples.count, mostSamples);
+  const auto around = [&](const Node& node, const std::vector<Tensor>& inputs, const RunOptions::Step& step) {
+    std::vector<Tensor> exact = step(inputs);
+    if (const auto& planned = plan[node.id()])
+      layerErrors_[node.id()] += worstError(runRounded(*planned, inputs, step), exact) / static_cast<double>(count);
+    return exact;
+  };
+  for (size_t index = 0; index < count; ++index)
+    floatOutputs_.push_back(run(graph, samples.load(index), {.around = around}));
+}
+
+double Simulation::errorOf(const QuantizationPlan& plan) const {
+  const auto around = [&](const Node& node, std::vector<Tensor> inputs, const RunOptions::Step& step) {
+    const auto& planned = plan[node.id()];
+    return planned ? runRounded(*planned, std::move(inputs), step) : step(std::move(inputs));
+  };
+  double total = 0;
+  for (size_t index = 0; index < floatOutputs_.size(); ++index)
+    total += worstError(run(graph_, samples_.load(index), {.around = around}), floatOutputs_[index]);
+  return total / static_cast<double>(floatOutputs_.size());
+}
+
+}  // namespace ferry

@@ -1,0 +1,83 @@
+#include "passes/quantize/weights.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/builder.h"
+#include "ir/core_ops.h"
+#include "ops/indexing.h"
+#include "passes/quantize/histogram.h"
+#include "passes/quantize/quantize.h"
+#include "rewrite/support/layers.h"
+
+namespace ferry {
+namespace {
+
+// Below this, the scales and the extra node cost about as much as is saved.
+constexpr int64_t fewestCompressed = 1024;
+
+std::optional<Constant> compressed(const Constant& weights, DType stored) {
+  const std::vector<double> magnitudes = rowMagnitudes(weights);
+  if (std::ranges::max(magnitudes) > (stored == DType::Float16 ? highestOf(stored) : highestOf(DType::Float32)))
+    return std::nullopt;
+  return weights.converted(stored == DType::Float16 ? stored : symmetricInt8(magnitudes, true));
+}
+
+bool holdsWeights(const Use& use) {
+  return use.node && (isLayer(use.node->op()) ? use.slot == 1 : use.node->is<Gather>() && use.slot == 0);
+}
+
+bool compress(Value* weights, Node& firstUser, DType stored, const Target& target) {
+  const std::optional<Constant> small = compressed(*weights->constant(), stored);
+  if (!small) return false;
+  Builder b(firstUser);
+  Value* restored = b.add(Dequantize(), {b.constant(*small)});
+  restored->producer()->input()->name = weights->name;
+  if (target.verdictOn(*restored->producer())) {
+    b.graph().erase(restored->producer());
+    return false;
+  }
+  b.graph().replace(weights, restored);
+  return true;
+}
+
+}  // namespace
+
+void forEachRow(const Constant& weights, const std::function<void(int64_t, std::span<const float>)>& visit) {
+  const int64_t count = weights.shape().empty() ? 1 : weights.shape()[0];
+  const SourcePtr bytes = buffered(weights.bytes());
+  const Tensor row(DType::Float32, {count == 0 ? 0 : weights.count() / count});
+  for (int64_t index = 0; index < count; ++index) {
+    bytes->read(index * row.bytes().size(), row.bytes());
+    visit(index, row.as<float>());
+  }
+}
+
+std::vector<double> rowMagnitudes(const Constant& weights) {
+  std::vector<double> magnitudes;
+  forEachRow(weights, [&](int64_t, std::span<const float> row) { magnitudes.push_back(largestMagnitude(row)); });
+  return magnitudes;
+}
+
+Element symmetricInt8(std::vector<double> magnitudes, bool perRow) {
+  constexpr double smallest = 1e-12;  // a row of zeros still needs a scale
+  if (!perRow) magnitudes = {std::ranges::max(magnitudes)};
+  for (double& scale : magnitudes) scale = static_cast<float>(std::max(scale, smallest) / highestOf(DType::Int8));
+  return {DType::Int8, {std::move(magnitudes)}};
+}
+
+int64_t compressWeights(Graph& graph, DType stored, const Target& target, const NodeFilter& staysFloat) {
+  const auto mayShrink = [&](const Use& use) { return holdsWeights(use) && !staysFloat(*use.node); };
+  int64_t count = 0;
+  for (Graph* each : withSubgraphs(graph))
+    for (Node* node : each->nodes())
+      for (Value* input : Values(node->inputs())) {
+        const bool isLarge =
+            input->constant() && input->dtype() == DType::Float32 && input->constant()->count() >= fewestCompressed;
+        if (isLarge && !input->uses().empty() && std::ranges::all_of(input->uses(), mayShrink))
+          count += compress(input, *node, stored, target) ? 1 : 0;
+      }
+  return count;
+}
+
+}  // namespace ferry

@@ -1,0 +1,114 @@
+#include "passes/quantize/quantize.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "eval/distance.h"
+#include "eval/interpreter.h"
+#include "ir/core_ops.h"
+#include "ir/invariants.h"
+#include "ir/noise.h"
+#include "passes/quantize/histogram.h"
+#include "passes/simplify.h"
+#include "support/graphs.h"
+
+namespace ferry {
+namespace {
+
+using testing::ElementsAre;
+
+constexpr std::string_view network = R"((x: float32[4,32]) {
+  w = float32[48,32] random  b = float32[48] random  v = float32[8,48] random
+  hidden = Dense(x, w, b) min=0
+  gate = Sigmoid(hidden)
+  gated = Mul(hidden, gate)
+  y = Dense(gated, v)
+  return y
+})";
+
+const NodeFilter nothing = [](const Node&) { return false; };
+
+std::vector<Tensor> sample(size_t index) { return {noise(DType::Float32, {4, 32}, 0, 1, index)}; }
+
+struct Quantized {
+  std::unique_ptr<Graph> graph;
+  QuantizationResult result;
+  double error;  // on a sample that calibration did not see
+};
+
+Quantized quantized(DType dtype, const TestTarget::Judge& judge = without({}), std::optional<double> mostError = {}) {
+  auto graph = parseGraph(network);
+  const Tensor expected = run(*graph, sample(100))[0];
+  const QuantizationResult result = quantize(*graph, dtype, {32, sample}, TestTarget(judge), nothing, mostError);
+  checkInvariants(*graph);
+  simplify(*graph);
+  const double error = distance(run(*graph, sample(100))[0], expected, Measure::L2);
+  return {std::move(graph), result, error};
+}
+
+TEST(Quantize, LeavesNoFloatOpInsideAndPredictsItsError) {
+  const auto [graph, result, error] = quantized(DType::Int8);
+  EXPECT_THAT(labelsOf(*graph), ElementsAre("Quantize", "Dense", "Sigmoid", "Mul", "Dense", "Dequantize"));
+  EXPECT_EQ(text(graph->nodes()[2]->output()->element()), "int8(0.00390625,-128)");
+  EXPECT_LT(error, 0.02);
+  EXPECT_NEAR(result.error, error, error / 2);
+  EXPECT_TRUE(std::ranges::is_sorted(result.layers, std::greater(), &QuantizationResult::Layer::error));
+}
+
+TEST(Quantize, SixteenBitsLoseLess) { EXPECT_LT(quantized(DType::Int16).error, quantized(DType::Int8).error * 0.7); }
+
+TEST(Quantize, AnOpThatTheTargetLacksInIntegersStaysFloat) {
+  EXPECT_THAT(labelsOf(*quantized(DType::Int8, without({"Dense"})).graph),
+              ElementsAre("Dense", "Quantize", "Sigmoid", "Mul", "Dequantize", "Dense"));
+}
+
+TEST(Quantize, AnErrorBudgetKeepsTheWorstLayersFloat) {
+  const double budget = quantized(DType::Int8).result.error * 0.9;
+  const QuantizationResult result = quantized(DType::Int8, without({}), budget).result;
+  EXPECT_LE(result.error, budget);
+  EXPECT_TRUE(result.layers.front().staysFloat);
+  EXPECT_FALSE(result.layers.back().staysFloat);
+}
+
+TEST(Quantize, TheInterfaceCanBeUnsigned) {
+  const auto graph = quantized(DType::Int8).graph;
+  const std::vector<Tensor> expected = run(*graph, sample(1));
+  ASSERT_TRUE(setInterfaceType(*graph, DType::UInt8));
+  const Tensor actual = run(*graph, {sample(1)[0].converted(graph->inputs()[0]->element())})[0];
+  EXPECT_EQ(actual.dtype(), DType::UInt8);
+  expectClose(actual.converted(DType::Float32), expected[0]);
+}
+
+TEST(Quantize, AMaskStaysFloat) {
+  const auto graph = parseGraph(
+      "(x: float32[4,32]) { mask = float32[4,1] {0,0,0,-3e38}  t = Tanh(x)  m = Add(t, mask)  y = Softmax(m) axis=0  "
+      "return y }");
+  quantize(*graph, DType::Int8, {4, sample}, TestTarget(without({})), nothing, {});
+  EXPECT_THAT(labelsOf(*graph), ElementsAre("Quantize", "Tanh", "Dequantize", "Add", "Softmax"));
+}
+
+TEST(Histogram, ClipsARareOutlierUnlessItIsAnOutput) {
+  Histogram histogram;
+  histogram.add(noise(DType::Float32, {2'000'000}, -1, 1, 1).as<float>());
+  histogram.add(std::vector{3.F});
+  EXPECT_NEAR(histogram.bestElement(DType::Int8, false).quantization->scales[0], 4. / 255, 1e-5);
+  EXPECT_LT(histogram.bestElement(DType::Int8, true).quantization->scales[0], 2.6 / 255);
+}
+
+TEST(CompressWeights, ShrinksLargeWeightsOnly) {
+  for (const DType stored : {DType::Float16, DType::Int8}) {
+    const auto compress = [&](Graph& graph) {
+      EXPECT_EQ(compressWeights(graph, stored, TestTarget(without({})), nothing), 1);
+      EXPECT_EQ(graph.first()->input()->dtype(), stored);
+    };
+    afterChange(network, compress, stored == DType::Int8 ? 1e-2 : 1e-3);
+  }
+}
+
+TEST(CompressWeights, WeightsTooLargeForHalfPrecisionStay) {
+  const auto graph = parseGraph("(x: float32[1,64]) { w = float32[64,64] {1e6}  y = Dense(x, w)  return y }");
+  EXPECT_EQ(compressWeights(*graph, DType::Float16, TestTarget(without({})), nothing), 0);
+}
+
+}  // namespace
+}  // namespace ferry
