@@ -1,5 +1,6 @@
 #include "formats/format.h"
 
+#include "formats/mindspore/read/reader.h"
 #include "formats/mindspore/write/writer.h"
 
 namespace ferry {
@@ -8,6 +9,9 @@ std::vector<Format> mindsporeFormats() {
   return {{.name = "ms",
            .title = "MindSpore Lite",
            .extension = ".ms",
+           .recognise = mindspore::recognise,
+           .read = mindspore::read,
+           .readOps = mindspore::readOps,
            .writer = mindspore::makeWriter,
            .writtenOps = mindspore::writtenOps}};
 }

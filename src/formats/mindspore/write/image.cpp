@@ -85,11 +85,10 @@ TensorIndices emitConvTranspose(Emitter& e, const Node& node) {
   Window window = op.window;
   Ints added;
   for (int64_t& after : window.padAfter) after += added.emplace_back(std::max<int64_t>(-after, 0));
-  const auto pads = e.list(padsOf(window));
-  const auto attributes = fb::CreateDeconvolution(e.out(), nhwc, e.list(kernelOf(weights)), e.list(window.strides),
-                                                  e.list(window.dilations), fb::PadMode::Explicit, pads, pads,
-                                                  op.groups, weights.dim(-1).value() * op.groups,
-                                                  weights.dim(0).value(), functionOf(op.activation), e.list(added));
+  const auto attributes = fb::CreateDeconvolution(
+      e.out(), nhwc, e.list(kernelOf(weights)), e.list(window.strides), e.list(window.dilations), fb::PadMode::Explicit,
+      e.list(padsOf(window)), op.groups, weights.dim(-1).value() * op.groups, weights.dim(0).value(),
+      functionOf(op.activation), e.list(added));
   return {e.add({Kind::Conv2dTransposeFusion, attributes},
                 weightedInputs(e, node, op.groups > 1 ? Ints() : Ints{3, 1, 2, 0}))};
 }
