@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "ops/convolution.h"
+#include "ops/indexing.h"
 #include "ops/linear.h"
 #include "ops/support/interpolation.h"
 #include "ops/support/layer_checks.h"
@@ -124,15 +125,24 @@ Expr inverseRealDft(Builder& b, const Complex& x, int64_t axis, const Dim& lengt
   return {b, dft(b, weighted, axis, length, length, true).real};
 }
 
-Complex stft(Builder& b, const Complex& x, Value* window, int64_t length, int64_t step, int64_t bins) {
+Complex stft(Builder& b, const Complex& x, Value* window, const Dim& length, const Dim& step, const Dim& bins) {
   checkRank("signal", x.real->type(), 2);
-  if (length < 1) invalid("its frame length ", length, " is not positive");
+  if (min(length, step).upperBound() < 1) invalid("its frame length ", length, " or step ", step, " is not positive");
   if (window) checkShape("window", window->type(), {length});
+  if (!length.isStatic() || !step.isStatic()) {
+    const Dim count = max(floorDiv(x.real->dim(1) - length, max(step, 1)) + 1, 0);
+    const Expr samples = (iota(b, count) * sizeScalar(b, step, DType::Int32)).unsqueeze({1}) + iota(b, length);
+    const auto framed = [&](const Expr& signal) {
+      const Expr frames = signal.apply(Gather{1}, {samples});
+      return window ? frames.binary(Binary::Mul, window) : frames;
+    };
+    return dft(b, mapped(b, x, framed), 2, length, bins);
+  }
   const Complex filters =
       mapped(b, rootsOfUnity(b, {bins, length}, length, -1, x.real->dtype()),
              [&](const Expr& roots) { return (window ? roots.binary(Binary::Mul, window) : roots).unsqueeze({2}); });
   Conv frames{Layout::ChannelsLast, Window::plain(1)};
-  frames.window.strides = {step};
+  frames.window.strides = {step.value()};
   return multiplied(b, x, filters,
                     [&](const Expr& signal, Value* filter) { return signal.unsqueeze({2}).apply(frames, {filter}); });
 }

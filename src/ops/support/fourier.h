@@ -22,6 +22,6 @@ Complex dft(Builder& b, const Complex& x, int64_t axis, const Dim& length, const
 Expr inverseRealDft(Builder& b, const Complex& x, int64_t axis, const Dim& length);
 
 // From [batch, samples] to [batch, frames, bins]. The window is [length], or null.
-Complex stft(Builder& b, const Complex& x, Value* window, int64_t length, int64_t step, int64_t bins);
+Complex stft(Builder& b, const Complex& x, Value* window, const Dim& length, const Dim& step, const Dim& bins);
 
 }  // namespace ferry

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
 #include "ops/indexing.h"
+#include "ops/support/layer_checks.h"
 
 namespace ferry {
 namespace {
@@ -15,7 +17,8 @@ constexpr int64_t mostSeparateTaps = 4;
 
 Expr real(Builder& b, const Dim& size) { return sizeScalar(b, size, DType::Float32); }
 
-Expr scaleOf(Builder& b, const Resize& resize, int64_t axis, const Dim& size) {
+Expr scaleOf(Builder& b, const Resize& resize, int64_t axis, const Dim& size, Value* computed) {
+  if (computed) return {b, computed};
   return resize.scales.empty() ? real(b, resize.shape[axis]) / real(b, size) : Expr(b, b.scalar(resize.scales[axis]));
 }
 
@@ -28,19 +31,19 @@ Dim reachOf(const Resize& resize, int64_t axis, const Dim& size) {
   return static_cast<int64_t>(reach);
 }
 
-Expr interpolated(const Expr& x, const Resize& resize, int64_t axis) {
+Expr interpolated(const Expr& x, const Resize& resize, int64_t axis, Value* computed) {
   Builder& b = x.builder();
   const Dim size = x->dim(axis);
   const Dim reach = reachOf(resize, axis, size);
   const Dim tapCount = reach * 2;
   // Both are [taps, result].
-  const Expr at = sourcePositions(b, resize, axis, size).unsqueeze({0});
+  const Expr at = sourcePositions(b, resize, axis, size, computed).unsqueeze({0});
   const Expr taps =
       at.unary(Unary::Floor) + (iota(b, tapCount).cast(DType::Float32) - real(b, reach - 1)).unsqueeze({1});
   const Expr within = withinAxis(taps, size);
 
   Expr distance = (taps - at).unary(Unary::Abs);
-  if (resize.antialias) distance = distance * scaleOf(b, resize, axis, size).binary(Binary::Min, 1.0);
+  if (resize.antialias) distance = distance * scaleOf(b, resize, axis, size, computed).binary(Binary::Min, 1.0);
   Expr weights = resize.method == Resize::Method::Cubic ? cubicWeight(distance, resize.cubicCoefficient)
                                                         : (1 - distance).clip(Clamp::relu());
   if (resize.excludesOutside) weights = weights * isZero(taps - within);
@@ -70,13 +73,37 @@ Expr masked(const Expr& y, const Resize& resize, int64_t axis, const Dim& size) 
   return at.binary(Binary::Equal, withinAxis(at, size)).select(y, y.like(resize.outsideValue));
 }
 
+// `computed` has, for each axis of x, a scale that is known only at run time, or null.
+Expr resizedAlong(const Expr& x, const Resize& resize, Ints axes, const Values& computed) {
+  const bool isNearest = resize.method == Resize::Method::Nearest;
+  std::ranges::reverse(axes);  // the outer axes last: they gather long runs, which is cheap even on a grown tensor
+  Expr y = isNearest || isFloat(x->dtype()) ? x : x.cast(DType::Float32);
+  for (const int64_t axis : axes)
+    y = isNearest ? y.apply(Gather{axis}, {nearestIndices(x.builder(), resize, axis, x->dim(axis), computed[axis])})
+                  : interpolated(y, resize, axis, computed[axis]);
+  if (resize.coordinates == Coordinates::CropAndResize)
+    for (const int64_t axis : axes) y = masked(y, resize, axis, x->dim(axis));
+  return y->dtype() == x->dtype() ? y : y.cast(x->dtype());
+}
+
+// Looks through a Concat, by which exporters join the constant scales of batch and channels to the computed ones.
+Expr elementOf(const Expr& vector, int64_t index) {
+  if (vector->producedBy<Concat>() && std::ranges::all_of(typesOf(vector->producer()->inputs()), &Type::isStatic)) {
+    for (Value* part : vector->producer()->inputs()) {
+      if (index < part->dim(0).value()) return Expr(vector.builder(), part).narrow(0, index, 1).squeeze({0});
+      index -= part->dim(0).value();
+    }
+  }
+  return vector.narrow(0, index, 1).squeeze({0});
+}
+
 }  // namespace
 
 // The order of operations is that of the runtimes, because rounding decides between two equally near elements.
-Expr sourcePositions(Builder& b, const Resize& resize, int64_t axis, const Dim& size) {
+Expr sourcePositions(Builder& b, const Resize& resize, int64_t axis, const Dim& size, Value* computed) {
   const Dim& count = resize.shape[axis];
   const Expr index = iota(b, count).cast(DType::Float32);
-  const Expr scale = scaleOf(b, resize, axis, size);
+  const Expr scale = scaleOf(b, resize, axis, size, computed);
   const Expr last = real(b, size - 1);
   const Expr intervals = real(b, max(count - 1, 1));
   const auto scaled = [&](const Expr& at) {
@@ -97,8 +124,8 @@ Expr sourcePositions(Builder& b, const Resize& resize, int64_t axis, const Dim& 
   return last * resize.cropBegin[axis] + step * resize.cropLength[axis] * last / intervals;
 }
 
-Expr nearestIndices(Builder& b, const Resize& resize, int64_t axis, const Dim& size) {
-  const Expr at = sourcePositions(b, resize, axis, size);
+Expr nearestIndices(Builder& b, const Resize& resize, int64_t axis, const Dim& size, Value* computed) {
+  const Expr at = sourcePositions(b, resize, axis, size, computed);
   const Expr low = at.unary(Unary::Floor);
   // ONNX Runtime takes what is this close to a tie for one.
   const double half = resize.multiplies ? 0.5 : 0.5 + 1e-6;
@@ -129,16 +156,26 @@ Expr cubicWeight(const Expr& distance, double coefficient) {
 }
 
 Expr resizedByGathers(const Expr& x, const Resize& resize) {
-  const bool isNearest = resize.method == Resize::Method::Nearest;
-  Ints axes = resize.resizedAxes(x->shape());
-  std::ranges::reverse(axes);  // the outer axes last: they gather long runs, which is cheap even on a grown tensor
-  Expr y = isNearest || isFloat(x->dtype()) ? x : x.cast(DType::Float32);
-  for (const int64_t axis : axes)
-    y = isNearest ? y.apply(Gather{axis}, {nearestIndices(x.builder(), resize, axis, x->dim(axis))})
-                  : interpolated(y, resize, axis);
+  return resizedAlong(x, resize, resize.resizedAxes(x->shape()), Values(x->rank()));
+}
+
+Expr resizedByComputedScales(const Expr& x, Resize resize, const Ints& axes, const Expr& scales) {
+  checkShape("scales", scales->type(), {std::ssize(axes)});
   if (resize.coordinates == Coordinates::CropAndResize)
-    for (const int64_t axis : axes) y = masked(y, resize, axis, x->dim(axis));
-  return y->dtype() == x->dtype() ? y : y.cast(x->dtype());
+    unsupported("it crops by scales that are known only at run time");
+  resize.shape = x->shape();
+  resize.scales.clear();
+  Values computed(x->rank());
+  Ints changed;
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    const Expr scale = elementOf(scales, i).cast(DType::Float32);
+    if (scale->constant() && scale->constant()->uniformValue() == 1) continue;
+    const int64_t axis = changed.emplace_back(resolveAxis(axes[i], x->rank()));
+    computed[axis] = scale;
+    resize.shape[axis] = max(x.builder().readSizes((real(x.builder(), x->dim(axis)) * scale).cast(DType::Int32))[0], 0);
+  }
+  resize.infer(typesOf({x}));
+  return resizedAlong(x, resize, changed, computed);
 }
 
 }  // namespace ferry

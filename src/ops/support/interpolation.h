@@ -7,9 +7,10 @@
 namespace ferry {
 
 // For each index of the result along `axis`, where it lies in an input of `size`, as float32.
-Expr sourcePositions(Builder& b, const Resize& resize, int64_t axis, const Dim& size);
+// `computed` is a scale that stands in for the op's.
+Expr sourcePositions(Builder& b, const Resize& resize, int64_t axis, const Dim& size, Value* computed = nullptr);
 // The int32 indices of the elements nearest to those.
-Expr nearestIndices(Builder& b, const Resize& resize, int64_t axis, const Dim& size);
+Expr nearestIndices(Builder& b, const Resize& resize, int64_t axis, const Dim& size, Value* computed = nullptr);
 
 // An index, of any type, clamped to an axis of `size`.
 Expr withinAxis(const Expr& index, const Dim& size);
@@ -20,5 +21,7 @@ Expr isZero(const Expr& whole);
 Expr cubicWeight(const Expr& distance, double coefficient);
 
 Expr resizedByGathers(const Expr& x, const Resize& resize);
+// The same with one scale for each of `axes` in a tensor. They also decide the result's sizes, rounded down.
+Expr resizedByComputedScales(const Expr& x, Resize resize, const Ints& axes, const Expr& scales);
 
 }  // namespace ferry
