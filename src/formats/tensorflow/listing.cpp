@@ -33,6 +33,15 @@ std::vector<Step*> neededSteps(Region region, const std::map<Port, Port>& writte
   }
 }
 
+// TensorFlow asks for a placeholder even if only a control edge needs it, so it stays an input.
+void keepControlInputs(Program& program, Region& main, const std::vector<Step*>& reached) {
+  const std::vector<Step*> needed = stepsOf(main, Edges::Data);
+  Ports ports{main.results.at(0)};
+  for (Step* step : reached)
+    if (isPlaceholder(*step) && std::ranges::count(needed, step) == 0) ports.push_back({step});
+  if (ports.size() > 1) main.results[0] = {&program.add(ports[0].step->name + "/after", "IdentityN", ports)};
+}
+
 // A fed tensor is an input whatever node makes it, and nothing upstream matters.
 void makeInputs(Program& program, const Ends& ends, const ImportOptions& options) {
   std::vector<Step*> fed;
@@ -65,6 +74,8 @@ bool addSignature(ListedModel& model, const std::shared_ptr<Program>& program, c
   studyLists(main);
   for (const Port output : main.results)
     if (isComplex(output)) sourceOf(output).step->problem = "it gives complex numbers, which cannot be an output";
+
+  if (options.inputs.empty()) keepControlInputs(*program, main, reached);
 
   std::vector<Step*> steps = neededSteps(main, written);
   std::vector<End> inputs = ends.inputs;

@@ -47,17 +47,35 @@ std::set<const Step*> fedSteps(const Program& program, const ImportOptions& opti
   return fed;
 }
 
-// The ends of the inference graph: what depends on an input, and is used by nothing but training and summaries.
-// If they are unclear, the one output refuses with a list of them, which leaves `inspect` working.
-std::vector<End> guessOutputs(Program& program, const ImportOptions& options) {
-  const std::set<const Step*> live = fedSteps(program, options);
-  const bool trains = std::ranges::any_of(program.graphSteps(), [](const Step* step) { return isTraining(*step); });
+std::set<const Step*> usedSteps(const Program& program) {
   std::set<const Step*> used;
   for (const Step* step : program.graphSteps()) {
     if (isTraining(*step) || step->op.ends_with("Summary")) continue;
     used.insert(step->controls.begin(), step->controls.end());
     for (const Port input : step->inputs) used.insert(input.step);
   }
+  return used;
+}
+
+// A frozen tf.function gives its results as Identity, Identity_1 and so on.
+std::vector<End> functionResults(const Program& program, const std::set<const Step*>& used) {
+  std::vector<End> results;
+  for (Step* step : program.graphSteps()) {
+    const bool isResult = step->name == "Identity" || step->name.starts_with("Identity_");
+    if (isResult && !used.contains(step)) results.push_back({step->name, {step}});
+  }
+  const bool isLast = !results.empty() && (program.graphSteps().back()->is("NoOp") ||
+                                           results.back().port.step == program.graphSteps().back());
+  return isLast ? results : std::vector<End>();
+}
+
+// The ends of the inference graph: what depends on an input, and is used by nothing but training and summaries.
+// If they are unclear, the one output refuses with a list of them, which leaves `inspect` working.
+std::vector<End> guessOutputs(Program& program, const ImportOptions& options) {
+  const std::set<const Step*> used = usedSteps(program);
+  if (std::vector<End> results = functionResults(program, used); !results.empty()) return results;
+  const std::set<const Step*> live = fedSteps(program, options);
+  const bool trains = std::ranges::any_of(program.graphSteps(), [](const Step* step) { return isTraining(*step); });
 
   std::vector<End> outputs;
   std::vector<std::string> names;

@@ -13,6 +13,7 @@ Outputs suppress(const Call& c) {
   const auto real = [&](size_t input) { return c[input].cast(DType::Float32); };
   const NonMaxSuppression op{max(c.size(2), 0), c.count() > 5 ? c.constant(5).reals().at(0) : 0};
   Value* overlap = c.count() > 3 ? real(3) : c.b.scalar(c.attributes.real("iou_threshold", 0.5));
+  if (op.sigma > 0) overlap = c.b.scalar(1);  // scores then only decay
   Value* score = c.count() > 4 ? real(4) : c.b.scalar(lowestOf(DType::Float32));
   Values results = selectBoxes(c.b, op, {real(0), real(1), overlap, score});
   results[1] = Expr(c.b, results[1]).cast(c[1]->dtype());
