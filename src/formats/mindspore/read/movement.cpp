@@ -96,14 +96,16 @@ Values readSlice(const Reading& r) {
   return {x};
 }
 
-// With five inputs it is ONNX's Slice, and otherwise TensorFlow's StridedSlice.
+// With five inputs it is ONNX's Slice, and otherwise TensorFlow's StridedSlice, but for an ellipsis, which the runtime
+// takes for one axis.
 Values readStridedSlice(const Reading& r) {
   const auto& a = r.attributes<fb::StridedSlice>();
   const Shape begins = r.sizes(1);
   const Shape ends = r.sizes(2);
   if (!r.has(4))
-    return {stridedSlice(r.input(), {begins, ends, r.has(3) ? r.ints(3) : Ints(begins.size(), 1), a.begin_mask(),
-                                     a.end_mask(), a.ellipsis_mask(), a.new_axis_mask(), a.shrink_mask()})};
+    return {stridedSlice(
+        r.input(), {begins, ends, r.has(3) ? r.ints(3) : Ints(begins.size(), 1), a.begin_mask() | a.ellipsis_mask(),
+                    a.end_mask() | a.ellipsis_mask(), 0, a.new_axis_mask(), a.shrink_mask()})};
   const Ints axes = r.ints(3);
   const Ints steps = r.ints(4);
   if (begins.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size())

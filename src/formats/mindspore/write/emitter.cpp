@@ -7,6 +7,7 @@
 #include "formats/mindspore/write/spelling.h"
 #include "ir/core_ops.h"
 #include "ops/normalization.h"
+#include "ops/reduction.h"
 #include "ops/resampling.h"
 
 namespace ferry::mindspore {
@@ -14,12 +15,17 @@ namespace {
 
 // Whether the node's kernel, or one that it leads to, insists that its input is tagged NHWC.
 bool checksFormat(const Node& node) {
+  if (node.op().label() == "PRelu" || (node.is<Reduce>() && node.input()->isQuantized())) return true;
   return layoutOf(node.op()) || node.is<Resize>() || node.is<LocalResponseNorm>() || !node.subgraphs.empty();
 }
 
 }  // namespace
 
 Element storedAs(const Element& element) { return isFloat(element.dtype) ? DType::Float32 : element; }
+
+bool readsSizesFromData(const Node& node) {
+  return std::ranges::any_of(node.anchors(), [](const Value* anchor) { return anchor->producedBy<ReadSizes>(); });
+}
 
 Emitter::Emitter(Program& program, Graph& graph, const Target& target, const Model& model, const TensorIndices& inputs)
     : GraphEmitter(graph, target, model), program_(program), target_(target), model_(model) {
@@ -102,12 +108,38 @@ TensorIndex Emitter::constant(const Constant& constant, const std::string& name)
 }
 
 TensorIndex Emitter::sizeTensor(const Shape& elements, std::optional<Ints> shape) {
-  if (shape || !isStatic(elements)) return tensor(sizes(elements, DType::Int32, std::move(shape)));
+  if (shape || !isStatic(elements)) return shapeOperand(sizes(elements, DType::Int32, std::move(shape)));
   Ints values = fixedSizes(elements);
   for (int64_t& value : values) value = std::clamp<int64_t>(value, INT32_MIN, INT32_MAX);
   const auto [entry, isNew] = sizeVectors_.emplace(values, 0);
   if (isNew) entry->second = constant(Tensor::ofInts(DType::Int32, {std::ssize(values)}, values), "sizes");
   return entry->second;
+}
+
+TensorIndex Emitter::shapeOperand(Value* sizes) {
+  if (sizes->constant() || !readsSizesFromData(*node_)) return tensor(sizes);
+  if (!watched_.contains(sizes->id())) watched_[sizes->id()] = watched(sizes);
+  return watched_[sizes->id()];
+}
+
+// The runtime does not notice when the elements of a shape operand change, and would go on with the old shape. It does
+// notice new shapes. So the copy that this gives descends from tensors whose lengths are the elements' remainders,
+// by moduli that together tell all int32 values apart.
+TensorIndex Emitter::watched(Value* sizes) {
+  const Ints moduli{1627, 1637, 1657};
+  const int64_t count = elementCount(sizes->shape()).value();
+  const int64_t total = count * std::ssize(moduli);
+  const TensorIndex column = reshape(tensor(sizes), {count, 1});
+  const TensorIndex remainders = reshape(add(fb::Kind::FloorMod, {column, sizeTensor(shapeOf(moduli))}), {total});
+  const TensorIndex ruler = sizeTensor(shapeOf(sequence(0, moduli.back())));
+  TensorIndices marks = addAll({fb::Kind::Split, fb::CreateSplit(out(), total, list(Ints(total, 1)))}, {remainders},
+                               Types(total, Type::unranked(DType::Int32)));
+  for (TensorIndex& mark : marks) mark = add(fb::Kind::LessEqual, {ruler, mark}, DType::Bool);
+  for (TensorIndex& mark : marks) mark = add(fb::Kind::Where, {mark}, DType::Int32);
+  marks.insert(marks.begin(), column);
+  const TensorIndex joined = add(fb::Kind::Concat, marks);
+  return reshape(add(fb::Kind::StridedSlice, {joined, sizeTensor({0, 0}), sizeTensor({count, 1}), sizeTensor({1, 1})}),
+                 sizes->shape());
 }
 
 TensorIndex Emitter::add(Primitive primitive, const TensorIndices& inputs, std::optional<Element> result) {
@@ -121,6 +153,7 @@ TensorIndices Emitter::addAll(Primitive primitive, const TensorIndices& inputs, 
 TensorIndices Emitter::addControl(Operation operation) {
   operation.name = node_ ? nameFor(*node_) : "result";
   if (node_) operation.origin = node_->origin;
+  if (measuresData(operation)) block_.witnesses.push_back(operation.outputs[0]);
   return block_.operations.emplace_back(std::move(operation)).outputs;
 }
 
@@ -136,13 +169,15 @@ TensorIndex Emitter::reshape(TensorIndex x, const Shape& shape) {
   if (shape.empty()) return add(fb::Kind::Squeeze, {x});
   // The runtime deletes a Transpose that keeps its operand's shape, if a Reshape is all that reads it.
   if (squareTransposes_.contains(x)) x = unsqueeze(x, {0});
-  return add(fb::Kind::Reshape, {x, tensor(newShape(shape, DType::Int32))});
+  return add(fb::Kind::Reshape, {x, shapeOperand(newShape(shape, DType::Int32))});
 }
 
 TensorIndex Emitter::transpose(TensorIndex x, const Shape& shape, const Ints& permutation) {
-  // This one permutation tags its result NCHW. Later tensors inherit the tag, and image kernels refuse it.
-  if (imageOpsAhead_ > 0 && permutation == Ints{0, 3, 1, 2})
-    return squeeze(add(fb::Kind::Transpose, {unsqueeze(x, {0}), sizeTensor({0, 1, 4, 2, 3})}), {0});
+  // Two permutations tag their result NCHW. Later tensors inherit the tag, and image kernels refuse it.
+  if (imageOpsAhead_ > 0 && (permutation == Ints{0, 3, 1, 2} || permutation == Ints{0, 2, 1})) {
+    const Shape disguised = shape.size() == 4 ? Shape{0, 1, 4, 2, 3} : Shape{0, 1, 3, 2};
+    return squeeze(add(fb::Kind::Transpose, {unsqueeze(x, {0}), sizeTensor(disguised)}), {0});
+  }
   const TensorIndex result = add(fb::Kind::Transpose, {x, sizeTensor(shapeOf(permutation))});
   if (std::ranges::equal(shape, permuted(shape, permutation), std::not_fn(provablyDifferent)))
     squareTransposes_.insert(result);

@@ -8,6 +8,9 @@ namespace ferry::mindspore {
 // The runtime has one floating-point type. Values of the others are held in it.
 Element storedAs(const Element& element);
 
+// Whether sizes in the node's attributes are elements of a tensor, rather than the sizes of one.
+bool readsSizesFromData(const Node& node);
+
 class Emitter final : public GraphEmitter {
  public:
   Emitter(Program& program, Graph& graph, const Target& target, const Model& model, const TensorIndices& inputs);
@@ -25,7 +28,7 @@ class Emitter final : public GraphEmitter {
   // An operand that the kernel repacks, in the order of axes given. Half-precision weights stay as they are.
   TensorIndex weights(const Node& node, size_t slot, const Ints& order = {});
   TensorIndex constant(const Constant& constant, const std::string& name = "constant");
-  // As int32, computed at run time where they are dynamic.
+  // For an operand that decides a shape: int32, computed at run time where it is dynamic.
   TensorIndex sizeTensor(const Shape& elements, std::optional<Ints> shape = {});
 
   // The result's type is that of the first input unless given, until it is bound to one of the node's results.
@@ -50,6 +53,8 @@ class Emitter final : public GraphEmitter {
   void emit(const Node& node) override;
   void bind(const Value* value, TensorIndex tensor);
   TensorIndex emptyTensor(const Constant& empty);
+  TensorIndex shapeOperand(Value* sizes);
+  TensorIndex watched(Value* sizes);
 
   Program& program_;
   const Target& target_;
@@ -59,6 +64,7 @@ class Emitter final : public GraphEmitter {
   std::map<size_t, TensorIndex> tensors_;  // by value
   std::multimap<size_t, PackedWeights> packed_;
   std::map<Ints, TensorIndex> sizeVectors_;
+  std::map<size_t, TensorIndex> watched_;  // by value
   std::set<TensorIndex> squareTransposes_;
   int64_t imageOpsAhead_ = 0;
 };

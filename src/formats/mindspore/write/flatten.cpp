@@ -4,6 +4,11 @@
 //   main: ... Call(Switch(c, Partial(yes), Partial(no)))     yes, no: ... Call(Partial(after))
 //   main: ... Call(Partial(test))     test: ... Call(Switch(c, Partial(body), Partial(after)))
 //                                     body: ... Call(Partial(test))
+//
+// In such a model, shapes are inferred again only on entering a subgraph with arguments of new shapes. So a subgraph
+// also ends after operations that measure data, and their results are passed on to the end of their block.
+#include <algorithm>
+
 #include "formats/mindspore/write/program.h"
 
 namespace ferry::mindspore {
@@ -30,7 +35,7 @@ struct Place {
 
 class Flattener {
  public:
-  explicit Flattener(Program& program) : program_(program) {}
+  Flattener(Program& program, bool hasControlFlow) : program_(program), hasControlFlow_(hasControlFlow) {}
 
   // Gives the place where the block ends. The tensors in `kept` are still at hand there.
   Place lay(Place place, const Block& block, const TensorSet& kept) {
@@ -38,19 +43,32 @@ class Flattener {
     TensorSet needed = kept;
     addNeeds(block, needed, &neededLater);
     for (const Operation& operation : block.operations) {
-      if (operation.blocks.empty()) {
-        append(place, operation);
-        continue;
-      }
-      const bool isLoop = operation.primitive.kind == fb::Kind::Call;
-      place =
-          isLoop ? layLoop(place, operation, neededLater.back()) : layBranches(place, operation, neededLater.back());
+      if (operation.blocks.empty()) append(place, operation);
+      if (!endsSubgraph(block, operation)) continue;
+      const TensorSet& later = neededLater.back();
+      if (operation.blocks.empty())
+        place = layJump(place, operation, later);
+      else
+        place = operation.primitive.kind == fb::Kind::Call ? layLoop(place, operation, later)
+                                                           : layBranches(place, operation, later);
       neededLater.pop_back();
     }
     return place;
   }
 
  private:
+  bool endsSubgraph(const Block& block, const Operation& operation) const {
+    const bool nextMeasures = &operation != &block.operations.back() && measuresData(*(&operation + 1));
+    return !operation.blocks.empty() || (hasControlFlow_ && measuresData(operation) && !nextMeasures);
+  }
+
+  Place layJump(const Place& place, const Operation& operation, const TensorSet& later) {
+    const TensorIndices arguments = followedBy(operation.outputs, later);
+    Place after = open(arguments);
+    call(place, operation, {after, arguments});
+    return after;
+  }
+
   Place layBranches(const Place& place, const Operation& operation, const TensorSet& later) {
     TensorSet needed = later;
     addNeeds(operation, needed);
@@ -85,12 +103,13 @@ class Flattener {
   }
 
   // From what is needed after the block to what is needed before it. `atControl` gets what is needed after each
-  // operation that has blocks, its own outputs aside, from the last to the first.
+  // operation that ends a subgraph, its own outputs aside, from the last to the first.
   void addNeeds(const Block& block, TensorSet& needed, std::vector<TensorSet>* atControl = nullptr) const {
     addVariables(block.results, needed);
+    addVariables(block.witnesses, needed);
     for (auto operation = block.operations.rbegin(); operation != block.operations.rend(); ++operation) {
       for (const TensorIndex output : operation->outputs) needed.erase(output);
-      if (atControl && !operation->blocks.empty()) atControl->push_back(needed);
+      if (atControl && endsSubgraph(block, *operation)) atControl->push_back(needed);
       addNeeds(*operation, needed);
     }
   }
@@ -151,13 +170,15 @@ class Flattener {
   }
 
   Program& program_;
+  bool hasControlFlow_;
 };
 
 }  // namespace
 
 void flatten(Program& program, const TensorIndices& inputs, const Block& main) {
   program.subgraphs = {{inputs}};
-  const Place end = Flattener(program).lay({}, main, {});
+  const auto hasBlocks = [](const Operation& operation) { return !operation.blocks.empty(); };
+  const Place end = Flattener(program, std::ranges::any_of(main.operations, hasBlocks)).lay({}, main, {});
   program.outputs = program.subgraphs[end.subgraph].outputs = end.local(main.results);
 }
 

@@ -55,6 +55,9 @@ Verdict judgeConv(const Node& node) {
   if (op.groups > 1 && !isDepthwise(node, op.groups) && (!weights->constant() || weights->isQuantized()))
     return refusal(weightsOf(weights) && !weights->constant() ? Limit::NotConstant : Limit::Groups,
                    "in groups with these weights");
+  if (op.groups > 1 && !isDepthwise(node, op.groups) &&
+      op.window.same)  // each group keeps the padding that it starts with
+    return refusal(node.input()->type().isStatic() ? Limit::Attribute : Limit::Padding, "in groups with this padding");
   return checkPadding(op.window, kernelOf(weights->type()), node.input());
 }
 

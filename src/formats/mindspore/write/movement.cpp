@@ -52,6 +52,15 @@ Dim boundWithin(const Dim& bound, const Dim& size) {
   return fromEnd == 0 ? INT32_MAX : fromEnd;
 }
 
+// A Gather does the same without inferring shapes at each run.
+Verdict judgeSlice(const Node& node) {
+  const Slice& op = *node.as<Slice>();
+  for (size_t axis = 0; axis < op.shape.size(); ++axis)
+    if (!op.shape[axis].isStatic() && op.shape[axis] != node.input()->shape()[axis]) return {};
+  return readsSizesFromData(node) && !isStatic(op.begin) ? refusal(Limit::DynamicShape, "from a computed index")
+                                                         : Verdict();
+}
+
 // If one axis shrinks, the kernel takes the others to run forwards. So reversing is a step of its own.
 TensorIndices emitSlice(Emitter& e, const Node& node) {
   const Slice& op = *node.as<Slice>();
@@ -70,6 +79,22 @@ TensorIndices emitSlice(Emitter& e, const Node& node) {
   const TensorIndex x = e.tensor(node.input());
   if (forwards.axes.empty() && reversed.axes.empty()) return emitReshape(e, node);
   return {reversed.appliedTo(e, forwards.appliedTo(e, x))};
+}
+
+Verdict judgeUpdateSlice(const Node& node) {
+  const Value* x = node.input();
+  const Value* rows = node.input(1);
+  const bool takesRows =
+      x->rank() > 0 && rows->dim(0).isStatic() && part(x->shape(), 1, x->rank()) == part(rows->shape(), 1, x->rank());
+  return takesRows ? Verdict() : missingOp();
+}
+
+TensorIndices emitUpdateSlice(Emitter& e, const Node& node) {
+  const int64_t count = node.input(1)->dim(0).value();
+  TensorIndex rows = e.tensor(e.sizes({node.as<UpdateSlice>()->begin[0]}, DType::Int32, Ints{1, 1}));
+  if (count > 1)
+    rows = e.add(Kind::AddFusion, {rows, e.constant(Tensor::ofInts(DType::Int32, {count, 1}, sequence(0, count)))});
+  return {e.add(Kind::ScatterNdUpdate, {e.tensor(node.input()), rows, e.tensor(node.input(1))})};
 }
 
 TensorIndices emitConcat(Emitter& e, const Node& node) {
@@ -144,7 +169,8 @@ std::vector<Spelling> movementSpellings() {
           {&kindOf<Transpose>, plain | quantizedAlike, 6, nullptr, emitTranspose},
           {&kindOf<Broadcast>, plain, 7, nullptr, emitBroadcast},
           {&kindOf<Tile>, plain, 7, nullptr, emitTile},
-          {&kindOf<Slice>, numbers | quantizedAlike, 7, nullptr, emitSlice},
+          {&kindOf<Slice>, numbers | quantizedAlike, 7, judgeSlice, emitSlice},
+          {&kindOf<UpdateSlice>, numbers, 7, judgeUpdateSlice, emitUpdateSlice},
           {&kindOf<Concat>, plain | quantized, highestRank, nullptr, emitConcat},
           {&kindOf<Split>, numbers, highestRank, judgeSplit, emitSplit},
           {&kindOf<Pad>, floats | quantizedAlike, 6, judgePad, emitPad},

@@ -31,6 +31,7 @@ struct Operation;
 struct Block {
   std::vector<Operation> operations;
   TensorIndices results;
+  TensorIndices witnesses;  // results whose shapes depend on the data
 };
 
 // Two kinds have blocks, until `flatten` turns them into subgraphs:
@@ -63,6 +64,13 @@ struct Program {
   std::vector<Subgraph> subgraphs;
   TensorIndices outputs;
 };
+
+// Whether the operation sets its result's shape afresh each time that it runs. All others keep the shapes that they
+// once inferred, until the shape of one of their inputs changes.
+inline bool measuresData(const Operation& operation) {
+  const fb::Kind kind = operation.primitive.kind;
+  return kind == fb::Kind::NonMaxSuppression || (kind == fb::Kind::Where && operation.inputs.size() == 1);
+}
 
 // Fills in the program's subgraphs and outputs.
 void flatten(Program& program, const TensorIndices& inputs, const Block& main);

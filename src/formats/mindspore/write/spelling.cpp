@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/core_ops.h"
+#include "ops/shaping.h"
 #include "rewrite/staging.h"
 #include "rewrite/support/op_traits.h"
 
@@ -66,7 +67,8 @@ Verdict judgeNode(const Node& node) {
   const Spelling* spelling = spellingOf(node.op());
   if (!spelling) return missingOp();
   if (node.is<If>() || node.is<While>()) return {};
-  for (const Value* value : operandsAndResults(node))
+  // A Broadcast makes the empty list that a loop fills.
+  for (const Value* value : node.is<Broadcast>() ? node.inputs() : operandsAndResults(node))
     if (std::ranges::count(value->shape(), Dim(0)) > 0) return refusal(Limit::EmptyTensor, "on an empty tensor");
   if (Verdict verdict = spelling->judge ? spelling->judge(node) : Verdict()) return verdict;
   if (Verdict verdict = checkRank(node, 0, spelling->maxRank)) return verdict;
