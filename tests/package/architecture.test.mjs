@@ -1,0 +1,27 @@
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { join, sep } from "node:path";
+import { test } from "node:test";
+
+const root = join(import.meta.dirname, "../../src");
+const layers = ["base", "ir", "ops", "eval", "rewrite", "passes", "formats", "api"];
+const sources = readdirSync(root, { recursive: true })
+  .filter((path) => /\.(h|cpp)$/.test(path))
+  .map((path) => ({ path, layer: layers.indexOf(path.split(sep)[0]), text: readFileSync(join(root, path), "utf8") }));
+
+test("each folder includes only those before it", () => {
+  const faults = sources.flatMap(({ path, layer, text }) =>
+    [...text.matchAll(/^#include "(\w+)\//gm)]
+      .filter(([, folder]) => layer < 0 || layers.indexOf(folder) > layer)
+      .map(([, folder]) => `${path} includes ${folder}`),
+  );
+  assert.deepEqual(faults, []);
+});
+
+test("no code outside formats and api names a format", () => {
+  const code = (text) => text.replaceAll(/\/\/.*/g, "");
+  const faults = sources
+    .filter(({ layer, text }) => layer < layers.indexOf("formats") && /onnx|tflite|circle|mindspore|tensorflow|caffe/i.test(code(text)))
+    .map(({ path }) => path);
+  assert.deepEqual(faults, []);
+});
