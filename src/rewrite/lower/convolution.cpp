@@ -131,6 +131,43 @@ Values unstridedAsConv(Builder& b, const Node& node, const Refusal& refusal) {
   return node.as<ConvTranspose>()->window.isStrided() ? Values() : asConv(b, node, refusal);
 }
 
+// A Conv at the input's resolution gives each position within a stride channels of its own, and these are interleaved.
+// Unlike asConv it multiplies no zeros.
+Values convolvePhases(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  Windowed parts(b, node);
+  if (parts.kernel.size() != 2 || parts.window.isDilated() || !parts.window.isStrided()) return {};
+  if (Values relaid = inLayout(b, node, Layout::ChannelsLast); !relaid.empty()) return relaid;
+  const Window given = std::exchange(parts.window, Window::plain(2));
+  const Dim down = given.strides[0];
+  const Dim across = given.strides[1];
+  Shape taps;
+  Shape begin;
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const int64_t stride = given.strides[axis];
+    taps.push_back(ceilDiv(parts.kernel[axis], stride));
+    const Dim extra = max(ceilDiv(-given.padBefore[axis], stride), 0);
+    parts.window.padBefore[axis] = (taps[axis] - 1 + extra).value();
+    parts.window.padAfter[axis] = (taps[axis] - 1 + max(ceilDiv(-given.padAfter[axis], stride), 0)).value();
+    begin.push_back(extra * stride + given.padBefore[axis]);
+  }
+  const Expr weights(b, parts.others[0]);
+  const Dim outputs = weights->dim(0);
+  const Shape growth{taps[0] * down - parts.kernel[0], taps[1] * across - parts.kernel[1]};
+  parts.others[0] = padSpatially(weights, Layout::ChannelsLast, {0, 0}, growth)
+                        .reshape({outputs, taps[0], down, taps[1], across, -1})
+                        .reverse({1, 3})
+                        .transpose({0, 2, 4, 1, 3, 5})
+                        .reshape({outputs * down * across, taps[0], taps[1], -1});
+  if (parts.others.size() > 1)
+    parts.others[1] = Expr(b, parts.others[1]).unsqueeze({1}).broadcast({down * across}).reshape({-1});
+  parts.op = Conv{.groups = groupsOf(node), .activation = activationIn(node)};
+  const Expr phases = parts.add();
+  const Expr whole = phases.reshape({phases->dim(0) * phases->dim(1), phases->dim(2), outputs, down, across})
+                         .transpose({0, 3, 1, 4, 2})
+                         .reshape({phases->dim(0), phases->dim(1) * down, phases->dim(2) * across, outputs});
+  return {whole.narrow(1, begin[0], node.output()->dim(1)).narrow(2, begin[1], node.output()->dim(2))};
+}
+
 // Computes everything and cuts afterwards. Zeros around the input make room for negative padding.
 Values cropAfterwards(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   Windowed parts(b, node);
@@ -247,6 +284,7 @@ std::vector<Lowering> convolutionLowerings() {
       {"crop-afterwards", transposed, Limit::Padding, cropAfterwards, true},
       {"crop-afterwards", transposed, Limit::Attribute, cropAfterwards, true},
       {"split-few-groups", transposed, Limit::Groups, splitFewGroups, true},
+      {"convolve-phases", transposed, Limit::Groups, convolvePhases},
       {"flatten-depth", transposed, Limit::Rank, flattenDepth, true},
       {"transposed-as-conv", transposed, Limit::Any, asConv, true},
   };
