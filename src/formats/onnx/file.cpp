@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "formats/onnx/opsets.h"
 #include "formats/onnx/tensors.h"
 
 namespace ferry::onnx {
@@ -138,10 +139,18 @@ std::shared_ptr<const File> openFile(const ModelFile& source) {
   // The list of opsets, which came with IR version 3, follows the graph.
   if (!model.has_graph() || (model.ir_version() >= 3 && model.opset_import().empty()))
     invalid("the file is truncated: it ends before its ", model.has_graph() ? "list of opsets" : "graph");
+  if (standardOpsetOf(model) > newestOpset)
+    unsupported("it uses opset ", standardOpsetOf(model), ", and the newest that we know is ", newestOpset);
   PayloadResolver resolver(source, file->payloads);
   resolver.resolve(*model.mutable_graph());
   for (FunctionProto& function : *model.mutable_functions()) resolver.resolve(function);
   return file;
+}
+
+int64_t standardOpsetOf(const ModelProto& model) {
+  for (const OperatorSetIdProto& opset : model.opset_import())
+    if (domainOf(opset.domain()).empty()) return opset.version();
+  return 1;
 }
 
 std::string_view domainOf(const std::string& domain) { return domain == "ai.onnx" ? std::string_view() : domain; }

@@ -17,6 +17,8 @@ struct File {
 // External data is resolved: those tensors get a `raw_data` like any other.
 std::shared_ptr<const File> openFile(const ModelFile& source);
 
+int64_t standardOpsetOf(const ModelProto& model);
+
 // "" for both spellings of the standard domain.
 std::string_view domainOf(const std::string& domain);
 // "Conv", "com.microsoft.FusedConv"

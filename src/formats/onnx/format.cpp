@@ -4,6 +4,8 @@
 
 #include "formats/onnx/read/lister.h"
 #include "formats/onnx/read/reading.h"
+#include "formats/onnx/write/kernels.h"
+#include "formats/onnx/write/writer.h"
 #include "formats/protobuf/wire.h"
 
 namespace ferry {
@@ -34,7 +36,9 @@ std::vector<Format> onnxFormats() {
            .extension = ".onnx",
            .recognise = recognise,
            .read = onnx::listModel,
-           .readOps = readOps}};
+           .readOps = readOps,
+           .writer = onnx::makeWriter,
+           .writtenOps = onnx::writtenOps}};
 }
 
 }  // namespace ferry

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/file.h"
+#include "formats/packing.h"
 
 namespace ferry::onnx {
 namespace {
@@ -88,24 +89,6 @@ Constant constantOf(const File& file, const SparseTensorProto& tensor) {
     std::copy_n(values.bytes().data() + (i * width), width, dense.bytes().data() + (position * width));
   }
   return dense;
-}
-
-Constant unpacked(SourcePtr packed, int bits, DType dtype, const Ints& shape) {
-  const auto rows = [packed = std::move(packed), bits, dtype](int64_t begin, int64_t end) {
-    const int perByte = 8 / bits;
-    const int64_t first = begin / perByte;
-    const Bytes bytes = readBytes(*packed, first, ((end + perByte - 1) / perByte) - first);
-    const int sign = dtype == DType::Int8 ? 1 << (bits - 1) : 0;
-    Tensor result(dtype, {end - begin});
-    auto bit = static_cast<size_t>(begin % perByte * bits);
-    for (std::byte& element : result.bytes()) {
-      const int stored = std::to_integer<int>(bytes[bit / 8] >> (bit % 8)) & ((1 << bits) - 1);
-      element = static_cast<std::byte>((stored ^ sign) - sign);
-      bit += bits;
-    }
-    return result;
-  };
-  return Constant::computed(dtype, {product(shape)}, rows).reshaped(shape);
 }
 
 }  // namespace ferry::onnx

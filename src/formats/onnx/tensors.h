@@ -23,7 +23,4 @@ bool isReadable(const TensorProto& tensor);
 Constant constantOf(const File& file, const TensorProto& tensor);
 Constant constantOf(const File& file, const SparseTensorProto& tensor);
 
-// Bytes that each hold 8 / bits integers, lowest first, as one element for each.
-Constant unpacked(SourcePtr packed, int bits, DType dtype, const Ints& shape);
-
 }  // namespace ferry::onnx

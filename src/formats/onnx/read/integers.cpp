@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "formats/onnx/read/quantization.h"
-#include "formats/onnx/tensors.h"
+#include "formats/packing.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
 

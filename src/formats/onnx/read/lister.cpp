@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "formats/onnx/file.h"
-#include "formats/onnx/opsets.h"
 #include "formats/onnx/read/translation.h"
 #include "formats/onnx/tensors.h"
 
@@ -164,12 +163,8 @@ class Lister {
 
   int64_t opsetOf(std::string_view domain) const {
     for (const auto* opsets : {&frame_.opsets, &context_.file->model.opset_import()})
-      for (const OperatorSetIdProto& opset : *opsets) {
-        if (domainOf(opset.domain()) != domain) continue;
-        if (domain.empty() && opset.version() > newestOpset)
-          unsupported("it uses opset ", opset.version(), ", and the newest that we know is ", newestOpset);
-        return opset.version();
-      }
+      for (const OperatorSetIdProto& opset : *opsets)
+        if (domainOf(opset.domain()) == domain) return opset.version();
     return 1;
   }
 

@@ -2,33 +2,15 @@
 #include "ops/recurrent.h"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 
 #include "formats/onnx/read/quantization.h"
+#include "formats/onnx/recurrent_functions.h"
 
 namespace ferry::onnx {
 namespace {
 
-struct Activation {
-  std::string_view name;
-  int parameters;
-  double alpha = 0;
-  double beta = 0;
-};
-
-// In the order of Recurrent::Function.
-constexpr std::array<Activation, 11> activations{{{"sigmoid", 0},
-                                                  {"tanh", 0},
-                                                  {"relu", 0},
-                                                  {"affine", 2, 1, 0},
-                                                  {"leakyrelu", 1, 0.01},
-                                                  {"thresholdedrelu", 1, 1},
-                                                  {"scaledtanh", 2, 1, 1},
-                                                  {"hardsigmoid", 2, 0.2, 0.5},
-                                                  {"elu", 1, 1},
-                                                  {"softsign", 0},
-                                                  {"softplus", 0}}};
+bool isSameLetter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
 
 // Only the functions that take an alpha or a beta use one up.
 void setActivations(const Reading& n, Recurrent& op) {
@@ -39,11 +21,12 @@ void setActivations(const Reading& n, Recurrent& op) {
   std::vector<std::string> names = n.strings("activations");
   // The default of an RNN has two entries, and exporters copy it for one direction too.
   if (op.kind == Recurrent::Rnn && std::ssize(names) > op.directionCount()) names.resize(op.directionCount());
-  for (std::string& name : names) {
-    for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    const auto found = std::ranges::find(activations, name, &Activation::name);
-    if (found == activations.end()) unsupported("we do not know the activation ", name);
-    op.functions.push_back(found - activations.begin());
+  for (const std::string& name : names) {
+    const auto found = std::ranges::find_if(recurrentFunctions, [&](const RecurrentFunction& function) {
+      return std::ranges::equal(function.name, name, isSameLetter);
+    });
+    if (found == recurrentFunctions.end()) unsupported("we do not know the activation ", name);
+    op.functions.push_back(found - recurrentFunctions.begin());
     op.alphas.push_back(found->parameters > 0 && alpha != alphas.end() ? *alpha++ : found->alpha);
     op.betas.push_back(found->parameters > 1 && beta != betas.end() ? *beta++ : found->beta);
   }

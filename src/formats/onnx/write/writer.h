@@ -1,0 +1,10 @@
+// ONNX as a target.
+#pragma once
+
+#include "formats/format.h"
+
+namespace ferry::onnx {
+
+std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotations& source);
+
+}  // namespace ferry::onnx
