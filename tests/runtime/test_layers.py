@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import onnx
 import pytest
-from harness import noise
+from harness import noise, onnx_model
 from onnx import helper
 
 
@@ -281,3 +281,43 @@ def test_fourier_transforms(ferry, target, length):
     model.add("STFT", "real", np.array(3), noise(8))
     model.add("STFT", "real", np.array(4), None, np.array(6), onesided=0)
     model.check(ferry, target, {"n": 1}, {"n": 2})
+
+
+def quantized_model(op, shape, weights, attributes):
+    """One op between Quantize and Dequantize pairs, with a scale for each output channel of its weights."""
+    constants = {"scale": np.float32(1 / 100), "zero": np.int8(-9), "wide": np.float32(1 / 25 if weights else 1 / 100)}
+    dequantized = ""
+    if weights:
+        axis = 1 if op == "ConvTranspose" else 0
+        count = weights[axis]
+        constants["stored"] = noise(*weights, dtype="int8", low=-127, high=128)
+        constants |= {"scales": noise(count, low=0.002, high=0.006), "zeros": np.zeros(count, np.int8)}
+        dequantized = f"w = DequantizeLinear<axis={axis}>(stored, scales, zeros)"
+    graph = f"""(float{shape} x) => (int8[{",".join("?" * len(shape))}] y) {{
+        q = QuantizeLinear(x, scale, zero)
+        real = DequantizeLinear(q, scale, zero)
+        {dequantized}
+        result = {op}<{attributes}>(real{", w" if weights else ""})
+        y = QuantizeLinear(result, wide, zero)
+    }}"""
+    return onnx_model(graph, **constants)
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "weights", "attributes"),
+    [
+        ("Conv", [1, 4, 9], [6, 2, 3], "group=2, strides=[2], pads=[2,1]"),
+        ("Conv", [1, 2, 4, 5, 4], [3, 2, 2, 3, 2], "pads=[1,1,0,0,1,1]"),
+        ("Conv", [1, 3, 6, 6], [6, 1, 2, 2], "group=3, dilations=[2,2]"),
+        ("ConvTranspose", [1, 3, 4, 5], [3, 4, 3, 3], "strides=[2,2], pads=[1,1,1,1], output_padding=[1,1]"),
+        ("ConvTranspose", [1, 3, 4, 5], [3, 4, 2, 2], "strides=[2,1], dilations=[2,2]"),
+        ("MaxPool", [1, 3, 6, 6], None, "kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]"),
+        ("MaxPool", [1, 3, 4, 6, 5], None, "kernel_shape=[2,2,2], strides=[2,2,2], ceil_mode=1"),
+        ("AveragePool", [1, 3, 6, 6], None, "kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]"),
+        ("AveragePool", [1, 3, 6, 6], None, "kernel_shape=[3,3], pads=[1,1,1,1], count_include_pad=1"),
+    ],
+)
+def test_quantized(ferry, target, op, shape, weights, attributes):
+    result = ferry.check(quantized_model(op, shape, weights, attributes), target, steps=1, litert=True)
+    if target == "tflite":
+        assert "DEQUANTIZE" not in result.report["ops"]
