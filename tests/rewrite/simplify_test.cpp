@@ -46,6 +46,35 @@ TEST(Simplify, OnlyZeroPaddingFoldsIntoAConvolution) {
   EXPECT_THAT(padWith(1), ElementsAre("Pad", "Conv"));
 }
 
+TEST(Simplify, AShiftFoldsIntoTheNextConvolutionUnlessThatPads) {
+  const auto shifted = [](int padding) {
+    return afterSimplifying(text(
+        "(x: float32[1,2,4,5]) { w = float32[3,2,2,2] random  s = float32[2,1,1] random  a = Add(x, s)  y = Conv(a, w)",
+        window, "padAfter=[0,", padding, "]  return y }"));
+  };
+  EXPECT_THAT(shifted(0), ElementsAre("Conv"));
+  EXPECT_THAT(shifted(1), ElementsAre("Add", "Conv"));
+}
+
+TEST(Simplify, TapsThatOnlySeePaddingGo) {
+  const auto check = [](Graph& graph) {
+    simplify(graph);
+    EXPECT_EQ(text(graph.last()->input(1)->shape()), "[2,1,3,2]");
+  };
+  afterChange(
+      "(x: float32[1,2,4,5]) { w = float32[2,3,3,2] random  y = Conv(x, w) strides=[1,1] dilations=[4,4] "
+      "padBefore=[4,4] padAfter=[4,4]  return y }",
+      check);
+}
+
+TEST(Simplify, AttentionsScaleMovesIntoItsProjection) {
+  EXPECT_THAT(afterSimplifying(R"((x: float32[n,6], k: float32[2,3,4]) {
+    w = float32[6,6] random  s = float32[] {0.125}
+    q = Dense(x, w)  r = Reshape(q) shape=[n,2,3]  t = Transpose(r) permutation=[1,0,2]  p = MatMul(t, k)  y = Mul(p, s)  return y
+  })"),
+              ElementsAre("Dense", "Reshape", "Transpose", "MatMul"));
+}
+
 TEST(Simplify, AProductWithWeightsBecomesOneDenseLayer) {
   EXPECT_THAT(afterSimplifying(R"((x: float32[n,2,3]) {
     s = float32[3] random  w = float32[3,3] random  b = float32[3] random

@@ -57,6 +57,31 @@ Rule foldScaleAfter() {
           }};
 }
 
+bool leadsToLayer(const Value* value) {
+  for (const Node* node = value->producer(); node && node->outputs().size() == 1 && node->output()->uses().size() == 1;
+       node = node->input()->producer()) {
+    if (isLayer(node->op()))
+      return activationOf(node->op())->isNone() && node->input(1)->constant() && node->input(1)->uses().size() == 1;
+    if (!node->is<Reshape>() && !node->is<Transpose>() && !node->is<MatMul>()) return false;
+  }
+  return false;
+}
+
+// Moves a factor, such as attention's, one step towards a layer whose weights will take it.
+Rule hoistScale() {
+  const Capture step, factor;
+  const auto isStep = [](const Op& op) { return op.as<Reshape>() || op.as<Transpose>() || op.as<MatMul>(); };
+  return {"hoist-scale", as(step, opPattern(nullptr, {}, isStep)) * constant(factor),
+          [=](const Match& m, Builder& b) -> Rewritten {
+            const std::optional<double> number = m[factor]->constant()->uniformValue();
+            if (!number || !std::isfinite(*number) || m[step]->dtype() != DType::Float32 || !leadsToLayer(m[step]))
+              return {};
+            Values operands = m.node(step).inputs();
+            operands[0] = Expr(b, operands[0]) * *number;
+            return b.add(m.node(step).op(), operands);
+          }};
+}
+
 Rule foldBiasAfter() {
   const Capture layer, bias;
   return {"fold-bias-after", as(layer, linearLayer()) + bias, [=](const Match& m, Builder& b) -> Rewritten {
@@ -73,25 +98,80 @@ Rule foldBiasAfter() {
           }};
 }
 
+Pattern layerOn(const Pattern& x, const Pattern& weights, const Pattern& bias) {
+  return either(opPattern(nullptr, {x, weights}, isLayer), opPattern(nullptr, {x, weights, bias}, isLayer));
+}
+
+// A constant with one value for each of the layer's input channels, shaped to meet its weights; otherwise null.
+Value* alongInputs(Builder& b, Value* constant, const Node& layer) {
+  Value* values = perChannel(b, constant, layer.input(), channelAxisOf(layer));
+  const Value* weights = layer.input(1);
+  if (!values) return nullptr;
+  if (weights->dim(-1) == values->dim(0)) return values;
+  const bool isDepthwise = weights->dim(-1) == 1 && weights->dim(0) == values->dim(0);
+  return isDepthwise ? Expr(b, values).alongAxis(0, weights->rank()) : static_cast<Value*>(nullptr);
+}
+
 // Zero padding stays zero under a scale, so this holds for padded convolutions too.
 Rule foldScaleBefore() {
   const Capture x, scale, weights, bias;
-  const Pattern scaled = x * constant(scale);
-  const Pattern pattern =
-      either(opPattern(nullptr, {scaled, weights}, isLayer), opPattern(nullptr, {scaled, weights, bias}, isLayer));
-  return {"fold-scale-before", pattern, [=](const Match& m, Builder& b) -> Rewritten {
+  return {"fold-scale-before", layerOn(x * constant(scale), weights, bias),
+          [=](const Match& m, Builder& b) -> Rewritten {
             const Node& layer = m.root();
-            if (m[x]->type() != layer.input()->type()) return {};
-            Value* factors = perChannel(b, m[scale], m[x], channelAxisOf(layer));
+            Value* factors = m[x]->type() == layer.input()->type() ? alongInputs(b, m[scale], layer) : nullptr;
             if (!factors || !canScale(m[weights], factors)) return {};
-            const int64_t rank = m[weights]->rank();
-            const bool isUngrouped = m[weights]->dim(-1) == factors->dim(0);
-            const bool isDepthwise = m[weights]->dim(-1) == 1 && m[weights]->dim(0) == factors->dim(0);
-            if (!isUngrouped && !isDepthwise) return {};
             Values operands = layer.inputs();
             operands[0] = m[x];
-            operands[1] = Expr(b, m[weights]) * Expr(b, factors).alongAxis(isUngrouped ? rank - 1 : 0, rank);
+            operands[1] = Expr(b, m[weights]) * Expr(b, factors);
             return b.add(layer.op(), operands);
+          }};
+}
+
+// layer(x + shift) is layer(x) with the layer's answer to the shift in its bias, unless padding escapes the shift.
+Rule foldShiftBefore() {
+  constexpr int64_t mostWeights = 1 << 20;  // they are read once more for this
+  const Capture x, shift, weights, bias;
+  const Pattern shifted = x + constant(shift);
+  return {"fold-shift-before", layerOn(shifted, constant(weights), constant(bias)),
+          [=](const Match& m, Builder& b) -> Rewritten {
+            const Node& layer = m.root();
+            const bool seesAll = layer.is<Dense>() || (layer.is<Conv>() && !layer.as<Conv>()->window.isPadded());
+            if (!seesAll || m[x]->type() != layer.input()->type() || m[weights]->constant()->count() > mostWeights)
+              return {};
+            Value* amounts = alongInputs(b, m[shift], layer);
+            if (!amounts || m[weights]->dtype() != DType::Float32) return {};
+            const Expr answer =
+                (Expr(b, m[weights]) * Expr(b, amounts)).reduce(Reduce::Sum, sequence(1, m[weights]->rank()), false);
+            return b.add(layer.op(), {m[x], m[weights], m[bias] ? answer + Expr(b, m[bias]) : answer});
+          }};
+}
+
+// On a small image, the outer taps of a dilated kernel may only ever see padding.
+Rule dropIdleTaps() {
+  return {"drop-idle-taps", op<Conv>(), [](const Match& m, Builder& b) -> Rewritten {
+            Conv conv = *m.root().as<Conv>();
+            Values operands = m.root().inputs();
+            const Ints axes = spatialAxes(conv.layout, operands[0]->rank());
+            if (!weightsOf(operands[1]) || operands[1]->uses().size() > 1 || conv.window.same) return {};
+            for (size_t i = 0; i < axes.size(); ++i) {
+              const Dim& size = m.root().output()->dim(axes[i]);
+              if (!size.isStatic() || size == 0) continue;
+              const int64_t dilation = conv.window.dilations[i];
+              const int64_t travel = (size.value() - 1) * conv.window.strides[i];
+              const auto idleWithin = [&](int64_t padding) {
+                return std::clamp<int64_t>(ceilDiv(padding - travel, dilation).value(), 0, padding / dilation);
+              };
+              const int64_t before = idleWithin(conv.window.padBefore[i]);
+              const int64_t after = idleWithin(conv.window.padAfter[i]);
+              const auto axis = static_cast<int64_t>(i) + 1;
+              const int64_t taps = operands[1]->dim(axis).value() - before - after;
+              if (taps < 1 || before + after == 0) continue;
+              operands[1] = Expr(b, operands[1]).narrow(axis, before, taps);
+              conv.window.padBefore[i] -= before * dilation;
+              conv.window.padAfter[i] -= after * dilation;
+              if (taps == 1) conv.window.dilations[i] = 1;
+            }
+            return operands == m.root().inputs() ? Rewritten() : b.add(conv, operands);
           }};
 }
 
@@ -119,8 +199,8 @@ Rule foldPadding() {
 }  // namespace
 
 std::vector<Simplification> weightsSimplifications() {
-  return {denseInsteadOfMatMul(), foldScaleAfter(), foldBiasAfter(),
-          foldScaleBefore(),      foldPadding(),    absorbClip(isLayer)};
+  return {denseInsteadOfMatMul(), foldScaleAfter(), foldBiasAfter(), foldScaleBefore(),  foldShiftBefore(),
+          dropIdleTaps(),         hoistScale(),     foldPadding(),   absorbClip(isLayer)};
 }
 
 }  // namespace ferry
