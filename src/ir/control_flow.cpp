@@ -43,6 +43,12 @@ bool areSame(const Value* a, const Value* b) {
   return sizes && sizes == knownSizes(b);
 }
 
+bool keepsRank(const Value* before, const Value* after) {
+  return !before->type().isRanked() || !after->type().isRanked() || before->rank() == after->rank();
+}
+
+bool isTrue(const Value* condition) { return condition->constant() && condition->constant()->ints()[0] != 0; }
+
 Values checked(Values values) {
   if (std::ranges::count(values, nullptr) > 0) invalid("a value that it needs is left out");
   return values;
@@ -164,7 +170,7 @@ class Builder::Scope {
 
 Values Builder::conditional(Value* condition, const Branch& ifTrue, const Branch& ifFalse) {
   checkCondition(condition);
-  if (const Constant* known = condition->constant()) return known->ints()[0] != 0 ? ifTrue(*this) : ifFalse(*this);
+  if (condition->constant()) return isTrue(condition) ? ifTrue(*this) : ifFalse(*this);
 
   Scope scope(*this, {}, Dim::symbol());
   Builder& yes = scope.open();
@@ -192,7 +198,8 @@ Values Builder::conditional(Value* condition, const Branch& ifTrue, const Branch
 // The body is built until a round learns nothing new. A round may find that a variable never changes, which makes it a
 // capture; that a list is written, which gives it a shape; or that a size changes, which makes it a symbol for good.
 Values Builder::loop(const Values& initial, const Condition& condition, const Body& body) {
-  const Dim birth = Dim::symbol();
+  Dim birth = Dim::symbol();
+  bool isPeeled = false;
   Values start = checked(initial);
   Types types = typesOf(start);
   std::vector<bool> isFixed(start.size());
@@ -212,6 +219,15 @@ Values Builder::loop(const Values& initial, const Condition& condition, const Bo
     const Values now = carried.placed(start, pass.graph().inputs());
     const Values next = checked(body(pass, now));
     if (next.size() != now.size()) invalid("its body gives ", next.size(), " values for ", now.size(), " variables");
+
+    // Exporters start some variables as dummies. If the first pass is sure to run, it can run ahead of the loop.
+    if (!isPeeled && !std::ranges::equal(now, next, keepsRank) && isTrue(condition(*this, start))) {
+      isPeeled = true;
+      start = checked(body(*this, start));
+      types = typesOf(start);
+      birth = Dim::symbol();
+      continue;
+    }
 
     bool isSettled = true;
     for (size_t i = 0; i < next.size(); ++i) {

@@ -111,10 +111,12 @@ Value* eraseItem(Builder& b, Value* list, const Dim& position) {
 
 Value* resizeList(Builder& b, Value* list, const Dim& length) {
   if (isUnwritten(list)) return newList(b, length, list->element());
+  const Expr whole(b, list);
   const Shape none(list->rank());
   Shape after = none;
   after.at(0) = length - list->dim(0);
-  return Expr(b, list).pad(none, after);
+  const bool grows = provablyAtMost(list->dim(0), length) && after[0] != 0;
+  return grows ? whole.apply(Pad{none, after}, {whole.like(0)}) : whole.pad(none, after);
 }
 
 bool countsUpTo(const Value* indices, const Dim& count) {

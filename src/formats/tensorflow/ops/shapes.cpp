@@ -141,8 +141,8 @@ Outputs updateWithMasks(const Call& c) {
 Outputs pad(const Call& c) {
   const auto [before, after] = c.pairs(1);
   const std::string mirror = c.attributes.string("mode");
-  if (mirror.empty()) return c[0].pad(before, after, Pad::Mode::Constant, c.count() > 2 ? c.inputs[2] : nullptr);
-  return c[0].pad(before, after, mirror == "REFLECT" ? Pad::Mode::Reflect : Pad::Mode::Symmetric);
+  if (mirror.empty()) return c[0].apply(Pad{before, after}, {c.count() > 2 ? c[2].reshape({}) : c[0].like(0)});
+  return c[0].apply(Pad{before, after, mirror == "REFLECT" ? Pad::Mode::Reflect : Pad::Mode::Symmetric});
 }
 
 Outputs roll(const Call& c) {

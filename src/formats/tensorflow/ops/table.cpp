@@ -33,7 +33,7 @@ Dim Call::size(size_t index) const { return b.readSizes((*this)[index].reshape({
 Shape Call::extents(size_t index) const {
   Shape shape = sizes(index);
   for (Dim& size : shape)
-    if (!size.isStatic() && size.lowerBound() <= INT32_MIN) size = max(size, 0);
+    if (size.isSymbol()) size = max(size, 0);
   return shape;
 }
 
