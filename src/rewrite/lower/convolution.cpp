@@ -189,7 +189,7 @@ Values cropAfterwards(Builder& b, const Node& node, const Refusal& /*refusal*/) 
 // Three spatial axes as two: the depth joins the batch, and each depth tap of the kernel gets its own slice of x.
 // Side by side as channels they need one convolution, which is exact; with groups, each has its own and they add up.
 Values flattenDepth(Builder& b, const Node& node, const Refusal& refusal) {
-  if (node.input()->rank() != 5 || refusal.maxRank != 4) return {};
+  if (node.input()->rank() != 5 || refusal.maxRank < 4) return {};
   if (Values relaid = inLayout(b, node, Layout::ChannelsLast); !relaid.empty()) return relaid;
   Windowed parts(b, node);
   const int64_t taps = parts.kernel[0];
@@ -271,6 +271,9 @@ std::vector<Lowering> convolutionLowerings() {
   const OpKind* conv = &kindOf<Conv>;
   const OpKind* transposed = &kindOf<ConvTranspose>;
   return {
+      {"flatten-depth", conv, Limit::Groups, flattenDepth, true},
+      {"flatten-depth", conv, Limit::Op, flattenDepth, true},
+      {"flatten-depth", conv, Limit::Quantization, flattenDepth, true, true},
       {"repeat-channels", conv, Limit::Groups, repeatChannels, true},
       {"split-groups", conv, Limit::Groups, splitGroups, true},
       {"dilate-weights", conv, Limit::Dilation, dilateWeights, true},
@@ -284,8 +287,8 @@ std::vector<Lowering> convolutionLowerings() {
       {"crop-afterwards", transposed, Limit::Padding, cropAfterwards, true},
       {"crop-afterwards", transposed, Limit::Attribute, cropAfterwards, true},
       {"split-few-groups", transposed, Limit::Groups, splitFewGroups, true},
-      {"convolve-phases", transposed, Limit::Groups, convolvePhases},
       {"flatten-depth", transposed, Limit::Rank, flattenDepth, true},
+      {"convolve-phases", transposed, Limit::Any, convolvePhases},
       {"transposed-as-conv", transposed, Limit::Any, asConv, true},
   };
 }
