@@ -93,7 +93,7 @@ flatbuffers::Verifier FlatbufferFile::verifier() const {
 }
 
 SourcePtr FlatbufferFile::payload(const flatbuffers::Vector<uint8_t>* data) const {
-  return data ? rangeOf(file_, static_cast<uint64_t>(data->data() - block_.get()), data->size()) : rangeOf(file_, 0, 0);
+  return data ? rangeOf(file_, positionOf(data->data()), data->size()) : rangeOf(file_, 0, 0);
 }
 
 }  // namespace ferry

@@ -33,6 +33,7 @@ class FlatbufferFile {
 
   // The only way to read a payload field. An absent one is empty.
   SourcePtr payload(const flatbuffers::Vector<uint8_t>* data) const;
+  uint64_t positionOf(const uint8_t* address) const { return static_cast<uint64_t>(address - block_.get()); }
   const SourcePtr& source() const { return file_; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/error.h"
 
@@ -50,6 +51,15 @@ std::optional<schema::Activation> fusedActivationOf(Clamp range) {
   const auto* found = std::ranges::find(clamps, range);
   if (found == clamps.end()) return std::nullopt;
   return static_cast<schema::Activation>(found - clamps.begin());
+}
+
+Element biasElement(const Element& x, const Element& weights, const Element& declared) {
+  std::vector<double> scales = weights.quantization->scales;
+  for (double& scale : scales) scale = static_cast<float>(scale * x.quantization->scales[0]);
+  const auto areNear = [](double a, double b) { return std::abs(a - b) <= 1e-5 * std::abs(b); };
+  const bool agrees = declared.isQuantized() && allEqual(declared.quantization->zeroPoints, 0) &&
+                      std::ranges::equal(declared.quantization->scales, scales, areNear);
+  return agrees ? declared : Element(declared.dtype, {.scales = scales});
 }
 
 }  // namespace ferry::tflite

@@ -19,11 +19,12 @@ struct Dialect {
   TensorType unsigned4;      // the code of 4-bit unsigned integers
   uint8_t blockwiseDetails;  // which member of the union of quantization details is BlockwiseQuantization
   bool hasOwnOps;            // those with negative codes
+  bool omitsUnknownShapes;   // where the other gives a tensor of unknown rank an empty one
   bool hasOneTables;         // see one_tables.h
 };
 
-inline constexpr Dialect tfliteDialect{"TFLite", "TFL3", 3, TensorType::UINT4, 2, false, false};
-inline constexpr Dialect circleDialect{"Circle", "CIR0", 0, TensorType{-1}, 3, true, true};
+inline constexpr Dialect tfliteDialect{"TFLite", "TFL3", 3, TensorType::UINT4, 2, false, false, false};
+inline constexpr Dialect circleDialect{"Circle", "CIR0", 0, TensorType{-1}, 3, true, true, true};
 
 // "CONV_2D", or the number for a code that is newer than our schema.
 std::string nameOf(Code code);
@@ -37,14 +38,18 @@ TensorType tensorTypeOf(DType dtype);
 std::optional<Clamp> clampOf(schema::Activation activation);
 std::optional<schema::Activation> fusedActivationOf(Clamp range);
 
+// An integer kernel adds a bias's stored integers to its sums, whatever scale the bias is declared with. This is
+// `declared` if it agrees with the scale of the sums, and otherwise its type with that scale.
+Element biasElement(const Element& x, const Element& weights, const Element& declared);
+
+// What reads and writes resource variables.
+constexpr std::array resourceCodes{Code::CALL_ONCE, Code::VAR_HANDLE, Code::READ_VARIABLE, Code::ASSIGN_VARIABLE};
+
 // The input that holds one of FusedLstm's slots. The two states come before the layer norm's scales.
 constexpr size_t lstmHiddenInput = 18;
 constexpr size_t lstmInputOf(size_t slot) { return slot + 1 < lstmHiddenInput ? slot + 1 : slot + 3; }
 
 // L2_NORMALIZATION divides by 1e-6 at least; Normalize bounds the square.
 constexpr double l2Epsilon = 1e-12;
-
-constexpr std::string_view detectionOpName = "TFLite_Detection_PostProcess";
-constexpr std::array detectionScaleNames{"y_scale", "x_scale", "h_scale", "w_scale"};
 
 }  // namespace ferry::tflite

@@ -1,6 +1,7 @@
 // The operators that differ only in which member of an op family they are. Both directions read these tables.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "formats/tflite/dialect.h"
@@ -15,6 +16,12 @@ struct Coded {
   Code code;
   Meaning meaning;
 };
+
+// For a code that the table has.
+template <class Table>
+auto meaningOf(const Table& table, Code code) {
+  return std::ranges::find(table, code, &Table::value_type::code)->meaning;
+}
 
 inline constexpr auto unaryCodes = std::to_array<Coded<Unary::Kind>>({
     {Code::ABS, Unary::Abs},

@@ -1,9 +1,9 @@
 // Spellings of pooling, resampling and detection.
-#include <flatbuffers/flexbuffers.h>
 
 #include <algorithm>
 #include <array>
 
+#include "formats/tflite/detection_options.h"
 #include "formats/tflite/write/spelling.h"
 #include "ops/detection.h"
 #include "ops/pooling.h"
@@ -105,23 +105,9 @@ Choice chooseDetection(const Node& node) {
 }
 
 void emitDetection(SubgraphWriter& out, Code code, const Node& node) {
-  const DetectionPostProcess& op = *node.as<DetectionPostProcess>();
-  flexbuffers::Builder map;
-  const size_t start = map.StartMap();
-  map.Int("num_classes", op.classes);
-  map.Int("max_detections", op.maxDetections);
-  map.Int("max_classes_per_detection", op.classesPerDetection);
-  map.Int("detections_per_class", op.detectionsPerClass);
-  map.Bool("use_regular_nms", op.perClass);
-  map.Double("nms_score_threshold", op.scoreThreshold);
-  map.Double("nms_iou_threshold", op.overlapThreshold);
-  for (size_t i = 0; i < detectionScaleNames.size(); ++i) map.Double(detectionScaleNames.at(i), op.scales[i]);
-  map.EndMap(start);
-  map.Finish();
-  const auto bytes = std::as_bytes(std::span(map.GetBuffer()));
   Options options;
   options.customCode = detectionOpName;
-  options.customOptions = memorySource(Bytes(bytes.begin(), bytes.end()));
+  options.customOptions = writeDetectionOptions(*node.as<DetectionPostProcess>());
   out.add(code, operandsOf(node.inputs()), options);
 }
 

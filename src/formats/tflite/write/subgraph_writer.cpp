@@ -58,8 +58,7 @@ TensorIndex SubgraphWriter::addTensor(const Type& type, const TensorFields& fiel
   const auto shape = file.ints(type.isRanked() ? initialSizes(type.shape()) : Ints());
   const auto signature = isDynamic ? file.ints(sizesOr(type.shape(), -1)) : 0;
   const auto quantization = quantizationTable(builder, type.element);
-  // In Circle a tensor of unknown rank has no shape, where TFLite's has an empty one.
-  const bool hasShape = type.isRanked() || !file.dialect.hasOwnOps;
+  const bool hasShape = type.isRanked() || !file.dialect.omitsUnknownShapes;
   tensors_.push_back(schema::CreateTensor(
       builder, hasShape ? shape : 0, fields.type ? *fields.type : tensorTypeOf(type.dtype()), fields.buffer,
       builder.CreateString(name), quantization, fields.isVariable, 0, signature, type.isRanked()));

@@ -1,7 +1,6 @@
 // Spellings of convolutions and matrix products.
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "base/text.h"
 #include "formats/tflite/write/spelling.h"
@@ -50,19 +49,12 @@ Choice withKernelTypes(Code code, const Node& node) {
   return code == BATCH_MATMUL ? code : withFusedActivation(code, node);
 }
 
-// An integer kernel adds the bias's stored integers to its sums, so its scale must be theirs.
 Element biasElementOf(const Node& node) {
   const Element& x = node.input()->element();
   if (!x.isQuantized()) return DType::Float32;
-  std::vector<double> scales = node.input(1)->element().quantization->scales;
-  for (double& scale : scales) scale = static_cast<float>(scale * x.quantization->scales[0]);
   const Value* bias = biasOf(node);
-  const bool isWide = x.dtype == DType::Int16 && !(bias && bias->dtype() == DType::Int32);
-  Element exact(isWide ? DType::Int64 : DType::Int32, {.scales = scales});
-  if (!bias || !bias->isQuantized() || bias->dtype() != exact.dtype) return exact;
-  const Quantization& given = *bias->element().quantization;
-  const auto areNear = [](double a, double b) { return std::abs(a - b) <= 1e-5 * std::abs(b); };
-  return allEqual(given.zeroPoints, 0) && std::ranges::equal(given.scales, scales, areNear) ? bias->element() : exact;
+  const DType dtype = x.dtype != DType::Int16 || (bias && bias->dtype() == DType::Int32) ? DType::Int32 : DType::Int64;
+  return biasElement(x, node.input(1)->element(), bias && bias->dtype() == dtype ? bias->element() : dtype);
 }
 
 // Convolution kernels need one, even if it is zero.

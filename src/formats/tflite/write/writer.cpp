@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "formats/tflite/detection_options.h"
 #include "formats/tflite/write/runtime.h"
 #include "formats/tflite/write/spelling.h"
 #include "formats/tflite/write/state.h"
@@ -162,8 +163,8 @@ std::unique_ptr<Writer> makeWriter(const Dialect& dialect, const WriteOptions& o
 
 std::vector<std::string> writtenOps(const Dialect& dialect) {
   // With those that only come as a part of another's spelling.
-  std::vector<Code> codes{Code::FILL,      Code::REAL,       Code::IMAG,          Code::PACK,
-                          Code::CALL_ONCE, Code::VAR_HANDLE, Code::READ_VARIABLE, Code::ASSIGN_VARIABLE};
+  std::vector<Code> codes{Code::FILL, Code::REAL, Code::IMAG, Code::PACK};
+  codes.insert(codes.end(), resourceCodes.begin(), resourceCodes.end());
   for (const Runtime* runtime : {&liteRt, &oneCompilers})
     for (const Kernel& kernel : runtime->kernels)
       if (kernel.code >= Code::ADD || dialect.hasOwnOps) codes.push_back(kernel.code);

@@ -1,0 +1,62 @@
+#include "formats/tflite/detection_options.h"
+
+// Its locale object is the one thing that would need the compiled library.
+#define FLATBUFFERS_LOCALE_INDEPENDENT 0  // NOLINT(*-macro-usage, *-macro-to-enum)
+#include <flatbuffers/flexbuffers.h>
+
+#include <array>
+
+#include "base/error.h"
+
+namespace ferry::tflite {
+namespace {
+
+template <class Number>
+struct Key {
+  const char* name;
+  Number DetectionPostProcess::* field;
+};
+
+constexpr auto counts = std::to_array<Key<int64_t>>({
+    {"num_classes", &DetectionPostProcess::classes},
+    {"max_detections", &DetectionPostProcess::maxDetections},
+    {"max_classes_per_detection", &DetectionPostProcess::classesPerDetection},
+    {"detections_per_class", &DetectionPostProcess::detectionsPerClass},
+});
+constexpr auto thresholds = std::to_array<Key<double>>({
+    {"nms_score_threshold", &DetectionPostProcess::scoreThreshold},
+    {"nms_iou_threshold", &DetectionPostProcess::overlapThreshold},
+});
+constexpr std::array scaleKeys{"y_scale", "x_scale", "h_scale", "w_scale"};
+constexpr const char* perClassKey = "use_regular_nms";
+
+}  // namespace
+
+DetectionPostProcess readDetectionOptions(const Source& options) {
+  const Bytes bytes = readBytes(options, 0, options.size());
+  const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
+  std::vector<uint8_t> visited;
+  if (bytes.empty() || !flexbuffers::VerifyBuffer(data, bytes.size(), &visited)) invalid("its options are damaged");
+  const flexbuffers::Map map = flexbuffers::GetRoot(data, bytes.size()).AsMap();
+  DetectionPostProcess op{.perClass = map[perClassKey].AsBool()};
+  for (const auto& [name, field] : counts)
+    if (!map[name].IsNull()) op.*field = map[name].AsInt32();
+  for (const auto& [name, field] : thresholds) op.*field = map[name].AsFloat();
+  for (const char* name : scaleKeys) op.scales.push_back(map[name].AsFloat());
+  return op;
+}
+
+SourcePtr writeDetectionOptions(const DetectionPostProcess& op) {
+  flexbuffers::Builder map;
+  const size_t start = map.StartMap();
+  map.Bool(perClassKey, op.perClass);
+  for (const auto& [name, field] : counts) map.Int(name, op.*field);
+  for (const auto& [name, field] : thresholds) map.Double(name, op.*field);
+  for (size_t i = 0; i < scaleKeys.size(); ++i) map.Double(scaleKeys.at(i), op.scales[i]);
+  map.EndMap(start);
+  map.Finish();
+  const auto bytes = std::as_bytes(std::span(map.GetBuffer()));
+  return memorySource(Bytes(bytes.begin(), bytes.end()));
+}
+
+}  // namespace ferry::tflite

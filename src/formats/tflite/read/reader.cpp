@@ -1,0 +1,133 @@
+#include "formats/tflite/read/reader.h"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/emitter.h"
+#include "formats/tflite/one_tables.h"
+#include "formats/tflite/originals.h"
+#include "formats/tflite/read/subgraphs.h"
+
+namespace ferry::tflite {
+namespace {
+
+// These describe the source's operators and tensors by position or version, so they do not outlive a conversion.
+constexpr std::array<std::string_view, 6> perishableMetadata{
+    "min_runtime_version", "model_control_dependencies", "OfflineMemoryAllocation", sourceTableName, opTableName,
+    executionPlanName};
+// This one describes the inputs and outputs by position.
+constexpr std::string_view endsMetadata = "TFLITE_METADATA";
+
+// Tensors may share a name, but ends may not. A signature's names come first; the tensors' own are kept for the writer.
+void nameEnds(Listing& listing, const schema::SignatureDef* signature, OriginalModel& original) {
+  for (const bool isOutput : {false, true}) {
+    std::multimap<int64_t, std::string> given;
+    if (signature)
+      for (const schema::TensorMap* entry : itemsOf(isOutput ? signature->outputs() : signature->inputs()))
+        given.emplace(entry->tensor_index(), stringOf(entry->name()));
+    UniqueNames names;
+    for (ListedEnd& end : isOutput ? listing.outputs : listing.inputs) {
+      const std::string own = end.name;
+      const auto entry = given.lower_bound(end.tensor);
+      const bool isSigned = entry != given.end() && entry->first == end.tensor;
+      end.name = names.claim(isSigned ? entry->second : own);
+      if (isSigned) given.erase(entry);
+      if (end.name != own) original.tensorNames[{listing.name, end.name, isOutput}] = own;
+    }
+  }
+}
+
+// Old files cannot tell a scalar from an input of unknown rank, so a shape that the user gives is taken.
+void openUnknownRanks(Listing& listing, const schema::SubGraph& graph, const ImportOptions& options) {
+  for (const ListedEnd& input : listing.inputs) {
+    ListedTensor& tensor = listing.tensors[input.tensor];
+    const schema::Tensor& table = *graph.tensors()->Get(input.tensor);
+    const auto& shapes = options.inputShapes;
+    const bool isGiven = shapes.contains("") || shapes.contains(input.name) || shapes.contains(tensor.name);
+    if (isGiven && tensor.declared && !table.has_rank() && itemsOf(table.shape()).empty())
+      tensor.declared = Type::unranked(tensor.declared->element);
+  }
+}
+
+// The flag is the same throughout a converter's file. Without it, a kernel gives its input no zero point.
+bool quantizesSymmetrically(const LiteFile& file) {
+  for (const schema::SubGraph* graph : itemsOf(file.root.subgraphs())) {
+    for (const schema::Operator* table : itemsOf(graph->operators())) {
+      const Operator op{nullptr, graph, table};
+      if (op.options<schema::FullyConnectedOptions>().asymmetric_quantize_inputs() ||
+          op.options<schema::BatchMatMulOptions>().asymmetric_quantize_inputs() ||
+          op.options<schema::SVDFOptions>().asymmetric_quantize_inputs() ||
+          op.options<schema::UnidirectionalSequenceLSTMOptions>().asymmetric_quantize_inputs())
+        return false;
+    }
+  }
+  return true;
+}
+
+bool changesEnds(const ListedModel& model, const ImportOptions& options) {
+  const bool exposes = options.state == StateHandling::Expose && !model.signatures[0]->states.empty();
+  return exposes || !options.inputs.empty() || !options.outputs.empty();
+}
+
+void readExecutionPlan(const LiteFile& file, SourcePtr table, Annotations& annotations, OriginalModel& original) {
+  std::vector<Code> codes;
+  for (const schema::OperatorCode* entry : itemsOf(file.root.operator_codes())) codes.push_back(codeOf(*entry));
+  annotations.details = describeExecutionPlan(*table);
+  original.executionPlan = {std::move(table), structureOf(*file.root.subgraphs()->Get(0), codes)};
+}
+
+}  // namespace
+
+ListedModel readModel(const ModelFile& source, const ImportOptions& options, const Dialect& dialect,
+                      const OperatorReaders& readers) {
+  const auto file = std::make_shared<const LiteFile>(source.content(), dialect);
+  const auto original =
+      std::make_shared<OriginalModel>(options.state == StateHandling::Keep, quantizesSymmetrically(*file));
+  original->file = source.content();
+  ListedModel model{.annotations = {.family = std::string(family), .original = original}};
+  Annotations& annotations = model.annotations;
+  std::map<std::string, SourcePtr, std::less<>> metadata;
+  for (const schema::Metadata* entry : itemsOf(file->root.metadata()))
+    metadata[stringOf(entry->name())] = file->buffer(entry->buffer());
+
+  SubgraphReader subgraphs(file, readers);
+  const auto sourceTable = metadata.find(sourceTableName);
+  const auto opTable = metadata.find(opTableName);
+  if (sourceTable != metadata.end() && opTable != metadata.end())
+    subgraphs.origins = readOrigins(*sourceTable->second, *opTable->second);
+
+  const auto addSignature = [&](const schema::SignatureDef* signature) {
+    const uint32_t index = signature ? signature->subgraph_index() : 0;
+    Listing& listing = *model.signatures.emplace_back(subgraphs.listEntry(index));
+    listing.name = signature ? stringOf(signature->signature_key()) : "";
+    nameEnds(listing, signature, *original);
+    openUnknownRanks(listing, *file->root.subgraphs()->Get(index), options);
+  };
+  // Those who call by index get the first subgraph, so it stays the first.
+  std::vector<const schema::SignatureDef*> signatures(itemsOf(file->root.signature_defs()).begin(),
+                                                      itemsOf(file->root.signature_defs()).end());
+  std::ranges::stable_sort(signatures, {}, &schema::SignatureDef::subgraph_index);
+  if (signatures.empty() || signatures[0]->subgraph_index() != 0) addSignature(nullptr);
+  for (const schema::SignatureDef* signature : signatures) addSignature(signature);
+  annotations.warnings = std::move(subgraphs.warnings);
+
+  for (const auto& [name, content] : metadata) {
+    if (name == executionPlanName) readExecutionPlan(*file, content, annotations, *original);
+    if (name == endsMetadata && changesEnds(model, options))
+      annotations.warnings.push_back(text(name, " is dropped: it describes other inputs and outputs"));
+    else if (!std::ranges::contains(perishableMetadata, name))
+      annotations.metadata.push_back({name, content});
+  }
+  return model;
+}
+
+std::vector<std::string> readOps(const Dialect& dialect) {
+  std::vector<std::string> names;
+  for (const Code code : resourceCodes) names.push_back(nameOf(code));
+  for (const OperatorReader& reader : standardReaders())
+    if (reader.code >= Code::ADD || dialect.hasOwnOps)
+      names.push_back(reader.code == Code::CUSTOM ? std::string(reader.customCode) : nameOf(reader.code));
+  return names;
+}
+
+}  // namespace ferry::tflite

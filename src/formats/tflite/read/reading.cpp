@@ -1,0 +1,60 @@
+#include "formats/tflite/read/reading.h"
+
+#include "ops/conversion.h"
+
+namespace ferry::tflite {
+
+const schema::Tensor& Operator::inputTensor(size_t index) const {
+  return *itemAt(graph->tensors(), itemAt(table->inputs(), static_cast<int64_t>(index), "input"), "tensor");
+}
+
+const schema::Tensor& Operator::outputTensor(size_t index) const {
+  return *itemAt(graph->tensors(), itemAt(table->outputs(), static_cast<int64_t>(index), "output"), "tensor");
+}
+
+const void* Operator::emptyTable() {
+  // A vtable that gives its own size and the table's, then the table's distance from it.
+  alignas(int32_t) static constexpr std::array<uint16_t, 4> words{4, 4, 4, 0};
+  return &words[2];
+}
+
+Expr Reading::plain(size_t index) const {
+  const Expr x = (*this)[index];
+  return x->isQuantized() ? x.apply(Reinterpret{x->dtype()}) : x;
+}
+
+Dim Reading::size(size_t index) const { return b.readSizes(plain(index).reshape({}))[0]; }
+
+Ints Reading::ints(size_t index) const {
+  const Shape elements = sizes(index);
+  if (!isStatic(elements)) unsupported("its input number ", index + 1, " must be a constant");
+  return fixedSizes(elements);
+}
+
+int64_t Reading::integer(size_t index) const {
+  const Ints elements = ints(index);
+  if (elements.size() != 1) invalid("its input number ", index + 1, " must be one number");
+  return elements[0];
+}
+
+OperatorReaders standardReaders() {
+  OperatorReaders all;
+  for (const auto group : {elementwiseReaders, shapeReaders, indexingReaders, reductionReaders, layerReaders,
+                           recurrentReaders, controlReaders})
+    for (const OperatorReader& reader : group()) all.push_back(reader);
+  return all;
+}
+
+// Of the kernels that take an activation, only the recurrent ones apply a TANH: the others silently skip it.
+Expr activated(const Expr& x, schema::Activation activation) {
+  const std::optional<Clamp> range = clampOf(activation);
+  if (!range) unsupported("runtimes disagree about its fused activation, ", schema::EnumNameActivation(activation));
+  return x.clip(*range);
+}
+
+Values withActivation(const Reading& op, const Op& core, const Values& inputs, schema::Activation activation) {
+  const std::optional<Clamp> range = clampOf(activation);
+  return {range ? op.b.add(withActivation(core, *range), inputs) : activated(op[0], activation)};
+}
+
+}  // namespace ferry::tflite
