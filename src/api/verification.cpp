@@ -93,8 +93,9 @@ std::string verdictOf(const Verification& result) {
                 ". This ran in our interpreter, which cannot see a fault in the device's runtime");
   const std::string verdict = text("the output ", worst.tensor, " does not match: the error is ", figures);
   if (!result.firstMismatch) return verdict;
-  return text(verdict, ". The first node that diverges is ", result.firstMismatch->node, ", by ",
-              rounded(result.firstMismatch->error));
+  const double error = result.firstMismatch->error;
+  return text(verdict, ". The first node that diverges is ", result.firstMismatch->node,
+              error > result.tolerance ? ", by " + rounded(error) : ", in the order of its axes");
 }
 
 Comparison compareOn(const Signature& source, const Graph& converted, const Samples& samples, Measure measure,

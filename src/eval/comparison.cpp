@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "eval/interpreter.h"
+#include "ops/shaping.h"
 #include "ops/support/window.h"
 
 namespace ferry {
@@ -57,22 +58,32 @@ double outputError(const Tensor& actual, const Tensor& expected, Measure measure
   return mustBeExact && error > 0 ? std::max(error, 1.0) : error;
 }
 
+// `order` leaves out unit axes, the batch perhaps among them.
+bool changesLayout(const Ints& order, const Ints& shape) {
+  const Ints toLast = movingAxis(std::ssize(order), shape[0] == 1 ? 0 : 1, std::ssize(order) - 1);
+  return order == toLast || order == inverse(toLast);
+}
+
 // Nothing if the two cannot be the same tensor.
-std::optional<double> innerError(const Tensor& actual, const Tensor& expected, Measure measure) {
+std::optional<Comparison::Pair> pairOf(const Value* value, const Tensor& actual, const Tensor& expected,
+                                       Measure measure) {
+  constexpr double closeEnough = 1e-4;
   if (actual.count() != expected.count() || actual.dtype() == DType::Other || expected.dtype() == DType::Other)
     return std::nullopt;
-  const Tensor candidate = comparable(actual, expected);
   const auto withoutOnes = [](Ints shape) {
     std::erase(shape, 1);
     return shape;
   };
-  const Tensor squeezed = candidate.reshaped(withoutOnes(candidate.shape()));
-  double error = distance(candidate, expected, measure);
+  const Tensor squeezed = comparable(actual, expected).reshaped(withoutOnes(actual.shape()));
+  Comparison::Pair best{value, distance(squeezed, expected, measure)};
   Ints order = sequence(0, squeezed.rank());
-  while (error > 0 && squeezed.rank() <= mostPermutedRank && std::ranges::next_permutation(order).found)
-    if (permuted(squeezed.shape(), order) == withoutOnes(expected.shape()))
-      error = std::min(error, distance(transposed(squeezed, order), expected, measure));
-  return error;
+  while (best.error > closeEnough && squeezed.rank() <= mostPermutedRank &&
+         std::ranges::next_permutation(order).found) {
+    if (permuted(squeezed.shape(), order) != withoutOnes(expected.shape())) continue;
+    const double error = distance(transposed(squeezed, order), expected, measure);
+    if (error < best.error) best = {value, error, !changesLayout(order, expected.shape())};
+  }
+  return best;
 }
 
 std::vector<Tensor> runObserved(const Graph& graph, const std::vector<Tensor>& given,
@@ -101,21 +112,22 @@ Comparison compare(const Graph& reference, const Graph& other, const Samples& sa
       if (!value->name.empty()) shared.insert(value->name);
 
   Comparison comparison{.outputErrors = std::vector<double>(reference.outputs().size())};
-  std::vector<std::optional<double>> errors(reference.valueCount());
+  std::vector<std::optional<Comparison::Pair>> worst(reference.valueCount());
   for (size_t sample = 0; sample < samples.count; ++sample) {
     const std::vector<Tensor> inputs = samples.load(sample);
-    std::map<std::string, std::pair<size_t, Tensor>> kept;
+    std::map<std::string, std::pair<const Value*, Tensor>> kept;
     int64_t keptBytes = 0;
     const std::vector<Tensor> expected = runObserved(reference, inputs, [&](const Value& value, const Tensor& tensor) {
       if (!shared.contains(value.name) || keptBytes > mostKeptBytes) return;
       keptBytes += std::ssize(tensor.bytes());
-      kept.emplace(value.name, std::pair(value.id(), tensor));
+      kept.emplace(value.name, std::pair(&value, tensor));
     });
     const auto comparePair = [&](const Value& value, const Tensor& tensor) {
       const auto namesake = kept.extract(value.name);
       if (!namesake) return;
-      const auto& [id, wanted] = namesake.mapped();
-      errors[id] = std::max(errors[id], innerError(tensor, wanted, measure));
+      const auto& [original, wanted] = namesake.mapped();
+      const std::optional<Comparison::Pair> pair = pairOf(original, tensor, wanted, measure);
+      if (auto& known = worst[original->id()]; pair && (!known || pair->error > known->error)) known = pair;
     };
     try {
       const std::vector<Tensor> actual = runObserved(other, inputs, comparePair);
@@ -129,7 +141,7 @@ Comparison compare(const Graph& reference, const Graph& other, const Samples& sa
   }
   for (const Node* node : reference.nodes())
     for (const Value* value : node->outputs())
-      if (const std::optional<double> error = errors[value->id()]) comparison.pairs.push_back({value, *error});
+      if (const auto& pair = worst[value->id()]) comparison.pairs.push_back(*pair);
   return comparison;
 }
 
@@ -143,7 +155,12 @@ const Comparison::Pair* firstMismatch(const Comparison& comparison, const Graph&
       for (const Value* input : node->inputs()) feedsMismatch[input->id()] = true;
   const auto found = std::ranges::find_if(
       comparison.pairs, [&](const auto& pair) { return pair.error > tolerance && feeds(pair.value); });
-  return found == comparison.pairs.end() ? nullptr : &*found;
+  if (found == comparison.pairs.end()) return nullptr;
+  for (const Value* input : found->value->producer()->inputs()) {
+    const auto before = std::ranges::find(comparison.pairs, input, &Comparison::Pair::value);
+    if (before != comparison.pairs.end() && before->isScrambled && input->producedBy<Transpose>()) return &*before;
+  }
+  return &*found;
 }
 
 }  // namespace ferry

@@ -12,6 +12,7 @@ struct Comparison {
   struct Pair {
     const Value* value;
     double error;
+    bool isScrambled = false;  // it fits only in an axis order that no change of layout explains
   };
 
   std::vector<double> outputErrors;
@@ -22,7 +23,8 @@ struct Comparison {
 // compared in whichever axis order fits best; an input or output is reordered only if its shape shows that it must be.
 Comparison compare(const Graph& reference, const Graph& other, const Samples& samples, Measure measure);
 
-// The first pair that exceeds the tolerance and feeds an output that does; null if there is none.
+// The first pair that exceeds the tolerance and feeds an output that does; null if there is none. If that node was
+// fed by a Transpose whose result is scrambled, the Transpose is to blame.
 const Comparison::Pair* firstMismatch(const Comparison& comparison, const Graph& reference, double tolerance);
 
 }  // namespace ferry

@@ -9,7 +9,7 @@ WEIGHTS = noise(4, 4, 3, 3)
 
 def network(perm="0,1,3,2", pads="1,1,1,1", weights=WEIGHTS):
     model = onnx_model(
-        f"""(float[n,4,6,6] x) => (float[n,4,6,6] y) {{
+        f"""(float[n,4,4,4] x) => (float[n,4,4,4] y) {{
             start = Tanh(x)
             turned = Transpose<perm=[{perm}]>(start)
             framed = Conv<pads=[{pads}]>(turned, v)
@@ -48,7 +48,7 @@ def with_one_weight_changed():
 @pytest.mark.parametrize(
     ("faulty", "node"),
     [
-        (network(perm="0,1,2,3"), "make_framed"),  # the first result that is more than a reordering of the right one
+        (network(perm="0,2,3,1"), "make_turned"),
         (network(pads="2,0,0,2"), "make_framed"),
         (with_one_weight_changed(), "make_mixed"),
     ],
@@ -58,10 +58,6 @@ def test_a_planted_fault_is_traced_to_its_node(ferry, target, faulty, node):
     result = verify(ferry, network(), ferry.convert(faulty, target))
     assert not result["matches"]
     assert result["firstMismatch"]["node"] == node
-
-
-def test_a_swapped_axis_is_traced_to_its_transpose_within_one_layout(ferry):
-    assert verify(ferry, network(), network(perm="0,1,2,3"))["firstMismatch"]["node"] == "make_turned"
 
 
 def test_changed_ends_are_verified_against_the_same_changes(ferry):

@@ -71,6 +71,7 @@ class Rearranger {
     if (alike != copies.end() && isForReshape) return alike->value;
     const Copy& from = alike != copies.end() ? *alike : copies.front();
     Value* value = b.add(Transpose{permuted(inverse(from.order), wanted)}, {from.value});
+    if (old->name != from.value->name) value->name = old->name;
     return copies.emplace_back(wanted, value).value;
   }
 

@@ -29,7 +29,11 @@ Rule mergeReshapes() {
 Rule mergeTransposes() {
   const Capture x;
   return stepOver("merge-transposes", op<Transpose>(op<Transpose>(x)), [=](const Match& m, Builder& b) {
-    return Expr(b, m[x]).transpose(permuted(innerOp<Transpose>(m).permutation, m.root().as<Transpose>()->permutation));
+    const Expr both =
+        Expr(b, m[x]).transpose(permuted(innerOp<Transpose>(m).permutation, m.root().as<Transpose>()->permutation));
+    if (both->name.empty() && m.root().output()->name.empty())
+      both->name = m.root().input()->name;  // for `verify` to pair
+    return both;
   });
 }
 
