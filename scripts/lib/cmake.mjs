@@ -20,5 +20,7 @@ export async function buildPreset(preset, { env, emcmake }, { strict = false } =
   const command =
     preset === "wasm" ? [emcmake, ...configure, `-DFERRY_PROTOBUF_SOURCE=${await protobufSource()}`] : configure;
   run(command, { env: { ...env, CMAKE_INCLUDE_PATH: await stbSource() }, stdio: ["ignore", "ignore", "inherit"] });
-  run(["cmake", "--build", `build/${preset}`, "--parallel", String(os.availableParallelism())], { env });
+  run(["cmake", "--build", `build/${preset}`, "--parallel", String(os.availableParallelism()), "--", "-k", "0"], {
+    env,
+  });
 }

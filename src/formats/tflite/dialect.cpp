@@ -48,7 +48,7 @@ std::optional<Clamp> clampOf(schema::Activation activation) {
 }
 
 std::optional<schema::Activation> fusedActivationOf(Clamp range) {
-  const auto* found = std::ranges::find(clamps, range);
+  const auto found = std::ranges::find(clamps, range);
   if (found == clamps.end()) return std::nullopt;
   return static_cast<schema::Activation>(found - clamps.begin());
 }

@@ -1,10 +1,14 @@
 // What the reader and the writer share: the schema, its element types, and the table of how Circle differs from TFLite.
 #pragma once
 
+#include <climits>
 #include <array>
 
 #include "ir/type.h"
 #include "ops/support/clamp.h"
+
+// Some C libraries have a macro with the name of this op.
+#undef ARG_MAX
 #include "schema/tflite_generated.h"
 
 namespace ferry::tflite {

@@ -76,7 +76,7 @@ constexpr std::array gainedInt8{L2_NORMALIZATION, SPLIT_V, SPACE_TO_DEPTH, DEPTH
 TypeVersions typeVersionsOf(Code code) {
   if (std::ranges::contains(gainedBoth, code)) return {code, 2, 3};
   if (std::ranges::contains(gainedInt8, code)) return {code, 2};
-  const auto* row = std::ranges::find(typeVersions, code, &TypeVersions::code);
+  const auto row = std::ranges::find(typeVersions, code, &TypeVersions::code);
   return row == typeVersions.end() ? TypeVersions{code} : *row;
 }
 
