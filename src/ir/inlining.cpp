@@ -8,6 +8,21 @@
 namespace ferry {
 namespace {
 
+// An Opaque op declares its results. The sizes that they are the first to reveal must be new ones in each copy.
+Op copyOf(const Node& node, const Bindings& bindings) {
+  if (!node.is<Opaque>()) return bindings.applied(node.op());
+  Opaque op = *node.as<Opaque>();
+  op.results = typesOf(node.outputs());
+  for (Type& type : op.results) {
+    if (!type.isRanked()) continue;
+    Shape shape = type.shape();
+    for (Dim& dim : shape)
+      if (dim.isSymbol() && !findAnchor(node.graph(), &node, dim)) dim = Dim::symbol();
+    type = type.withShape(bindings.applied(Sizes{shape}).as<Sizes>()->elements);
+  }
+  return op;
+}
+
 Values replay(Builder& b, const Node& node, const Op& op, const Values& inputs) {
   if (node.is<If>()) {
     const Values captures(inputs.begin() + 1, inputs.end());
@@ -61,7 +76,7 @@ Values Builder::inlined(const Graph& graph, const Values& arguments) {
     if (const auto* read = node->as<ReadSizes>())
       bindings.learn(read->symbols, readSizes(inputs[0]));
     else
-      bind(node->outputs(), replay(*this, *node, bindings.applied(node->op()), inputs));
+      bind(node->outputs(), replay(*this, *node, copyOf(*node, bindings), inputs));
   }
   origin = outerOrigin;
   quantizedResults = outerResults;
