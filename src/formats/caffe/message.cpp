@@ -1,0 +1,125 @@
+#include "formats/caffe/message.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/plan.h"
+
+namespace ferry::caffe {
+
+using protobuf::WireField;
+
+Message::Message(SourcePtr file, TextSchema schema, uint64_t begin, uint64_t end)
+    : file_(std::move(file)), schema_(schema) {
+  protobuf::WireReader reader(*file_, begin, end);
+  while (const std::optional<WireField> field = reader.next()) fields_.push_back(*field);
+}
+
+std::vector<WireField> Message::occurrences(std::string_view name) const {
+  std::vector<WireField> found;
+  if (const TextField* known = schema_.find(name))
+    for (const WireField& field : fields_)
+      if (std::cmp_equal(field.number, known->number)) found.push_back(field);
+  return found;
+}
+
+SourcePtr Message::payload(std::string_view name) const {
+  const std::vector<WireField> parts = occurrences(name);
+  if (parts.size() == 1) return rangeOf(file_, parts[0].begin, parts[0].end - parts[0].begin);
+  const auto joined = std::make_shared<Plan>();
+  for (const WireField& part : parts) joined->append(readBytes(*file_, part.begin, part.end - part.begin));
+  return joined;
+}
+
+// Packed or not, the contents are varints in a row.
+Ints Message::ints(std::string_view name) const {
+  const SourcePtr varints = payload(name);
+  Ints values;
+  uint64_t value = 0;
+  int shift = 0;
+  for (const std::byte byte : readBytes(*varints, 0, varints->size())) {
+    if (shift >= 64) invalid("the field ", name, " is damaged");
+    value |= std::to_integer<uint64_t>(byte & std::byte{0x7f}) << std::exchange(shift, shift + 7);
+    if ((byte & std::byte{0x80}) != std::byte{0}) continue;
+    values.push_back(static_cast<int64_t>(std::exchange(value, 0)));
+    shift = 0;
+    if (std::abs(values.back() / 2) > INT32_MAX / 2) invalid("the field ", name, " is out of range");
+  }
+  return values;
+}
+
+std::vector<double> Message::reals(std::string_view name) const {
+  const SourcePtr floats = payload(name);
+  return Constant(DType::Float32, {static_cast<int64_t>(floats->size() / sizeof(float))}, floats).reals();
+}
+
+std::vector<std::string> Message::texts(std::string_view name) const {
+  std::vector<std::string> values;
+  if (const TextField* known = schema_.find(name); known && known->kind == TextField::Enum) {
+    for (const int64_t number : ints(name)) {
+      const TextField* value = schema_.typeOf(*known).find(number);
+      values.push_back(value ? std::string(value->name) : ferry::text(number));
+    }
+    return values;
+  }
+  for (const WireField& field : occurrences(name))
+    values.push_back(readString(*file_, field.begin, field.end - field.begin));
+  return values;
+}
+
+std::vector<Message> Message::children(std::string_view name) const {
+  std::vector<Message> messages;
+  for (const WireField& field : occurrences(name))
+    messages.push_back({file_, schema_.typeOf(*schema_.find(name)), field.begin, field.end});
+  return messages;
+}
+
+int64_t Message::integer(std::string_view name, int64_t fallback) const {
+  const Ints values = ints(name);
+  return values.empty() ? fallback : values.back();
+}
+
+double Message::real(std::string_view name, double fallback) const {
+  const std::vector<double> values = reals(name);
+  return values.empty() ? fallback : values.back();
+}
+
+std::string Message::text(std::string_view name, std::string_view fallback) const {
+  const std::vector<std::string> values = texts(name);
+  return values.empty() ? std::string(fallback) : values.back();
+}
+
+Message Message::child(std::string_view name) const {
+  const std::vector<Message> messages = children(name);
+  return messages.empty() ? Message(file_, schema_, 0, 0) : messages.back();
+}
+
+std::vector<const TextField*> Message::presentFields() const {
+  std::vector<const TextField*> present;
+  for (const WireField& field : fields_)
+    if (const TextField* known = schema_.find(field.number); known && std::ranges::count(present, known) == 0)
+      present.push_back(known);
+  return present;
+}
+
+void Message::describe(AttributeTexts& attributes) const {
+  for (const TextField* field : presentFields()) {
+    if (field->kind == TextField::Message) {
+      for (const Message& nested : children(field->name)) nested.describe(attributes);
+      continue;
+    }
+    std::string shown = field->kind == TextField::Enum    ? ferry::text(texts(field->name))
+                        : field->kind == TextField::Float ? ferry::text(reals(field->name))
+                                                          : ferry::text(ints(field->name));
+    attributes.emplace_back(field->name, field->isRepeated ? shown : shown.substr(1, shown.size() - 2));
+  }
+}
+
+AttributeTexts Message::describeParameters() const {
+  AttributeTexts attributes;
+  for (const TextField* field : presentFields())
+    if (field->name.ends_with("_param")) child(field->name).describe(attributes);
+  return attributes;
+}
+
+}  // namespace ferry::caffe

@@ -1,0 +1,244 @@
+#include "formats/caffe/net.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <map>
+
+#include "formats/caffe/layer.h"
+
+namespace ferry::caffe {
+namespace {
+
+// Fields of Caffe's own that the schema leaves out, since they change no result.
+constexpr auto idleFields = std::to_array<std::string_view>({"bias_filler",
+                                                             "blob_share_mode",
+                                                             "blobs_lr",
+                                                             "debug_info",
+                                                             "dropout_param",
+                                                             "engine",
+                                                             "filler",
+                                                             "force_nd_im2col",
+                                                             "loss_weight",
+                                                             "moving_average_fraction",
+                                                             "param",
+                                                             "phase",
+                                                             "propagate_down",
+                                                             "save_file",
+                                                             "save_output_param",
+                                                             "scale_filler",
+                                                             "sigmoid_param",
+                                                             "stable_prod_grad",
+                                                             "tanh_param",
+                                                             "visualize",
+                                                             "visualize_threshold",
+                                                             "weight_decay",
+                                                             "weight_filler"});
+
+const std::vector<LayerType>& allLayerTypes() {
+  static const std::vector<LayerType> all = [] {
+    std::vector<LayerType> rows;
+    for (const auto family : {detectionLayers, elementwiseLayers, movementLayers, recurrentLayers, visionLayers})
+      for (const LayerType& row : family()) rows.push_back(row);
+    return rows;
+  }();
+  return all;
+}
+
+// INNER_PRODUCT is the old spelling of InnerProduct.
+std::string folded(std::string_view type) {
+  std::string plain;
+  for (const unsigned char letter : type)
+    if (letter != '_') plain += static_cast<char>(std::tolower(letter));
+  return plain;
+}
+
+std::string_view layersField(const Message& net) { return net.has("layer") ? "layer" : "layers"; }
+
+bool meets(const Message& rule, const Message& state) {
+  const int64_t level = state.integer("level");
+  const std::vector<std::string> stages = state.texts("stage");
+  const auto isOn = [&](const std::string& stage) { return std::ranges::count(stages, stage) > 0; };
+  return rule.text("phase", "TEST") == "TEST" && level >= rule.integer("min_level", level) &&
+         level <= rule.integer("max_level", level) && std::ranges::all_of(rule.texts("stage"), isOn) &&
+         std::ranges::none_of(rule.texts("not_stage"), isOn);
+}
+
+bool runsInInference(const Message& layer, const Message& state) {
+  const auto isMet = [&](const Message& rule) { return meets(rule, state); };
+  return layer.has("include") ? std::ranges::any_of(layer.children("include"), isMet)
+                              : std::ranges::none_of(layer.children("exclude"), isMet);
+}
+
+// As a vector. The layer's parameters give its shape, which old files pad to four axes.
+Constant weightsIn(const Message& blob) {
+  const DType dtype = blob.has("double_data") ? DType::Float64 : DType::Float32;
+  const SourcePtr bytes = blob.payload(dtype == DType::Float64 ? "double_data" : "data");
+  return Constant(dtype, {static_cast<int64_t>(bytes->size() / byteSize(dtype))}, bytes).converted(DType::Float32);
+}
+
+class NetLister {
+ public:
+  explicit NetLister(const Net& net) : net_(net) {
+    if (net.trained)
+      for (const Message& layer : net.trained->children(layersField(*net.trained))) {
+        const Message holder = layer.has("layer") ? layer.child("layer") : layer;
+        if (holder.has("blobs")) trainedLayers_.insert_or_assign(holder.text("name"), holder);
+      }
+    for (const UnknownField& field : net.unknownFields) {
+      const std::string_view name = std::string_view(field.path).substr(field.path.rfind('.') + 1);
+      if (std::ranges::count(idleFields, name.substr(0, name.find('['))) == 0)
+        unknownFields_[field.path.substr(0, field.path.find('.'))].push_back(
+            text("we ignore the unknown field ", name, " on line ", field.line));
+    }
+  }
+
+  ListedModel list() {
+    const Message& structure = net_.structure;
+    addDeclaredInputs();
+    const Message state = structure.child("state");
+    size_t index = 0;
+    for (const Message& layer : structure.children(layersField(structure))) {
+      if (runsInInference(layer, state)) add(layer, unknownFields_[text(layersField(structure), "[", index, "]")]);
+      ++index;
+    }
+    // In the order of their names, as in Caffe.
+    for (const auto& [name, blob] : blobs_)
+      if (!blob.isRead) listing_->outputs.push_back({name, blob.tensor});
+    return std::move(model_);
+  }
+
+ private:
+  // The latest content of a name, which layers may overwrite.
+  struct Blob {
+    TensorId tensor;
+    std::string writer;  // empty for an input
+    bool isRead = false;
+  };
+
+  void addDeclaredInputs() {
+    const std::vector<std::string> names = net_.structure.texts("input");
+    const std::vector<Message> shapes = net_.structure.children("input_shape");
+    const Shape sizes = shapeOf(net_.structure.ints("input_dim"));
+    for (int64_t i = 0; i < std::ssize(names); ++i) {
+      if (i < std::ssize(shapes))
+        addInput(names[i], shapeOf(shapes[i].ints("dim")));
+      else
+        addInput(names[i],
+                 4 * (i + 1) <= std::ssize(sizes) ? std::optional(part(sizes, 4 * i, 4 * (i + 1))) : std::nullopt);
+    }
+  }
+
+  void addInput(const std::string& name, std::optional<Shape> shape) {
+    if (shape)
+      for (Dim& size : *shape)
+        if (size.value() <= 0) size = Dim::symbol();
+    const TensorId tensor = write(name, "");
+    listing_->tensors[tensor].declared = shape ? Type(DType::Float32, *shape) : Type::unranked(DType::Float32);
+    listing_->inputs.push_back({name, tensor});
+  }
+
+  void addInputs(const Message& layer) {
+    const std::vector<std::string> tops = layer.texts("top");
+    const std::vector<Message> shapes = layer.child("input_param").children("shape");
+    for (size_t i = 0; i < tops.size(); ++i)
+      addInput(tops[i], shapes.empty() ? std::nullopt
+                                       : std::optional(shapeOf(shapes[std::min(i, shapes.size() - 1)].ints("dim"))));
+  }
+
+  // Its first top holds images.
+  void addDataSource(const Message& layer) {
+    const std::vector<std::string> tops = layer.texts("top");
+    for (size_t i = 0; i < tops.size(); ++i) addInput(tops[i], i == 0 ? std::optional(Shape(4, -1)) : std::nullopt);
+    model_.annotations.warnings.push_back(text(
+        layer.text("name"), ": the data layer becomes an input, without the cropping, mean and scale that it applies"));
+  }
+
+  void add(const Message& layer, const std::vector<std::string>& warnings) {
+    if (layer.has("layer"))
+      unsupported("its layers are in Caffe's first format; upgrade_net_proto_text brings them up to date");
+    const std::string type = folded(layer.text("type"));
+    if (type == "input") return addInputs(layer);
+    if (type.ends_with("data") && type != "dummydata") return addDataSource(layer);
+
+    ListedNode node{layer.text("name"), layer.text("type")};
+    for (const std::string& name : layer.texts("bottom")) node.inputs.push_back(read(name, node.name));
+    const size_t bottomCount = node.inputs.size();
+    const auto trained = trainedLayers_.find(node.name);
+    for (const Message& blob : (trained != trainedLayers_.end() ? trained->second : layer).children("blobs")) {
+      node.inputs.push_back(static_cast<TensorId>(listing_->tensors.size()));
+      listing_->tensors.push_back(
+          {.name = text(node.name, "/blob", node.inputs.size() - bottomCount - 1), .constant = weightsIn(blob)});
+    }
+    for (const std::string& name : layer.texts("top")) node.outputs.push_back(write(name, node.name));
+    node.attributes = [layer] { return layer.describeParameters(); };
+
+    const auto row =
+        std::ranges::find(allLayerTypes(), type, [](const LayerType& known) { return folded(known.name); });
+    if (row != allLayerTypes().end()) {
+      node.translate = [=, topCount = node.outputs.size()](const Translation& t) {
+        for (const std::string& warning : warnings) t.warn(warning);
+        const auto firstBlob = t.inputs.begin() + static_cast<ptrdiff_t>(bottomCount);
+        return row->read({t.b,
+                          t,
+                          {t.inputs.begin(), firstBlob},
+                          topCount,
+                          layer.child(row->parameters),
+                          {firstBlob, t.inputs.end()}});
+      };
+    } else if (type.ends_with("loss") || type == "accuracy") {
+      node.translate = [](const Translation&) -> Values {
+        unsupported("it belongs to a training graph; convert the deploy prototxt");
+      };
+    }
+    listing_->nodes.push_back(std::move(node));
+  }
+
+  TensorId read(const std::string& name, const std::string& reader) {
+    const auto blob = blobs_.find(name);
+    if (blob == blobs_.end()) invalid("the layer ", reader, " reads ", name, ", which no earlier layer writes");
+    blob->second.isRead = true;
+    return blob->second.tensor;
+  }
+
+  // The name goes to the last content, unless it is an input's.
+  TensorId write(const std::string& name, const std::string& writer) {
+    const auto tensor = static_cast<TensorId>(listing_->tensors.size());
+    listing_->tensors.push_back({.name = name});
+    if (const auto old = blobs_.find(name); old != blobs_.end()) {
+      const bool wasInput = old->second.writer.empty();
+      listing_->tensors[wasInput ? tensor : old->second.tensor].name =
+          text(name, "/", wasInput ? writer : old->second.writer);
+    }
+    blobs_.insert_or_assign(name, Blob{tensor, writer});
+    return tensor;
+  }
+
+  const Net& net_;
+  std::shared_ptr<Listing> listing_ = std::make_shared<Listing>();
+  ListedModel model_{{listing_}};
+  std::map<std::string, Message> trainedLayers_;
+  std::map<std::string, std::vector<std::string>> unknownFields_;  // warnings, by the layer's path
+  std::map<std::string, Blob> blobs_;
+};
+
+}  // namespace
+
+Expr Layer::blob(size_t index, const Shape& shape) const {
+  if (index >= blobs.size())
+    invalid("its weights are missing: the .caffemodel must lie beside the prototxt, and have a layer of this name");
+  // A dynamic size is whatever the weights say.
+  Shape sizes = shape;
+  if (const auto dynamic = std::ranges::find_if_not(sizes, &Dim::isStatic); dynamic != sizes.end()) *dynamic = -1;
+  return Expr(b, blobs[index]).reshape(sizes);
+}
+
+ListedModel listNet(const Net& net) { return NetLister(net).list(); }
+
+std::vector<std::string> layerNames() {
+  std::vector<std::string> names{"Input"};
+  for (const LayerType& row : allLayerTypes()) names.emplace_back(row.name);
+  return names;
+}
+
+}  // namespace ferry::caffe

@@ -1,0 +1,18 @@
+// From a net's layers to a listing.
+#pragma once
+
+#include "formats/caffe/message.h"
+#include "formats/text_proto/reader.h"
+
+namespace ferry::caffe {
+
+struct Net {
+  Message structure;
+  std::vector<UnknownField> unknownFields;
+  std::optional<Message> trained;  // another net, whose layers of the same names hold the weights
+};
+
+ListedModel listNet(const Net& net);
+std::vector<std::string> layerNames();
+
+}  // namespace ferry::caffe
