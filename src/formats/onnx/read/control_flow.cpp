@@ -46,6 +46,8 @@ Expr scalarCondition(const Expr& condition) {
   return condition.reshape({});
 }
 
+bool isTrue(const Value* condition) { return condition->constant() && condition->constant()->uniformValue() == 1; }
+
 Values branch(const Reading& n) {
   const Expr condition = scalarCondition(n[0]);
   if (const Constant* known = condition->constant())
@@ -68,24 +70,46 @@ Expr asBodyInput(const Reading& n, size_t index, const Expr& scalar) {
 // A loop that never runs writes no row, and ONNX then gives an empty tensor.
 Expr stackedRows(Builder& b, Value* list) { return stackList(b, withElementShape(b, list, {})); }
 
+// A few passes that are sure to run are written out one by one. That keeps the items of a sequence apart, whatever
+// their shapes. Nothing if the number of passes turns out to depend on the data.
+std::optional<Values> unrolled(const Reading& n, Values carried, int64_t passes, Expr condition) {
+  std::vector<Values> rows;
+  for (int64_t pass = 0; pass < passes; ++pass) {
+    if (!isTrue(condition)) return std::nullopt;
+    Values arguments{asBodyInput(n, 0, sizeScalar(n.b, pass, DType::Int64)), asBodyInput(n, 1, condition)};
+    append(arguments, carried);
+    const Values results = n.call("body", n.b, arguments);
+    carried = between(results, 1, 1 + carried.size());
+    condition = scalarCondition({n.b, results[0]});
+    rows.resize(results.size() - 1 - carried.size());
+    for (size_t i = 0; i < rows.size(); ++i) rows[i].push_back(results[1 + carried.size() + i]);
+  }
+  for (const Values& items : rows) carried.push_back(stack(n.b, items, 0));
+  return carried;
+}
+
 // The While's variables are the counter, the condition, the loop's own, and a list for each scan output.
 Values loop(const Reading& n) {
-  Border border;
-  const Values carried =
-      border.lowered(n.b, between(n.inputs(), std::min<size_t>(2, n.inputs().size()), n.inputs().size()));
-  const size_t firstList = 2 + carried.size();
+  constexpr int64_t mostUnrolled = 64;
+  const Values given = between(n.inputs(), std::min<size_t>(2, n.inputs().size()), n.inputs().size());
   const Shape limit = n.has(0) ? n.sizes(0) : Shape{INT32_MAX};
   if (limit.size() != 1) invalid("its trip count has ", limit.size(), " elements");
+  const Expr condition = n.has(1) ? scalarCondition(n[1]) : filled(n.b, {}, 1, DType::Bool);
+  if (const int64_t passes = limit[0].valueOr(0);
+      passes > 0 && passes <= mostUnrolled && std::ranges::any_of(given, isSequence))
+    if (const std::optional<Values> results = unrolled(n, given, passes, condition)) return *results;
 
-  Values initial{n.b.scalar(0, DType::Int32), n.has(1) ? scalarCondition(n[1]) : n.b.scalar(1, DType::Bool)};
+  Border border;
+  const Values carried = border.lowered(n.b, given);
+  const size_t firstList = 2 + carried.size();
+  Values initial{n.b.scalar(0, DType::Int32), condition};
   append(initial, carried);
   while (initial.size() <= n.listingOf("body").outputs.size()) initial.push_back(newList(n.b, 0, DType::Float32));
 
   const auto proceeds = [&](Builder& b, const Values& now) -> Value* {
     if (limit[0].lowerBound() >= INT32_MAX) return now[1];
     const Expr isBelow = Expr(b, now[0]).binary(Binary::Less, sizeScalar(b, limit[0], DType::Int32));
-    const bool isAlwaysTrue = now[1]->constant() && now[1]->constant()->uniformValue() == 1;
-    return isAlwaysTrue ? isBelow : isBelow.binary(Binary::And, now[1]);
+    return isTrue(now[1]) ? isBelow : isBelow.binary(Binary::And, now[1]);
   };
   const auto pass = [&](Builder& b, const Values& now) {
     const Expr counter(b, now[0]);

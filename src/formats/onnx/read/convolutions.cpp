@@ -71,7 +71,7 @@ Expr deformConv(const Reading& n) {
 
 // Adds each column's elements to the places that they were taken from, and drops those that were padding.
 Expr columnsToImage(const Reading& n) {
-  const Shape sizes = n.sizes(1);
+  const Shape sizes = n.counts(1);
   const Ints kernel = n.constantInts(2, "block shape");
   if (sizes.size() != kernel.size() || kernel.empty())
     invalid("its block ", kernel, " does not suit the image ", sizes);

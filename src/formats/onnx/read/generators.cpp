@@ -21,7 +21,7 @@ Constant constantIn(const Reading& n) {
 
 Expr constantOfShape(const Reading& n) {
   const Expr value(n.b, n.has("value") ? n.b.constant(n.tensor("value")) : n.b.scalar(0));
-  return value.reshape({}).broadcast(n.sizes(0));
+  return value.reshape({}).broadcast(n.counts(0));
 }
 
 Expr shape(const Reading& n) {

@@ -111,7 +111,7 @@ Expr pad(const Reading& n) {
 }
 
 Expr centerCropPad(const Reading& n) {
-  const Shape sizes = n.sizes(1);
+  const Shape sizes = n.counts(1);
   const Ints axes = listedAxes(n, 2, n[0]->rank());
   if (sizes.size() != axes.size()) invalid("it has ", sizes.size(), " sizes for ", axes.size(), " axes");
   Shape before(n[0]->rank());
@@ -125,7 +125,7 @@ Expr centerCropPad(const Reading& n) {
 }
 
 Expr tile(const Reading& n) {
-  const Shape repeats = n.sizes(1);
+  const Shape repeats = n.counts(1);
   return repeats == Shape(n[0]->rank(), 1) ? n[0] : n[0].apply(Tile{repeats});
 }
 
@@ -151,7 +151,7 @@ Respellings movementRespellings() {
       {"CenterCropPad", centerCropPad},
       {"Concat", join},
       {"DepthToSpace", depthToSpace},
-      {"Expand", [](const Reading& n) { return n[0].broadcast(n.sizes(1)); }},
+      {"Expand", [](const Reading& n) { return n[0].broadcast(n.counts(1)); }},
       {"Flatten", flatten},
       {"Pad", pad},
       {"Reshape", reshape},

@@ -121,7 +121,7 @@ Respellings normalizationRespellings() {
       {"LayerNormalization", layerNorm},
       {"LogSoftmax", softmax, 1},
       {"LpNormalization", lpNorm},
-      {"MeanVarianceNormalization", meanVarianceNorm},
+      {"MeanVarianceNormalization", meanVarianceNorm, Keep::Never},
       {"RMSNormalization", rmsNorm},
       {"SimplifiedLayerNormalization", rmsNorm},
       {"Softmax", softmax, 0},

@@ -51,7 +51,7 @@ Expr maxUnpool(const Reading& n) {
   for (size_t axis = 0; axis < kernel.size(); ++axis)
     shape[axis + 2] =
         (shape[axis + 2] - 1) * window.strides[axis] + kernel[axis] - window.padBefore[axis] - window.padAfter[axis];
-  if (n.has(2)) shape = n.sizes(2);
+  if (n.has(2)) shape = n.counts(2);
   const Expr zeros = filled(n.b, {elementCount(shape)}, 0, n[0]->element());
   return zeros.apply(ScatterNd(), {n[1].reshape({-1, 1}), n[0].reshape({-1})}).reshape(shape);
 }
@@ -92,7 +92,7 @@ Respellings poolingRespellings() {
   static const Respelling rows[] = {
       {"AveragePool", [](const Reading& n) { return n[0].apply(poolOf(n, Pool::Average)); }},
       {"GlobalAveragePool", globalPool, Reduce::Mean},
-      {"GlobalLpPool", globalLpPool},
+      {"GlobalLpPool", globalLpPool, Keep::Never},
       {"GlobalMaxPool", globalPool, Reduce::Max},
       {"LpPool", lpPool},
       {"MaxPool", maxPool},

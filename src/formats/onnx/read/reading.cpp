@@ -33,6 +33,21 @@ bool Reading::has(size_t index) const {
   return input && !(input->constant() && input->constant()->count() == 0);
 }
 
+Shape Reading::counts(size_t index) const {
+  Shape counts = sizes(index);
+  for (Dim& count : counts) {
+    if (count.upperBound() < 0) invalid("its input number ", index + 1, " holds the negative size ", count);
+    if (count.lowerBound() <= INT32_MIN) count = max(count, 0);
+  }
+  return counts;
+}
+
+Dim Reading::count(size_t index) const {
+  const Shape all = counts(index);
+  if (all.size() != 1) invalid("its input number ", index + 1, " holds ", all.size(), " sizes instead of one");
+  return all[0];
+}
+
 Ints Reading::constantInts(size_t index, std::string_view what) const {
   return constantIn((*this)[index], what).ints();
 }

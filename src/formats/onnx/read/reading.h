@@ -32,6 +32,9 @@ class Reading {
   bool has(size_t index) const;
   const Values& inputs() const { return inputs_; }
   Shape sizes(size_t index) const { return b.readSizes(optional(index)); }
+  // The same, for sizes that cannot be negative, and for one such.
+  Shape counts(size_t index) const;
+  Dim count(size_t index) const;
   // These refuse an input that is only known at run time, and name it as `what`.
   Ints constantInts(size_t index, std::string_view what) const;
   std::vector<double> constantReals(size_t index, std::string_view what) const;

@@ -45,7 +45,7 @@ Expr argReduce(const Reading& n) {
 }
 
 Values topK(const Reading& n) {
-  const Dim count = n.opset < 10 ? n.integer("k") : n.b.readSizes(n[1].reshape({}))[0];
+  const Dim count = n.opset < 10 ? n.integer("k") : n.count(1);
   const Values results = n.b.addAll(TopK{n.axis(n[0]->rank(), -1), count, n.flag("largest", true)}, {n[0]});
   return {results[0], Expr(n.b, results[1]).cast(DType::Int64)};
 }

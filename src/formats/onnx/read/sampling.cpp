@@ -7,6 +7,7 @@
 
 #include "formats/onnx/read/reading.h"
 #include "ops/detection.h"
+#include "ops/support/interpolation.h"
 
 namespace ferry::onnx {
 namespace {
@@ -20,19 +21,10 @@ Dim scaledSize(Builder& b, const Dim& size, double scale) {
   return max(b.readSizes((sizeScalar(b, size, DType::Float32) * scale).cast(DType::Int32))[0], 0);
 }
 
-void setScales(const Reading& n, Resize& op, const Ints& axes, const std::vector<double>& scales) {
-  if (scales.size() != axes.size()) invalid("it has ", scales.size(), " scales for ", axes.size(), " axes");
-  op.scales.assign(op.shape.size(), 1);
-  for (size_t i = 0; i < axes.size(); ++i) {
-    op.scales[axes[i]] = scales[i];
-    op.shape[axes[i]] = scaledSize(n.b, op.shape[axes[i]], scales[i]);
-  }
-}
-
 void setSizes(const Reading& n, Resize& op, const Ints& axes) {
   enum class Policy : uint8_t { Stretch, NotLarger, NotSmaller };
   const auto policy = n.choice<Policy>("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  const Shape sizes = n.sizes(3);
+  const Shape sizes = n.counts(3);
   if (sizes.size() != axes.size()) invalid("it has ", sizes.size(), " sizes for ", axes.size(), " axes");
   if (policy == Policy::Stretch || axes.empty()) {
     for (size_t i = 0; i < axes.size(); ++i) op.shape[axes[i]] = sizes[i];
@@ -69,25 +61,33 @@ Resize::Method methodOf(const Reading& n, Resize::Method fallback) {
   return static_cast<Resize::Method>(index % 3);
 }
 
-// Upsample, and Resize in opset 10.
+Expr scaled(const Expr& x, Resize op, const Ints& axes, const Expr& scales) {
+  if (!scales->constant()) return resizedByComputedScales(x, op, axes, scales);
+  const std::vector<double> known = scales->constant()->reals();
+  if (known.size() != axes.size()) invalid("it has ", known.size(), " scales for ", axes.size(), " axes");
+  op.shape = x->shape();
+  op.scales.assign(op.shape.size(), 1);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    op.scales[axes[i]] = known[i];
+    op.shape[axes[i]] = scaledSize(x.builder(), op.shape[axes[i]], known[i]);
+  }
+  return op.resizedAxes(x->shape()).empty() ? x : x.apply(op);
+}
+
+// Upsample, and Resize in opset 10. Nearest rounds down where it grows, and up where it shrinks.
 Expr upsample(const Reading& n) {
-  Resize op{.shape = n[0]->shape(),
-            .method = methodOf(n, Resize::Method::Nearest),
-            .coordinates = Resize::Coordinates::Asymmetric};
-  std::vector<double> scales = n.optional(1) ? n.constantReals(1, "list of scales") : n.reals("scales");
-  if (n.has("height_scale")) scales = {1, 1, n.real("height_scale"), n.real("width_scale")};
-  setScales(n, op, sequence(0, n[0]->rank()), scales);
-  // Nearest rounds up where it shrinks, and down where it grows.
-  const auto shrinks = [](double scale) { return scale < 1; };
-  op.rounding = std::ranges::any_of(scales, shrinks) ? Resize::Rounding::Ceil : Resize::Rounding::Floor;
-  if (op.method != Resize::Method::Nearest || op.rounding == Resize::Rounding::Floor || std::ranges::max(scales) <= 1)
-    return n[0].apply(op);
-  const auto clamped = [&](double low, double high) {
-    std::vector<double> part = scales;
-    for (double& scale : part) scale = std::clamp(scale, low, high);
-    return n.b.constant(Tensor::ofReals(DType::Float32, {std::ssize(part)}, part));
-  };
-  return upsample(n.with({upsample(n.with({n[0], clamped(0, 1)})), clamped(1, FLT_MAX)}));
+  std::vector<double> listed = n.reals("scales");
+  if (n.has("height_scale")) listed = {1, 1, n.real("height_scale"), n.real("width_scale")};
+  const Expr scales(n.b, listed.empty() ? n.optional(1)
+                                        : n.b.constant(Tensor::ofReals(DType::Float32, {std::ssize(listed)}, listed)));
+  const Ints axes = sequence(0, n[0]->rank());
+  Resize op{.method = methodOf(n, Resize::Method::Nearest),
+            .coordinates = Resize::Coordinates::Asymmetric,
+            .rounding = Resize::Rounding::Floor};
+  if (op.method != Resize::Method::Nearest || n.opset < 10) return scaled(n[0], op, axes, scales);
+  const Expr grown = scaled(n[0], op, axes, scales.clip({.min = 1}));
+  op.rounding = Resize::Rounding::Ceil;
+  return scaled(grown, op, axes, scales.clip({.max = 1}));
 }
 
 Expr resize(const Reading& n) {
@@ -108,10 +108,8 @@ Expr resize(const Reading& n) {
   Ints axes = n.ints("axes", sequence(0, n[0]->rank()));
   for (int64_t& axis : axes) axis = resolveAxis(axis, n[0]->rank());
   if (op.coordinates == Resize::Coordinates::CropAndResize) setRegion(n, op, axes);
-  if (n.has(3))
-    setSizes(n, op, axes);
-  else
-    setScales(n, op, axes, n.constantReals(2, "list of scales"));
+  if (!n.has(3)) return scaled(n[0], op, axes, n[2]);
+  setSizes(n, op, axes);
   return n[0].apply(op);
 }
 
@@ -122,7 +120,7 @@ Expr gridSample(const Reading& n) {
 
 // Each position of the result, as (x, y, z, 1) from -1 to 1, times the matrices.
 Expr affineGrid(const Reading& n) {
-  const Shape shape = n.sizes(1);
+  const Shape shape = n.counts(1);
   const Shape sizes = spatialSizes(Layout::ChannelsFirst, shape);
   const DType dtype = n[0]->dtype();
   Values coordinates{filled(n.b, sizes, 1, dtype)};
@@ -164,7 +162,7 @@ Respellings samplingRespellings() {
       {"GridSample", gridSample},
       {"NonMaxSuppression", nonMaxSuppression},
       {"Resize", resize},
-      {"RoiAlign", roiAlign},
+      {"RoiAlign", roiAlign, Keep::Never},
       {"Upsample", upsample},
       {"com.microsoft.GridSample", gridSample},
   };

@@ -7,35 +7,35 @@
 namespace ferry::onnx {
 namespace {
 
-Dim sizeIn(const Reading& n, size_t index) { return n.b.readSizes(n[index].reshape({}))[0]; }
-
 Expr fourier(const Reading& n) {
   const int64_t rank = n[0]->rank();
   const int64_t listed = n.has(2) ? n.constantInts(2, "axis")[0] : n.integer("axis", n.opset < 20 ? 1 : -2);
   const int64_t axis = resolveAxis(resolveAxis(listed, rank), rank - 1);
   const bool isOneSided = n.flag("onesided");
   if (isOneSided && n.flag("inverse")) {
-    const Dim length = n.has(1) ? sizeIn(n, 1) : (n[0]->dim(axis) - 1) * 2;
+    const Dim length = n.has(1) ? n.count(1) : (n[0]->dim(axis) - 1) * 2;
     return inverseRealDft(n.b, partsOf(n[0]), axis, length).unsqueeze({-1});
   }
-  const Dim length = n.has(1) ? sizeIn(n, 1) : n[0]->dim(axis);
+  const Dim length = n.has(1) ? n.count(1) : n[0]->dim(axis);
   const Dim bins = isOneSided ? floorDiv(length, 2) + 1 : length;
   return joinParts(n.b, dft(n.b, partsOf(n[0]), axis, length, bins, n.flag("inverse")));
 }
 
 Expr shortTimeFourier(const Reading& n) {
-  const int64_t step = sizeIn(n, 1).value();
-  const int64_t length = (n.has(2) ? n[2]->dim(0) : sizeIn(n, 3)).value();
+  // ONNX's shape inference has the wrong default.
+  if (!n.has("onesided")) n.keep(Keep::Never);
+  const Dim step = n.count(1);
+  const Dim length = n.has(2) ? n[2]->dim(0) : n.count(3);
   const Complex signal = n[0]->rank() == 2 ? Complex{n[0]} : partsOf(n[0]);
-  const int64_t bins = n.flag("onesided", true) ? (length / 2) + 1 : length;
+  const Dim bins = n.flag("onesided", true) ? floorDiv(length, 2) + 1 : length;
   return joinParts(n.b, stft(n.b, signal, n.has(2) ? n.optional(2) : nullptr, length, step, bins));
 }
 
 // a0 - a1 cos(angle) + a2 cos(2 angle)
 Expr cosineWindow(const Reading& n, double a0, double a1, double a2 = 0) {
-  const Dim size = sizeIn(n, 0);
+  const Dim size = n.count(0);
   const Expr period = sizeScalar(n.b, n.flag("periodic", true) ? size : size - 1, DType::Float32);
-  const Expr angles = iota(n.b, max(size, 0)).cast(DType::Float32) * (2 * std::numbers::pi) / period;
+  const Expr angles = iota(n.b, size).cast(DType::Float32) * (2 * std::numbers::pi) / period;
   Expr window = a0 - angles.unary(Unary::Cos) * a1;
   if (a2 != 0) window = window + (angles * 2).unary(Unary::Cos) * a2;
   return window.cast(n.dtype("output_datatype", DType::Float32));
@@ -45,11 +45,11 @@ Expr cosineWindow(const Reading& n, double a0, double a1, double a2 = 0) {
 Expr melWeights(const Reading& n) {
   const auto scalar = [&](size_t index) { return n[index].reshape({}).cast(DType::Float32); };
   const auto logarithm = [&](size_t index) { return (scalar(index) / 700 + 1).unary(Unary::Log); };
-  const Dim bands = max(sizeIn(n, 0), 0);
+  const Dim bands = n.count(0);
   const Expr step = (logarithm(4) - logarithm(3)) / (scalar(0) + 2);
   const Expr hertz = ((iota(n.b, bands + 2).cast(DType::Float32) * step + logarithm(3)).unary(Unary::Exp) - 1) * 700;
   const Expr corners = ((scalar(1) + 1) * hertz / scalar(2)).unary(Unary::Floor);
-  const Expr bins = iota(n.b, floorDiv(max(sizeIn(n, 1), 0), 2) + 1).cast(DType::Float32).unsqueeze({1});
+  const Expr bins = iota(n.b, floorDiv(n.count(1), 2) + 1).cast(DType::Float32).unsqueeze({1});
   const Expr peaks = corners.narrow(0, 1, bands);
   const Expr rising = (peaks - bins) / (peaks - corners.narrow(0, 0, bands)).clip({.min = 1});
   const Expr falling = (bins - peaks) / (corners.narrow(0, 2, bands) - peaks).clip({.min = 1});

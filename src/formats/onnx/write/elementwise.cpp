@@ -1,6 +1,7 @@
 // Arithmetic, activations, and changes of element type.
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "formats/onnx/tensors.h"
 #include "formats/onnx/write/term.h"
@@ -12,14 +13,26 @@
 namespace ferry::onnx {
 namespace {
 
-Spelling unary(const Node& node, int64_t /*opset*/) {
+// For opsets without Gelu, in the very form that ONNX Runtime fuses.
+Term geluInParts(const Term& x, bool usesTanh) {
+  const auto with = [&](std::string_view op, const Term& y, double number) {
+    return call(op, {y, scalar(number, x.dtype)});
+  };
+  const Term cubic = call("Add", {x, with("Mul", with("Pow", x, 3), geluTanhCubic)});
+  const Term odd =
+      usesTanh ? call("Tanh", {with("Mul", cubic, geluTanhScale)}) : call("Erf", {with("Div", x, std::numbers::sqrt2)});
+  return call("Mul", {with("Mul", x, 0.5), with("Add", odd, 1)});
+}
+
+Spelling unary(const Node& node, int64_t opset) {
   const Term x = node.input();
   switch (node.as<Unary>()->kind) {
     case Unary::Rsqrt: return call("Reciprocal", {call("Sqrt", {x})});
     case Unary::Square: return call("Mul", {x, x});
     case Unary::Swish: return call("Mul", {x, call("Sigmoid", {x})});
     case Unary::HardSigmoid: return call("HardSigmoid", {x}, {{"alpha", 1.0 / 6}});
-    case Unary::GeluTanh: return call("Gelu", {x}, {{"approximate", "tanh"}});
+    case Unary::Gelu: return opset < 20 ? geluInParts(x, false) : call("Gelu", {x});
+    case Unary::GeluTanh: return opset < 20 ? geluInParts(x, true) : call("Gelu", {x}, {{"approximate", "tanh"}});
     case Unary::BitNot: return call("BitwiseNot", {x});
     case Unary::IsNan: return call("IsNaN", {x});
     default: return call(node.op().label(), {x});

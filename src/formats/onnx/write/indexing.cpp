@@ -61,9 +61,7 @@ Spelling reduce(const Node& node, int64_t opset) {
   const bool isImage = x->dtype() == DType::Float32 && x->type().isRanked() && x->rank() == 4;
   if (op.kind == Reduce::Mean && op.keepsAxes && isImage && op.axes == Ints{2, 3})
     return call("GlobalAveragePool", {x});
-  const Attribute keepsAxes{"keepdims", op.keepsAxes ? 1 : 0};
-  if (op.kind == Reduce::Sum || opset >= 18) return call(op.label(), {x, ints(op.axes)}, {keepsAxes});
-  return call(op.label(), {x}, {{"axes", op.axes}, keepsAxes});
+  return reduced(op.label(), x, op.axes, op.keepsAxes, opset);
 }
 
 Spelling argReduce(const Node& node, int64_t /*opset*/) {

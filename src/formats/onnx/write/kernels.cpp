@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "formats/onnx/opsets.h"
 
 namespace ferry::onnx {
 namespace {
@@ -33,6 +34,7 @@ struct Kernels {
   int64_t since;
   TypeSet types;
   std::string_view ops;  // each followed by a space
+  int64_t until = newestOpset;
 };
 
 // A later row for an op adds types.
@@ -46,8 +48,9 @@ constexpr std::array table{
             "Ceil Cos Exp Floor Gemm IsNaN Log LogSoftmax Reciprocal Relu Round Sigmoid Sin Softmax Sqrt Tanh "},
     Kernels{13, floats,
             "Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cosh Elu Erf GRU GlobalAveragePool "
-            "HardSigmoid InstanceNormalization LRN LSTM LeakyRelu PRelu RNN RoiAlign Sinh Softplus Tan "},
-    Kernels{13, f32, "NonMaxSuppression RandomUniform RandomUniformLike "},
+            "HardSigmoid InstanceNormalization LRN LSTM LeakyRelu PRelu RNN Sinh Softplus Tan "},
+    Kernels{13, f32, "NonMaxSuppression "},
+    Kernels{13, floats, "RandomUniform RandomUniformLike RoiAlign ", 21},
     Kernels{13, reals | wide | wideUnsigned, "Add Div MatMul Mul Sub "},
     Kernels{14, numbers, "Add Div Mul Sub "},
     Kernels{13, reals | wide, "Einsum Pow ReduceMean ReduceProd ReduceSum "},
@@ -64,7 +67,7 @@ constexpr std::array table{
     Kernels{13, bytes | i32, "DequantizeLinear "},
     Kernels{13, bytes, "QuantizeLinear "},
     Kernels{14, floats, "HardSwish "},
-    Kernels{15, any, "Optional "},
+    Kernels{15, any, "Optional ", 27},
     Kernels{16, floats, "GridSample "},
     Kernels{17, reals, "LayerNormalization "},
     Kernels{18, integers, "BitwiseAnd BitwiseNot BitwiseOr BitwiseXor "},
@@ -98,6 +101,8 @@ Verdict checkKernel(const Call& call, int64_t opset) {
   const auto [first, end] = rowsByOp().equal_range(call.op);
   ensure(first != end, "the ONNX writer has no kernels listed for ", call.op);
   for (auto row = first; row != end; ++row) types |= row->second->since <= opset ? row->second->types : 0;
+  if (opset > first->second->until)
+    return Refusal{Limit::Op, text("ONNX Runtime runs ", call.op, " only up to --opset ", first->second->until)};
   if (types == 0) return needsOpset(first->second->since, Limit::Op);
   const DType dtype = kernelType(call);
   if ((types & only(dtype)) != 0) return std::nullopt;

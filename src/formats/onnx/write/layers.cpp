@@ -51,12 +51,25 @@ std::optional<Term> parameterOver(const Node& node, size_t index, int64_t begin,
   return values.reshaped(fixedSizes(varying)).viewed(shape, broadcastView(fixedSizes(varying), shape));
 }
 
+// Where ONNX has no such norm, in the very form that ONNX Runtime fuses.
+Spelling normalizeInParts(const Node& node, int64_t opset) {
+  const Normalize& op = *node.as<Normalize>();
+  Term x = node.input();
+  if (x.dtype != DType::Float32) return noSuchOp(node);
+  if (op.kind == Normalize::Standard) x = call("Sub", {x, reduced("ReduceMean", x, op.axes, true, opset)});
+  const Term variance = reduced("ReduceMean", call("Pow", {x, scalar(2, x.dtype)}), op.axes, true, opset);
+  Term y = call("Div", {x, call("Sqrt", {call("Add", {variance, scalar(op.epsilon, x.dtype)})})});
+  for (size_t i = 1; i < node.inputs().size(); ++i) y = call(i == 1 ? "Mul" : "Add", {y, node.input(i)});
+  return y;
+}
+
 Spelling normalize(const Node& node, int64_t opset) {
   const Normalize& op = *node.as<Normalize>();
   const int64_t rank = node.input()->rank();
-  if (op.kind == Normalize::L2 || op.axes.empty() || (op.kind == Normalize::Rms && opset < 23)) return noSuchOp(node);
+  if (op.kind == Normalize::L2 || op.axes.empty()) return noSuchOp(node);
+  if (op.kind == Normalize::Rms && opset < 23) return normalizeInParts(node, opset);
   const int64_t first = op.axes[0];
-  if (op.axes != sequence(first, rank)) return Refusal{Limit::Axis, "ONNX normalizes only the last axes"};
+  if (op.axes != sequence(first, rank)) return normalizeInParts(node, opset);
   const Attribute epsilon{"epsilon", op.epsilon};
   const bool hasBias = node.inputs().size() > 2;
   const std::optional<Term> scale = parameterOver(node, 1, first, rank);
@@ -73,7 +86,7 @@ Spelling normalize(const Node& node, int64_t opset) {
       return call("InstanceNormalization", {node.input(), *channelScale, *channelBias}, {epsilon});
   }
   if (isLayerNorm) return call("LayerNormalization", {node.input(), *scale, *bias}, {{"axis", first}, epsilon});
-  if (node.inputs().size() == 1 || opset < 17) return noSuchOp(node);
+  if (node.inputs().size() == 1 || opset < 17) return normalizeInParts(node, opset);
   return Refusal{Limit::ExtraOperand, "its scale or bias does not have the shape that ONNX asks for"};
 }
 

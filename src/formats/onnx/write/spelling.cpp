@@ -20,7 +20,8 @@ Spelling keep(const SourceOp& source, int64_t opset) {
   const int64_t sourceOpset = standardOpsetOf(source.file->model);
   if (!source.bodies.empty() && (source.isInFunction || !source.file->model.functions().empty()))
     return Refusal{Limit::Op, "it can only be kept as it is, and its subgraphs may depend on the model's functions"};
-  if ((isStandard && !carriesOver(source.op, source.opset, opset)) || (!source.bodies.empty() && sourceOpset != opset))
+  if ((isStandard && !carriesOver(source.op, source.attributes.contains("axes"), source.opset, opset)) ||
+      (!source.bodies.empty() && sourceOpset != opset))
     return Refusal{Limit::Op,
                    text("it can only be kept as it is, so it cannot move from opset ", sourceOpset, " to ", opset)};
   return Terms();

@@ -56,6 +56,12 @@ Term scalar(double value, DType dtype) {
 
 Term cast(const Term& x, DType to) { return x.dtype == to ? x : call("Cast", {x}, {{"to", codeOf(to)}}).of(to); }
 
+Term reduced(std::string_view op, const Term& x, const Ints& axes, bool keepsAxes, int64_t opset) {
+  const Attribute keeps{"keepdims", keepsAxes ? 1 : 0};
+  if (op == "ReduceSum" || opset >= 18) return call(op, {x, ints(axes)}, {keeps});
+  return call(op, {x}, {{"axes", axes}, keeps});
+}
+
 Term transposed(Value* x, const Ints& permutation) {
   if (isIdentity(permutation)) return x;
   if (x->constant()) return named(x->constant()->transposed(permutation), x->name);

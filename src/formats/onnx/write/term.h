@@ -55,6 +55,7 @@ Term call(std::string_view op, Terms inputs, Attributes attributes = {});
 Term ints(const Ints& values);
 Term scalar(double value, DType dtype);
 Term cast(const Term& x, DType to);
+Term reduced(std::string_view op, const Term& x, const Ints& axes, bool keepsAxes, int64_t opset);
 // Constants and dequantized constants are rearranged as they are written, and a Transpose before this one cancels.
 Term transposed(Value* x, const Ints& permutation);
 Term dequantized(const Term& x, const Element& element);

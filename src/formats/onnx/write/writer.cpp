@@ -7,12 +7,17 @@
 #include "formats/onnx/source_op.h"
 #include "formats/onnx/write/graph_writer.h"
 #include "formats/onnx/write/spelling.h"
+#include "ir/core_ops.h"
+#include "ops/convolution.h"
+#include "ops/linear.h"
 
 namespace ferry::onnx {
 namespace {
 
 // The first with 4-bit and 16-bit quantization, which models from other formats may need.
 constexpr int64_t defaultOpset = 21;
+// For runtimes that take only symmetric int8 weights.
+constexpr std::string_view signedProfile = "signed";
 
 // The source's declaration of an end, which knows what the IR does not: types that it lacks, the ranks behind kept
 // nodes, and the names of axes that are not those of an input.
@@ -43,12 +48,37 @@ void checkNames(const Signature& signature) {
   check(signature.outputNames, signature.graph->outputs());
 }
 
+bool isDequantizedAtRunTime(const Value* value) {
+  while (value->producer() && value->producer()->op().kind().moves == 1) value = value->producer()->input();
+  return value->producedBy<Dequantize>() && !weightsOf(value);
+}
+
+// On x86 processors without VNNI, ONNX Runtime adds pairs of products with int8 weights in 16 bits, and saturates. With
+// uint8 weights it is exact everywhere. Its depthwise kernel is exact with both.
+bool wouldSaturate(const Node& node) {
+  const Constant* weights = node.is<Dequantize>() ? node.input()->constant() : nullptr;
+  if (!weights || weights->dtype() != DType::Int8 || weights->element().quantization->bits != 0) return false;
+  return std::ranges::any_of(node.output()->uses(), [&](const Use& use) {
+    if (!use.node || use.slot != 1 || !isDequantizedAtRunTime(use.node->input())) return false;
+    const Conv* conv = use.node->as<Conv>();
+    const bool isDepthwise = conv && weights->shape().back() == 1 && conv->groups == weights->shape()[0];
+    return conv ? !isDepthwise : use.node->is<Dense>() || use.node->is<MatMul>();
+  });
+}
+
 class OnnxWriter final : public Writer {
  public:
-  OnnxWriter(std::string outputName, std::shared_ptr<const File> source, int64_t opset)
-      : outputName_(std::move(outputName)), source_(std::move(source)), opset_(opset) {}
+  OnnxWriter(const WriteOptions& options, std::shared_ptr<const File> source, int64_t opset)
+      : outputName_(options.outputName),
+        keepsSignedWeights_(options.profile == signedProfile),
+        source_(std::move(source)),
+        opset_(opset) {}
 
-  Verdict judge(const Node& node) const override { return spell(node, opset_).refusal; }
+  Verdict judge(const Node& node) const override {
+    if (!keepsSignedWeights_ && wouldSaturate(node))
+      return Refusal{Limit::Quantization, "ONNX Runtime may saturate on int8 weights", DType::UInt8};
+    return spell(node, opset_).refusal;
+  }
   DType sizeType() const override { return DType::Int64; }
   bool fusesQuantization() const override { return true; }
 
@@ -74,6 +104,7 @@ class OnnxWriter final : public Writer {
 
  private:
   std::string outputName_;
+  bool keepsSignedWeights_;
   std::shared_ptr<const File> source_;
   int64_t opset_;
 };
@@ -81,13 +112,14 @@ class OnnxWriter final : public Writer {
 }  // namespace
 
 std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotations& source) {
-  if (!options.profile.empty()) badUsage("ONNX has no --target named ", options.profile);
+  if (!options.profile.empty() && options.profile != signedProfile)
+    badUsage("ONNX has no --target named ", options.profile, "; its only one is ", signedProfile);
   const auto original = source.family == family ? std::static_pointer_cast<const File>(source.original) : nullptr;
   const int64_t opset =
       options.opset.value_or(original ? std::max(standardOpsetOf(original->model), oldestWrittenOpset) : defaultOpset);
   if (opset < oldestWrittenOpset || opset > newestOpset)
     badUsage("--opset must be from ", oldestWrittenOpset, " to ", newestOpset, ", not ", opset);
-  return std::make_unique<OnnxWriter>(options.outputName, original, opset);
+  return std::make_unique<OnnxWriter>(options, original, opset);
 }
 
 }  // namespace ferry::onnx
