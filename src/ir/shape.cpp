@@ -96,8 +96,10 @@ Shape resolveReshape(const Shape& source, Shape requested) {
       divisors.push_back(mayBeNegative(size) ? max(size, -size) : size);
   }
   if (!isOpen) return requested;
+  // Beside a -1 no size is 0, but a size that only may be -1 says nothing of the others.
+  const bool isCertain = std::ranges::count(requested, Dim(-1)) == 1;
   const Dim divisor = elementCount(divisors);
-  const Dim rest = floorDiv(elementCount(remaining), divisor.isStatic() ? max(divisor, 1) : divisor);
+  const Dim rest = floorDiv(elementCount(remaining), isCertain && divisor != 0 ? divisor : max(divisor, 1));
   for (Dim& size : requested)
     if (mayBeNegative(size)) size = choose(less(size, 0), rest, size);
   return requested;

@@ -67,6 +67,15 @@ TEST(Simplify, TapsThatOnlySeePaddingGo) {
       check);
 }
 
+TEST(Simplify, NoTapThatSeesDataGoes) {
+  for (const int size : {1, 2, 3})
+    for (const int stride : {1, 2, 3})
+      for (const int dilation : {1, 2})
+        afterSimplifying(text("(x: float32[1,1,", size, ",", size,
+                              "]) { w = float32[1,3,3,1] random  y = Conv(x, w) strides=[", stride, ",", stride,
+                              "] dilations=[", dilation, ",1] padBefore=[2,1] padAfter=[3,1]  return y }"));
+}
+
 TEST(Simplify, AttentionsScaleMovesIntoItsProjection) {
   EXPECT_THAT(afterSimplifying(R"((x: float32[n,6], k: float32[2,3,4]) {
     w = float32[6,6] random  s = float32[] {0.125}

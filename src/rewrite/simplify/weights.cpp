@@ -154,17 +154,18 @@ Rule dropIdleTaps() {
             const Ints axes = spatialAxes(conv.layout, operands[0]->rank());
             if (!weightsOf(operands[1]) || operands[1]->uses().size() > 1 || conv.window.same) return {};
             for (size_t i = 0; i < axes.size(); ++i) {
-              const Dim& size = m.root().output()->dim(axes[i]);
-              if (!size.isStatic() || size == 0) continue;
-              const int64_t dilation = conv.window.dilations[i];
-              const int64_t travel = (size.value() - 1) * conv.window.strides[i];
-              const auto idleWithin = [&](int64_t padding) {
-                return std::clamp<int64_t>(ceilDiv(padding - travel, dilation).value(), 0, padding / dilation);
-              };
-              const int64_t before = idleWithin(conv.window.padBefore[i]);
-              const int64_t after = idleWithin(conv.window.padAfter[i]);
+              const Dim& size = operands[0]->dim(axes[i]);
+              if (!size.isStatic()) continue;
               const auto axis = static_cast<int64_t>(i) + 1;
-              const int64_t taps = operands[1]->dim(axis).value() - before - after;
+              const int64_t all = operands[1]->dim(axis).value();
+              const int64_t dilation = conv.window.dilations[i];
+              const int64_t padding = conv.window.padBefore[i];
+              // Tap t starts at t * dilation - padding, and moves on by `travel`.
+              const Dim travel = (m.root().output()->dim(axes[i]) - 1) * conv.window.strides[i];
+              const int64_t before = clamp(ceilDiv(padding - travel, dilation), 0, padding / dilation).value();
+              const int64_t after =
+                  clamp(all - ceilDiv(size + padding, dilation), 0, conv.window.padAfter[i] / dilation).value();
+              const int64_t taps = all - before - after;
               if (taps < 1 || before + after == 0) continue;
               operands[1] = Expr(b, operands[1]).narrow(axis, before, taps);
               conv.window.padBefore[i] -= before * dilation;
