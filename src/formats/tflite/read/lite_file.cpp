@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/tflite/nibbles.h"
+#include "formats/packing.h"
 #include "formats/tflite/read/sparsity.h"
 
 namespace ferry::tflite {
@@ -82,7 +82,8 @@ SourcePtr LiteFile::elementsOf(const schema::Tensor& tensor, SourcePtr stored) c
   const Ints shape = sizesOf(tensor.shape());
   if (tensor.type() == TensorType::INT4 || tensor.type() == dialect.unsigned4) {
     if (tensor.sparsity()) unsupported("the tensor ", stringOf(tensor.name()), " is both sparse and 4 bits wide");
-    return unpackedNibbles(std::move(stored), product(shape), tensor.type() == TensorType::INT4);
+    return unpacked(std::move(stored), 4, tensor.type() == TensorType::INT4 ? DType::Int8 : DType::UInt8, shape)
+        .bytes();
   }
   return tensor.sparsity() ? densified(*tensor.sparsity(), dtypeOf(tensor.type()), shape, std::move(stored)) : stored;
 }

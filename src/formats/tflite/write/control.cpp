@@ -10,15 +10,34 @@ namespace {
 
 using enum Code;
 
+// LiteRT takes a body to keep its shapes if a variable's first axis goes from 0 to 1, unless some tensor in it gets its
+// size while it runs. This adds a tiny one.
+void revealChangingShapes(SubgraphWriter& out) {
+  const auto isDynamic = [](const Value* value) { return value->type().isRanked() && !value->type().isStatic(); };
+  const Graph& body = out.graph();
+  for (size_t i = 0; i < body.outputs().size(); ++i) {
+    const Value* next = body.outputs()[i];
+    if (!isDynamic(body.inputs()[i]) || next->type() == body.inputs()[i]->type()) continue;
+    const Type sizes(DType::Int32, {next->rank()});
+    const TensorIndex shape =
+        out.compute(sizes, SHAPE, {body.inputs()[i]}, schema::CreateShapeOptions(out.builder, TensorType::INT32));
+    const TensorIndex small = out.compute(sizes, MINIMUM, {shape, out.scalar(1)});
+    out.compute({DType::Int32, Shape(next->rank(), Dim::symbol())}, FILL, {small, out.scalar(0)});
+    return;
+  }
+}
+
 // The last `passedOn` inputs are outputs too.
 int32_t writeSubgraph(SubgraphWriter& outer, const Node& node, size_t index, std::string_view role,
                       size_t passedOn = 0) {
   Graph& graph = *node.subgraphs[index];
   SubgraphWriter out(outer.file, graph);
   out.separateOutputs();
-  for (const Value* input : graph.inputs()) out.tensorOf(input);
+  for (const Value* input : graph.inputs()) out.input(input);
   out.emitNodes();
-  OperandList outputs = operandsOf(graph.outputs());
+  if (role == "body") revealChangingShapes(out);
+  OperandList outputs;
+  for (const Value* output : graph.outputs()) outputs.emplace_back(out.output(output));
   outputs.insert(outputs.end(), graph.inputs().end() - static_cast<ptrdiff_t>(passedOn), graph.inputs().end());
   return out.finish(operandsOf(graph.inputs()), outputs, text(outer.nameFor(node), "/", role));
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "formats/tflite/nibbles.h"
+#include "formats/packing.h"
 #include "formats/tflite/one_tables.h"
 #include "formats/tflite/packed_files.h"
 
@@ -16,8 +16,8 @@ constexpr uint64_t largestSmallBuffer = 256;
 }  // namespace
 
 FileWriter::FileWriter(const Dialect& dialect, const Target& sizeTarget, const Model& model,
-                       const OriginalModel& original)
-    : dialect(dialect), sizeTarget(sizeTarget), model(model), original(original) {
+                       const OriginalModel& original, bool isForOnert)
+    : dialect(dialect), sizeTarget(sizeTarget), model(model), original(original), isForOnert(isForOnert) {
   // By convention buffer 0 is empty, and stands for none.
   smallBuffers_.emplace("", buffer(memorySource("")));
 }
@@ -80,11 +80,11 @@ std::vector<NamedFile> FileWriter::metadata() {
   return entries;
 }
 
-std::vector<Offset<schema::Buffer>> FileWriter::bufferTables(size_t weightCount, bool allowsDistantWeights) {
+std::vector<Offset<schema::Buffer>> FileWriter::bufferTables(size_t weightCount) {
   uint64_t total = 0;
   for (const SourcePtr& bytes : buffers_) total += bytes->size();
   const bool isLarge = !builder.hasRoomFor(buffers_.size(), total);
-  if (isLarge && !allowsDistantWeights)
+  if (isLarge && isForOnert)
     fail(ErrorCode::TooLarge, "onert crashes on a file of more than 2 GB; --target one writes it for ONE's compilers");
   std::vector<Offset<schema::Buffer>> tables;
   for (const SourcePtr& bytes : buffers_) {
@@ -98,12 +98,12 @@ std::vector<Offset<schema::Buffer>> FileWriter::bufferTables(size_t weightCount,
   return tables;
 }
 
-Written FileWriter::finish(const std::string& name, bool allowsDistantWeights) {
+Written FileWriter::finish(const std::string& name) {
   const size_t weightCount = buffers_.size();
   std::vector<Offset<schema::Metadata>> entries;
   for (const NamedFile& entry : metadata())
     entries.push_back(schema::CreateMetadataDirect(builder, entry.name.c_str(), buffer(entry.content)));
-  const auto buffers = bufferTables(weightCount, allowsDistantWeights);
+  const auto buffers = bufferTables(weightCount);
   const auto root = schema::CreateModelDirect(builder, dialect.version, &codeTables_, &subgraphs_, "tensorferry",
                                               &buffers, &entries, &signatures_);
   const SourcePtr file = builder.finish(root.Union(), dialect.identifier);

@@ -12,7 +12,8 @@ using flatbuffers::Offset;
 class FileWriter {
  public:
   // `sizeTarget` is what the ops that compute sizes at run time must suit.
-  FileWriter(const Dialect& dialect, const Target& sizeTarget, const Model& model, const OriginalModel& original);
+  FileWriter(const Dialect& dialect, const Target& sizeTarget, const Model& model, const OriginalModel& original,
+             bool isForOnert);
 
   // Each gives the index of what it adds. Equal constants share a buffer.
   uint32_t buffer(SourcePtr bytes);
@@ -25,19 +26,20 @@ class FileWriter {
 
   Offset<flatbuffers::Vector<int32_t>> ints(const Ints& values);
 
-  // Above 2 GB the weights move out of the flatbuffer, if that is allowed.
-  Written finish(const std::string& name, bool allowsDistantWeights);
+  // Above 2 GB the weights move out of the flatbuffer.
+  Written finish(const std::string& name);
 
   StreamedBuilder builder;
   const Dialect& dialect;
   const Target& sizeTarget;
   const Model& model;
   const OriginalModel& original;
+  const bool isForOnert;  // which needs some things spelled in its own way
   Written written;
 
  private:
   std::vector<NamedFile> metadata();
-  std::vector<Offset<schema::Buffer>> bufferTables(size_t weightCount, bool allowsDistantWeights);
+  std::vector<Offset<schema::Buffer>> bufferTables(size_t weightCount);
 
   std::vector<SourcePtr> buffers_;
   std::map<std::string, uint32_t> smallBuffers_;

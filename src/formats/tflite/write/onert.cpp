@@ -6,6 +6,7 @@
 #include "formats/tflite/write/runtime.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
+#include "ops/reduction.h"
 
 namespace ferry::tflite {
 namespace {
@@ -88,6 +89,7 @@ constexpr auto kernels = std::to_array<Kernel>({
 
     {CONV_2D, f32},
     {DEPTHWISE_CONV_2D, f32},
+    {CONV_3D, f32, 4},  // it has none, and the limit asks for 2-D ones
     {MAX_POOL_2D, f32},
     {AVERAGE_POOL_2D, f32},
     {RESIZE_BILINEAR, f32},
@@ -104,6 +106,10 @@ Verdict quirks(Code code, const Node& node) {
   const DType result = node.output()->dtype();
   if (code == CAST && !(plain(result) & (numbers | boolean | u8)))
     return Refusal{Limit::ElementType, text("onert has no CAST to ", result)};
+  if (const auto* reduce = node.as<Reduce>(); reduce && !reduce->keepsAxes && node.input()->rank() == 4 &&
+                                              reduce->axes != Ints{3} && reduce->axes != Ints{1, 2} &&
+                                              reduce->axes.size() < 3)
+    return Refusal{Limit::Attribute, "onert cannot drop these axes of an image"};
   return std::nullopt;
 }
 
@@ -118,10 +124,11 @@ Verdict hazards(Code code, const Node& node) {
   if (code == GATHER && node.as<Gather>()->batchAxes > 0) return refuse(Limit::Attribute, " with batch axes");
   if ((code == ARG_MAX || code == ARG_MIN) && node.input()->dtype() == DType::Int8)
     return Refusal{Limit::ElementType, refuse(Limit::Op, " of int8").reason, DType::Int32};
-  const bool trustsDeclaredShape = code == LOG_SOFTMAX || code == DEPTH_TO_SPACE || code == SPACE_TO_DEPTH;
+  const bool trustsDeclaredShape =
+      code == LOG_SOFTMAX || code == DEPTH_TO_SPACE || code == SPACE_TO_DEPTH || code == BATCH_TO_SPACE_ND;
   if (trustsDeclaredShape && isDynamic(node)) return refuse(Limit::Op, " with dynamic axes");
   const Kernel* kernel = onert.kernelFor(code);
-  return kernel ? onert.judgeRanks(*kernel, node) : std::nullopt;
+  return kernel && code != CONV_3D ? onert.judgeRanks(*kernel, node) : std::nullopt;
 }
 
 }  // namespace

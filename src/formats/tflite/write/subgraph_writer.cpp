@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/tflite/write/runtime.h"
 #include "formats/tflite/write/spelling.h"
 #include "formats/tflite/write/versions.h"
 #include "ir/core_ops.h"
+#include "ops/indexing.h"
 
 namespace ferry::tflite {
 namespace {
@@ -53,24 +55,31 @@ SubgraphWriter::SubgraphWriter(FileWriter& file, Graph& graph)
       builder(file.builder),
       index_(file.reserveSubgraph()) {}
 
-TensorIndex SubgraphWriter::addTensor(const Type& type, const TensorFields& fields, const std::string& name) {
-  const bool isDynamic = type.isRanked() && !type.isStatic();
-  const auto shape = file.ints(type.isRanked() ? initialSizes(type.shape()) : Ints());
-  const auto signature = isDynamic ? file.ints(sizesOr(type.shape(), -1)) : 0;
-  const auto quantization = quantizationTable(builder, type.element);
-  const bool hasShape = type.isRanked() || !file.dialect.omitsUnknownShapes;
-  tensors_.push_back(schema::CreateTensor(
-      builder, hasShape ? shape : 0, fields.type ? *fields.type : tensorTypeOf(type.dtype()), fields.buffer,
-      builder.CreateString(name), quantization, fields.isVariable, 0, signature, type.isRanked()));
-  types_.push_back(fields.type ? type : withoutBits(type));
-  tensorNames_.push_back(name);
-  return static_cast<TensorIndex>(tensors_.size() - 1);
+TensorIndex SubgraphWriter::input(const Value* value, const std::string& name) {
+  entryOf(value).isInput = true;
+  if (!name.empty()) entryOf(value).name = name;
+  return tensorOf(value);
 }
 
-TensorIndex SubgraphWriter::declare(const Value* value, const std::string& name) {
-  names_.reserve(name);
-  bind(value, addTensor(value->type(), foreignFieldsOf(value), name));
-  return tensorOf(value);
+// onert reuses the memory of an output once the last operator has read it. LiteRT's Python API cannot fetch an empty
+// output from an operator that finds its size while it runs.
+bool SubgraphWriter::needsCopy(const Value* output) {
+  if (output->isQuantized() || !(liteRt.kernelFor(Code::CAST)->types & typeSetOf(output->element()))) return false;
+  if (file.isForOnert && entryOf(output).isRead) return true;
+  const Node& producer = *output->producer();
+  if (index_ != 0 || !output->type().isRanked() ||
+      (producer.op().symbols().empty() && producer.subgraphs.empty() && !producer.is<NonZero>()))
+    return false;
+  Shape symbols;
+  elementCount(output->shape()).collectSymbols(symbols);
+  const auto dependsOnData = [&](const Dim& symbol) { return !findAnchor(graph(), graph().first(), symbol); };
+  return std::ranges::any_of(symbols, dependsOnData);
+}
+
+TensorIndex SubgraphWriter::output(const Value* value, const std::string& name) {
+  const TensorIndex index = needsCopy(value) ? compute(value->type(), Code::CAST, {value}) : tensorOf(value);
+  if (!name.empty()) entryOf(index).name = name;
+  return index;
 }
 
 void SubgraphWriter::bind(const Value* value, TensorIndex index) {
@@ -96,7 +105,10 @@ TensorIndex SubgraphWriter::tensorOf(const Operand& operand) {
 }
 
 TensorIndex SubgraphWriter::temporary(const Type& type, const TensorFields& fields, const std::string& name) {
-  return addTensor(type, fields, names_.claim(name.empty() && node_ ? nameFor(*node_) : name));
+  tensors_.push_back(
+      {fields.type ? type : withoutBits(type), fields, names_.claim(name.empty() && node_ ? nameFor(*node_) : name)});
+  tensors_.back().fields.type = fields.type ? fields.type : tensorTypeOf(type.dtype());
+  return static_cast<TensorIndex>(tensors_.size() - 1);
 }
 
 TensorIndex SubgraphWriter::constant(const Constant& constant, const std::string& name) {
@@ -142,21 +154,21 @@ void SubgraphWriter::add(Code code, const OperandList& inputs, const OperandList
   const auto customOptions =
       custom.empty() ? 0 : builder.CreateVector(reinterpret_cast<const uint8_t*>(custom.data()), custom.size());
 
-  int version = options.version;
-  const auto result = static_cast<size_t>(outputs.empty() ? TensorIndex::Absent : tensorOf(outputs[0]));
-  if (!outputs.empty() && !(node_ && node_->is<Opaque>())) {
-    Types types;
-    for (const Operand& input : inputs)
-      if (const TensorIndex index = tensorOf(input); index != TensorIndex::Absent)
-        types.push_back(types_[static_cast<size_t>(index)]);
-    version = std::max(version, lowestVersion(code, types, types_[result]));
+  Types types;
+  for (const Operand& input : inputs) {
+    if (tensorOf(input) == TensorIndex::Absent) continue;
+    entryOf(input).isRead = true;
+    types.push_back(entryOf(input).type);
   }
+  const bool keepsVersion = outputs.empty() || (node_ && node_->is<Opaque>());
+  const int version =
+      std::max(options.version, keepsVersion ? 1 : lowestVersion(code, types, entryOf(outputs[0]).type));
   operators_.push_back(schema::CreateOperator(builder, file.operatorCode(code, options.customCode, version),
                                               inputIndices, outputIndices, options.type, options.table, customOptions,
                                               intermediates));
-  origins_.push_back(node_ ? node_->origin : Origin());
-  file.written.ops.push_back({code == Code::CUSTOM ? options.customCode : nameOf(code),
-                              outputs.empty() ? nameOf(code) : tensorNames_[result], origins_.back()});
+  const std::string name = code == Code::CUSTOM ? options.customCode : nameOf(code);
+  written_.emplace_back(WrittenOp{name, name, node_ ? node_->origin : Origin()},
+                        outputs.empty() ? TensorIndex::Absent : tensorOf(outputs[0]));
 }
 
 void SubgraphWriter::add(Code code, const OperandList& inputs, const Options& options) {
@@ -171,7 +183,7 @@ TensorIndex SubgraphWriter::compute(const Type& result, Code code, const Operand
 
 void SubgraphWriter::emit(const Node& node) {
   // Compact weights are written where they are used, in the order that the kernel there wants.
-  if (weightsOf(node.output()) && !isBound(node.output())) return;
+  if (weightsOf(node.output())) return;
   const Node* const outer = std::exchange(node_, &node);
   const Spelling& spelling = *spellingOf(node.op());
   const Choice choice = spelling.choose(node);
@@ -180,14 +192,35 @@ void SubgraphWriter::emit(const Node& node) {
   node_ = outer;
 }
 
+Offset<schema::Tensor> SubgraphWriter::tableOf(const TensorEntry& tensor) {
+  const Type& type = tensor.type;
+  // onert fails on a -1 that it cannot replace before the run, and finds the sizes without it.
+  const bool isDynamic = type.isRanked() && !type.isStatic() && (!file.isForOnert || (tensor.isInput && index_ == 0));
+  const bool hasShape = type.isRanked() || !file.dialect.omitsUnknownShapes;
+  const auto shape = hasShape ? file.ints(type.isRanked() ? initialSizes(type.shape()) : Ints()) : 0;
+  const auto signature = isDynamic ? file.ints(sizesOr(type.shape(), -1)) : 0;
+  const auto quantization = quantizationTable(builder, type.element);
+  return schema::CreateTensor(builder, shape, *tensor.fields.type, tensor.fields.buffer,
+                              builder.CreateString(tensor.name), quantization, tensor.fields.isVariable, 0, signature,
+                              type.isRanked());
+}
+
 int32_t SubgraphWriter::finish(const OperandList& inputs, const OperandList& outputs, const std::string& name) {
   const auto inputIndices = indicesOf(inputs);
   const auto outputIndices = indicesOf(outputs);
-  const auto tensors = builder.CreateVector(tensors_);
+  std::vector<Offset<schema::Tensor>> tables;
+  for (const TensorEntry& tensor : tensors_) tables.push_back(tableOf(tensor));
+  std::vector<Origin> origins;
+  for (auto& [op, result] : written_) {
+    if (result != TensorIndex::Absent) op.name = entryOf(result).name;
+    origins.push_back(op.origin);
+    file.written.ops.push_back(std::move(op));
+  }
+  const auto tensors = builder.CreateVector(tables);
   const auto operators = builder.CreateVector(operators_);
   const auto table =
       schema::CreateSubGraph(builder, tensors, inputIndices, outputIndices, operators, builder.CreateString(name));
-  file.setSubgraph(index_, table, std::move(origins_));
+  file.setSubgraph(index_, table, std::move(origins));
   return index_;
 }
 

@@ -44,8 +44,11 @@ class SubgraphWriter : public GraphEmitter {
  public:
   SubgraphWriter(FileWriter& file, Graph& graph);
 
-  // Gives the value its tensor under exactly this name, before anything uses it.
-  TensorIndex declare(const Value* value, const std::string& name);
+  // The tensor for one of the graph's ends, under exactly this name if there is one. Inputs come before the nodes are
+  // emitted, and outputs after.
+  TensorIndex input(const Value* value, const std::string& name = {});
+  TensorIndex output(const Value* value, const std::string& name = {});
+  void reserveName(const std::string& name) { names_.reserve(name); }
   // Lets a tensor that exists stand for the value.
   void bind(const Value* value, TensorIndex index);
   bool isBound(const Value* value) const;
@@ -81,7 +84,17 @@ class SubgraphWriter : public GraphEmitter {
   void emit(const Node& node) override;
 
  private:
-  TensorIndex addTensor(const Type& type, const TensorFields& fields, const std::string& name);
+  struct TensorEntry {
+    Type type;
+    TensorFields fields;
+    std::string name;
+    bool isInput = false;
+    bool isRead = false;
+  };
+
+  TensorEntry& entryOf(const Operand& operand) { return tensors_[static_cast<size_t>(tensorOf(operand))]; }
+  Offset<schema::Tensor> tableOf(const TensorEntry& tensor);
+  bool needsCopy(const Value* output);
   TensorIndex compactWeights(const Value* value, const Constant& weights);
   Offset<flatbuffers::Vector<int32_t>> indicesOf(const OperandList& operands);
 
@@ -89,11 +102,9 @@ class SubgraphWriter : public GraphEmitter {
   const Node* node_ = nullptr;
   UniqueNames names_;
   std::vector<TensorIndex> tensorsOfValues_;
-  std::vector<Offset<schema::Tensor>> tensors_;
-  Types types_;
-  std::vector<std::string> tensorNames_;
+  std::vector<TensorEntry> tensors_;
   std::vector<Offset<schema::Operator>> operators_;
-  std::vector<Origin> origins_;
+  std::vector<std::pair<WrittenOp, TensorIndex>> written_;  // with the tensor that names each
 };
 
 OperandList operandsOf(const Values& values);

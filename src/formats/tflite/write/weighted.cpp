@@ -196,7 +196,12 @@ Choice chooseMatMul(const Node& node) {
 void emitMatMul(SubgraphWriter& out, Code code, const Node& node) {
   const MatMul& op = *node.as<MatMul>();
   const bool isAsymmetric = out.quantizesAsymmetrically(node.input(0), node.input(1));
-  out.add(code, operandsOf(node.inputs()),
+  OperandList factors = operandsOf(node.inputs());
+  // onert refuses a constant factor, but takes a copy of one.
+  for (Operand& factor : factors)
+    if (const Constant* known = factor.value->constant(); known && out.file.isForOnert && !touchesQuantized(node))
+      factor = out.compute(known->type(), RESHAPE, {factor, out.ints(known->shape())});
+  out.add(code, factors,
           {schema::CreateBatchMatMulOptions(out.builder, op.transposeA, op.transposeB, isAsymmetric),
            versionIf(isAsymmetric, 4)});
 }

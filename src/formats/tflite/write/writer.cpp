@@ -87,6 +87,15 @@ OriginalModel originalAmong(const Annotations& source) {
   return source.family == family ? *static_cast<const OriginalModel*>(source.original.get()) : OriginalModel();
 }
 
+std::vector<Offset<schema::TensorMap>> entriesOf(StreamedBuilder& builder, const std::vector<std::string>& names,
+                                                 const OperandList& tensors) {
+  std::vector<Offset<schema::TensorMap>> entries;
+  for (size_t i = 0; i < names.size(); ++i)
+    entries.push_back(
+        schema::CreateTensorMap(builder, builder.CreateString(names[i]), static_cast<uint32_t>(tensors[i].index)));
+  return entries;
+}
+
 class LiteWriter final : public Writer {
  public:
   LiteWriter(const Dialect& dialect, const WriteOptions& options, const Annotations& source)
@@ -102,38 +111,46 @@ class LiteWriter final : public Writer {
   bool keepsSeveralSignatures() const override { return true; }
 
   Written write(Model& model) const override {
-    FileWriter file(*profile_.dialect, preferred_, model, original_);
+    FileWriter file(*profile_.dialect, preferred_, model, original_, profile_.preferred == &onert);
     StateWriter states(model);
     for (const Signature& signature : model.signatures) writeSignature(file, signature, states);
-    const bool isForOnert = profile_.preferred == &onert;
-    if (isForOnert) warnAboutOnert(model, file.written.warnings);
-    return file.finish(name_, !isForOnert);
+    if (file.isForOnert) warnAboutOnert(model, file.written.warnings);
+    return file.finish(name_);
   }
 
  private:
+  // The names of the tensors at a signature's inputs or outputs.
+  std::vector<std::string> tensorNamesOf(const Signature& signature, bool isOutput) const {
+    std::vector<std::string> names = isOutput ? signature.outputNames : signature.inputNames;
+    for (std::string& name : names)
+      if (const auto own = original_.tensorNames.find({signature.key, name, isOutput});
+          own != original_.tensorNames.end())
+        name = own->second;
+    return names;
+  }
+
   void writeSignature(FileWriter& file, const Signature& signature, StateWriter& states) const {
     const Graph& graph = *signature.graph;
+    const std::vector<std::string> inputNames = tensorNamesOf(signature, false);
+    const std::vector<std::string> outputNames = tensorNamesOf(signature, true);
     SubgraphWriter out(file, *signature.graph);
+    for (const auto* names : {&inputNames, &outputNames})
+      for (const std::string& name : *names) out.reserveName(name);
     out.separateOutputs();
-    std::array<OperandList, 2> tensors;
-    std::array<std::vector<Offset<schema::TensorMap>>, 2> entries;
-    for (const bool isOutput : {false, true}) {
-      const Values& values = isOutput ? graph.outputs() : graph.inputs();
-      const std::vector<std::string>& names = isOutput ? signature.outputNames : signature.inputNames;
-      for (size_t i = 0; i < names.size(); ++i) {
-        const auto own = original_.tensorNames.find({signature.key, names[i], isOutput});
-        const TensorIndex tensor = out.declare(values[i], own == original_.tensorNames.end() ? names[i] : own->second);
-        tensors.at(isOutput).emplace_back(tensor);
-        entries.at(isOutput).push_back(
-            schema::CreateTensorMap(file.builder, file.builder.CreateString(names[i]), static_cast<uint32_t>(tensor)));
-      }
-    }
+    OperandList inputs;
+    OperandList outputs;
+    for (const std::string& name : inputNames) inputs.emplace_back(out.input(graph.inputs()[inputs.size()], name));
     states.read(out, signature);
     out.emitNodes();
     states.assign(out, signature);
+    for (const std::string& name : outputNames) outputs.emplace_back(out.output(graph.outputs()[outputs.size()], name));
+
     const std::string key = signature.key.empty() ? "serving_default" : signature.key;
-    const int32_t index = out.finish(tensors[0], tensors[1], file.model.signatures.size() > 1 ? key : "main");
-    file.addSignature(schema::CreateSignatureDefDirect(file.builder, entries.data(), &entries[1], key.c_str(), index));
+    const int32_t index = out.finish(inputs, outputs, file.model.signatures.size() > 1 ? key : "main");
+    const auto inputEntries = entriesOf(file.builder, signature.inputNames, inputs);
+    const auto outputEntries = entriesOf(file.builder, signature.outputNames, outputs);
+    file.addSignature(
+        schema::CreateSignatureDefDirect(file.builder, &inputEntries, &outputEntries, key.c_str(), index));
   }
 
   // What holds for the whole model, and so has no node to name.
