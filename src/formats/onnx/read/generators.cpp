@@ -3,6 +3,8 @@
 
 #include "formats/onnx/read/reading.h"
 #include "ops/random.h"
+#include "ops/support/generators.h"
+#include "ops/support/segments.h"
 
 namespace ferry::onnx {
 namespace {
@@ -31,37 +33,18 @@ Expr shape(const Reading& n) {
   return {n.b, n.b.sizes(part(n[0]->shape(), begin, begin + axes.shape[0].value()))};
 }
 
-Dim rangeLength(const Reading& n, const Expr& start, const Expr& limit, const Expr& step) {
-  if (step->constant() && step->constant()->uniformValue() == 0) invalid("its step is 0");
-  if (isInteger(start->dtype()))
-    return ceilDiv(n.b.readSizes(limit)[0] - n.b.readSizes(start)[0], n.b.readSizes(step)[0]);
-  // ONNX Runtime divides in double precision.
-  const bool isKnown = start->constant() && limit->constant() && step->constant();
-  const DType dtype = isKnown ? DType::Float64 : start->dtype();
-  return n.b.readSizes(
-      ((limit.cast(dtype) - start.cast(dtype)) / step.cast(dtype)).unary(Unary::Ceil).cast(DType::Int32))[0];
-}
-
-Expr range(const Reading& n) {
-  const Expr start = n[0].reshape({});
-  const Expr step = n[2].reshape({});
-  const Dim count = max(rangeLength(n, start, n[1].reshape({}), step), 0);
-  const DType dtype = start->dtype();
-  return iota(n.b, count, dtype == DType::Int64 ? dtype : DType::Int32).cast(dtype) * step + start;
-}
-
-// Each element's column less its row.
-Expr diagonalsOf(const Expr& x) { return iota(x.builder(), x->dim(-1)) - iota(x.builder(), x->dim(-2)).unsqueeze({1}); }
-
 Expr eyeLike(const Reading& n) {
-  const Expr diagonal = sizeScalar(n.b, clamp(n.integer("k", 0), INT32_MIN, INT32_MAX), DType::Int32);
-  return diagonalsOf(n[0]).binary(Binary::Equal, diagonal).cast(n.dtype("dtype", n[0]->dtype()));
+  const Dim diagonal = clamp(n.integer("k", 0), -INT32_MAX, INT32_MAX);
+  return bandMask(n.b, n[0]->dim(0), n[0]->dim(1), -diagonal, diagonal).cast(n.dtype("dtype", n[0]->dtype()));
 }
 
 Expr triangle(const Reading& n) {
-  const Dim diagonal = n.has(1) ? clamp(n.b.readSizes(n[1].reshape({}))[0], INT32_MIN, INT32_MAX) : 0;
-  const Binary::Kind keeps = n.flag("upper", true) ? Binary::GreaterEqual : Binary::LessEqual;
-  return diagonalsOf(n[0]).binary(keeps, sizeScalar(n.b, diagonal, DType::Int32)).select(n[0], n[0].like(0));
+  const Dim diagonal = n.has(1) ? clamp(n.b.readSizes(n[1].reshape({}))[0], -INT32_MAX, INT32_MAX) : 0;
+  const Dim rows = n[0]->dim(-2);
+  const Dim columns = n[0]->dim(-1);
+  const bool isUpper = n.flag("upper", true);
+  return bandMask(n.b, rows, columns, isUpper ? -diagonal : rows, isUpper ? columns : diagonal)
+      .select(n[0], n[0].like(0));
 }
 
 Expr uniformValues(const Reading& n, const Shape& shape) {
@@ -104,7 +87,7 @@ Respellings generatorRespellings() {
       {"RandomNormalLike", normal},
       {"RandomUniform", uniform},
       {"RandomUniformLike", uniform},
-      {"Range", range},
+      {"Range", [](const Reading& n) { return range(n[0], n[1], n[2]); }},
       {"Shape", shape},
       {"Size", [](const Reading& n) { return sizeScalar(n.b, elementCount(n[0]->shape()), DType::Int64); }},
       {"Trilu", triangle},

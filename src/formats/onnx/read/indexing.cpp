@@ -1,6 +1,7 @@
 // Ops that pick or place elements by index. ONNX's indices may count from the end.
 #include "formats/onnx/read/reading.h"
 #include "ops/support/indices.h"
+#include "ops/support/segments.h"
 
 namespace ferry::onnx {
 namespace {
@@ -71,14 +72,8 @@ Values unique(const Reading& n) {
           counts.apply(Gather(), {used}).cast(DType::Int64)};
 }
 
-Expr reverseSequence(const Reading& n) {
-  const bool isTimeFirst = n.integer("time_axis", 0) == 0;
-  const Ints batchFirst = movingAxis(n[0]->rank(), resolveAxis(isTimeFirst ? 1 : 0, n[0]->rank()), 0);
-  const Expr x = n[0].transpose(batchFirst);
-  const Expr times = iota(n.b, x->dim(1));
-  const Expr lengths = n[1].cast(DType::Int32).unsqueeze({1});
-  const Expr sources = times.binary(Binary::Less, lengths).select(lengths - 1 - times, times);
-  return x.apply(Gather{.axis = 1, .batchAxes = 1}, {sources}).transpose(batchFirst);
+Expr reverseSteps(const Reading& n) {
+  return reverseSequence(n[0], n[1], n.integer("time_axis", 0), n.integer("batch_axis", 1));
 }
 
 // Writes each batch entry's update into a cache, from that entry's own position on.
@@ -107,7 +102,7 @@ Respellings indexingRespellings() {
       {"GatherND", gatherNd},
       {"NonZero", nonZero},
       {"OneHot", oneHot},
-      {"ReverseSequence", reverseSequence},
+      {"ReverseSequence", reverseSteps},
       {"Scatter", scatterElements},
       {"ScatterElements", scatterElements},
       {"ScatterND", scatterNd},

@@ -1,0 +1,78 @@
+"""If, Loop and Scan."""
+
+import numpy as np
+import pytest
+from harness import noise, onnx_model
+
+
+@pytest.fixture(params=["onnx", "tflite", "ms"])
+def target(request):
+    """onert runs no subgraph whose sizes are dynamic."""
+    return request.param
+
+
+def test_nested_branches_capture_outer_values(ferry, target):
+    model = onnx_model(
+        """(float[n,3] x, float[1] s) => (float[n,3] y) {
+            positive = Greater(s, zero)
+            y = If(positive) <
+                then_branch = outer () => (float[n,3] a) {
+                    large = Greater(s, half)
+                    a = If(large) <then_branch = inner () => (float[n,3] b) { b = MatMul(x, w) },
+                                   else_branch = other () => (float[n,3] c) { c = Identity(x) }>
+                },
+                else_branch = rest () => (float[n,3] d) { d = Mul(x, s) }>
+        }""",
+        zero=0.0,
+        half=0.5,
+        w=noise(3, 3),
+    )
+    ferry.check(model, target, inputs=[{"x": noise(2, 3), "s": np.float32([s])} for s in (-1, 0.2, 1)])
+
+
+def test_loop_stops_by_count_or_condition(ferry, target):
+    model = onnx_model(
+        """(float[3] x, int64 most) => (float[3] y, float[k,3] steps) {
+            y, steps = Loop(most, go, x) <body = step (int64 i, bool on, float[3] v) => (bool more, float[3] w, float[3] u) {
+                count = Cast<to=1>(i)
+                w = Add(v, count)
+                top = ReduceMax<keepdims=0>(w)
+                more = Less(top, limit)
+                u = Neg(w)
+            }>
+        }""",
+        go=True,
+        limit=7.0,
+    )
+    ferry.check(model, target, inputs=[{"x": noise(3), "most": np.array(most)} for most in (2, 50)])
+
+
+def test_short_loop_builds_a_ragged_sequence(ferry):
+    model = onnx_model(
+        """(float[2] x) => (float[14] y) {
+            none = SequenceEmpty()
+            last, all = Loop(three, , x, none) <body = step (int64 i, bool on, float[] v, seq(float[]) s)
+                                                          => (bool more, float[] w, seq(float[]) t) {
+                t = SequenceInsert(s, v)
+                w = Concat<axis=0>(v, v)
+                more = Identity(on)
+            }>
+            y = ConcatFromSequence<axis=0>(all)
+        }""",
+        three=3,
+    )
+    ferry.check(model, "tflite")
+
+
+def test_scan_with_axes_and_directions(ferry, target):
+    model = onnx_model(
+        """(float[2] start, float[2,n] x) => (float[2] y, float[2,n] z) {
+            y, z = Scan(start, x) <num_scan_inputs=1, scan_input_axes=[1], scan_input_directions=[1],
+                                   scan_output_axes=[-1], scan_output_directions=[1],
+                                   body = step (float[2] s, float[2] row) => (float[2] t, float[2] u) {
+                t = Add(s, row)
+                u = Mul(t, row)
+            }>
+        }"""
+    )
+    ferry.check(model, target)
