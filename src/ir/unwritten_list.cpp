@@ -9,6 +9,8 @@ void UnwrittenList::fields(Fields& field) {
   field("element", element);
 }
 
-void UnwrittenList::refuse() { unsupported("a tensor list is read before anything says what shape its elements have"); }
+void UnwrittenList::refuse() {
+  unsupported("a tensor list is read before anything says what shape its elements have; --input-shape may settle that");
+}
 
 }  // namespace ferry

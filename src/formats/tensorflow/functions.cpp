@@ -1,3 +1,5 @@
+#include <set>
+
 #include "base/error.h"
 #include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/structure.h"
@@ -29,6 +31,7 @@ void inlineCall(Program& program, Step& call, const std::string& function) {
   for (const Port parameter : body.parameters) call.controls.push_back(parameter.step);
   call.controls.insert(call.controls.end(), body.effects.begin(), body.effects.end());
   call.op = "IdentityN";
+  call.isInlined = true;
   call.inputs = body.results;
 }
 
@@ -62,6 +65,19 @@ void expand(Program& program, Step& step) {
 }
 
 }  // namespace
+
+void bypassCalls(Region& region) {
+  const std::set<Port> border(region.parameters.begin(), region.parameters.end());
+  const auto bypass = [&](Ports& ports) {
+    for (Port& port : ports)
+      while (port.step->isInlined && !border.contains(port) && handedOn(port)) port = *handedOn(port);
+  };
+  for (Step* step : stepsOf(region)) {
+    bypass(step->inputs);
+    for (Region& inner : step->regions) bypassCalls(inner);
+  }
+  bypass(region.results);
+}
 
 void expandFunctions(Program& program, const Region& main) {
   allStepsOf(main, [&](Step& step) { expand(program, step); });

@@ -1,7 +1,6 @@
 // A list's elements may differ in shape, and a write cannot tell whether they do. What is done with the list later can.
 #include <algorithm>
 
-#include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/structure.h"
 
 namespace ferry::tensorflow {
@@ -57,16 +56,13 @@ class Lineages {
   std::map<Port, Port> parents_;
 };
 
-bool isPositiveConstant(Port port) {
+bool isPositiveConstant(const Program& program, Port port) {
   const Step& step = *sourceOf(port).step;
-  if (step.op != "Const") return false;
-  if (step.weights) return step.weights->uniformValue() > 0;
-  const auto& values = step.attributes["value"].tensor().int_val();
-  return values.size() == 1 && values[0] > 0;
+  return step.op == "Const" && program.constantOf(step).uniformValue() > 0;
 }
 
 // Whether a write's index is the rising counter of a loop, and the list is new when that loop starts.
-bool writesInOrder(Step& write, const Step& loop) {
+bool writesInOrder(const Program& program, Step& write, const Step& loop) {
   const Region& body = loop.regions[1];
   const auto slotOf = [&](Port port) {
     return static_cast<size_t>(std::ranges::find(body.parameters, sourceOf(port)) - body.parameters.begin());
@@ -76,16 +72,16 @@ bool writesInOrder(Step& write, const Step& loop) {
   if (std::max(list, counter) == body.parameters.size() || !sourceOf(loop.inputs[list]).step->is(creators))
     return false;
   const Step& next = *sourceOf(body.results[counter]).step;
-  return next.is("Add AddV2") && slotOf(next.input(0)) == counter && isPositiveConstant(next.input(1));
+  return next.is("Add AddV2") && slotOf(next.input(0)) == counter && isPositiveConstant(program, next.input(1));
 }
 
-ListUse useOf(const std::vector<Step*>& users, const std::vector<const Step*>& loops) {
+ListUse useOf(const Program& program, const std::vector<Step*>& users, const std::vector<const Step*>& loops) {
   const auto count = [&](std::string_view ops) {
     return std::ranges::count_if(users, [&](const Step* step) { return step->is(ops); });
   };
   const auto isInOrder = [&](Step* step) {
     return !step->is(writers) || step->op == "TensorListPushBack" ||
-           std::ranges::any_of(loops, [&](const Step* loop) { return writesInOrder(*step, *loop); });
+           std::ranges::any_of(loops, [&](const Step* loop) { return writesInOrder(program, *step, *loop); });
   };
   const bool onlyJoins = count(creators) + count(writers) + count(joiners) == std::ssize(users);
   return {.grows = std::ranges::any_of(users, [](const Step* step) { return step->attributes.flag("dynamic_size"); }),
@@ -97,7 +93,7 @@ ListUse useOf(const std::vector<Step*>& users, const std::vector<const Step*>& l
 
 }  // namespace
 
-void studyLists(const Region& main) {
+void studyLists(const Program& program, const Region& main) {
   const std::vector<Step*> steps = allStepsOf(main);
   Lineages lineages;
   std::vector<const Step*> loops;
@@ -109,7 +105,7 @@ void studyLists(const Region& main) {
   for (Step* step : steps)
     if (const std::optional<Port> list = listOf(*step)) usersOfLists[lineages.find(*list)].push_back(step);
   for (const auto& [list, users] : usersOfLists) {
-    const ListUse use = useOf(users, loops);
+    const ListUse use = useOf(program, users, loops);
     for (Step* user : users) user->listUse = use;
   }
 }

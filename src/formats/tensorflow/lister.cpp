@@ -4,7 +4,6 @@
 #include <array>
 
 #include "base/error.h"
-#include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/ops/control.h"
 #include "formats/tensorflow/ops/table.h"
 #include "formats/tensorflow/placeholders.h"
@@ -60,8 +59,7 @@ void Lister::add(std::vector<Step*> steps) {
 bool Lister::addConstant(Step& step) {
   const TensorId id = idOf({&step});
   try {
-    listing_->tensors[id].constant =
-        step.weights ? *step.weights : program_->messages().constantOf(step.attributes["value"].tensor());
+    listing_->tensors[id].constant = program_->constantOf(step);
   } catch (const Error& error) {
     if (!error.blamesModel()) throw;
     step.problem = error.message;

@@ -71,7 +71,8 @@ bool addSignature(ListedModel& model, const std::shared_ptr<Program>& program, c
   collapseFrames(*program, main);
   collapseSwitches(*program, main);
   const std::map<Port, Port> written = threadVariables(main);
-  studyLists(main);
+  bypassCalls(main);
+  studyLists(*program, main);
   for (const Port output : main.results)
     if (isComplex(output)) sourceOf(output).step->problem = "it gives complex numbers, which cannot be an output";
 

@@ -124,6 +124,10 @@ Region Program::instantiate(const std::string& function, const std::string& pref
   return region;
 }
 
+Constant Program::constantOf(const Step& step) const {
+  return step.weights ? *step.weights : messages_->constantOf(step.attributes["value"].tensor());
+}
+
 std::optional<Port> Program::find(std::string_view tensor) const { return portNamed(tensor, names_); }
 
 Port Program::get(std::string_view tensor) const {

@@ -60,6 +60,7 @@ struct Step {
   Ports inputs;
   std::vector<Step*> controls;
   std::vector<Region> regions;
+  bool isInlined = false;
   int callDepth = 0;
   size_t scope = 0;                 // the same for the steps of one copy of a function
   std::optional<Constant> weights;  // of a constant or a variable, from another file
@@ -83,7 +84,8 @@ class Program {
   Port get(std::string_view tensor) const;
   // In the file's order.
   const std::vector<Step*>& graphSteps() const { return graphSteps_; }
-  const Messages& messages() const { return *messages_; }
+  // The value of a constant, or of a variable that a checkpoint holds.
+  Constant constantOf(const Step& step) const;
 
  private:
   using Names = std::map<std::string, Step*, std::less<>>;

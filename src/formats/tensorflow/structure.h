@@ -18,11 +18,14 @@ void collapseSwitches(Program& program, const Region& main);
 // Gives the last value of each of the model's variables that is written.
 std::map<Port, Port> threadVariables(Region& main);
 
-// The step that creates the variable behind a handle or a reference; null if there is none.
-Step* variableBehind(Port port);
+// Once no order needs them, takes inlined calls out of the way, so that their unused results are not translated.
+void bypassCalls(Region& region);
 
 // Sets Step::listUse.
-void studyLists(const Region& main);
+void studyLists(const Program& program, const Region& main);
+
+// The step that creates the variable behind a handle or a reference; null if there is none.
+Step* variableBehind(Port port);
 
 // Back through steps that only hand a value on. The program must have no cycles.
 Port sourceOf(Port port);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "formats/tensorflow/ops/table.h"
+#include "ops/support/generators.h"
 #include "ops/support/segments.h"
 
 namespace ferry::tensorflow {
@@ -21,12 +22,6 @@ Outputs scatter(const Call& c) { return c[0].apply(ScatterNd{combineOf(c)}, {asI
 
 Outputs scatterOntoZeros(const Call& c) {
   return filled(c.b, c.extents(2), 0, c[1]->element()).apply(ScatterNd{Combine::Add}, {asIndices(c[0]), c[1]});
-}
-
-Outputs sparseToDense(const Call& c) {
-  const Shape shape = c.extents(1);
-  const Dim count = c[0]->rank() == 0 ? 1 : c[0]->dim(0);
-  return c[3].broadcast(shape).apply(ScatterNd(), {c[0].reshape({count, std::ssize(shape)}), c[2].broadcast({count})});
 }
 
 Outputs oneHot(const Call& c) {
@@ -93,9 +88,7 @@ Outputs diagonalMatrix(const Call& c) {
 
 Outputs setDiagonal(const Call& c) {
   requireMainDiagonal(c, 2);
-  const Shape none(c[1]->rank());
-  const Expr diagonal = c[1].pad(none, joined(part(none, 1, c[1]->rank()), {c[0]->dim(-2) - c[1]->dim(-1)}));
-  return bandMask(c.b, c[0]->dim(-2), c[0]->dim(-1), 0, 0).select(diagonal.unsqueeze({-1}), c[0]);
+  return withDiagonal(c[0], c[1]);
 }
 
 Outputs diagonalPart(const Call& c) {
@@ -154,7 +147,7 @@ constexpr OpRow rows[] = {
     {"TensorScatterMin", scatter, least},
     {"TensorScatterMax", scatter, most},
     {"TensorScatterSub", [](const Call& c) -> Outputs { return c[0].apply(ScatterNd{Combine::Add}, {c[1], -c[2]}); }},
-    {"SparseToDense", sparseToDense},
+    {"SparseToDense", [](const Call& c) -> Outputs { return densified(c[0], c[2], c[3], c.extents(1)); }},
     {"OneHot", oneHot},
     {"Where", [](const Call& c) -> Outputs { return c[0].cast(DType::Bool).apply(NonZero()); }},
     {"TopK TopKV2", topK, 0, "values indices"},

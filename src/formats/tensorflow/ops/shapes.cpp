@@ -5,6 +5,7 @@
 #include "formats/tensorflow/ops/table.h"
 #include "ops/blocks.h"
 #include "ops/indexing.h"
+#include "ops/support/generators.h"
 #include "ops/support/strided_slice.h"
 
 namespace ferry::tensorflow {
@@ -56,20 +57,6 @@ Outputs broadcastGradientArgs(const Call& c) {
     results.push_back(Expr(c.b, c.b.sizes(isOne, DType::Bool)).apply(NonZero()).squeeze({1}).cast(c[0]->dtype()));
   }
   return results;
-}
-
-Outputs range(const Call& c) {
-  const DType dtype = c[0]->dtype();
-  Dim count;
-  if (isInteger(dtype) && c[2]->constant() && c.integer(2) != 0) {
-    const int64_t step = std::clamp<int64_t>(c.integer(2), -INT32_MAX, INT32_MAX);
-    count = ceilDiv(step > 0 ? c.size(1) - c.size(0) : c.size(0) - c.size(1), std::abs(step));
-  } else {
-    const DType real = isFloat(dtype) ? dtype : DType::Float32;
-    const Expr steps = ((c[1] - c[0]).cast(real) / c[2].cast(real)).unary(Unary::Ceil);
-    count = c.b.readSizes(steps.cast(DType::Int32).reshape({}))[0];
-  }
-  return iota(c.b, max(count, 0), dtype == DType::Int64 ? dtype : DType::Int32).cast(dtype) * c[2] + c[0];
 }
 
 Outputs linSpace(const Call& c) {
@@ -185,7 +172,7 @@ constexpr OpRow rows[] = {
     {"Empty", [](const Call& c) -> Outputs { return filled(c.b, c.extents(0), 0, c.attributes.dtype("dtype")); }},
     {"ZerosLike", filledLike, 0},
     {"OnesLike", filledLike, 1},
-    {"Range", range},
+    {"Range", [](const Call& c) -> Outputs { return range(c[0], c[1], c[2]); }},
     {"LinSpace", linSpace},
     {"Concat", [](const Call& c) -> Outputs { return concatenated(c, c.operands(1, 0), c.integer(0)); }},
     {"ConcatV2", [](const Call& c) -> Outputs { return concatenated(c, c.operands(0, 1), c.integer(c.count() - 1)); }},

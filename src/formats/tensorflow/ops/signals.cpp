@@ -1,6 +1,7 @@
 // Fourier transforms, and arithmetic on complex numbers.
 #include "base/error.h"
 #include "formats/tensorflow/ops/table.h"
+#include "ops/spectrum.h"
 #include "ops/support/fourier.h"
 
 namespace ferry::tensorflow {
@@ -62,9 +63,10 @@ Outputs transform(const Call& c) {
 Outputs realTransform(const Call& c) {
   const Shape lengths = lengthsIn(c);
   const int64_t first = resolveAxis(-c.variant, c[0]->rank());
-  Complex x{c[0]};
-  for (int64_t i = c.variant; i-- > 0;)
-    x = dft(c.b, x, first + i, lengths[i], i == c.variant - 1 ? floorDiv(lengths[i], 2) + 1 : lengths[i]);
+  const Dim& last = lengths.back();
+  Complex x = last.isStatic() ? partsOf(c[0].apply(Spectrum{last.value()}))
+                              : dft(c.b, {c[0]}, c[0]->rank() - 1, last, floorDiv(last, 2) + 1);
+  for (int64_t i = 0; i < c.variant - 1; ++i) x = dft(c.b, x, first + i, lengths[i], lengths[i]);
   return partsFrom(c, x);
 }
 
