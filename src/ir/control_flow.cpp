@@ -5,18 +5,11 @@
 #include "base/error.h"
 #include "ir/builder.h"
 #include "ir/core_ops.h"
+#include "ir/symbols.h"
 #include "ir/unwritten_list.h"
 
 namespace ferry {
 namespace {
-
-Shape symbolsOf(const Values& values) {
-  Shape symbols;
-  for (const Value* value : values)
-    if (value->type().isRanked())
-      for (const Dim& dim : value->shape()) dim.collectSymbols(symbols);
-  return symbols;
-}
 
 // A type that holds both, with a new symbol for each size that `isSettled` rejects.
 Type join(const Type& a, const Type& b, const std::function<bool(const Dim&, const Dim&)>& isSettled) {
@@ -143,7 +136,7 @@ class Builder::Scope {
 
   // Outer symbols that no input's shape reveals travel in one more capture.
   void passSizes() {
-    Shape symbols = symbolsOf(graphs_[0]->inputs());
+    Shape symbols = symbolsOf(typesOf(graphs_[0]->inputs()));
     for (const auto& graph : graphs_)
       for (const Node* node : graph->nodes())
         for (const Dim& symbol : node->op().symbols()) symbol.collectSymbols(symbols);

@@ -1,26 +1,37 @@
 // Builder::inlined: replays one graph in another.
+#include <algorithm>
+
 #include "base/error.h"
 #include "ir/bindings.h"
 #include "ir/builder.h"
 #include "ir/core_ops.h"
 #include "ir/kernel.h"
+#include "ir/symbols.h"
 
 namespace ferry {
 namespace {
 
-// An Opaque op declares its results. The sizes that they are the first to reveal must be new ones in each copy.
-Op copyOf(const Node& node, const Bindings& bindings) {
-  if (!node.is<Opaque>()) return bindings.applied(node.op());
-  Opaque op = *node.as<Opaque>();
-  op.results = typesOf(node.outputs());
-  for (Type& type : op.results) {
+// Whether the op repeats result types that it was given, as Opaque does, with sizes that these operands do not have.
+bool declaresSizes(const Node& original, const Op& op, const Values& inputs) {
+  if (!original.subgraphs.empty() || symbolsOf(typesOf(original.outputs())).empty()) return false;
+  const Shape known = joined(symbolsOf(typesOf(inputs)), op.symbols());
+  const Dim birth = Dim::symbol();
+  return std::ranges::any_of(symbolsOf(inferResults(op, typesOf(inputs))), [&](const Dim& symbol) {
+    return Dim::order(symbol, birth) < 0 && std::ranges::count(known, symbol) == 0;
+  });
+}
+
+// Its result types in the copy. The sizes that they are the first to reveal are new ones.
+Types resultsOfCopy(const Node& node, const Bindings& bindings) {
+  Types results = typesOf(node.outputs());
+  for (Type& type : results) {
     if (!type.isRanked()) continue;
     Shape shape = type.shape();
     for (Dim& dim : shape)
       if (dim.isSymbol() && !findAnchor(node.graph(), &node, dim)) dim = Dim::symbol();
     type = type.withShape(bindings.applied(Sizes{shape}).as<Sizes>()->elements);
   }
-  return op;
+  return results;
 }
 
 Values replay(Builder& b, const Node& node, const Op& op, const Values& inputs) {
@@ -73,10 +84,13 @@ Values Builder::inlined(const Graph& graph, const Values& arguments) {
     origin = node->origin;
     quantizedResults = elementsOf(typesOf(node->outputs()));
     const Values inputs = copiesOf(node->inputs());
+    const Op op = bindings.applied(node->op());
     if (const auto* read = node->as<ReadSizes>())
       bindings.learn(read->symbols, readSizes(inputs[0]));
+    else if (declaresSizes(*node, op, inputs))
+      bind(node->outputs(), emit(op, local(inputs), resultsOfCopy(*node, bindings)));
     else
-      bind(node->outputs(), replay(*this, *node, copyOf(*node, bindings), inputs));
+      bind(node->outputs(), replay(*this, *node, op, inputs));
   }
   origin = outerOrigin;
   quantizedResults = outerResults;
