@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-# What each dynamic axis takes in the two samples. Both are large enough for any slice, pad or kernel drawn below.
+# What each dynamic axis takes in the two samples.
 DYNAMIC_SIZES = {"n": (3, 5), "w": (6, 4)}
 LARGEST_TENSOR = 20_000
 TO_THE_END = np.iinfo(np.int64).max
@@ -183,7 +183,9 @@ def split_axis(g, x):
     axis = g.any_axis(x)
     size = x.shape[axis]
     factor = g.random.choice([n for n in range(1, size.least + 1) if size.first % n == size.second % n == 0])
-    sizes = g.node("Concat", g.node("Shape", x, end=axis), g.ints([factor, -1]), g.node("Shape", x, start=axis + 1), axis=0)
+    sizes = g.node(
+        "Concat", g.node("Shape", x, end=axis), g.ints([factor, -1]), g.node("Shape", x, start=axis + 1), axis=0
+    )
     shape = (*x.shape[:axis], static(factor), size.map(lambda n: n // factor), *x.shape[axis + 1 :])
     return g.add(shape, "Reshape", x, sizes)
 
@@ -215,7 +217,15 @@ def concat(g, x):
 def slice_axis(g, x):
     axis = g.any_axis(x)
     start, stop, step = g.random.choice(
-        [(1, TO_THE_END, 1), (0, -1, 1), (0, TO_THE_END, 2), (-1, -TO_THE_END, -1), (-2, -TO_THE_END, -2), (-2, TO_THE_END, 1), (0, 1, 1)]
+        [
+            (1, TO_THE_END, 1),
+            (0, -1, 1),
+            (0, TO_THE_END, 2),
+            (-1, -TO_THE_END, -1),
+            (-2, -TO_THE_END, -2),
+            (-2, TO_THE_END, 1),
+            (0, 1, 1),
+        ]
     )
     if x.shape[axis].least < 2:
         return None
@@ -233,7 +243,9 @@ def pad(g, x):
 
 def gather(g, x):
     axis = g.any_axis(x)
-    indices = g.numbers.randint(-x.shape[axis].least, x.shape[axis].least, [g.any_size().first] * g.random.randint(0, 2))
+    indices = g.numbers.randint(
+        -x.shape[axis].least, x.shape[axis].least, [g.any_size().first] * g.random.randint(0, 2)
+    )
     shape = (*x.shape[:axis], *map(static, np.shape(indices)), *x.shape[axis + 1 :])
     return g.add(shape, "Gather", x, g.ints(indices), axis=axis)
 
@@ -243,6 +255,29 @@ def repeat(g, x):
     times = g.ints([2 if other == axis else 1 for other in range(x.rank)])
     op = "Expand" if x.shape[axis] == ONE else "Tile"
     return g.add(x.with_size(axis, x.shape[axis].map(lambda n: 2 * n)), op, x, times)
+
+
+def gate(g, x):
+    axis = g.any_axis(x)
+    if x.shape[axis].first % 2 or x.shape[axis].second % 2:
+        return None
+    halves = [g.node("Split", x, axis=axis, num_outputs=2), f"t{len(g.nodes)}b"]
+    g.nodes[-1].output.append(halves[1])
+    return g.add(x.with_size(axis, x.shape[axis].map(lambda n: n // 2)), "Mul", halves[0], g.node("Sigmoid", halves[1]))
+
+
+def clip(g, x):
+    bounds = g.random.choice([(0, 6), (-1, 1), (-0.3, 0.2)])
+    return g.add(x.shape, "Clip", x, *(g.constant(np.float32(bound)) for bound in bounds))
+
+
+def mask_positions(g, x):
+    """Zeroes the later half of an axis, with integers as an attention mask is made."""
+    axis = g.any_axis(x)
+    size = g.node("Gather", g.node("Shape", x), g.ints(axis))
+    is_early = g.node("Less", g.node("Mul", g.node("Range", g.ints(0), size, g.ints(1)), g.ints(2)), size)
+    mask = g.node("Reshape", is_early, g.ints([-1] + [1] * (x.rank - 1 - axis)))
+    return g.add(x.shape, "Where", mask, x, g.constant(np.float32(0)))
 
 
 def project(g, x):
@@ -259,21 +294,37 @@ def attend(g, x):
     return g.add(x.shape, "MatMul", g.node("Softmax", g.node("MatMul", g.node("Tanh", x), keys)), x)
 
 
+def window(g, x, kernel, dilation):
+    """Attributes with any padding, and the spatial sizes that they give; or None if a size is too small."""
+    spatial, stride, reach = x.rank - 2, g.random.choice([1, 1, 2]), (kernel - 1) * dilation + 1
+    pads = [kernel // 2 if g.chance(0.7) else g.random.randrange(kernel) for _ in range(2 * spatial)]
+    sizes = [
+        size.map(lambda n, more=pads[axis] + pads[spatial + axis]: (n + more - reach) // stride + 1)
+        for axis, size in enumerate(x.shape[2:])
+    ]
+    attributes = {"pads": pads, "strides": [stride] * spatial, "kernel_shape": [kernel] * spatial}
+    return attributes, sizes if all(size.least > 0 for size in sizes) else None
+
+
 def convolve(g, x):
-    channels, kernel, stride = x.shape[1].first, g.random.choice([1, 3]), g.random.choice([1, 1, 2])
-    groups = g.random.choice([1, channels])
-    filters = channels if groups > 1 else g.any_size().first
-    spatial = x.rank - 2
-    weights = g.weights(filters, channels // groups, *[kernel] * spatial, scale=(channels // groups * kernel) ** -0.5)
-    shape = (x.shape[0], static(filters), *(size.map(lambda n: -(-n // stride)) for size in x.shape[2:]))
-    window = {"pads": [kernel // 2] * 2 * spatial, "strides": [stride] * spatial}
-    return g.add(shape, "Conv", x, weights, g.weights(filters), group=groups, **window)
+    channels, kernel, dilation = x.shape[1].first, g.random.choice([1, 2, 3, 3]), g.random.choice([1, 1, 1, 2])
+    groups = g.random.choice([n for n in (1, 1, 2, channels) if channels % n == 0])
+    filters = groups * g.random.choice([1, 2]) if groups > 1 else g.any_size().first
+    attributes, sizes = window(g, x, kernel, dilation)
+    depth = channels // groups
+    operands = (
+        x,
+        g.weights(filters, depth, *attributes["kernel_shape"], scale=(depth * kernel) ** -0.5),
+        g.weights(filters),
+    )
+    attributes.update(group=groups, dilations=[dilation] * (x.rank - 2))
+    return sizes and g.add((x.shape[0], static(filters), *sizes), "Conv", *operands, **attributes)
 
 
 def pool(g, x):
-    spatial = x.rank - 2
-    op = g.random.choice(["MaxPool", "AveragePool"])
-    return g.add(x.shape, op, x, kernel_shape=[3] * spatial, pads=[1] * 2 * spatial)
+    attributes, sizes = window(g, x, g.random.choice([2, 3]), 1)
+    op, extra = g.random.choice([("MaxPool", {}), ("AveragePool", {}), ("AveragePool", {"count_include_pad": 1})])
+    return sizes and g.add((*x.shape[:2], *sizes), op, x, **attributes, **extra)
 
 
 def normalize(g, x):
@@ -282,21 +333,49 @@ def normalize(g, x):
     return g.add(x.shape, "BatchNormalization", x, *(g.weights(channels) for _ in range(3)), variance)
 
 
+def deconvolve(g, x):
+    channels, filters, spatial = x.shape[1].first, g.any_size(), x.rank - 2
+    kernel, stride, padding = g.random.choice([(2, 2, 0), (3, 1, 1), (3, 2, 1), (4, 2, 1), (3, 3, 0)])
+    weights = g.weights(channels, filters.first, *[kernel] * spatial, scale=(channels * kernel) ** -0.5)
+    sizes = [size.map(lambda n: (n - 1) * stride + kernel - 2 * padding) for size in x.shape[2:]]
+    window = {"pads": [padding] * 2 * spatial, "strides": [stride] * spatial}
+    return g.add((x.shape[0], filters, *sizes), "ConvTranspose", x, weights, **window)
+
+
+def enlarge(g, x):
+    factor = g.random.choice([2, 3])
+    mode, coordinates = g.random.choice(
+        [("nearest", "asymmetric"), ("linear", "half_pixel"), ("linear", "align_corners")]
+    )
+    scales = g.constant(np.array([1, 1, *[factor] * (x.rank - 2)], np.float32))
+    shape = (*x.shape[:2], *(size.map(lambda n: n * factor) for size in x.shape[2:]))
+    return g.add(
+        shape, "Resize", x, "", scales, mode=mode, coordinate_transformation_mode=coordinates, nearest_mode="floor"
+    )
+
+
+def shuffle_pixels(g, x):
+    if x.rank != 4 or x.shape[1].first % 4:
+        return None
+    shape = (x.shape[0], static(x.shape[1].first // 4), *(size.map(lambda n: 2 * n) for size in x.shape[2:]))
+    return g.add(shape, "DepthToSpace", x, blocksize=2, mode=g.random.choice(["DCR", "CRD"]))
+
+
 def spatial_op(g, x):
     """With the channels first as ONNX has them, or last as exporters from TensorFlow write it."""
     is_last = g.chance(0.4)
-    if x.rank not in (3, 4) or not x.shape[-1 if is_last else 1].is_static:
+    if x.rank not in (3, 4, 5) or not x.shape[-1 if is_last else 1].is_static:
         return None
-    step = g.random.choice([convolve, convolve, pool, normalize])
+    step = g.random.choice([*[convolve] * 4, *[pool, normalize] * 2, deconvolve, enlarge, shuffle_pixels])
     if not is_last:
         return step(g, x)
     y = step(g, g.transposed(x, [0, x.rank - 1, *range(1, x.rank - 1)]))
-    return g.transposed(y, [0, *range(2, x.rank), 1])
+    return y and g.transposed(y, [0, *range(2, x.rank), 1])
 
 
 STEPS = [
     *[spatial_op] * 8,
     *[binary] * 4,
     *[unary, transpose, merge_axes, split_axis, reduce] * 2,
-    *[select, softmax, cumulate, concat, slice_axis, pad, gather, repeat, project, attend],
+    *[select, softmax, cumulate, concat, slice_axis, pad, gather, repeat, gate, clip, mask_positions, project, attend],
 ]

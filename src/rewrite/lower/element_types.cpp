@@ -103,6 +103,12 @@ Values computeInOtherType(Builder& b, const Node& node, const Refusal& refusal) 
   return castResults(b, node, b.addAll(node.op(), inputs));
 }
 
+// A formula for 64 bits may need constants that the target cannot hold, where the one for 32 does not.
+Values narrowIntegers(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  if (!node.is<Binary>() || !isWideInteger(node.input()->dtype())) return {};
+  return computeInOtherType(b, node, {.limit = Limit::ElementType, .substitute = DType::Int32});
+}
+
 // These formulas are short, and need no trust.
 Values keepWideIntegers(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   const bool applies = node.input()->dtype() == DType::Int64 && node.as<Unary>()->kind != Unary::Neg;
@@ -173,6 +179,7 @@ std::vector<Lowering> elementTypesLowerings() {
   return {{"keep-wide-integers", &kindOf<Unary>, Limit::ElementType, keepWideIntegers},
           {"compute-in-other-type", nullptr, Limit::ElementType, computeInOtherType},
           {"compare-as-signed", nullptr, Limit::ElementType, compareAsSigned},
+          {"narrow-integers", nullptr, Limit::Any, narrowIntegers},
           {"cast-indices", nullptr, Limit::IndexType, castIndices, true},
           {"count-in-int32", &kindOf<Iota>, Limit::ElementType, countInInt32},
           {"cast-through-int32", &kindOf<Cast>, Limit::Any, castThrough<DType::Int32>},

@@ -1,5 +1,7 @@
 // Takes tensors without elements out of the ops that tolerate them. Builder has already folded an op whose results are
 // all empty, and Reduce and Split see to theirs when they decompose.
+#include <algorithm>
+
 #include "ops/indexing.h"
 #include "ops/support/expr.h"
 #include "rewrite/lowering.h"
@@ -7,7 +9,7 @@
 namespace ferry {
 namespace {
 
-bool isEmpty(const Value* value) { return elementCount(value->shape()) == 0; }
+bool isEmpty(const Value* value) { return std::ranges::count(value->shape(), Dim(0)) > 0; }
 
 Value* withoutEmptyOperands(Builder& b, const Node& node) {
   if (const auto* join = node.as<Concat>()) return concat(b, node.inputs(), join->axis);
