@@ -155,6 +155,17 @@ TEST(Simplify, QuantizedArithmeticIsLeftAlone) {
       ElementsAre("Mul"));
 }
 
+TEST(Simplify, FlipsBetweenSignedAndUnsignedCancelAcrossMoves) {
+  const auto between = [](int zeroPoint) {
+    return afterSimplifying(
+        text("(x: float32[2,3]) { u = Quantize(x) to=uint8(0.1,130)  t = Transpose(u) permutation=[1,0]\n",
+             "s = Quantize(t) to=int8(0.1,", zeroPoint, ")  a = Abs(s) -> int8(0.1,2)\n",
+             "v = Quantize(a) to=uint8(0.1,130)  r = Reshape(v) shape=[6]  y = Dequantize(r)  return y }"));
+  };
+  EXPECT_THAT(between(2), ElementsAre("Quantize", "Transpose", "Abs", "Reshape", "Dequantize"));
+  EXPECT_THAT(between(120), ElementsAre("Quantize", "Transpose", "Quantize", "Abs", "Reshape", "Dequantize"));
+}
+
 TEST(Simplify, ALoopLosesTheVariablesThatNothingNeeds) {
   EXPECT_THAT(afterSimplifying(R"((x: float32[2]) {
     zero = int32[] {0}  one = int32[] {1}  three = int32[] {3}

@@ -28,6 +28,7 @@ Rewritten interpret(const Match& m, Builder& b) {
   const Node& node = m.root();
   if (node.op().hasKernel() || !std::ranges::all_of(node.inputs(), &Value::constant) || !node.op().symbols().empty())
     return {};
+  if (node.op().kind().seesQuantization && node.subgraphs.empty()) return {};  // a compact way to store weights
   int64_t bytes = 0;
   for (const Value* input : node.inputs()) bytes += input->constant()->byteCount();
   // A size that was unknown has become a symbol elsewhere, which only this node's result can reveal.

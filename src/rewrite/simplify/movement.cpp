@@ -50,21 +50,6 @@ Rule mergeSlices() {
   });
 }
 
-Rule mergeRelabellings() {
-  const Capture x;
-  return stepOver("merge-relabellings", op<Reinterpret>(op<Reinterpret>(x)),
-                  [=](const Match& m, Builder& b) { return b.add(m.root().op(), {m[x]}); });
-}
-
-Rule requantizeDirectly() {
-  const Capture x;
-  return stepOver("requantize-directly", op<Quantize>(op<Dequantize>(x)), [=](const Match& m, Builder& b) -> Rewritten {
-    if (m[x]->element() == m.root().output()->element()) return m[x];
-    const bool isPerTensor = m[x]->isQuantized() && !m[x]->element().quantization->isPerAxis();
-    return isPerTensor ? b.add(m.root().op(), {m[x]}) : Rewritten();
-  });
-}
-
 bool holdsEveryValueOf(DType wide, DType narrow) {
   if (narrow == DType::Bool) return true;
   if (isFloat(wide))
@@ -172,9 +157,8 @@ Rule sliceInsteadOfGather() {
 }  // namespace
 
 std::vector<Simplification> movementSimplifications() {
-  return {mergeReshapes(),      mergeTransposes(), mergeSlices(),         mergeRelabellings(),
-          requantizeDirectly(), mergeCasts(),      reshapeOnce(),         broadcastImplicitly(),
-          mergeConcats(),       rejoinSplit(),     sliceInsteadOfGather()};
+  return {mergeReshapes(),       mergeTransposes(), mergeSlices(), mergeCasts(),          reshapeOnce(),
+          broadcastImplicitly(), mergeConcats(),    rejoinSplit(), sliceInsteadOfGather()};
 }
 
 }  // namespace ferry

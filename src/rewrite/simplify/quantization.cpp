@@ -1,0 +1,98 @@
+// Shortens chains of ops that change a value's quantization.
+//
+// A flip turns int8 into uint8 or back, with the zero point moved along, and loses nothing. Legalising leaves flips
+// around each op that a runtime has for one of the two types only; here they meet and cancel.
+#include "ir/builder.h"
+#include "ir/core_ops.h"
+#include "ir/kernel.h"
+#include "ops/conversion.h"
+#include "rewrite/rule.h"
+
+namespace ferry {
+namespace {
+
+bool isPerTensor(const Element& element) { return element.isQuantized() && !element.quantization->isPerAxis(); }
+
+bool holdSameReals(const Element& a, const Element& b) {
+  if (!isPerTensor(a) || !isPerTensor(b) || byteSize(a.dtype) != byteSize(b.dtype)) return false;
+  const auto offset = [](const Element& element) {
+    return static_cast<double>(element.quantization->zeroPoints[0]) - lowestOf(element.dtype);
+  };
+  return a.quantization->scales == b.quantization->scales && a.quantization->bits == b.quantization->bits &&
+         offset(a) == offset(b);
+}
+
+bool isFlip(const Node& node) { return holdSameReals(node.input()->element(), node.output()->element()); }
+
+Rule exact(std::string_view name, const Pattern& pattern, std::function<Rewritten(const Match&, Builder&)> rewrite,
+           bool allowsSharing = true) {
+  return {
+      .name = name, .pattern = pattern, .rewrite = std::move(rewrite), .isExact = true, .allowsSharing = allowsSharing};
+}
+
+Rule mergeRelabellings() {
+  const Capture x;
+  return exact("merge-relabellings", op<Reinterpret>(op<Reinterpret>(x)),
+               [=](const Match& m, Builder& b) { return b.add(m.root().op(), {m[x]}); });
+}
+
+Rule requantizeDirectly() {
+  const Capture x;
+  return exact("requantize-directly", op<Quantize>(op<Dequantize>(x)), [=](const Match& m, Builder& b) -> Rewritten {
+    if (m[x]->element() == m.root().output()->element()) return m[x];
+    return isPerTensor(m[x]->element()) ? b.add(m.root().op(), {m[x]}) : Rewritten();
+  });
+}
+
+Rule skipFlip() {
+  const Capture x, inner;
+  const Pattern quantized = as(inner, op<Quantize>(x));
+  return exact("skip-flip", either(op<Quantize>(quantized), op<Dequantize>(quantized)),
+               [=](const Match& m, Builder& b) -> Rewritten {
+                 const bool absorbs = isFlip(m.root()) && m[inner]->uses().size() == 1;
+                 if (!isFlip(m.node(inner)) && !absorbs) return {};
+                 return m[x]->element() == m.root().output()->element() ? m[x] : b.add(m.root().op(), {m[x]});
+               });
+}
+
+// The move, with its data in another element.
+Value* moved(Builder& b, const Node& move, Value* data) {
+  if (!copiesElements(move.op(), typesOf(move.inputs())) || move.outputs().size() != 1) return nullptr;
+  Values operands = move.inputs();
+  operands[0] = data;
+  for (size_t i = 1; i < operands.size() && i < move.op().kind().moves; ++i) {
+    if (!operands[i]->constant()) return nullptr;
+    operands[i] = b.add(Quantize{data->element()}, {operands[i]});
+  }
+  return b.add(move.op(), operands);
+}
+
+// Moves run in int8, so flips to it travel up and flips from it travel down.
+Rule hoistFlip() {
+  const Capture move;
+  const auto moves = [](const Op& op) { return op.kind().moves > 0; };
+  const auto rewrite = [=](const Match& m, Builder& b) -> Rewritten {
+    if (!isFlip(m.root()) || m.root().output()->dtype() != DType::Int8 || !m.node(move).input()->producer()) return {};
+    return moved(b, m.node(move), b.add(m.root().op(), {m.node(move).input()}));
+  };
+  return exact("hoist-flip", op<Quantize>(as(move, opPattern(nullptr, {}, moves))), rewrite, false);
+}
+
+Rule sinkFlip() {
+  const auto moves = [](const Op& op) { return op.kind().moves > 0; };
+  return exact("sink-flip", opPattern(nullptr, {}, moves), [](const Match& m, Builder& b) -> Rewritten {
+    const Value* flipped = m.root().input();
+    if (!flipped->producedBy<Quantize>() || !isFlip(*flipped->producer()) || flipped->dtype() != DType::UInt8)
+      return {};
+    Value* result = flipped->uses().size() == 1 ? moved(b, m.root(), flipped->producer()->input()) : nullptr;
+    return result ? b.add(flipped->producer()->op(), {result}) : Rewritten();
+  });
+}
+
+}  // namespace
+
+std::vector<Simplification> quantizationSimplifications() {
+  return {mergeRelabellings(), requantizeDirectly(), skipFlip(), hoistFlip(), sinkFlip()};
+}
+
+}  // namespace ferry
