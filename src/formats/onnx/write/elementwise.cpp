@@ -39,9 +39,19 @@ Spelling unary(const Node& node, int64_t opset) {
   }
 }
 
+// ONNX Runtime turns (1 / a) * b into b / a, even for integers.
+Term divide(const Node& node) {
+  const Constant* numerator = node.input()->constant();
+  if (!isInteger(node.input()->dtype()) || !numerator || numerator->count() != 1 || numerator->uniformValue() != 1)
+    return call("Div", {node.input(0), node.input(1)});
+  return call("Neg",
+              {call("Div", {Constant(Tensor::ofInts(numerator->dtype(), numerator->shape(), {-1})), node.input(1)})});
+}
+
 Spelling binary(const Node& node, int64_t /*opset*/) {
   const Terms operands{node.input(0), node.input(1)};
   switch (node.as<Binary>()->kind) {
+    case Binary::Div: return divide(node);
     case Binary::FloorDiv:
     case Binary::SquaredDifference:
     case Binary::Atan2: return noSuchOp(node);
@@ -112,10 +122,19 @@ Spelling dequantize(const Node& node, int64_t /*opset*/) {
   return dequantizedInput(node);
 }
 
+bool differOnlyInSign(const Element& from, const Element& to) {
+  Quantization shifted = *from.quantization;
+  for (int64_t& zero : shifted.zeroPoints) zero += 128;
+  return from.dtype == DType::Int8 && to == Element(DType::UInt8, std::move(shifted));
+}
+
 Spelling quantize(const Node& node, int64_t /*opset*/) {
   const Element& to = node.output()->element();
   if (const Verdict refusal = checkLinear(node.input())) return *refusal;
   if (to.quantization->bits != 0) return Refusal{Limit::Attribute, "it saturates to fewer bits than its type has"};
+  const Node* before = node.input()->producer();
+  if (before && before->is<Quantize>() && differOnlyInSign(node.input()->element(), to))
+    return quantized(dequantizedInput(*before), to);
   return quantized(dequantizedInput(node), to);
 }
 

@@ -56,21 +56,22 @@ void FileWriter::copyAnnotations() {
   for (const OperatorSetIdProto& import : from.opset_import()) importDomain(import.domain(), import.version());
 }
 
-std::string FileWriter::initializer(const Constant& constant, const std::string& wantedName, bool packsNibbles) {
+std::string FileWriter::initializer(GraphProto& graph, const Constant& constant, const std::string& wantedName,
+                                    bool packsNibbles) {
   int32_t code = codeOf(constant.dtype());
   const bool isPacked = packsNibbles && constant.element().isQuantized() && constant.element().quantization->bits == 4;
   if (isPacked) code = constant.dtype() == DType::Int8 ? int4Code : uint4Code;
   SourcePtr bytes = constant.bytes();
   const auto [storage, view] = constant.identity();
-  const auto key = constant.byteCount() <= smallConstant
-                       ? std::tuple(nullptr, constant.shape(), text(code, " ", readString(*bytes, 0, bytes->size())))
-                       : decltype(initializers_)::key_type(storage, view, text(code));
+  const bool isSmall = constant.byteCount() <= smallConstant;
+  decltype(initializers_)::key_type key(storage, view, text(code));
+  if (isSmall) key = {&graph, constant.shape(), text(code, " ", readString(*bytes, 0, bytes->size()))};
   const auto [entry, isNew] = initializers_.try_emplace(key, "", constant);
   std::string& name = entry->second.first;
   if (!isNew) return name;
 
   name = names.claim(wantedName.empty() ? "constant" : wantedName);
-  TensorProto& tensor = *mainGraph().add_initializer();
+  TensorProto& tensor = *(isSmall ? graph : mainGraph()).add_initializer();
   tensor.set_name(name);
   tensor.set_data_type(code);
   tensor.mutable_dims()->Add(constant.shape().begin(), constant.shape().end());

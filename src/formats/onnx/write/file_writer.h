@@ -11,8 +11,10 @@ class FileWriter {
   // `source` is null unless the model came from ONNX.
   FileWriter(const Target& target, const Model& model, const File* source, int64_t opset);
 
-  // The name of an initializer that holds the constant. All are in the main graph, where subgraphs see them.
-  std::string initializer(const Constant& constant, const std::string& wantedName, bool packsNibbles);
+  // The name of an initializer that holds the constant. Large ones are in the main graph, where all subgraphs see
+  // them. Small ones are in the graph that uses them, since shape inference looks no further.
+  std::string initializer(GraphProto& graph, const Constant& constant, const std::string& wantedName,
+                          bool packsNibbles);
   NodeProto& addNode(GraphProto& graph, std::string_view op, const std::string& wantedName, const Origin& origin);
   void importDomain(const std::string& domain, int64_t version);
 
@@ -35,8 +37,8 @@ class FileWriter {
   File file_;
   UniqueNames nodeNames_;
   std::map<std::string, Origin> origins_;  // by node name
-  // Large constants are known by their source, which the entry keeps alive, and small ones by their content.
-  std::map<std::tuple<const Source*, Ints, std::string>, std::pair<std::string, Constant>> initializers_;
+  // Large constants are known by their source, which the entry keeps alive, and small ones by their graph and content.
+  std::map<std::tuple<const void*, Ints, std::string>, std::pair<std::string, Constant>> initializers_;
   std::map<std::string, int64_t> domains_;
   std::set<std::string> usedDomains_;
 };

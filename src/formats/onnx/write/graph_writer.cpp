@@ -98,7 +98,7 @@ void GraphWriter::emitSpelling(const Node& node, const Terms& results) {
 std::string GraphWriter::write(const Node& node, const Term& term, CallOutputs& planned, std::set<const Call*>& done) {
   if (const auto* value = std::get_if<Value*>(&term.content)) return tensorOf(*value);
   if (const auto* constant = std::get_if<Constant>(&term.content))
-    return file_.initializer(*constant, term.name, file_.opset >= firstOpsetWithNibbles);
+    return file_.initializer(proto_, *constant, term.name, file_.opset >= firstOpsetWithNibbles);
   if (const auto* list = std::get_if<SizeList>(&term.content))
     return tensorOf(sizes(list->elements, DType::Int64, list->isScalar ? std::optional(Ints()) : std::nullopt));
   const auto* result = std::get_if<CallResult>(&term.content);
@@ -125,7 +125,7 @@ std::string GraphWriter::write(const Node& node, const Term& term, CallOutputs& 
 
 std::string GraphWriter::tensorOf(const Value* value, bool isKept) {
   if (!value->constant()) return tensors_.at(value->id());
-  return file_.initializer(*value->constant(), value->name, isKept || file_.opset >= firstOpsetWithNibbles);
+  return file_.initializer(proto_, *value->constant(), value->name, isKept || file_.opset >= firstOpsetWithNibbles);
 }
 
 Names GraphWriter::tensorsOf(const Values& values, bool isKept) {

@@ -4,19 +4,20 @@
 
 #include "base/error.h"
 #include "formats/onnx/opsets.h"
-#include "formats/onnx/source_op.h"
+#include "formats/onnx/sourceop.h"
 #include "formats/onnx/write/graph_writer.h"
+#include "formats/onnx/write/signed_bytes.h"
 #include "formats/onnx/write/spelling.h"
 #include "ir/core_ops.h"
-#include "ops/convolution.h"
-#include "ops/linear.h"
+#include "ops/conversion.h"
 
 namespace ferry::onnx {
 namespace {
 
-// The first with 4-bit and 16-bit quantization, which models from other formats may need.
-constexpr int64_t defaultOpset = 21;
-// For runtimes that take only symmetric int8 weights.
+constexpr int64_t defaultOpset = 20;
+constexpr int64_t firstOpsetWithWideQuantization = 21;
+constexpr int64_t firstOpsetWithBitCast = 26;
+// For runtimes that take only int8, and no uint8.
 constexpr std::string_view signedProfile = "signed";
 
 // The source's declaration of an end, which knows what the IR does not: types that it lacks, the ranks behind kept
@@ -48,65 +49,80 @@ void checkNames(const Signature& signature) {
   check(signature.outputNames, signature.graph->outputs());
 }
 
-bool isDequantizedAtRunTime(const Value* value) {
-  while (value->producer() && value->producer()->op().kind().moves == 1) value = value->producer()->input();
-  return value->producedBy<Dequantize>() && !weightsOf(value);
-}
-
-// On x86 processors without VNNI, ONNX Runtime adds pairs of products with int8 weights in 16 bits, and saturates. With
-// uint8 weights it is exact everywhere. Its depthwise kernel is exact with both.
-bool wouldSaturate(const Node& node) {
-  const Constant* weights = node.is<Dequantize>() ? node.input()->constant() : nullptr;
-  if (!weights || weights->dtype() != DType::Int8 || weights->element().quantization->bits != 0) return false;
-  return std::ranges::any_of(node.output()->uses(), [&](const Use& use) {
-    if (!use.node || use.slot != 1 || !isDequantizedAtRunTime(use.node->input())) return false;
-    const Conv* conv = use.node->as<Conv>();
-    const bool isDepthwise = conv && weights->shape().back() == 1 && conv->groups == weights->shape()[0];
-    return conv ? !isDepthwise : use.node->is<Dense>() || use.node->is<MatMul>();
-  });
-}
+struct Settings {
+  std::string outputName;
+  std::shared_ptr<const File> source;
+  int64_t opset;
+  bool mayRaiseOpset;
+  bool keepsSignedBytes;
+};
 
 class OnnxWriter final : public Writer {
  public:
-  OnnxWriter(const WriteOptions& options, std::shared_ptr<const File> source, int64_t opset)
-      : outputName_(options.outputName),
-        keepsSignedWeights_(options.profile == signedProfile),
-        source_(std::move(source)),
-        opset_(opset) {}
+  explicit OnnxWriter(Settings settings) : settings_(std::move(settings)) {}
 
   Verdict judge(const Node& node) const override {
-    if (!keepsSignedWeights_ && wouldSaturate(node))
-      return Refusal{Limit::Quantization, "ONNX Runtime may saturate on int8 weights", DType::UInt8};
-    return spell(node, opset_).refusal;
+    if (Verdict refusal = settings_.keepsSignedBytes ? Verdict() : checkSignedBytes(node, settings_.opset))
+      return refusal;
+    return spell(node, opsetFor(node)).refusal;
   }
+
   DType sizeType() const override { return DType::Int64; }
   bool fusesQuantization() const override { return true; }
 
   Written write(Model& model) const override {
+    Graph& graph = *model.signatures.at(0).graph;
+    Settings chosen = settings_;
+    chosen.mayRaiseOpset = false;
+    for (const Graph* part : withSubgraphs(graph))
+      for (const Node* node : part->nodes()) chosen.opset = std::max(chosen.opset, opsetFor(*node));
+    const OnnxWriter writer(chosen);
+    if (chosen.opset > settings_.opset)
+      for (const Problem& problem : legalise(graph, writer))
+        unsupported("it needs opset ", chosen.opset, ", but ", problem.reason);
+    return writer.writeFile(model);
+  }
+
+ private:
+  // A conversion between element types that only a newer opset can express is worth that opset.
+  int64_t opsetFor(const Node& node) const {
+    const bool converts = node.is<Quantize>() || node.is<Dequantize>() || node.is<Reinterpret>();
+    if (!settings_.mayRaiseOpset || !converts) return settings_.opset;
+    for (const int64_t opset : {defaultOpset, firstOpsetWithWideQuantization, firstOpsetWithBitCast})
+      if (!spell(node, opset).refusal) return opset;
+    return settings_.opset;
+  }
+
+  Written writeFile(const Model& model) const {
     const Signature& signature = model.signatures.at(0);
+    const File* source = settings_.source.get();
     checkNames(signature);
-    FileWriter file(*this, model, source_.get(), opset_);
+    FileWriter file(*this, model, source, settings_.opset);
     Graph& graph = *signature.graph;
     GraphProto& proto = file.mainGraph();
     const auto declare = [&](ValueInfoProto& end, const std::string& name, const Value& value) {
       file.names.reserve(name);
       describe(end, name, value.type(), true);
-      if (source_)
-        complete(end, value.isInput() ? source_->model.graph().input() : source_->model.graph().output(), value);
+      if (source)
+        complete(end, value.isInput() ? source->model.graph().input() : source->model.graph().output(), value);
     };
     for (size_t i = 0; i < graph.inputs().size(); ++i)
       declare(*proto.add_input(), signature.inputNames[i], *graph.inputs()[i]);
     for (size_t i = 0; i < graph.outputs().size(); ++i)
       declare(*proto.add_output(), signature.outputNames[i], *graph.outputs()[i]);
     GraphWriter(file, graph, proto, signature.inputNames).writeNodes(signature.outputNames);
-    return file.finish(outputName_);
+    Written written = file.finish(settings_.outputName);
+    const auto isUnranked = [](const ValueInfoProto& end) {
+      return end.type().has_tensor_type() && !end.type().tensor_type().has_shape();
+    };
+    if (std::ranges::any_of(proto.input(), isUnranked) || std::ranges::any_of(proto.output(), isUnranked))
+      written.warnings.emplace_back(
+          "the rank of an input or output is unknown, which ONNX Runtime allows but onnx.checker does not; "
+          "--input-shape may settle it");
+    return written;
   }
 
- private:
-  std::string outputName_;
-  bool keepsSignedWeights_;
-  std::shared_ptr<const File> source_;
-  int64_t opset_;
+  Settings settings_;
 };
 
 }  // namespace
@@ -119,7 +135,11 @@ std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotation
       options.opset.value_or(original ? std::max(standardOpsetOf(original->model), oldestWrittenOpset) : defaultOpset);
   if (opset < oldestWrittenOpset || opset > newestOpset)
     badUsage("--opset must be from ", oldestWrittenOpset, " to ", newestOpset, ", not ", opset);
-  return std::make_unique<OnnxWriter>(options, original, opset);
+  return std::make_unique<OnnxWriter>(Settings{.outputName = options.outputName,
+                                               .source = original,
+                                               .opset = opset,
+                                               .mayRaiseOpset = !original && !options.opset,
+                                               .keepsSignedBytes = options.profile == signedProfile});
 }
 
 }  // namespace ferry::onnx
