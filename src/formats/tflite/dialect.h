@@ -1,8 +1,8 @@
 // What the reader and the writer share: the schema, its element types, and the table of how Circle differs from TFLite.
 #pragma once
 
-#include <climits>
 #include <array>
+#include <climits>
 
 #include "ir/type.h"
 #include "ops/support/clamp.h"

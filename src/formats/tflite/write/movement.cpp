@@ -34,31 +34,6 @@ void emitTile(SubgraphWriter& out, Code code, const Node& node) {
   out.add(code, {node.input(), out.ints(node.as<Tile>()->repeats)});
 }
 
-// Bounds that a mask or a count from the end can give stay constants, however dynamic the axis.
-void emitSlice(SubgraphWriter& out, Code code, const Node& node) {
-  const Slice& op = *node.as<Slice>();
-  Shape begins;
-  Shape ends;
-  int32_t endMask = 0;
-  for (size_t axis = 0; axis < op.steps.size(); ++axis) {
-    const Dim& size = node.input()->shape()[axis];
-    const int64_t direction = op.steps[axis] < 0 ? -1 : 1;
-    const auto counted = [&](const Dim& position) {
-      return !position.isStatic() && (position - size).valueOr(0) < 0 ? position - size : position;
-    };
-    const Dim& begin = op.begin[axis];
-    const Dim room = direction > 0 ? size - begin : begin + 1;
-    const bool runsToEdge = ceilDiv(room, op.steps[axis] * direction) == op.shape[axis];
-    // A position before the first element has to be counted from the end.
-    const Dim end = begin + op.shape[axis] * op.steps[axis];
-    begins.push_back(counted(begin));
-    ends.push_back(runsToEdge ? Dim(0) : direction > 0 ? counted(end) : end.lowerBound() >= 0 ? end : end - size);
-    endMask |= runsToEdge ? 1 << axis : 0;
-  }
-  out.add(code, {node.input(), out.ints(begins), out.ints(ends), out.ints(op.steps)},
-          schema::CreateStridedSliceOptions(out.builder, 0, endMask));
-}
-
 void emitConcat(SubgraphWriter& out, Code code, const Node& node) {
   out.add(code, operandsOf(node.inputs()),
           schema::CreateConcatenationOptions(out.builder, narrow(node.as<Concat>()->axis)));
@@ -101,10 +76,6 @@ void emitPad(SubgraphWriter& out, Code code, const Node& node) {
   if (code == PADV2) inputs.emplace_back(node.input(1));
   const auto mode = op.mode == Pad::Mode::Reflect ? schema::MirrorPadMode::REFLECT : schema::MirrorPadMode::SYMMETRIC;
   out.add(code, inputs, code == MIRROR_PAD ? Options(schema::CreateMirrorPadOptions(out.builder, mode)) : Options());
-}
-
-void emitUpdateSlice(SubgraphWriter& out, Code code, const Node& node) {
-  out.add(code, {node.input(0), node.input(1), out.ints(node.as<UpdateSlice>()->begin)});
 }
 
 template <class Blocks, Code Only>
@@ -191,11 +162,11 @@ constexpr auto spellings = std::to_array<Spelling>({
     {&kindOf<Transpose>, always<TRANSPOSE>, emitTranspose},
     {&kindOf<Broadcast>, always<BROADCAST_TO>, emitBroadcast},
     {&kindOf<Tile>, always<TILE>, emitTile},
-    {&kindOf<Slice>, always<STRIDED_SLICE>, emitSlice},
+
     {&kindOf<Concat>, always<CONCATENATION>, emitConcat},
     {&kindOf<Split>, chooseSplit, emitSplit},
     {&kindOf<Pad>, choosePad, emitPad},
-    {&kindOf<UpdateSlice>, always<DYNAMIC_UPDATE_SLICE>, emitUpdateSlice},
+
     {&kindOf<SpaceToBatch>, chooseBlocks<SpaceToBatch, SPACE_TO_BATCH_ND>, emitBlocks<SpaceToBatch>},
     {&kindOf<BatchToSpace>, chooseBlocks<BatchToSpace, BATCH_TO_SPACE_ND>, emitBlocks<BatchToSpace>},
     {&kindOf<Gather>, chooseGather, emitGather},
@@ -211,6 +182,9 @@ constexpr auto spellings = std::to_array<Spelling>({
 }  // namespace
 
 void emitReshape(SubgraphWriter& out, Code code, const Node& node) {
+  // A scalar's shape would be a constant without data, on which onert crashes.
+  if (out.file.isForOnert && node.output()->rank() == 0)
+    return out.add(SQUEEZE, {node.input()}, schema::CreateSqueezeOptions(out.builder));
   out.add(code, {node.input(), out.newShape(node.output()->shape(), DType::Int32)});
 }
 

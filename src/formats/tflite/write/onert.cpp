@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "formats/tflite/write/runtime.h"
+#include "formats/tflite/write/spelling.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
 #include "ops/reduction.h"
@@ -15,34 +16,33 @@ using namespace types;  // NOLINT(google-build-using-namespace): the table would
 using enum Code;
 
 constexpr TypeSet numbers = f32 | i32 | i64;
-constexpr uint8_t mostAxes = 6;
 
 // Past these ranks it mostly gives wrong numbers instead of an error.
 constexpr auto kernels = std::to_array<Kernel>({
-    {ABS, f32, mostAxes},
-    {NEG, numbers, mostAxes},
-    {FLOOR, f32, mostAxes},
-    {ROUND, f32, mostAxes},
-    {SQRT, f32, mostAxes},
-    {RSQRT, f32, mostAxes},
-    {SQUARE, f32, mostAxes},
-    {EXP, f32, mostAxes},
-    {LOG, f32, mostAxes},
-    {SIN, f32, mostAxes},
-    {COS, f32, mostAxes},
-    {TANH, f32, mostAxes},
-    {LOGISTIC, f32, mostAxes},
-    {ELU, f32, mostAxes},
-    {GELU, f32, mostAxes},
-    {LOGICAL_NOT, boolean, mostAxes},
-    {RELU, f32, mostAxes},
-    {RELU6, f32, mostAxes},
-    {LEAKY_RELU, f32, mostAxes},
+    {ABS, f32},
+    {NEG, numbers},
+    {FLOOR, f32},
+    {ROUND, f32},
+    {SQRT, f32},
+    {RSQRT, f32},
+    {SQUARE, f32},
+    {EXP, f32},
+    {LOG, f32},
+    {SIN, f32},
+    {COS, f32},
+    {TANH, f32},
+    {LOGISTIC, f32},
+    {ELU, f32},
+    {GELU, f32},
+    {LOGICAL_NOT, boolean},
+    {RELU, f32},
+    {RELU6, f32},
+    {LEAKY_RELU, f32},
 
-    {ADD, numbers, mostAxes},
-    {SUB, numbers, mostAxes},
-    {MUL, numbers, mostAxes},
-    {DIV, f32, mostAxes},
+    {ADD, numbers},
+    {SUB, numbers},
+    {MUL, numbers},
+    {DIV, f32},
     {FLOOR_DIV, f32 | i32, 4},
     {FLOOR_MOD, f32 | i64, 4},
     {POW, f32, 4},
@@ -58,7 +58,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {LOGICAL_AND, boolean, 4},
     {LOGICAL_OR, boolean, 4},
     {SELECT_V2, f32, 4},
-    {CAST, numbers | boolean | u8, mostAxes},
+    {CAST, numbers | boolean | u8},
 
     {SUM, f32 | i32, 4},
     {MEAN, f32, 4},
@@ -66,26 +66,27 @@ constexpr auto kernels = std::to_array<Kernel>({
     {REDUCE_MAX, f32 | i32, 4},
     {REDUCE_ALL, boolean, 4},
     {REDUCE_ANY, boolean, 4},
-    {ARG_MAX, f32 | i32, mostAxes},
-    {ARG_MIN, f32 | i32, mostAxes},
+    {ARG_MAX, f32 | i32},
+    {ARG_MIN, f32 | i32},
 
-    {RESHAPE, numbers | boolean | i8 | u8, mostAxes},
-    {SHAPE, numbers | boolean | i8 | u8, mostAxes},
+    {RESHAPE, numbers | boolean | i8 | u8, maximumRank},
+    {SHAPE, numbers | boolean | i8 | u8, maximumRank},
     {RANGE, f32 | i32},
-    {TRANSPOSE, f32 | i32, mostAxes, 1},
+    {TRANSPOSE, f32 | i32, 6, 1},
     {BROADCAST_TO, f32 | i32, 5},
     {STRIDED_SLICE, numbers, 5, 1},
-    {TILE, f32, mostAxes, 1},
-    {CONCATENATION, numbers, mostAxes},
-    {SPLIT, numbers, mostAxes},
+    {SLICE, f32, 4, 1},
+    {TILE, f32, 6, 1},
+    {CONCATENATION, numbers},
+    {SPLIT, numbers},
     {PAD, f32, 4, 1},
     {PADV2, f32, 4, 1},
     {DEPTH_TO_SPACE, numbers},
     {SPACE_TO_DEPTH, f32},
     {SPACE_TO_BATCH_ND, f32, 4, 4},
     {BATCH_TO_SPACE_ND, f32, 4, 4},
-    {GATHER, f32 | i32, mostAxes},
-    {ONE_HOT, f32, mostAxes},
+    {GATHER, f32 | i32},
+    {ONE_HOT, f32},
 
     {CONV_2D, f32},
     {DEPTHWISE_CONV_2D, f32},
@@ -95,8 +96,8 @@ constexpr auto kernels = std::to_array<Kernel>({
     {RESIZE_BILINEAR, f32},
     {FULLY_CONNECTED, f32, 2, 2},  // it ignores keep_num_dims
     {BATCH_MATMUL, f32, 4},
-    {SOFTMAX, f32, mostAxes},
-    {LOG_SOFTMAX, f32, mostAxes},
+    {SOFTMAX, f32},
+    {LOG_SOFTMAX, f32},
     {L2_NORMALIZATION, f32, 4},
     {IF, all},
     {WHILE, all},
@@ -115,6 +116,10 @@ Verdict quirks(Code code, const Node& node) {
 
 bool isDynamic(const Node& node) { return !std::ranges::all_of(typesOf(node.outputs()), &Type::isStatic); }
 
+bool hasTooManyAxes(const Value* value) {
+  return value->type().isRanked() && value->rank() > 6 && (value->isInput() || value->isOutput());
+}
+
 Verdict hazards(Code code, const Node& node) {
   const auto refuse = [&](Limit limit, const char* form) {
     return Refusal{limit, text("onert computes ", nameOf(code), form, " wrongly; --target one writes it as it is")};
@@ -124,6 +129,13 @@ Verdict hazards(Code code, const Node& node) {
   if (code == GATHER && node.as<Gather>()->batchAxes > 0) return refuse(Limit::Attribute, " with batch axes");
   if ((code == ARG_MAX || code == ARG_MIN) && node.input()->dtype() == DType::Int8)
     return Refusal{Limit::ElementType, refuse(Limit::Op, " of int8").reason, DType::Int32};
+  if (code == ONE_HOT && node.input()->dtype() != DType::Int32)
+    return Refusal{Limit::IndexType, refuse(Limit::Op, " of int64").reason, DType::Int32};
+  if (code == ONE_HOT && !node.op().symbols().empty()) return refuse(Limit::Op, " with a dynamic depth");
+  if (code == STRIDED_SLICE && !hasConstantBounds(node)) return refuse(Limit::Attribute, " with computed bounds");
+  if (code == RESHAPE && (hasTooManyAxes(node.input()) || hasTooManyAxes(node.output())))
+    return Refusal{Limit::Op,
+                   "onert crashes on an input or output of more than 6 axes; --target one writes it as it is"};
   const bool trustsDeclaredShape =
       code == LOG_SOFTMAX || code == DEPTH_TO_SPACE || code == SPACE_TO_DEPTH || code == BATCH_TO_SPACE_ND;
   if (trustsDeclaredShape && isDynamic(node)) return refuse(Limit::Op, " with dynamic axes");

@@ -26,8 +26,8 @@ TypeSet typeSetOf(const Element& element);
 struct Kernel {
   Code code;
   TypeSet types;
-  uint8_t maxRank = maximumRank;  // of any operand or result
-  uint8_t minRank = 0;            // of the first operand
+  uint8_t maxRank = 6;  // of any operand or result; XNNPACK and onert both fail on more
+  uint8_t minRank = 0;  // of the first operand
 };
 
 struct Runtime {

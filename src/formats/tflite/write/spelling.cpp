@@ -5,8 +5,8 @@
 namespace ferry::tflite {
 
 const Spelling* spellingOf(const Op& op) {
-  for (const auto family : {elementwiseSpellings, movementSpellings, weightedSpellings, reductionSpellings,
-                            imageSpellings, controlSpellings, streamingSpellings})
+  for (const auto family : {elementwiseSpellings, movementSpellings, weightedSpellings, sliceSpellings,
+                            reductionSpellings, imageSpellings, controlSpellings, streamingSpellings})
     for (const Spelling& spelling : family())
       if (spelling.op == &op.kind()) return &spelling;
   return nullptr;

@@ -21,6 +21,7 @@ const Spelling* spellingOf(const Op& op);
 
 std::span<const Spelling> elementwiseSpellings();
 std::span<const Spelling> movementSpellings();
+std::span<const Spelling> sliceSpellings();
 std::span<const Spelling> reductionSpellings();
 std::span<const Spelling> weightedSpellings();
 std::span<const Spelling> imageSpellings();
@@ -49,6 +50,8 @@ Choice codeAmong(const Table& table, const Meaning& wanted, const Node& node) {
 void emitPlain(SubgraphWriter& out, Code code, const Node& node);
 // For any node that copies its input's bytes.
 void emitReshape(SubgraphWriter& out, Code code, const Node& node);
+
+bool hasConstantBounds(const Node& slice);
 
 // The choice, unless the node's activation cannot be fused.
 Choice withFusedActivation(Code code, const Node& node);

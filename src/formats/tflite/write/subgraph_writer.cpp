@@ -9,6 +9,7 @@
 #include "formats/tflite/write/versions.h"
 #include "ir/core_ops.h"
 #include "ops/indexing.h"
+#include "ops/shaping.h"
 
 namespace ferry::tflite {
 namespace {
@@ -56,16 +57,17 @@ SubgraphWriter::SubgraphWriter(FileWriter& file, Graph& graph)
       index_(file.reserveSubgraph()) {}
 
 TensorIndex SubgraphWriter::input(const Value* value, const std::string& name) {
-  entryOf(value).isInput = true;
+  entryOf(value).isAtBorder = index_ != 0;
   if (!name.empty()) entryOf(value).name = name;
   return tensorOf(value);
 }
 
-// onert reuses the memory of an output once the last operator has read it. LiteRT's Python API cannot fetch an empty
-// output from an operator that finds its size while it runs.
+// onert reuses the memory of an output once the last operator has read it, and a SLICE needs the -1 that an output
+// lacks there. LiteRT's Python API cannot fetch an empty output from an operator that finds its size while it runs.
 bool SubgraphWriter::needsCopy(const Value* output) {
   if (output->isQuantized() || !(liteRt.kernelFor(Code::CAST)->types & typeSetOf(output->element()))) return false;
-  if (file.isForOnert && entryOf(output).isRead) return true;
+  if (file.isForOnert && (entryOf(output).isRead || (output->producedBy<Slice>() && !output->type().isStatic())))
+    return true;
   const Node& producer = *output->producer();
   if (index_ != 0 || !output->type().isRanked() ||
       (producer.op().symbols().empty() && producer.subgraphs.empty() && !producer.is<NonZero>()))
@@ -78,6 +80,7 @@ bool SubgraphWriter::needsCopy(const Value* output) {
 
 TensorIndex SubgraphWriter::output(const Value* value, const std::string& name) {
   const TensorIndex index = needsCopy(value) ? compute(value->type(), Code::CAST, {value}) : tensorOf(value);
+  entryOf(index).isAtBorder = true;
   if (!name.empty()) entryOf(index).name = name;
   return index;
 }
@@ -112,6 +115,10 @@ TensorIndex SubgraphWriter::temporary(const Type& type, const TensorFields& fiel
 }
 
 TensorIndex SubgraphWriter::constant(const Constant& constant, const std::string& name) {
+  // onert crashes on a constant without data.
+  if (file.isForOnert && constant.count() == 0)
+    return compute(constant.type(), Code::FILL,
+                   {ints(constant.shape()), this->constant(Tensor::zeros(constant.element(), {}))});
   return temporary(constant.type(), {.buffer = file.buffer(constant, false)}, name.empty() ? "constant" : name);
 }
 
@@ -194,8 +201,8 @@ void SubgraphWriter::emit(const Node& node) {
 
 Offset<schema::Tensor> SubgraphWriter::tableOf(const TensorEntry& tensor) {
   const Type& type = tensor.type;
-  // onert fails on a -1 that it cannot replace before the run, and finds the sizes without it.
-  const bool isDynamic = type.isRanked() && !type.isStatic() && (!file.isForOnert || (tensor.isInput && index_ == 0));
+  // At a subgraph's border, onert fails on a -1 that the caller has not replaced. It finds the sizes without one.
+  const bool isDynamic = type.isRanked() && !type.isStatic() && !(file.isForOnert && tensor.isAtBorder);
   const bool hasShape = type.isRanked() || !file.dialect.omitsUnknownShapes;
   const auto shape = hasShape ? file.ints(type.isRanked() ? initialSizes(type.shape()) : Ints()) : 0;
   const auto signature = isDynamic ? file.ints(sizesOr(type.shape(), -1)) : 0;

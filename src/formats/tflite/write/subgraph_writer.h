@@ -88,7 +88,7 @@ class SubgraphWriter : public GraphEmitter {
     Type type;
     TensorFields fields;
     std::string name;
-    bool isInput = false;
+    bool isAtBorder = false;  // an output, or an input that is not the model's
     bool isRead = false;
   };
 

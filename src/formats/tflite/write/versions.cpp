@@ -39,6 +39,7 @@ constexpr auto typeVersions = std::to_array<TypeVersions>({
     {.code = ARG_MIN, .int8 = 2, .boolean = 3},
     {.code = TRANSPOSE, .int8 = 2, .int16 = 5, .boolean = 3, .fiveAxes = 4},
     {.code = STRIDED_SLICE, .int8 = 2, .boolean = 3, .uint32 = 7, .fiveAxes = 4},
+    {.code = SLICE, .int8 = 2, .int16 = 4, .fiveAxes = 5},
     {.code = CONCATENATION, .int8 = 2, .int16 = 3, .uint32 = 4},
     {.code = SPLIT, .int8 = 2, .int16 = 4, .int32 = 3},
     {.code = PAD, .int8 = 2, .int16 = 3, .fiveAxes = 4},

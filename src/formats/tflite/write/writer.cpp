@@ -41,7 +41,9 @@ const Profile& profileNamed(const Dialect& dialect, const std::string& name) {
 
 // Kernels disagree about tensors without elements, so only those that copy may see one.
 bool computesOnEmptyTensor(const Node& node) {
-  const auto isEmpty = [](const Value* value) { return value->type().isRanked() && elementCount(value->shape()) == 0; };
+  const auto isEmpty = [](const Value* value) {
+    return value->type().isRanked() && std::ranges::contains(value->shape(), Dim(0));
+  };
   return std::ranges::any_of(node.inputs(), isEmpty) && !node.is<Identity>() && !node.is<Opaque>() &&
          !node.is<ShapeOf>() && node.subgraphs.empty();
 }
@@ -180,7 +182,7 @@ std::unique_ptr<Writer> makeWriter(const Dialect& dialect, const WriteOptions& o
 
 std::vector<std::string> writtenOps(const Dialect& dialect) {
   // With those that only come as a part of another's spelling.
-  std::vector<Code> codes{Code::FILL, Code::REAL, Code::IMAG, Code::PACK};
+  std::vector<Code> codes{Code::FILL, Code::SQUEEZE, Code::REAL, Code::IMAG, Code::PACK};
   codes.insert(codes.end(), resourceCodes.begin(), resourceCodes.end());
   for (const Runtime* runtime : {&liteRt, &oneCompilers})
     for (const Kernel& kernel : runtime->kernels)
