@@ -27,6 +27,11 @@ constexpr auto idleFields = std::to_array<std::string_view>({"bias_filler",
                                                              "save_file",
                                                              "save_output_param",
                                                              "scale_filler",
+                                                             "shape",
+                                                             "num",
+                                                             "channels",
+                                                             "height",
+                                                             "width",
                                                              "sigmoid_param",
                                                              "stable_prod_grad",
                                                              "tanh_param",
@@ -72,8 +77,11 @@ bool runsInInference(const Message& layer, const Message& state) {
 
 // As a vector. The layer's parameters give its shape, which old files pad to four axes.
 Constant weightsIn(const Message& blob) {
-  const DType dtype = blob.has("double_data") ? DType::Float64 : DType::Float32;
-  const SourcePtr bytes = blob.payload(dtype == DType::Float64 ? "double_data" : "data");
+  const std::string_view field = blob.has("raw_data") ? "raw_data" : blob.has("double_data") ? "double_data" : "data";
+  const std::string type = field == "data" ? "FLOAT" : blob.text("raw_data_type", "DOUBLE");
+  if (type != "DOUBLE" && !type.starts_with("FLOAT")) unsupported("it has weights of the type ", type);
+  const DType dtype = type == "FLOAT" ? DType::Float32 : type == "DOUBLE" ? DType::Float64 : DType::Float16;
+  const SourcePtr bytes = blob.payload(field);
   return Constant(dtype, {static_cast<int64_t>(bytes->size() / byteSize(dtype))}, bytes).converted(DType::Float32);
 }
 

@@ -33,6 +33,28 @@ Emitter::Emitter(Program& program, Graph& graph, const Target& target, const Mod
   for (const Node* node : graph.nodes()) imageOpsAhead_ += checksFormat(*node) ? 1 : 0;
 }
 
+Block Emitter::emitMain() {
+  separateOutputs();
+  emitNodes();
+  for (Value* output : graph().outputs())
+    block_.results.push_back(output->constant() ? computed(*output->constant()) : tensor(output));
+  return std::move(block_);
+}
+
+// For int64 and plain bytes, whose copies the lowerings turn into casts that fold away again.
+TensorIndex Emitter::computed(const Constant& given) {
+  if (given.dtype() == DType::UInt8) {
+    const TensorIndex bytes = cast(constant(given.relabelled(DType::UInt8).converted(DType::Float32)), DType::UInt8);
+    program_.tensors[bytes].type = given.type();
+    return bytes;
+  }
+  Ints single = given.shape();
+  single.insert(single.begin(), 1);
+  const Primitive first(fb::Kind::StridedSlice, fb::CreateStridedSlice(out(), 0, 0, 0, 0, /*shrink_mask=*/1));
+  return addAll(first, {constant(given.reshaped(single)), sizeTensor({0}), sizeTensor({1}), sizeTensor({1})},
+                {given.type()})[0];
+}
+
 Block Emitter::emitBlock() {
   emitNodes();
   block_.results = tensors(graph().outputs());
@@ -153,7 +175,7 @@ TensorIndices Emitter::addAll(Primitive primitive, const TensorIndices& inputs, 
 TensorIndices Emitter::addControl(Operation operation) {
   operation.name = node_ ? nameFor(*node_) : "result";
   if (node_) operation.origin = node_->origin;
-  if (measuresData(operation)) block_.witnesses.push_back(operation.outputs[0]);
+
   return block_.operations.emplace_back(std::move(operation)).outputs;
 }
 
@@ -182,6 +204,10 @@ TensorIndex Emitter::transpose(TensorIndex x, const Shape& shape, const Ints& pe
   if (std::ranges::equal(shape, permuted(shape, permutation), std::not_fn(provablyDifferent)))
     squareTransposes_.insert(result);
   return result;
+}
+
+TensorIndex Emitter::scatter(fb::Kind kind, TensorIndex x, TensorIndex indices, TensorIndex updates) {
+  return add(kind, {add(fb::Kind::Concat, {x}), indices, updates});
 }
 
 TensorIndex Emitter::cast(TensorIndex x, DType to) { return add(fb::Kind::Cast, {x, sizeTensor({codeOf(to)})}, to); }

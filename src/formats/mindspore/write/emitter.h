@@ -15,7 +15,8 @@ class Emitter final : public GraphEmitter {
  public:
   Emitter(Program& program, Graph& graph, const Target& target, const Model& model, const TensorIndices& inputs);
 
-  Block emitBlock();
+  // Each result is the tensor of an operation of its own.
+  Block emitMain();
   Block emitNested(Graph& subgraph, const TensorIndices& inputs);
 
   flatbuffers::FlatBufferBuilder& out() const { return program_.builder; }
@@ -39,6 +40,8 @@ class Emitter final : public GraphEmitter {
 
   TensorIndex reshape(TensorIndex x, const Shape& shape);
   TensorIndex transpose(TensorIndex x, const Shape& shape, const Ints& permutation);
+  // The scatter kernels write into their input, whoever else reads it.
+  TensorIndex scatter(fb::Kind kind, TensorIndex x, TensorIndex indices, TensorIndex updates);
   TensorIndex cast(TensorIndex x, DType to);
   TensorIndex squeeze(TensorIndex x, const Ints& axes);
   TensorIndex unsqueeze(TensorIndex x, const Ints& axes);
@@ -52,6 +55,8 @@ class Emitter final : public GraphEmitter {
 
   void emit(const Node& node) override;
   void bind(const Value* value, TensorIndex tensor);
+  Block emitBlock();
+  TensorIndex computed(const Constant& constant);
   TensorIndex emptyTensor(const Constant& empty);
   TensorIndex shapeOperand(Value* sizes);
   TensorIndex watched(Value* sizes);

@@ -21,6 +21,20 @@ TensorIndices followedBy(TensorIndices front, const TensorSet& back) {
   return front;
 }
 
+// Computing sizes leaves operations behind that nothing reads.
+void dropUnused(Block& block, TensorSet& used) {
+  used.insert(block.results.begin(), block.results.end());
+  std::vector<Operation> kept;
+  for (auto operation = block.operations.rbegin(); operation != block.operations.rend(); ++operation) {
+    if (std::ranges::none_of(operation->outputs, [&](TensorIndex output) { return used.contains(output); })) continue;
+    used.insert(operation->inputs.begin(), operation->inputs.end());
+    for (Block& nested : operation->blocks) dropUnused(nested, used);
+    kept.push_back(std::move(*operation));
+  }
+  std::ranges::reverse(kept);
+  block.operations = std::move(kept);
+}
+
 // A subgraph that is being filled, and its own copies of the tensors that were passed to it.
 struct Place {
   size_t subgraph = 0;
@@ -106,7 +120,8 @@ class Flattener {
   // operation that ends a subgraph, its own outputs aside, from the last to the first.
   void addNeeds(const Block& block, TensorSet& needed, std::vector<TensorSet>* atControl = nullptr) const {
     addVariables(block.results, needed);
-    addVariables(block.witnesses, needed);
+    for (const Operation& operation : block.operations)
+      if (measuresData(operation)) needed.insert(operation.outputs[0]);
     for (auto operation = block.operations.rbegin(); operation != block.operations.rend(); ++operation) {
       for (const TensorIndex output : operation->outputs) needed.erase(output);
       if (atControl && endsSubgraph(block, *operation)) atControl->push_back(needed);
@@ -175,7 +190,15 @@ class Flattener {
 
 }  // namespace
 
-void flatten(Program& program, const TensorIndices& inputs, const Block& main) {
+void flatten(Program& program, const TensorIndices& inputs, Block main) {
+  TensorSet used;
+  dropUnused(main, used);
+  // A graph that reads none of its inputs never starts.
+  if (std::ranges::none_of(inputs, [&](TensorIndex input) { return used.contains(input); })) {
+    const TensorIndex ignored = program.add({"unused", Type::unranked(DType::Int32)});
+    const bool isBool = program.tensors[inputs[0]].type.dtype() == DType::Bool;
+    main.operations.push_back({isBool ? fb::Kind::LogicalNot : fb::Kind::Shape, {inputs[0]}, {ignored}, "unused"});
+  }
   program.subgraphs = {{inputs}};
   const auto hasBlocks = [](const Operation& operation) { return !operation.blocks.empty(); };
   const Place end = Flattener(program, std::ranges::any_of(main.operations, hasBlocks)).lay({}, main, {});

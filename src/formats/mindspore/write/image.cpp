@@ -75,7 +75,7 @@ Verdict judgeConvTranspose(const Node& node) {
   const ConvTranspose& op = *node.as<ConvTranspose>();
   if (Verdict verdict = checkConvolution(node)) return verdict;
   if (op.groups > 1 && !isDepthwise(node, op.groups)) return refusal(Limit::Groups, "in groups");
-  if (op.groups > 1 && op.window.isDilated()) return refusal(Limit::Dilation, "depthwise with dilation");
+  if (isDepthwise(node, op.groups) && op.window.isDilated()) return refusal(Limit::Dilation, "depthwise with dilation");
   for (const size_t axis : {0, 1})
     if (op.window.padBefore[axis] < 0 || op.window.padAfter[axis] <= -op.window.strides[axis])
       return refusal(Limit::Padding, "with this output size");

@@ -94,7 +94,7 @@ TensorIndices emitUpdateSlice(Emitter& e, const Node& node) {
   TensorIndex rows = e.tensor(e.sizes({node.as<UpdateSlice>()->begin[0]}, DType::Int32, Ints{1, 1}));
   if (count > 1)
     rows = e.add(Kind::AddFusion, {rows, e.constant(Tensor::ofInts(DType::Int32, {count, 1}, sequence(0, count)))});
-  return {e.add(Kind::ScatterNdUpdate, {e.tensor(node.input()), rows, e.tensor(node.input(1))})};
+  return {e.scatter(Kind::ScatterNdUpdate, e.tensor(node.input()), rows, e.tensor(node.input(1)))};
 }
 
 TensorIndices emitConcat(Emitter& e, const Node& node) {

@@ -31,7 +31,6 @@ struct Operation;
 struct Block {
   std::vector<Operation> operations;
   TensorIndices results;
-  TensorIndices witnesses;  // results whose shapes depend on the data
 };
 
 // Two kinds have blocks, until `flatten` turns them into subgraphs:
@@ -73,7 +72,7 @@ inline bool measuresData(const Operation& operation) {
 }
 
 // Fills in the program's subgraphs and outputs.
-void flatten(Program& program, const TensorIndices& inputs, const Block& main);
+void flatten(Program& program, const TensorIndices& inputs, Block main);
 
 // Weights that would take the file past 2 GB go to a second one.
 Written serialise(Program& program, const Signature& signature, const std::string& fileName);

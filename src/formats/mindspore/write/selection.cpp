@@ -1,5 +1,6 @@
 // Ops that pick, place, rank or sum up elements.
 #include "formats/mindspore/write/spelling.h"
+#include "ir/core_ops.h"
 #include "ops/detection.h"
 #include "ops/indexing.h"
 #include "ops/reduction.h"
@@ -18,8 +19,8 @@ Verdict checkUnbatched(int64_t batchAxes) {
 Verdict judgeGather(const Node& node) { return checkUnbatched(node.as<Gather>()->batchAxes); }
 
 TensorIndices emitGather(Emitter& e, const Node& node) {
-  return {
-      e.add(Kind::Gather, {e.tensor(node.input()), e.tensor(node.input(1)), e.sizeTensor({node.as<Gather>()->axis})})};
+  const TensorIndex table = node.input()->producedBy<Dequantize>() ? e.weights(node, 0) : e.tensor(node.input());
+  return {e.add(Kind::Gather, {table, e.tensor(node.input(1)), e.sizeTensor({node.as<Gather>()->axis})})};
 }
 
 Verdict judgeGatherNd(const Node& node) {
@@ -40,8 +41,8 @@ TensorIndices emitScatterNd(Emitter& e, const Node& node) {
   TensorIndices inputs = e.tensors(node.inputs());
   if (node.input(1)->rank() == 1)
     for (const size_t slot : {1, 2}) inputs[slot] = e.unsqueeze(inputs[slot], {0});
-  return {
-      e.add(node.as<ScatterNd>()->combine == Combine::Add ? Kind::TensorScatterAdd : Kind::ScatterNdUpdate, inputs)};
+  const Kind kind = node.as<ScatterNd>()->combine == Combine::Add ? Kind::TensorScatterAdd : Kind::ScatterNdUpdate;
+  return {e.scatter(kind, inputs[0], inputs[1], inputs[2])};
 }
 
 TensorIndices emitNonZero(Emitter& e, const Node& node) {

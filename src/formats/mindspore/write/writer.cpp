@@ -37,8 +37,8 @@ class MindSporeWriter final : public Writer {
     TensorIndices inputs;
     for (const Value* input : graph.inputs()) inputs.push_back(program.add({input->name, input->type()}));
     Emitter emitter(program, graph, *this, model, inputs);
-    emitter.separateOutputs();
-    flatten(program, inputs, emitter.emitBlock());
+
+    flatten(program, inputs, emitter.emitMain());
     return serialise(program, signature, options_.outputName);
   }
 
