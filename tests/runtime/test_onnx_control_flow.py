@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from harness import noise, onnx_model
 
 
@@ -33,7 +34,8 @@ def test_nested_branches_capture_outer_values(ferry, target):
 def test_loop_stops_by_count_or_condition(ferry, target):
     model = onnx_model(
         """(float[3] x, int64 most) => (float[3] y, float[k,3] steps) {
-            y, steps = Loop(most, go, x) <body = step (int64 i, bool on, float[3] v) => (bool more, float[3] w, float[3] u) {
+            y, steps = Loop(most, go, x) <body = step (int64 i, bool on, float[3] v) => (bool more, float[3] w,
+         float[3] u) {
                 count = Cast<to=1>(i)
                 w = Add(v, count)
                 top = ReduceMax<keepdims=0>(w)

@@ -3,8 +3,9 @@
 import numpy as np
 import onnx
 import pytest
-from harness import noise, onnx_model
 from onnx import TensorProto, helper, numpy_helper
+
+from harness import noise, onnx_model
 
 
 def dense_model():

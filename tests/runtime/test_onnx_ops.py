@@ -1,7 +1,8 @@
-"""The reader's respellings. They are checked in LiteRT, because an ONNX output keeps most of these nodes as they are."""
+"""The reader's respellings. They are checked in LiteRT, because an ONNX output keeps most nodes as they are."""
 
 import numpy as np
 import pytest
+
 from harness import noise, onnx_model
 
 MICROSOFT = {"com.microsoft": 1}
@@ -46,11 +47,13 @@ STANDARD = [
          y7, i = TopK<k=2>(x); y8 = Upsample(x, s); y9 = Hardmax<axis=2>(x)""", 9, s=[1.0, 1.0, 2.0, 1.5]),
     case("resize-10-grows-and-shrinks", IMAGE, "y = Resize(x, s)", 10, s=[1.0, 1.0, 0.6, 1.7]),
     case("resize-policies", IMAGE, """y1 = Resize<axes=[3,2], keep_aspect_ratio_policy="not_larger">(x, , , size);
-         y2 = Resize<axes=[3,2], keep_aspect_ratio_policy="not_smaller", mode="linear">(x, , , size)""", 18, size=[9, 11]),
+         y2 = Resize<axes=[3,2], keep_aspect_ratio_policy="not_smaller", mode="linear">(x, , , size)""", 18, size=[9,
+         11]),
     case("backward-slices", IMAGE, "y1 = Slice(x, early, far, axis, step); y2 = Slice(x, step, end, axis, step)",
          early=[-20], far=[-30], end=[2**63 - 1], axis=[3], step=[-2]),
     case("dynamic-movement", "float[n,4,m] x", """y1 = Reshape(x, flat); y2, y3, y4 = Split<axis=2, num_outputs=3>(t);
-         t = Tile(x, three); y5 = CenterCropPad<axes=[1,2]>(x, size); y6 = Trilu<upper=0>(x, k); y7 = Flatten<axis=3>(x);
+         t = Tile(x, three); y5 = CenterCropPad<axes=[1,2]>(x, size); y6 = Trilu<upper=0>(x, k);
+         y7 = Flatten<axis=3>(x);
          i = Shape<start=-2>(x)""", 18, flat=[0, -1], three=[1, 1, 3], size=[7, 1], k=-1),
     case("space-to-depth-by-channel", "float[1,3,4,6] x", 'y = SpaceToDepth<blocksize=2, mode="CRD">(x)', 28),
     case("reductions", IMAGE, """y1 = ReduceL1(x, axes); y2 = ReduceL2<keepdims=0>(x, axes); y3 = ReduceLogSumExp(x);
@@ -59,24 +62,31 @@ STANDARD = [
     case("indexing", "float[3,4] x", """y1 = Gather<axis=1>(x, k); y2 = GatherElements<axis=1>(x, k);
          y3 = ReverseSequence<batch_axis=0, time_axis=1>(x, lengths); y4 = Compress<axis=1>(x, mask);
          h = OneHot(k, depth, values); y5 = MatMul(h, v); v = ReduceSum<keepdims=0>(x, first)""",
-         k=[[0, -1], [2, 1], [-3, 3]], lengths=[4, 1, 3], mask=[True, False, True], depth=4, values=[0.5, 2.0], first=[0]),
+         k=[[0, -1], [2, 1], [-3, 3]], lengths=[4, 1, 3], mask=[True, False, True], depth=4, values=[0.5, 2.0],
+         first=[0]),
     case("unique", "float[9] x", """m = Mul(x, three); r = Round(m); y1, i1, i2, i3 = Unique(r);
          y2, i4, i5, i6 = Unique<sorted=0>(r)""", three=3.0),
-    case("tensor-scatter", "float[2,3,5,4] x, float[2,3,2,4] u", 'y = TensorScatter<mode="circular">(x, u, k)', 24, k=[1, 4]),
+    case("tensor-scatter", "float[2,3,5,4] x, float[2,3,2,4] u", 'y = TensorScatter<mode="circular">(x, u, k)', 24,
+         k=[1, 4]),
     case("auto-pads", IMAGE, """y1 = Conv<auto_pad="SAME_LOWER", strides=[2,2]>(x, w);
          y2 = ConvTranspose<auto_pad="SAME_UPPER", strides=[2,2], group=2>(x, w);
          y3 = ConvTranspose<output_shape=[12,15], strides=[2,2]>(x, w);
          y4 = AveragePool<auto_pad="SAME_LOWER", kernel_shape=[2,2], count_include_pad=1>(x)""", w=noise(4, 4, 3, 4)),
     case("pools", IMAGE, """y1, i1 = MaxPool<kernel_shape=[2,3], strides=[2,2], pads=[1,1,0,1], storage_order=1>(x);
-         p, i2 = MaxPool<kernel_shape=[2,2], strides=[2,2]>(x); y2 = MaxUnpool<kernel_shape=[2,2], strides=[2,2]>(p, i2, size);
-         y3 = LpPool<kernel_shape=[3,2], p=3, strides=[2,2], ceil_mode=1>(x); y4 = GlobalLpPool(x)""", 18, size=[2, 4, 6, 7]),
+         p, i2 = MaxPool<kernel_shape=[2,2], strides=[2,2]>(x);
+         y2 = MaxUnpool<kernel_shape=[2,2], strides=[2,2]>(p, i2, size);
+         y3 = LpPool<kernel_shape=[3,2], p=3, strides=[2,2], ceil_mode=1>(x);
+         y4 = GlobalLpPool(x)""", 18, size=[2, 4, 6, 7]),
     *(case(f"padded-average-rounds-up-{opset}", IMAGE,
-           "y = AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], ceil_mode=1, count_include_pad=1>(x)", opset)
+           "y = AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], ceil_mode=1, count_include_pad=1>(x)",
+         opset)
       for opset in (13, 19)),
     case("columns-to-image", "float[2,8,12] x", "y = Col2Im<pads=[1,0,0,1], strides=[1,2]>(x, size, block)", 18,
          size=[4, 5], block=[2, 2]),
-    case("norms", IMAGE, """y1 = GroupNormalization<num_groups=2>(x, c, c); y2, y3, y4 = LayerNormalization<axis=2>(x, w);
-         y5 = LpNormalization<p=1>(x); y6 = MeanVarianceNormalization<axes=[0,3]>(x); y7 = RMSNormalization<axis=2>(x, w);
+    case("norms", IMAGE, """y1 = GroupNormalization<num_groups=2>(x, c, c);
+         y2, y3, y4 = LayerNormalization<axis=2>(x, w);
+         y5 = LpNormalization<p=1>(x); y6 = MeanVarianceNormalization<axes=[0,3]>(x);
+         y7 = RMSNormalization<axis=2>(x, w);
          y8 = LRN<size=3, alpha=0.5>(x)""", 23, c=noise(4), w=noise(6, 7)),
     case("products", "float[3,4] x, float[4] v", """y1 = MatMul(x, v); y2 = MatMul(v, v);
          y3 = Gemm<transA=1, alpha=0.5, beta=2.0>(x, w, c); y4 = Gemm<transB=1>(x, x, d)""",
@@ -91,12 +101,14 @@ STANDARD = [
     case("attention", "float[2,3,16] q, float[2,3,8] k, float[2,2,4,4] p",
          "y1, y2, y3 = Attention<q_num_heads=4, kv_num_heads=2, is_causal=1>(q, k, k, m, p, p)", 23, m=noise(3, 7)),
     case("sequences", "float[2,5] x", """s = SplitToSequence<axis=1>(x, two); t = SequenceErase(s, first);
-         u = SequenceInsert(t, x, first); y1 = ConcatFromSequence<axis=1>(u); y2 = SequenceAt(u, last); i = SequenceLength(u);
+         u = SequenceInsert(t, x, first); y1 = ConcatFromSequence<axis=1>(u); y2 = SequenceAt(u, last);
+         i = SequenceLength(u);
          o = Optional(x); y3 = OptionalGetElement(o)""", 18, two=2, first=0, last=-1),
 ]
 
 QUANTIZED = [
-    case("long-integer-product", "float[2,700] x", """q, s, z = DynamicQuantizeLinear(x); j = MatMulInteger(q, w, , t)""",
+    case("long-integer-product", "float[2,700] x", """q, s, z = DynamicQuantizeLinear(x);
+         j = MatMulInteger(q, w, , t)""",
          w=noise(700, 3, dtype="uint8", low=200, high=256), t=np.array([1, 2, 3], np.uint8)),
     case("integer-convolution", IMAGE, "q = QuantizeLinear(x, s, z); j = ConvInteger<pads=[1,1,1,1]>(q, w, z)",
          s=0.25, z=np.uint8(9), w=uint8(3, 4, 3, 3)),
@@ -107,7 +119,8 @@ QUANTIZED = [
          r = com.microsoft.QLinearLeakyRelu<alpha=0.2>(m, t, u, t, u);
          k = com.microsoft.QLinearConcat<axis=1>(t, u, r, t, u, q, s, z);
          p = com.microsoft.QLinearAveragePool<kernel_shape=[2,2]>(k, t, u, s, z); y = DequantizeLinear(p, s, z)""",
-         tolerance=0.04, w=int8(4, 4, 1, 1), ws=scales(4), wz=np.zeros(4, np.int8), offset=int32([900, -500, 0, 70]), **LINEAR),
+         tolerance=0.04, w=int8(4, 4, 1, 1), ws=scales(4), wz=np.zeros(4, np.int8), offset=int32([900, -500, 0, 70]),
+         **LINEAR),
     case("qgemm", "float[3,8] x", """q = QuantizeLinear(x, s, z);
          g = com.microsoft.QGemm<transB=1>(q, s, z, w, ws, wz, c, t, u);
          m = com.microsoft.QLinearSoftmax<opset=13>(g, t, u, unit, none); y = DequantizeLinear(m, unit, none)""",
@@ -116,10 +129,12 @@ QUANTIZED = [
     case("dynamic-products", TOKENS, """y1 = com.microsoft.DynamicQuantizeMatMul(x, w, ws, wz, c);
          q, s, z = DynamicQuantizeLinear(x); y2 = com.microsoft.MatMulIntegerToFloat(q, w, s, ws, z, wz, c)""",
          w=int8(8, 3), ws=scales(3), wz=int8(3, low=-3, high=3), c=noise(3)),
-    case("dynamic-lstm", "float[3,2,4] x", """y = com.microsoft.DynamicQuantizeLSTM<hidden_size=2, direction="bidirectional">(
+    case("dynamic-lstm", "float[3,2,4] x", """y = com.microsoft.DynamicQuantizeLSTM<hidden_size=2,
+         direction="bidirectional">(
          x, w, r, , , , , , s, z, t, u)""", tolerance=0.02, w=int8(2, 4, 8), r=int8(2, 2, 8), s=scales(2, 8),
          z=np.zeros((2, 8), np.int8), t=scales(2), u=np.zeros(2, np.int8)),
-    case("n-bit-weights", "float[2,3,40] x", """y1 = com.microsoft.MatMulNBits<K=40, N=5, bits=4, block_size=16>(x, w, s);
+    case("n-bit-weights", "float[2,3,40] x", """y1 = com.microsoft.MatMulNBits<K=40, N=5, bits=4, block_size=16>(x, w,
+         s);
          y2 = com.microsoft.MatMulNBits<K=40, N=5, bits=4, block_size=16>(x, w, s, z, , c)""",
          w=uint8(5, 3, 8), s=scales(15), z=uint8(10), c=noise(5)),
     case("n-bit-table", "int64[2,3] k", "y = com.microsoft.GatherBlockQuantized<block_size=16>(w, k, s, z)",
@@ -152,9 +167,11 @@ OPTIMISED = [
     case("rotary", "float[1,3,32] x", """y1 = com.microsoft.RotaryEmbedding(x, first, cos, sin);
          y2 = com.microsoft.RotaryEmbedding<interleaved=1>(x, all, cos, sin)""", first=[4], all=[[5, 0, 2]], **TABLES),
     case("group-query-prompt", "float[2,3,128] x", """y1, y2, y3 = com.microsoft.GroupQueryAttention<num_heads=4,
-         kv_num_heads=2, do_rotary=1>(x, , , , , last, total, cos, sin)""", last=int32([2, 2]), total=np.int32(3), **TABLES),
+         kv_num_heads=2, do_rotary=1>(x, , , , , last, total, cos, sin)""", last=int32([2, 2]), total=np.int32(3),
+         **TABLES),
     case("group-query-step", "float[2,1,32] q, float[2,1,16] k, float[2,1,4,16] p",
-         """y1, y2, y3 = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1, do_rotary=1, local_window_size=3>(
+         """y1, y2, y3 = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1, do_rotary=1,
+         local_window_size=3>(
          q, k, k, p, p, last, total, cos, sin)""", last=int32([4, 2]), total=np.int32(5), **TABLES),
 ]
 # fmt: on

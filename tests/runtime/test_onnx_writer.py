@@ -4,8 +4,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from harness import noise, onnx_model
 from onnx import TensorProto, helper, numpy_helper
+
+from harness import noise, onnx_model
 
 
 def checked(result):

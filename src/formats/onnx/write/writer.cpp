@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/opsets.h"
-#include "formats/onnx/sourceop.h"
+#include "formats/onnx/source_op.h"
 #include "formats/onnx/write/graph_writer.h"
 #include "formats/onnx/write/signed_bytes.h"
 #include "formats/onnx/write/spelling.h"
