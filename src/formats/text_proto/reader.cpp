@@ -145,7 +145,8 @@ class Parser {
   }
 
   void number(std::string& wire, const TextField& field) {
-    const std::string word = isJson_ && lexer_.atString() ? lexer_.string() : std::string(lexer_.word("a value"));
+    std::string word = isJson_ && lexer_.atString() ? lexer_.string() : std::string(lexer_.word("a value"));
+    if (isJson_ && word.ends_with(".0")) word.resize(word.size() - 2);  // JSON has one kind of number
     const bool isEnum = field.kind == TextField::Enum;
     const TextField* named = isEnum ? schema_.typeOf(field).find(word) : nullptr;
     if (!appendWireNumber(wire, field.number, field.kind, named ? text(named->number) : word))

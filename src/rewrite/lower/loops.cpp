@@ -1,4 +1,4 @@
-// Keeps tensors without rows, such as lists that start empty, away from the loops of runtimes that mishandle them.
+// For runtimes that lack loops, or that mishandle tensors without rows in them, such as lists that start empty.
 #include <algorithm>
 
 #include "ir/core_ops.h"
@@ -63,11 +63,27 @@ Values fitUpdate(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   return {b.add(node.op(), {node.input(), update.narrow(0, 0, rows)})};
 }
 
+// Only where the condition folds to a constant at every pass.
+Values unroll(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  constexpr int mostPasses = 1024;
+  constexpr size_t mostNodes = 50'000;
+  const size_t firstNode = b.graph().nodeCount();
+  Values arguments = node.inputs();
+  for (int pass = 0; pass <= mostPasses && b.graph().nodeCount() - firstNode < mostNodes; ++pass) {
+    const Constant* proceeds = b.inlined(*node.subgraphs[0], arguments)[0]->constant();
+    if (!proceeds) break;
+    if (proceeds->ints()[0] == 0) return {arguments.begin(), arguments.begin() + std::ssize(node.outputs())};
+    std::ranges::copy(b.inlined(*node.subgraphs[1], arguments), arguments.begin());
+  }
+  return {};
+}
+
 }  // namespace
 
 std::vector<Lowering> loopsLowerings() {
   return {{"add-spare-rows", &kindOf<While>, Limit::EmptyTensor, addSpareRows, true},
-          {"fit-update", &kindOf<UpdateSlice>, Limit::EmptyTensor, fitUpdate, true}};
+          {"fit-update", &kindOf<UpdateSlice>, Limit::EmptyTensor, fitUpdate, true},
+          {"unroll", &kindOf<While>, Limit::Any, unroll, true}};
 }
 
 }  // namespace ferry

@@ -61,11 +61,12 @@ TEST(TextProto, ReadsEscapes) {
 
 TEST(TextProto, ReadsTheJsonMapping) {
   const tf::NodeDef node = nodeOf(R"({"attr": {"padding": {"s": "U0FNRQ=="}, "old": {"s": [72, 105]},
-    "value": {"tensor": {"dtype": "DT_FLOAT", "tensorShape": {"dim": [{"size": "-1"}]}, "floatVal": ["NaN"]}}}})");
+    "value": {"tensor": {"dtype": "DT_FLOAT", "tensorShape": {"dim": [{"size": "-1"}, {"size": 4.0}]}, "floatVal": ["NaN"]}}}})");
   EXPECT_EQ(node.attr(0).key(), "padding");
   EXPECT_EQ(node.attr(0).value().s(), "SAME");
   EXPECT_EQ(node.attr(1).value().s(), "Hi");
   EXPECT_EQ(node.attr(2).value().tensor().tensor_shape().dim(0).size(), -1);
+  EXPECT_EQ(node.attr(2).value().tensor().tensor_shape().dim(1).size(), 4);
   EXPECT_TRUE(std::isnan(node.attr(2).value().tensor().float_val(0)));
 }
 

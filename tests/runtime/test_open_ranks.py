@@ -1,0 +1,37 @@
+"""Branches and loops as exporters write them, which leave a rank open until one looks further."""
+
+from harness import noise, onnx_model
+
+SQUEEZE_IF_ONE = """(float[2,3,n] x) => (float[?,?] y) {
+    size = Shape<start = 2>(x)
+    is_one = Equal(size, one)
+    chosen = If(is_one) <
+        then_branch = g () => (float[2,3] a) { a = Squeeze(x, last) },
+        else_branch = g () => (float[2,3,n] b) { b = Identity(x) }
+    >
+    %s
+}"""
+
+
+def test_only_the_squeezed_side_suits_what_follows(ferry, target):
+    model = onnx_model(SQUEEZE_IF_ONE % "y = Gemm(chosen, w)", one=[1], last=[2], w=noise(3, 4))
+    ferry.check(model, target, inputs={"x": noise(2, 3, 1)})
+
+
+def test_no_side_is_dropped_while_both_can_run(ferry):
+    model = onnx_model(SQUEEZE_IF_ONE % "y = Flatten(chosen)", one=[1], last=[2])
+    assert "how many axes" in ferry.refuse(model, "tflite")
+
+
+def test_loop_variable_that_starts_as_a_dummy(ferry, target):
+    graph = """(float[2,3] x) => (float[3,2] y) {
+        state, last = Loop(passes, "", x, dummy) <
+            body = g (int64 i, bool go, float[2,3] now, float[] old) => (bool on, float[2,3] next, float[2,3] kept) {
+                on = Identity(go)
+                next = Tanh(now)
+                kept = Neg(next)
+            }
+        >
+        y = Transpose(last)
+    }"""
+    ferry.check(onnx_model(graph, passes=3, dummy=0.0), target)
