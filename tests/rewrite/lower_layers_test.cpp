@@ -245,6 +245,14 @@ TEST(LowerResize, GathersWhereTheyDiffer) {
   EXPECT_THAT(afterResizing("[1,14,1,1]", "shape=[1,46,1,1] coordinates=asymmetric rounding=floor"), goes);
 }
 
+TEST(LowerResize, RepeatsByWholeFactors) {
+  const auto lowered = [](std::string_view attributes) {
+    return afterLegalising(single("Resize", "float32[2,h,w,3]", attributes), without({"Resize"}));
+  };
+  EXPECT_THAT(lowered("shape=[2,h*2,w*3,3]"), Contains("Concat").Times(2));
+  EXPECT_THAT(lowered("shape=[2,h*2,w*3,3] rounding=ceil"), Contains("Gather").Times(2));
+}
+
 TEST(LowerResize, MakesImagesOfOtherAxes) {
   EXPECT_THAT(afterResizing("[n,2,3,3]", "shape=[n,2,5,4] method=linear"),
               ElementsAre("Transpose", "Resize", "Transpose"));

@@ -154,6 +154,29 @@ Values resizeAsImage(Builder& b, const Node& node, const Refusal& refusal) {
   return {x.reshape(image).apply(node.op().regrouped(groups)).reshape(resize.shape)};
 }
 
+// Growing by whole factors only repeats runs of elements, and accelerators that lack Gather have Concat.
+Values repeatNearest(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  constexpr int64_t mostCopies = 4;
+  const Resize& resize = *node.as<Resize>();
+  Expr y(b, node.input());
+  if (resize.method != Method::Nearest || resize.coordinates == Coordinates::CropAndResize) return {};
+  if (y->element() != node.output()->element()) return {};
+  Ints axes = resize.resizedAxes(y->shape());
+  std::ranges::reverse(axes);
+  for (const int64_t axis : axes) {
+    Shape shape = y->shape();
+    const int64_t copies = shape[axis] == 0 ? 0 : floorDiv(resize.shape[axis], shape[axis]).valueOr(0);
+    const Resize repeating = spelled(resize, {Coordinates::Asymmetric, Rounding::Floor});
+    if (copies < 1 || copies > mostCopies || shape[axis] * copies != resize.shape[axis]) return {};
+    if (!agreeAlong(b, resize, repeating, axis, shape[axis])) return {};
+    const Expr runs =
+        y.reshape({elementCount(part(shape, 0, axis + 1)), elementCount(part(shape, axis + 1, y->rank()))});
+    shape[axis] = resize.shape[axis];
+    y = concat(b, Values(copies, runs), 1).reshape(shape);
+  }
+  return {y};
+}
+
 Values gatherNearest(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   const Resize& resize = *node.as<Resize>();
   if (resize.method != Method::Nearest || resize.coordinates == Coordinates::CropAndResize) return {};
@@ -178,6 +201,7 @@ std::vector<Lowering> resamplingLowerings() {
       {"respell-resize", resize, Limit::Attribute, respell, true},
       {"resize-as-image", resize, Limit::Layout, resizeAsImage, true},
       {"resize-as-image", resize, Limit::Rank, resizeAsImage, true},
+      {"repeat-nearest", resize, Limit::Op, repeatNearest, true},
       {"gather-nearest", resize, Limit::Any, gatherNearest, true},
       {"shuffle-channels-last", &kindOf<DepthToSpace>, Limit::Attribute, shuffleChannelsLast, true},
   };
