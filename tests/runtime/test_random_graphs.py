@@ -6,6 +6,7 @@ TENSORFERRY_SEEDS=0:2000 runs that range of seeds instead of the few below.
 import os
 
 import pytest
+
 from random_graphs import RandomGraph
 
 SEEDS = range(*map(int, os.environ.get("TENSORFERRY_SEEDS", "0:24").split(":")))

@@ -1,8 +1,9 @@
-"""Elementwise, indexing and reducing ops in the real runtimes, on the values and types where kernels tend to differ."""
+"""Elementwise, indexing and reducing ops in the real runtimes, where kernels tend to differ."""
 
 import numpy as np
 import onnx
 import pytest
+
 from harness import noise, onnx_model
 
 
@@ -11,7 +12,8 @@ def model_of(statements, inputs, dynamic=False, **constants):
 
     def declaration(name, array):
         element = onnx.TensorProto.DataType.Name(onnx.helper.np_dtype_to_tensor_dtype(array.dtype)).lower()
-        return f"{element}[{','.join(f'{name}0' if dynamic and axis == 0 else str(n) for axis, n in enumerate(array.shape))}] {name}"
+        sizes = [f"{name}0" if dynamic and axis == 0 else str(size) for axis, size in enumerate(array.shape)]
+        return f"{element}[{','.join(sizes)}] {name}"
 
     ends = ", ".join(declaration(name, array) for name, array in inputs.items())
     model = onnx_model(f"({ends}) => () {{ {statements} }}", opset=19, **constants)
