@@ -35,9 +35,11 @@ Values asOriginalResults(Builder& b, const Node& node, Values results) {
   return results;
 }
 
+DType signAskedFor(const Refusal& refusal) { return refusal.substitute == DType::UInt8 ? DType::UInt8 : DType::Int8; }
+
 Values changeSign(Builder& b, const Node& node, const Refusal& refusal) {
   if (!touchesQuantized(node) || node.op().kind().seesQuantization) return {};
-  const DType dtype = refusal.substitute == DType::UInt8 ? DType::UInt8 : DType::Int8;
+  const DType dtype = signAskedFor(refusal);
   Values inputs = node.inputs();
   for (Value*& input : inputs) input = requantized(b, input, withSignOf(dtype, input->element()));
   for (Element& element : b.quantizedResults) element = withSignOf(dtype, element);
@@ -61,6 +63,11 @@ Values computeInFloats(Builder& b, const Node& node, const Refusal& /*refusal*/)
   for (Value*& input : inputs)
     if (input->isQuantized()) input = b.add(Dequantize(), {input});
   return asOriginalResults(b, node, b.addAll(node.op(), inputs));
+}
+
+// A target that offers no integer type in its place wants the same integers around a float op.
+Values computeInFloatsIfAsked(Builder& b, const Node& node, const Refusal& refusal) {
+  return refusal.substitute == DType::Other ? computeInFloats(b, node, refusal) : Values();
 }
 
 Value* expanded(Builder& b, const Constant& weights) { return b.constant(weights.converted(DType::Float32)); }
@@ -88,8 +95,8 @@ std::pair<Expr, Expr> parametersOf(Builder& b, const Value* value) {
           spread(Tensor::ofInts(DType::Float32, count, parameters.zeroPoints))};
 }
 
-Values dequantizeAsSigned(Builder& b, const Node& node, const Refusal& /*refusal*/) {
-  const Element element = withSignOf(DType::Int8, node.input()->element());
+Values changeSignBeforeDequantize(Builder& b, const Node& node, const Refusal& refusal) {
+  const Element element = withSignOf(signAskedFor(refusal), node.input()->element());
   if (element == node.input()->element()) return {};
   return b.addAll(Dequantize(), {requantized(b, node.input(), element)});
 }
@@ -123,12 +130,13 @@ Values reinterpretByCasting(Builder& b, const Node& node, const Refusal& /*refus
 }  // namespace
 
 std::vector<Lowering> quantizedTypesLowerings() {
-  return {{"change-sign", nullptr, Limit::Quantization, changeSign, true, true},
+  return {{"compute-in-floats", nullptr, Limit::Quantization, computeInFloatsIfAsked, true},
+          {"change-sign", nullptr, Limit::Quantization, changeSign, true, true},
           {"change-sign", nullptr, Limit::ElementType, changeSign, true, true},
           {"share-result-scale", nullptr, Limit::Quantization, shareResultScale, true, true},
           {"expand-operands", nullptr, Limit::NotConstant, expandOperands},
           {"expand-weights", &kindOf<Dequantize>, Limit::Any, expandWeights, true},
-          {"dequantize-as-signed", &kindOf<Dequantize>, Limit::Quantization, dequantizeAsSigned, true},
+          {"change-sign", &kindOf<Dequantize>, Limit::Quantization, changeSignBeforeDequantize, true},
           {"dequantize-by-arithmetic", &kindOf<Dequantize>, Limit::Any, dequantizeByArithmetic, true},
           {"quantize-by-arithmetic", &kindOf<Quantize>, Limit::Any, quantizeByArithmetic, true},
           {"reinterpret-by-casting", &kindOf<Reinterpret>, Limit::Any, reinterpretByCasting, true},
