@@ -33,7 +33,7 @@ int32_t writeSubgraph(SubgraphWriter& outer, const Node& node, size_t index, std
   Graph& graph = *node.subgraphs[index];
   SubgraphWriter out(outer.file, graph);
   out.separateOutputs();
-  for (const Value* input : graph.inputs()) out.input(input);
+  for (const Value* input : graph.inputs()) out.tensorOf(input);
   out.emitNodes();
   if (role == "body") revealChangingShapes(out);
   OperandList outputs;

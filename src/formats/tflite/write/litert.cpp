@@ -205,6 +205,16 @@ constexpr auto circleKernels = std::to_array<Kernel>({{INSTANCE_NORM, anyQuantiz
 
 }  // namespace
 
+Verdict judgeSpeed(Code code, const Node& node) {
+  const auto slow = [&](Limit limit) {
+    return Refusal{.limit = limit, .reason = text("XNNPACK has no such ", nameOf(code)), .maxRank = 4};
+  };
+  if ((code == SPLIT_V || code == RELU_0_TO_1) && node.input()->element() == DType::Float32) return slow(Limit::Op);
+  if (code == CONV_3D && node.input()->type().isStatic()) return slow(Limit::Rank);
+  const bool multipliesLiveIntegers = code == BATCH_MATMUL && node.input()->isQuantized() && !node.input(1)->constant();
+  return multipliesLiveIntegers ? Verdict(slow(Limit::Quantization)) : std::nullopt;
+}
+
 const Runtime liteRt{"LiteRT", kernels, quirks};
 const Runtime oneCompilers{"ONE", circleKernels};
 

@@ -47,6 +47,8 @@ struct Runtime {
 
 // Every file keeps within these.
 extern const Runtime liteRt;
+// The kernels that XNNPACK leaves to LiteRT's far slower ones, where it has an equivalent.
+Verdict judgeSpeed(Code code, const Node& node);
 // Circle's own ops, which only ONE's compilers take.
 extern const Runtime oneCompilers;
 // What a profile prefers.

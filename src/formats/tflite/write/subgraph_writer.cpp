@@ -57,8 +57,8 @@ SubgraphWriter::SubgraphWriter(FileWriter& file, Graph& graph)
       index_(file.reserveSubgraph()) {}
 
 TensorIndex SubgraphWriter::input(const Value* value, const std::string& name) {
-  entryOf(value).isAtBorder = index_ != 0;
-  if (!name.empty()) entryOf(value).name = name;
+  entryOf(value).showsDynamicAxes = true;
+  entryOf(value).name = name;
   return tensorOf(value);
 }
 
@@ -69,18 +69,17 @@ bool SubgraphWriter::needsCopy(const Value* output) {
   if (file.isForOnert && (entryOf(output).isRead || (output->producedBy<Slice>() && !output->type().isStatic())))
     return true;
   const Node& producer = *output->producer();
-  if (index_ != 0 || !output->type().isRanked() ||
-      (producer.op().symbols().empty() && producer.subgraphs.empty() && !producer.is<NonZero>()))
-    return false;
+  if (index_ != 0 || !output->type().isRanked() || output->type().isStatic()) return false;
+  if (!producer.subgraphs.empty() || producer.is<NonZero>()) return true;
   Shape symbols;
-  elementCount(output->shape()).collectSymbols(symbols);
+  for (const Dim& size : output->shape()) size.collectSymbols(symbols);
   const auto dependsOnData = [&](const Dim& symbol) { return !findAnchor(graph(), graph().first(), symbol); };
-  return std::ranges::any_of(symbols, dependsOnData);
+  return !producer.op().symbols().empty() && std::ranges::any_of(symbols, dependsOnData);
 }
 
 TensorIndex SubgraphWriter::output(const Value* value, const std::string& name) {
   const TensorIndex index = needsCopy(value) ? compute(value->type(), Code::CAST, {value}) : tensorOf(value);
-  entryOf(index).isAtBorder = true;
+
   if (!name.empty()) entryOf(index).name = name;
   return index;
 }
@@ -167,6 +166,7 @@ void SubgraphWriter::add(Code code, const OperandList& inputs, const OperandList
     entryOf(input).isRead = true;
     types.push_back(entryOf(input).type);
   }
+  if (code == Code::SLICE) entryOf(outputs[0]).showsDynamicAxes = true;
   const bool keepsVersion = outputs.empty() || (node_ && node_->is<Opaque>());
   const int version =
       std::max(options.version, keepsVersion ? 1 : lowestVersion(code, types, entryOf(outputs[0]).type));
@@ -201,8 +201,7 @@ void SubgraphWriter::emit(const Node& node) {
 
 Offset<schema::Tensor> SubgraphWriter::tableOf(const TensorEntry& tensor) {
   const Type& type = tensor.type;
-  // At a subgraph's border, onert fails on a -1 that the caller has not replaced. It finds the sizes without one.
-  const bool isDynamic = type.isRanked() && !type.isStatic() && !(file.isForOnert && tensor.isAtBorder);
+  const bool isDynamic = type.isRanked() && !type.isStatic() && (!file.isForOnert || tensor.showsDynamicAxes);
   const bool hasShape = type.isRanked() || !file.dialect.omitsUnknownShapes;
   const auto shape = hasShape ? file.ints(type.isRanked() ? initialSizes(type.shape()) : Ints()) : 0;
   const auto signature = isDynamic ? file.ints(sizesOr(type.shape(), -1)) : 0;

@@ -44,9 +44,9 @@ class SubgraphWriter : public GraphEmitter {
  public:
   SubgraphWriter(FileWriter& file, Graph& graph);
 
-  // The tensor for one of the graph's ends, under exactly this name if there is one. Inputs come before the nodes are
-  // emitted, and outputs after.
-  TensorIndex input(const Value* value, const std::string& name = {});
+  // The tensor for one of the model's inputs or for any output, under exactly this name. Inputs come before the nodes
+  // are emitted, and outputs after.
+  TensorIndex input(const Value* value, const std::string& name);
   TensorIndex output(const Value* value, const std::string& name = {});
   void reserveName(const std::string& name) { names_.reserve(name); }
   // Lets a tensor that exists stand for the value.
@@ -88,7 +88,9 @@ class SubgraphWriter : public GraphEmitter {
     Type type;
     TensorFields fields;
     std::string name;
-    bool isAtBorder = false;  // an output, or an input that is not the model's
+    // onert finds dynamic sizes by itself, and fails on most tensors that have a -1. The model's inputs need theirs,
+    // and so does the result of a SLICE, whose declared shape LiteRT would otherwise trust.
+    bool showsDynamicAxes = false;
     bool isRead = false;
   };
 

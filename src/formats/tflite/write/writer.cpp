@@ -15,6 +15,8 @@
 namespace ferry::tflite {
 namespace {
 
+constexpr const char* defaultKey = "serving_default";
+
 // What --target chooses.
 struct Profile {
   const Dialect* dialect;
@@ -51,21 +53,23 @@ bool computesOnEmptyTensor(const Node& node) {
 // The limits of the format and of LiteRT's kernels, and with `wishes` those of the profile's runtime too.
 class Limits final : public Target {
  public:
-  Limits(const Profile& profile, bool keepsState, bool wishes)
-      : profile_(profile), keepsState_(keepsState), wishes_(wishes) {}
+  Limits(const Profile& profile, const OriginalModel& original, bool wishes)
+      : profile_(profile), original_(original), wishes_(wishes) {}
 
   Verdict judge(const Node& node) const override {
     const Spelling* spelling = spellingOf(node.op());
     if (!spelling) return Refusal{Limit::Op, text(profile_.dialect->title, " has no such op")};
     if (computesOnEmptyTensor(node))
       return lacks(Limit::EmptyTensor, "reliable kernel for tensors without elements").error();
-    if (!canHoldStates(node, keepsState_))
+    if (!canHoldStates(node, original_.keepsState))
       return lacks(Limit::Op, "fused layer whose state is an input or output").error();
     const Choice code = spelling->choose(node);
     if (!code) return code.error();
     if (Verdict refusal = judgeKernel(*code, node)) return refusal;
     const Runtime* runtime = profile_.preferred;
-    if (!runtime || (runtime->leavesQuantizedAlone && touchesQuantized(node))) return std::nullopt;
+    // A model of this family keeps the operators that it came with.
+    if (!runtime) return original_.file || profile_.usesOwnOps ? std::nullopt : judgeSpeed(*code, node);
+    if (runtime->leavesQuantizedAlone && touchesQuantized(node)) return std::nullopt;
     if (Verdict refusal = runtime->hazards ? runtime->hazards(*code, node) : std::nullopt) return refusal;
     // An output's copy has no other form.
     return wishes_ && !node.is<Identity>() ? runtime->judge(*code, node) : std::nullopt;
@@ -81,7 +85,7 @@ class Limits final : public Target {
   }
 
   const Profile& profile_;
-  bool keepsState_;
+  const OriginalModel& original_;
   bool wishes_;
 };
 
@@ -104,15 +108,20 @@ class LiteWriter final : public Writer {
       : profile_(profileNamed(dialect, options.profile)),
         name_(options.outputName),
         original_(originalAmong(source)),
-        required_(profile_, original_.keepsState, false),
-        preferred_(profile_, original_.keepsState, true) {}
+        required_(profile_, original_, false),
+        preferred_(profile_, original_, true) {}
 
   Verdict judge(const Node& node) const override { return required_.judge(node); }
   const Target* preferred() const override { return profile_.preferred ? &preferred_ : nullptr; }
   bool keepsState() const override { return true; }
-  bool keepsSeveralSignatures() const override { return true; }
+  // onert runs only the first, yet fails on dynamic axes in the others. Within the family nothing is left behind.
+  bool keepsSeveralSignatures() const override { return profile_.preferred != &onert || original_.file != nullptr; }
 
   Written write(Model& model) const override {
+    // Those who call by index get the first.
+    if (!original_.file)
+      std::ranges::stable_partition(model.signatures,
+                                    [](const Signature& signature) { return signature.key == defaultKey; });
     FileWriter file(*profile_.dialect, preferred_, model, original_, profile_.preferred == &onert);
     StateWriter states(model);
     for (const Signature& signature : model.signatures) writeSignature(file, signature, states);
@@ -147,7 +156,7 @@ class LiteWriter final : public Writer {
     states.assign(out, signature);
     for (const std::string& name : outputNames) outputs.emplace_back(out.output(graph.outputs()[outputs.size()], name));
 
-    const std::string key = signature.key.empty() ? "serving_default" : signature.key;
+    const std::string key = signature.key.empty() ? defaultKey : signature.key;
     const int32_t index = out.finish(inputs, outputs, file.model.signatures.size() > 1 ? key : "main");
     const auto inputEntries = entriesOf(file.builder, signature.inputNames, inputs);
     const auto outputEntries = entriesOf(file.builder, signature.outputNames, outputs);
