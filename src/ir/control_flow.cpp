@@ -1,6 +1,7 @@
 // Builder's subgraphs: capturing what they use from outside, and settling the types that cross their borders.
 #include <algorithm>
 #include <deque>
+#include <functional>
 
 #include "base/error.h"
 #include "ir/builder.h"

@@ -148,6 +148,14 @@ def test_unequal_parts_out_of_order_are_refused(ferry):
     assert "may differ" in ferry.refuse(g.save(ferry), "onnx", "--outputs", joined)
 
 
+def test_joining_keeps_the_elements_that_were_never_written(ferry):
+    g, x, n = counted()
+    empty = g.TensorListReserve([4, 3], 3, element_dtype=np.float32)
+    filled, _ = counting_loop(g, n, [empty, x], lambda f, i, items, x: [f.TensorListSetItem(items, i, x), x])
+    joined = g.TensorListConcatV2(filled, [4, 3], np.zeros(0, np.int64))
+    check(ferry, g, "onnx", [joined], lambda n: [np.concatenate([X] * n + [X * 0] * (3 - n))])
+
+
 def test_variable_written_in_a_loop_and_a_branch(ferry):
     g, x, n = counted()
     total = g.Assign(g.TemporaryVariable(dtype=np.float32, shape=Shape([4, 3])), x)

@@ -204,7 +204,9 @@ def test_web_model(ferry, entry, stored, weights):
         ({"name": "w", "shape": [3, 4], "dtype": "float32"} | entry, stored.tobytes()),
         ({"name": "b", "shape": [4], "dtype": "float32"}, BIAS.tobytes()),
     ]
-    model = web_model(ferry, g, manifest, shard_size=13, signature={"outputs": {"y": {"name": "Identity:0"}}})
+    inputs = {f"{name}:0": {"name": f"{name}:0"} for name in ("x", "w", "removed")}
+    signature = {"inputs": inputs, "outputs": {"y": {"name": "Identity:0"}}}
+    model = web_model(ferry, g, manifest, shard_size=13, signature=signature)
     check_dense(ferry, model, "tflite", weights=weights)
     (model.parent / "shard13.bin").unlink()
     assert "shard13.bin" in ferry.refuse(model, "onnx")

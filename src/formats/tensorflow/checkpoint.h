@@ -1,6 +1,8 @@
 // A checkpoint: an index, which is a LevelDB table from names to places, and shards that hold the tensors' bytes.
 #pragma once
 
+#include <map>
+
 #include "formats/format.h"
 
 namespace ferry::tensorflow {

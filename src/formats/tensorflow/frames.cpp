@@ -6,6 +6,7 @@
 //
 // The Merges and the lone Enters become the parameters of a While, and the Switches merely hand their value on.
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/error.h"

@@ -1,5 +1,6 @@
 // A list's elements may differ in shape, and a write cannot tell whether they do. What is done with the list later can.
 #include <algorithm>
+#include <map>
 
 #include "formats/tensorflow/structure.h"
 
@@ -75,6 +76,17 @@ bool writesInOrder(const Program& program, Step& write, const Step& loop) {
   return next.is("Add AddV2") && slotOf(next.input(0)) == counter && isPositiveConstant(program, next.input(1));
 }
 
+// Elements that are never written then count too, as zeros.
+bool declaresWholeShape(const Program& program, const Step& creator) {
+  std::optional<Ints> shape = creator.attributes.shape("element_shape");
+  if (creator.op == "TensorListReserve") {
+    const Step& source = *sourceOf(creator.input(0)).step;
+    if (source.op != "Const") return true;
+    shape = program.constantOf(source).ints();
+  }
+  return shape && !contains(*shape, -1);
+}
+
 ListUse useOf(const Program& program, const std::vector<Step*>& users, const std::vector<const Step*>& loops) {
   const auto count = [&](std::string_view ops) {
     return std::ranges::count_if(users, [&](const Step* step) { return step->is(ops); });
@@ -83,7 +95,9 @@ ListUse useOf(const Program& program, const std::vector<Step*>& users, const std
     return !step->is(writers) || step->op == "TensorListPushBack" ||
            std::ranges::any_of(loops, [&](const Step* loop) { return writesInOrder(program, *step, *loop); });
   };
-  const bool onlyJoins = count(creators) + count(writers) + count(joiners) == std::ssize(users);
+  const auto isWhole = [&](const Step* step) { return step->is(creators) && declaresWholeShape(program, *step); };
+  const bool onlyJoins =
+      count(creators) + count(writers) + count(joiners) == std::ssize(users) && std::ranges::none_of(users, isWhole);
   return {.grows = std::ranges::any_of(users, [](const Step* step) { return step->attributes.flag("dynamic_size"); }),
           .isAlike = count(stackers) > 0 ||
                      std::ranges::any_of(

@@ -1,6 +1,7 @@
 // Writes steps into one Listing, and their regions into nested ones.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "formats/tensorflow/program.h"

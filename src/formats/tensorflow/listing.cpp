@@ -1,6 +1,7 @@
 #include "formats/tensorflow/listing.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/error.h"

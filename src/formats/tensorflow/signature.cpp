@@ -1,6 +1,7 @@
 #include "formats/tensorflow/signature.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/error.h"
@@ -122,10 +123,11 @@ End endOf(const tf::TensorInfoEntry& entry, Program& program) {
 Ends endsOf(const tf::SignatureDef& signature, Program& program, const ImportOptions& options) {
   Ends ends{.listsUnusedNodes = signature.outputs().empty()};
   for (const tf::TensorInfoEntry& entry : signature.inputs()) {
+    // TensorFlow.js also lists the variables that it has frozen or removed.
+    const std::optional<Port> port = program.find(entry.value().name());
+    if (!port || port->step->weights || entry.value().dtype() == tf::DT_RESOURCE) continue;
     const End input = endOf(entry, program);
-    Step& step = *input.port.step;
-    // TensorFlow.js lists the weights that it has frozen as inputs too.
-    if (entry.value().dtype() == tf::DT_RESOURCE || step.weights || !step.problem.empty()) continue;
+    Step& step = *port->step;
     if (input.port.index > 0) unsupported("the input ", input.name, " is not the first result of its node");
     const bool isDeclared = isPlaceholder(step) && declaredType(step).isRanked();
     if (!isDeclared && entry.value().has_tensor_shape())

@@ -1,6 +1,8 @@
 // The stages that turn the part of a program that `main` reaches into plain data flow, in the order in which they run.
 #pragma once
 
+#include <map>
+
 #include "formats/tensorflow/program.h"
 
 namespace ferry::tensorflow {

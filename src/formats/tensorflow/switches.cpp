@@ -2,6 +2,7 @@
 // Merge gives the one input that is alive. So each step gets its guards: the choices under which it is alive. The
 // steps that a choice guards are that branch, and the Merges that join the choices of one selector are one If.
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/error.h"

@@ -1,6 +1,7 @@
 // A handle or a reference stands for its variable's value. So reading is handing on, and all that is left to do is to
 // rewire each use to the latest write, in the order that the control edges give.
 #include <algorithm>
+#include <map>
 
 #include "formats/tensorflow/ops/table.h"
 #include "formats/tensorflow/structure.h"

@@ -1,6 +1,7 @@
 #include "formats/tensorflow/ops/control.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/text.h"
 #include "formats/tensorflow/structure.h"

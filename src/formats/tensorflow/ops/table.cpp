@@ -1,6 +1,7 @@
 #include "formats/tensorflow/ops/table.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 
