@@ -194,3 +194,27 @@ def test_random_numbers_have_their_distribution(ferry):
     )
     normal, uniform = ferry.run(ferry.convert(model, "tflite"), {"x": noise(100_000)}).samples[0]
     np.testing.assert_allclose([normal.mean(), normal.std(), uniform.min(), uniform.max()], [2, 3, 1, 5], atol=0.1)
+
+
+def test_shape_that_arrives_at_run_time(ferry):
+    model = onnx_model("(float[2,3,4] x, int64[4] shape) => (float[a,b,c,d] y) { y = Reshape(x, shape) }")
+    shapes = [[2, 0, 1, -1], [-1, 2, 0, 3], [4, 3, 2, 1]]
+    ferry.check(model, "tflite", inputs=[{"x": noise(2, 3, 4), "shape": np.array(shape)} for shape in shapes])
+
+
+def test_sizes_computed_in_floats_leave_the_others_known(ferry):
+    model = onnx_model(
+        """(float[1,3,h,w] x) => (float[1,2,a,b] y) {
+            front = Shape<end=2>(x)
+            back = Shape<start=2>(x)
+            real = Cast<to=1>(back)
+            scaled = Mul(real, factor)
+            whole = Cast<to=7>(scaled)
+            sizes = Concat<axis=0>(front, whole)
+            r = Resize<mode="linear">(x, , , sizes)
+            y = Conv(r, k)
+        }""",
+        factor=1.7,
+        k=noise(2, 3, 1, 1),
+    )
+    assert "RESIZE_BILINEAR" in ferry.check(model, "tflite").report["ops"]

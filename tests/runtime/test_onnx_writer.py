@@ -203,3 +203,22 @@ def test_element_types_without_kernels(ferry, dtype):
 def test_round_trip_through_channels_last(ferry):
     model = checked(ferry.check(ferry.convert(layers(), "tflite", "--outputs", "c,u"), "onnx"))
     assert "Transpose" not in ops_of(model)
+
+
+@pytest.mark.parametrize("shape", [(64,), (4, 64), (2, 4, 64)])
+def test_quantized_weights_leave_the_input_unrounded(ferry, shape):
+    weights, scales, x = noise(64, 32, dtype="int8", low=-127, high=128), noise(32, low=0.1), noise(*shape)
+    graph = f"(float{list(shape)} x) => (float[] y) {{ d = DequantizeLinear(w, s) y = MatMul(x, d) }}"
+    model = onnx_model(graph, w=weights, s=scales)
+    checked(ferry.check(model, "onnx", inputs={"x": x}, expected={"y": x @ (weights * scales)}))
+
+
+@pytest.mark.parametrize("opset", [20, 21])
+def test_int8_values_reach_a_reshape(ferry, opset):
+    graph = "(int8[2,2] x) => (float[4] y) { d = DequantizeLinear(x, s, z) r = Reshape(d, flat) y = Exp(r) }"
+    checked(ferry.check(onnx_model(graph, s=0.1, z=np.int8(3), flat=[4]), "onnx", "--opset", opset))
+
+
+def test_integer_reciprocal_is_not_merged_into_a_product(ferry):
+    model = onnx_model("(int64[3] x) => (int64[3] y) { r = Div(one, x) y = Mul(r, k) }", one=1, k=[8, 8, 8])
+    ferry.check(model, "onnx", inputs={"x": np.array([1, -1, 2])}, expected={"y": [8, -8, 0]})

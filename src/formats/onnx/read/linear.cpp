@@ -39,7 +39,7 @@ Respellings linearRespellings() {
   static const Respelling rows[] = {
       {"Einsum", [](const Reading& n) { return Expr(n.b, n.b.add(Einsum{n.string("equation")}, n.inputs())); }},
       {"Gemm", gemm, Keep::Never},
-      {"MatMul", matMul},
+      {"MatMul", matMul, Keep::Never},
   };
   return rows;
 }

@@ -20,17 +20,36 @@ Ints listedAxes(const Reading& n, size_t index, int64_t count) {
   return axes;
 }
 
+bool isReadAtRunTime(const Dim& size) { return size.isSymbol() && size.lowerBound() < 0; }
+
+// Any size that is read at run time may be the -1 or a 0. As formulas these cases multiply, so they are worked out in
+// tensors.
+Shape resolvedAtRunTime(const Expr& x, Shape shape, bool copiesZeros) {
+  Builder& b = x.builder();
+  Expr sizes(b, b.sizes(shape, DType::Int32));
+  if (copiesZeros) {
+    Shape own = x->shape();
+    own.resize(shape.size());
+    sizes = sizes.binary(Binary::Equal, 0.0).select(b.sizes(own, DType::Int32), sizes);
+  }
+  const Expr divisor = (-sizes.reduce(Reduce::Prod, {0})).binary(Binary::Max, 1);
+  const Expr rest = sizeScalar(b, elementCount(x->shape()), DType::Int32) / divisor;
+  const Shape resolved = b.readSizes(sizes.binary(Binary::Less, 0.0).select(rest, sizes));
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (shape[axis] == -1 || isReadAtRunTime(shape[axis])) shape[axis] = max(resolved[axis], 0);
+  return shape;
+}
+
 Expr reshape(const Reading& n) {
   Shape shape = sizesOrInput(n, "shape", 1);
-  // A 0 copies the input's size. A size that was taken from another tensor is not meant as one.
-  for (int64_t axis = 0; axis < std::ssize(shape) && !n.flag("allowzero"); ++axis) {
-    Dim& size = shape[axis];
-    if (size == 0)
-      size = n[0]->dim(axis);
-    else if (size.isSymbol() && size.lowerBound() < 0 && axis < n[0]->rank())
-      size = choose(equal(size, 0), n[0]->dim(axis), size);
-  }
-  return n[0].reshape(shape);
+  // A size that was taken from another tensor is not meant as a 0 that copies.
+  const bool copiesZeros = !n.flag("allowzero");
+  for (int64_t axis = 0; axis < std::ssize(shape) && copiesZeros; ++axis)
+    if (shape[axis] == 0) shape[axis] = n[0]->dim(axis);
+  const auto isOpen = [&](const Dim& size) {
+    return isReadAtRunTime(size) && std::ranges::count(n[0]->shape(), size) == 0;
+  };
+  return n[0].reshape(std::ranges::any_of(shape, isOpen) ? resolvedAtRunTime(n[0], shape, copiesZeros) : shape);
 }
 
 Expr flatten(const Reading& n) {

@@ -4,6 +4,8 @@
 
 #include "formats/onnx/file.h"
 #include "formats/onnx/tensors.h"
+#include "ir/core_ops.h"
+#include "ops/conversion.h"
 
 namespace ferry::onnx {
 namespace {
@@ -11,6 +13,20 @@ namespace {
 const Constant& constantIn(const Expr& input, std::string_view what) {
   if (!input->constant()) unsupported("its ", what, " must be a constant, but is only known at run time");
   return *input->constant();
+}
+
+// Exporters join sizes that are known to ones that they compute in floats. Read part by part, the former stay known.
+Shape sizesIn(const Expr& x) {
+  Value* source = x;
+  while (source->producedBy<Cast>() &&
+         (isFloat(source->dtype()) ? byteSize(source->dtype()) >= 4 : source->dtype() == DType::Int64))
+    source = source->producer()->input();
+  if (const std::optional<Shape> known = knownSizes(source)) return *known;
+  if (!source->producedBy<Concat>() || source->rank() != 1)
+    return x.builder().readSizes(isFloat(x->dtype()) ? x.cast(DType::Int32) : x);
+  Shape sizes;
+  for (Value* part : source->producer()->inputs()) sizes = joined(std::move(sizes), sizesIn({x.builder(), part}));
+  return sizes;
 }
 
 }  // namespace
@@ -31,6 +47,13 @@ Reading::Reading(Builder& b, const SourceOp& source, Values inputs, int variant,
 bool Reading::has(size_t index) const {
   const Value* input = optional(index);
   return input && !(input->constant() && input->constant()->count() == 0);
+}
+
+Shape Reading::sizes(size_t index) const {
+  const Expr x = (*this)[index];
+  if (const Dim count = elementCount(x->shape()); count.value() > mostSizeElements && !x->constant())
+    unsupported("it takes ", count, " sizes from one input; the limit is ", mostSizeElements);
+  return x->constant() ? shapeOf(x->constant()->ints()) : sizesIn(x);
 }
 
 Shape Reading::counts(size_t index) const {

@@ -31,7 +31,7 @@ class Reading {
   // Whether an input is there and is not the empty tensor that some exporters write in its place.
   bool has(size_t index) const;
   const Values& inputs() const { return inputs_; }
-  Shape sizes(size_t index) const { return b.readSizes(optional(index)); }
+  Shape sizes(size_t index) const;
   // The same, for sizes that cannot be negative, and for one such.
   Shape counts(size_t index) const;
   Dim count(size_t index) const;

@@ -3,6 +3,7 @@
 
 #include "formats/onnx/recurrent_functions.h"
 #include "formats/onnx/write/term.h"
+#include "ir/core_ops.h"
 #include "ops/einsum.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
@@ -15,16 +16,37 @@ Term swapped(Value* x, bool swaps = true) {
   return swaps ? transposed(x, movingAxis(x->rank(), x->rank() - 1, x->rank() - 2)) : x;
 }
 
+// The quantized matrix that a float input is multiplied by; otherwise null.
+const Constant* compressedWeights(const Node& node) {
+  const Constant* weights = weightsOf(node.input(1));
+  const bool isCompressed = weights && weights->element().isQuantized() && weights->shape().size() == 2;
+  return isCompressed && !isDequantizedAtRunTime(node.input()) ? weights : nullptr;
+}
+
+// ONNX Runtime fuses a product with a dequantized matrix into a kernel that rounds the input to 8 bits. It leaves alone
+// a Gemm with transposed weights, and weights with a batch axis. `weights` are [out, in].
+Term exactProduct(const Term& x, int64_t rank, const Constant& weights) {
+  const auto real = [](const Constant& stored) { return dequantized(stored, stored.element()); };
+  if (rank == 2) return call("Gemm", {x, real(weights)}, {{"transB", 1}});
+  const Term y =
+      call("MatMul", {x, real(weights.transposed({1, 0}).reshaped({1, weights.shape()[1], weights.shape()[0]}))});
+  return rank == 1 ? call("Squeeze", {y, ints({0})}) : y;
+}
+
 Spelling matMul(const Node& node, int64_t /*opset*/) {
   const MatMul& op = *node.as<MatMul>();
-  return call("MatMul", {swapped(node.input(0), op.transposeA), swapped(node.input(1), op.transposeB)});
+  const Term x = swapped(node.input(0), op.transposeA);
+  if (const Constant* weights = compressedWeights(node))
+    return exactProduct(x, node.input()->rank(), op.transposeB ? *weights : weights->transposed({1, 0}));
+  return call("MatMul", {x, swapped(node.input(1), op.transposeB)});
 }
 
 Spelling dense(const Node& node, int64_t /*opset*/) {
   Value* x = node.input();
   Value* bias = node.inputs().size() > 2 ? node.input(2) : nullptr;
   if (x->rank() == 2 && isFloat(x->dtype()) && bias) return call("Gemm", {x, node.input(1), bias}, {{"transB", 1}});
-  const Term product = call("MatMul", {x, swapped(node.input(1))});
+  const Constant* weights = compressedWeights(node);
+  const Term product = weights ? exactProduct(x, x->rank(), *weights) : call("MatMul", {x, swapped(node.input(1))});
   return bias ? call("Add", {product, bias}) : product;
 }
 

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
+#include "formats/onnx/write/term.h"
 #include "ir/core_ops.h"
 #include "ops/convolution.h"
 #include "ops/linear.h"
 
 namespace ferry::onnx {
 namespace {
-
-bool isDequantizedAtRunTime(const Value* value) {
-  while (value->producer() && value->producer()->op().kind().moves == 1) value = value->producer()->input();
-  return value->producedBy<Dequantize>() && !weightsOf(value);
-}
 
 // On x86 processors without VNNI, the integer kernels add pairs of products with int8 weights in 16 bits, and saturate.
 // The depthwise kernel does not.

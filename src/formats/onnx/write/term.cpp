@@ -73,6 +73,11 @@ Term transposed(Value* x, const Ints& permutation) {
   return dequantized(named(stored, x->producer()->input()->name), stored.element());
 }
 
+bool isDequantizedAtRunTime(const Value* value) {
+  while (value->producer() && value->producer()->op().kind().moves == 1) value = value->producer()->input();
+  return value->producedBy<Dequantize>() && !weightsOf(value);
+}
+
 Term dequantized(const Term& x, const Element& element) {
   return element.isQuantized() ? linear("DequantizeLinear", x, element).of(DType::Float32) : cast(x, DType::Float32);
 }

@@ -58,6 +58,8 @@ Term cast(const Term& x, DType to);
 Term reduced(std::string_view op, const Term& x, const Ints& axes, bool keepsAxes, int64_t opset);
 // Constants and dequantized constants are rearranged as they are written, and a Transpose before this one cancels.
 Term transposed(Value* x, const Ints& permutation);
+// Also behind ops that only move it, past which ONNX Runtime carries the quantization.
+bool isDequantizedAtRunTime(const Value* value);
 Term dequantized(const Term& x, const Element& element);
 Term quantized(const Term& x, const Element& element);
 
