@@ -189,8 +189,8 @@ Values Builder::conditional(Value* condition, const Branch& ifTrue, const Branch
   return carried.placed(first, scope.finish(If(), {local(condition)}, std::move(types)));
 }
 
-// The body is built until a round learns nothing new. A round may find that a variable never changes, which makes it a
-// capture; that a list is written, which gives it a shape; or that a size changes, which makes it a symbol for good.
+// The body is built until a round learns nothing new. A round may find that a list is written, which gives it a shape;
+// that a size changes, which makes it a symbol; or that a variable never changes, which makes it a capture for good.
 Values Builder::loop(const Values& initial, const Condition& condition, const Body& body) {
   Dim birth = Dim::symbol();
   bool isPeeled = false;
@@ -223,22 +223,26 @@ Values Builder::loop(const Values& initial, const Condition& condition, const Bo
       continue;
     }
 
-    bool isSettled = true;
+    const Types assumed = types;
     for (size_t i = 0; i < next.size(); ++i) {
       if (isFixed[i] || (isUnwritten(start[i]) && areSame(next[i], start[i]))) continue;
-      const Type before = types[i];
       if (isUnwritten(start[i])) {
         start[i] = scope.zerosLike(*this, start[i], next[i]);
         types[i] = start[i]->type();
-      } else if (next[i] == now[i] || areSame(next[i], start[i])) {
-        isFixed[i] = true;
       } else {
-        types[i] = join(before, next[i]->type(),
+        types[i] = join(types[i], next[i]->type(),
                         [&](const Dim& a, const Dim& b) { return a == b || !scope.isFromOutside(a); });
       }
-      isSettled = isSettled && !isFixed[i] && types[i] == before;
     }
-    if (!isSettled) continue;
+    if (types != assumed) continue;
+
+    // Only now does the round speak for every pass. What it shows to be constant may narrow the types again.
+    const std::vector<bool> wasFixed = isFixed;
+    for (const size_t i : carried.slots) isFixed[i] = next[i] == now[i] || areSame(next[i], start[i]);
+    if (isFixed != wasFixed) {
+      types = typesOf(start);
+      continue;
+    }
     if (variables.empty()) return start;
 
     Scope::close(test, {proceeds});

@@ -80,6 +80,16 @@ TEST_F(Lists, AVariableThatNeverChangesIsNotCarried) {
   EXPECT_EQ(thrice(x, [](Builder&, const Expr&, Value* now) { return now; }), x);
 }
 
+TEST_F(Lists, TheSizeOfAGrowingVariableIsNotTakenForAConstant) {
+  const auto proceeds = [](Builder&, const Values& now) { return now[0]; };
+  const auto grow = [](Builder& inner, const Values& now) -> Values {
+    const Expr length = sizeScalar(inner, now[1]->dim(0), DType::Int32);
+    return {length.binary(Binary::Less, 3.0), concat(inner, {now[1], filled(inner, {1}, 1)}, 0), length};
+  };
+  const Values last = b.loop({b.scalar(1, DType::Bool), filled(b, {1}, 1), b.scalar(1, DType::Int32)}, proceeds, grow);
+  EXPECT_THAT(valuesOf(last[2]), ElementsAre(3));
+}
+
 TEST_F(Lists, ADummyStartDoesNotHideTheRank) {
   Value* last = thrice(b.scalar(0), [&](Builder&, const Expr& i, Value*) { return scaled(i); });
   EXPECT_EQ(text(last->type()), "float32[n]");
