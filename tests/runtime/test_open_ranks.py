@@ -1,4 +1,4 @@
-"""Branches and loops as exporters write them, which leave a rank open until one looks further."""
+"""Branches and loops whose ranks and sizes stay open until one looks further."""
 
 from harness import noise, onnx_model
 
@@ -35,3 +35,17 @@ def test_loop_variable_that_starts_as_a_dummy(ferry, target):
         y = Transpose(last)
     }"""
     ferry.check(onnx_model(graph, passes=3, dummy=0.0), target)
+
+
+def test_loop_that_ends_by_the_size_of_its_variable(ferry, target):
+    graph = """(float[2] x) => (float[?] y) {
+        y = Loop(most, yes, x) <
+            body = g (int64 i, bool go, float[?] now) => (bool on, float[?] next) {
+                next = Concat<axis = 0>(now, x)
+                size = Size(next)
+                on = Less(size, limit)
+            }
+        >
+    }"""
+    result = ferry.check(onnx_model(graph, most=9, yes=True, limit=7), target, litert=True)
+    assert result.run.samples[0][0].shape == (8,)
