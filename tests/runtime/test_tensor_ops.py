@@ -87,7 +87,16 @@ def test_ties_go_to_the_lower_index(ferry, target):
     ferry.check(model_of(statements, inputs, k=[3]), target, inputs=inputs, litert=True)
 
 
-def test_seven_axes(ferry, target):
-    inputs = {"x": noise(2, 3, 2, 3, 2, 3, 2), "b": noise(3, 1, 3, 1, 3, 1)}
-    statements = "y0 = Transpose(x) y1 = Max(x, b) y2 = ReduceSum(x, axes) y3 = Softmax<axis=3>(x)"
-    ferry.check(model_of(statements, inputs, axes=[0, 2, 5]), target, inputs=inputs)
+def test_seven_axes_inside_the_model(ferry, target):
+    inputs = {"flat": noise(432)}
+    steps = ["Transpose(x)", "Max(x, b)", "ReduceSum(x, axes)", "Softmax<axis=3>(x)"]
+    statements = " ".join(f"t{number} = {step} y{number} = Flatten(t{number})" for number, step in enumerate(steps))
+    constants = {"shape": [2, 3, 2, 3, 2, 3, 2], "b": noise(3, 1, 3, 1, 3, 1), "axes": [0, 2, 5]}
+    ferry.check(model_of(f"x = Reshape(flat, shape) {statements}", inputs, **constants), target, inputs=inputs)
+
+
+@pytest.mark.parametrize("element", [onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16])
+def test_other_floats_inside_the_model(ferry, target, element):
+    inputs = {"x": noise(2, 3)}
+    statements = f"a = Cast<to={element}>(x) b = Mul(a, a) c = Transpose(b) y = Cast<to=1>(c)"
+    ferry.check(model_of(statements, inputs), target, inputs=inputs, tolerance=2e-3, litert=True)
