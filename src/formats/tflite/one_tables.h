@@ -2,6 +2,8 @@
 // length and that many words or characters; all numbers are 32 bits wide.
 #pragma once
 
+#include <map>
+
 #include "formats/model.h"
 #include "formats/tflite/dialect.h"
 
