@@ -14,10 +14,9 @@ namespace {
 void compress(Model& model, DType stored, const Writer& writer, const NodeFilter& staysFloat) {
   int64_t count = 0;
   for (const Signature& signature : model.signatures)
-    count += compressWeights(*signature.graph, stored, writer, staysFloat);
+    count += compressWeights(*signature.graph, stored, writer.preferred() ? *writer.preferred() : writer, staysFloat);
   if (count == 0)
-    model.annotations.warnings.push_back(text(
-        "--quantize changed nothing: the model has no large float32 weights that this format can hold as ", stored));
+    model.annotations.warnings.emplace_back("--quantize changed nothing: the model has no large float32 weights");
 }
 
 QuantizationResult quantizeFully(Model& model, const Writer& writer, const Options& options, const FileSet* extras,

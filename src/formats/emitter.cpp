@@ -9,6 +9,15 @@
 #include "passes/sizes.h"
 
 namespace ferry {
+namespace {
+
+// A size fits in 32 bits, but a number that the model works out from one, such as a hash, may not.
+bool hasLargeNumber(const Dim& dim) {
+  constexpr int64_t large = 1 << 16;
+  return dim.valueOr(0) > large || dim.valueOr(0) < -large || std::ranges::any_of(dim.operands(), hasLargeNumber);
+}
+
+}  // namespace
 
 std::string UniqueNames::claim(const std::string& wanted) {
   std::string name = wanted;
@@ -17,7 +26,7 @@ std::string UniqueNames::claim(const std::string& wanted) {
 }
 
 GraphEmitter::GraphEmitter(Graph& graph, const Target& target, const Model& model)
-    : graph_(graph), target_(target), model_(model), sizeComputer_(std::make_unique<SizeComputer>(graph, target)) {}
+    : graph_(graph), target_(target), model_(model), sizeComputer_(std::make_unique<SizeComputer>(graph, target, target.sizeType())) {}
 
 GraphEmitter::~GraphEmitter() = default;
 
@@ -40,7 +49,9 @@ void GraphEmitter::emitNodes() {
     current_ = node;
     try {
       if (const auto* known = node->as<Sizes>()) {
-        graph_.replace(node->output(), sizes(known->elements, known->element.dtype, known->shape));
+        SizeComputer wide(graph_, target_, DType::Int64);
+        const bool needsWide = known->element == DType::Int64 && std::ranges::any_of(known->elements, hasLargeNumber);
+        graph_.replace(node->output(), computeWith(needsWide ? wide : *sizeComputer_, known->elements, known->element.dtype, known->shape));
       } else if (!node->is<ReadSizes>()) {
         emit(*node);
         sizeComputer_->notice(*node);
@@ -54,9 +65,13 @@ void GraphEmitter::emitNodes() {
 }
 
 Value* GraphEmitter::sizes(const Shape& elements, DType dtype, std::optional<Ints> shape) {
+  return computeWith(*sizeComputer_, elements, dtype, shape ? *shape : Ints{std::ssize(elements)});
+}
+
+Value* GraphEmitter::computeWith(SizeComputer& computer, const Shape& elements, DType dtype, const Ints& shape) {
   Node* const user = current_;
   Node* const previous = user->previous();
-  Value* result = sizeComputer_->compute(*user, elements, dtype, shape ? *shape : Ints{std::ssize(elements)});
+  Value* result = computer.compute(*user, elements, dtype, shape);
   for (current_ = previous ? previous->next() : graph_.first(); current_ != user; current_ = current_->next())
     emit(*current_);
   return result;

@@ -52,6 +52,8 @@ class GraphEmitter {
   virtual void emit(const Node& node) = 0;
 
  private:
+  Value* computeWith(SizeComputer& computer, const Shape& elements, DType dtype, const Ints& shape);
+
   Graph& graph_;
   const Target& target_;
   const Model& model_;

@@ -1,6 +1,7 @@
 #include "passes/quantized_ops.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "ir/core_ops.h"
@@ -20,19 +21,31 @@ Value* quantizedBehind(Value* value) {
                                                                                       : nullptr;
 }
 
-Value* biasFor(Builder& b, const Constant& bias, const Values& operands) {
-  const std::optional<Constant> quantized = integerBias(bias, operands[0]->element(), operands[1]->element());
-  return quantized ? b.constant(*quantized) : nullptr;
+// The rounded constant, unless the rounding would show in a result of type `result`.
+Value* ifFaithful(Builder& b, const std::optional<Constant>& rounded, const Constant& exact, const Element& result) {
+  if (!rounded) return nullptr;
+  const auto isUnseen = [&](double x, double y) { return std::abs(x - y) <= result.quantization->scales[0] / 2; };
+  const bool isFaithful = std::ranges::equal(rounded->converted(DType::Float64).reals(), exact.converted(DType::Float64).reals(), isUnseen);
+  return isFaithful ? b.constant(*rounded) : nullptr;
+}
+
+Value* biasFor(Builder& b, const Constant& bias, const Values& operands, const Element& result) {
+  return ifFaithful(b, integerBias(bias, operands[0]->element(), operands[1]->element()), bias, result);
+}
+
+Value* fillFor(Builder& b, const Constant& fill, const Element& padded, const Element& result) {
+  const bool isPerAxis = padded.isQuantized() && padded.quantization->isPerAxis();
+  return isPerAxis ? nullptr : ifFaithful(b, fill.converted(padded), fill.converted(result), result);
 }
 
 // Empty unless every float operand has a quantized form.
-Values quantizedOperands(Builder& b, const Node& node) {
+Values quantizedOperands(Builder& b, const Node& node, const Element& result) {
   Values operands;
   for (Value* input : node.inputs()) {
     if (isLayer(node.op()) && operands.size() == 2 && weightsOf(input))
-      input = biasFor(b, *weightsOf(input), operands);
+      input = biasFor(b, *weightsOf(input), operands, result);
     else if (node.is<Pad>() && !operands.empty() && input->constant())
-      input = b.constant(input->constant()->load().converted(operands[0]->element()));
+      input = fillFor(b, *input->constant(), operands[0]->element(), result);
     else if (isFloat(input->dtype()))
       input = quantizedBehind(input);
     if (!input) return {};
@@ -44,7 +57,7 @@ Values quantizedOperands(Builder& b, const Node& node) {
 Rewritten raise(Builder& b, const Node& node, const Op& op, const Element& result) {
   const bool givesOneFloat = node.outputs().size() == 1 && isFloat(node.output()->dtype());
   if (!givesOneFloat || op.kind().seesQuantization || result.quantization->isPerAxis()) return {};
-  const Values operands = quantizedOperands(b, node);
+  const Values operands = quantizedOperands(b, node, result);
   if (operands.empty()) return {};
   Value* value = b.add(op, operands);
   return value->element() == result ? value : b.add(Quantize{result}, {value});
@@ -80,20 +93,22 @@ class FloatTarget final : public Target {
   }
 };
 
-// A Relu is often implied by the range alone.
-Clamp rangeOf(const Element& element) {
+// To the range of `element`, which often is all that stands for a Relu.
+Expr clipped(const Expr& x, const Element& element) {
   const Quantization& parameters = *element.quantization;
-  if (parameters.isPerAxis()) return {};
-  const auto real = [&](double stored) {
-    return (stored - static_cast<double>(parameters.zeroPoints[0])) * parameters.scales[0];
+  const auto bounds = [&](double stored) {
+    std::vector<double> reals = parameters.scales;
+    for (size_t i = 0; i < reals.size(); ++i) reals[i] *= stored - static_cast<double>(parameters.zeroPoints[i]);
+    const Expr list(x.builder(), x.builder().constant(Tensor::ofReals(DType::Float32, {std::ssize(reals)}, reals)));
+    return parameters.isPerAxis() ? list.alongAxis(parameters.axis, x->rank()) : list.reshape({});
   };
-  return {real(lowestOf(element.dtype)), real(highestOf(element.dtype))};
+  return x.binary(Binary::Max, bounds(lowestOf(element.dtype))).binary(Binary::Min, bounds(highestOf(element.dtype)));
 }
 
 std::vector<Rule> dequantizingRules() {
   const Capture x;
   const auto skipRounding = [=](const Match& m, Builder& b) {
-    return Expr(b, m[x]->isQuantized() ? b.add(Dequantize(), {m[x]}) : m[x]).clip(rangeOf(m.root().input()->element()));
+    return clipped(Expr(b, m[x]->isQuantized() ? b.add(Dequantize(), {m[x]}) : m[x]), m.root().input()->element());
   };
   const auto expand = [=](const Match& m, Builder& b) {
     return b.constant(m[x]->constant()->converted(DType::Float32));

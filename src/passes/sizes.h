@@ -11,7 +11,8 @@ namespace ferry {
 // Serves one walk through one graph, and computes each size once. Every node that it adds is legal for the target.
 class SizeComputer {
  public:
-  SizeComputer(Graph& graph, const Target& target);
+  // Computes in `type`, to which literals are saturated.
+  SizeComputer(Graph& graph, const Target& target, DType type);
 
   // Lets later sizes be read off this node's results, which is shorter than working out their formulas.
   void notice(const Node& node);

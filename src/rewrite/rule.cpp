@@ -23,9 +23,9 @@ bool keepsTypes(const Node& root, const Values& results) {
     if (old->uses().empty()) return true;
     if (!result || !areCompatible(old->type(), result->type())) return false;
     if (!old->type().isRanked() || !result->type().isRanked()) return !old->type().isRanked();
-    // A size of 1 in place of a dynamic one is a broadcast that got lost.
+    // Otherwise a broadcast may have got lost.
     return std::ranges::equal(old->shape(), result->shape(),
-                              [](const Dim& was, const Dim& is) { return is != 1 || was == 1; });
+                              [](const Dim& was, const Dim& is) { return was.isStatic() ? is == was : is != 1; });
   });
 }
 
@@ -75,7 +75,7 @@ class Rewriter {
     } catch (const Error& error) {
       if (!error.blamesModel()) throw;  // such as a rule that needs a size which is dynamic here
     }
-    if (!keepsTypes(root, results)) return false;
+    if (!keepsTypes(root, results) || !staging.keepsSymbols(results)) return false;
     for (size_t i = 0; i < results.size(); ++i)
       if (root.output(i)->uses().empty()) results[i] = nullptr;
     const std::vector<Node*> added = staging.nodesFor(results);

@@ -29,6 +29,19 @@ std::vector<Node*> Staging::nodesFor(const Values& results) {
   return nodes;
 }
 
+bool Staging::keepsSymbols(const Values& results) const {
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Value* old = root_.output(i);
+    if (!results[i] || !old->type().isRanked() || old->uses().empty()) continue;
+    for (int64_t axis = 0; axis < old->rank(); ++axis) {
+      const Dim& size = results[i]->dim(axis);
+      const bool takesOver = size == old->dim(axis) || (results[i]->id() >= firstNewValue_ && !size.isStatic());
+      if (old->dim(axis).isSymbol() && !takesOver && !findAnchor(root_.graph(), &root_, old->dim(axis))) return false;
+    }
+  }
+  return true;
+}
+
 void Staging::commit(const Values& results, std::string_view rule) {
   ensure(results.size() == root_.outputs().size(), "the rule ", rule, " gave ", results.size(), " results");
   for (size_t i = 0; i < results.size(); ++i) {

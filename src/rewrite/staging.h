@@ -15,6 +15,8 @@ class Staging {
   Builder& builder() { return builder_; }
   // The new nodes that `results` depend on, in order. The others are erased.
   std::vector<Node*> nodesFor(const Values& results);
+  // Whether `results` can take over each symbol that the root is the first to reveal.
+  bool keepsSymbols(const Values& results) const;
   // Gives the root's uses to `results`, which must have its types. `rule` is named if they do not.
   void commit(const Values& results, std::string_view rule);
 

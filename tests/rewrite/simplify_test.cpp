@@ -105,6 +105,28 @@ TEST(Simplify, AConstantThatBroadcastsIsNotNeutral) {
               ElementsAre("Mul"));
 }
 
+TEST(Simplify, ABroadcastFromADynamicAxisIsKept) {
+  EXPECT_THAT(afterSimplifying("(x: float32[n,2]) { zeros = float32[3,2] {0}  y = Max(x, zeros)  return y }"), ElementsAre("Max"));
+}
+
+TEST(Simplify, NothingIsRoundedOtherwiseWhereThatWouldShow) {
+  const auto afterDense = [](const char* rest) {
+    return afterSimplifying(text("(x: float32[2,3]) { w = float32[3,3] random  d = Dense(x, w) ", rest, " return y }"));
+  };
+  EXPECT_THAT(afterDense("k = float32[] {41}  y = Div(d, k)"), ElementsAre("Dense"));
+  EXPECT_THAT(afterDense("k = float32[] {41}  q = Div(d, k)  y = Floor(q)"), Contains("Div"));
+  EXPECT_THAT(afterDense("k = float32[] {12582912}  a = Add(d, k)  y = Sub(a, k)"), Contains("Add"));
+  EXPECT_THAT(afterDense("mean = float32[] {101325}  a = Sub(x, mean)  y = Dense(a, w)"), Contains("Add"));
+}
+
+TEST(Simplify, ABranchStaysWhileOnlyItRevealsASize) {
+  EXPECT_THAT(afterSimplifying(R"((x: float32[2]) {
+    k = float32[2] {1}  s = Softmax(k)  zero = float32[] {0}  m = ReduceSum(s) axes=[0] keepsAxes=false  c = Greater(m, zero)
+    y = If(c) { return x } { twice = Concat(x, x) return twice }
+    return y
+  })"), Contains("If"));
+}
+
 TEST(Simplify, GeluIsRaisedInAnyGrouping) {
   const std::string start =
       "(x: float32[2,5]) { r = float32[] {1.4142135}  one = float32[] {1}  half = float32[] {0.5}  d = Div(x, r)  e = "

@@ -78,3 +78,9 @@ def test_one_message_lists_every_unsupported_op_and_where_to_cut(ferry):
 )
 def test_a_file_that_we_cannot_read_is_explained(ferry, content, suffix, advice):
     assert advice in ferry.refuse(ferry.save(content, suffix), "tflite")
+
+
+@pytest.mark.parametrize("to", ["tflite", "onnx"])
+def test_a_number_worked_out_from_a_size_keeps_its_64_bits(ferry, to):
+    graph = "(float[n] x) => (int64[1] y) { size = Shape(x)  y = Mul(size, prime) }"
+    ferry.check(onnx_model(graph, prime=2654435761), to)

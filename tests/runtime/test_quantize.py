@@ -37,6 +37,9 @@ def check(ferry, target, *flags, tolerance):
 
 @pytest.mark.parametrize(("mode", "share", "tolerance"), [("fp16", 0.85, 1e-3), ("weights", 0.8, 1e-2)])
 def test_weights_shrink(ferry, target, mode, share, tolerance):
+    if (target, mode) in [("ms", "weights"), ("circle", "fp16")]:  # their runtimes cannot load it
+        assert "cannot be stored" in ferry.refuse(MODEL, target, "--quantize", mode)
+        return
     result = check(ferry, target, "--quantize", mode, tolerance=tolerance)
     assert result.report["bytes"] < share * ferry.convert(MODEL, target).report["bytes"]
 
@@ -48,8 +51,9 @@ def test_int8_is_as_close_as_the_report_says(ferry, target, calibration):
     assert 1e-4 < error < 2 * result.report["quantization"]["error"]
 
 
-def test_int8_has_no_float_op_inside(ferry, calibration):
-    ops = ferry.convert(MODEL, "tflite", "--quantize", "int8", *calibration).report["ops"]
+@pytest.mark.parametrize("to", ["tflite", "circle"])
+def test_int8_has_no_float_op_inside(ferry, to, calibration):
+    ops = ferry.convert(MODEL, to, "--quantize", "int8", *calibration).report["ops"]
     assert (ops["QUANTIZE"], ops["DEQUANTIZE"]) == (1, 1)
 
 

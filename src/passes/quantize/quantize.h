@@ -10,7 +10,7 @@ namespace ferry {
 using NodeFilter = std::function<bool(const Node&)>;
 
 // Stores large float32 weights as Float16, or as Int8 with a scale for each output channel, behind a Dequantize.
-// Covers subgraphs, and gives the number of tensors that shrank.
+// Covers subgraphs, and gives the number of tensors that shrank. A target that cannot hold them is an error.
 int64_t compressWeights(Graph& graph, DType stored, const Target& target, const NodeFilter& staysFloat);
 
 struct QuantizationResult {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
 #include "ir/builder.h"
 #include "ir/core_ops.h"
 #include "ops/indexing.h"
@@ -33,10 +34,7 @@ bool compress(Value* weights, Node& firstUser, DType stored, const Target& targe
   Builder b(firstUser);
   Value* restored = b.add(Dequantize(), {b.constant(*small)});
   restored->producer()->input()->name = weights->name;
-  if (target.verdictOn(*restored->producer())) {
-    b.graph().erase(restored->producer());
-    return false;
-  }
+  if (const Verdict refusal = target.verdictOn(*restored->producer())) unsupported("the weights cannot be stored as ", stored, ": ", refusal->reason);
   b.graph().replace(weights, restored);
   return true;
 }

@@ -1,41 +1,26 @@
 // Gives arithmetic one spelling, so that each later pattern needs only one.
 #include <algorithm>
-#include <cmath>
 
-#include "ops/convolution.h"
-#include "ops/linear.h"
-#include "ops/normalization.h"
 #include "ops/support/expr.h"
 #include "rewrite/rule.h"
+#include "rewrite/support/exactness.h"
 
 namespace ferry {
 namespace {
 
-// Whether a value comes from a sum of products, and so carries rounding noise in any runtime. Other floats may hold
-// exact numbers, such as indices on their way to a Floor, where x / 3 and x * (1 / 3) are not the same.
-bool isInexact(const Value* value, int depth = 6) {
-  const Node* node = value->producer();
-  if (!node || depth == 0 || !isFloat(value->dtype())) return false;
-  if (node->is<Conv>() || node->is<ConvTranspose>() || node->is<Dense>() || node->is<MatMul>() || node->is<Normalize>())
-    return true;
-  if (const auto* unary = node->as<Unary>(); unary && unary->kind <= Unary::Round && unary->kind >= Unary::Sign)
-    return false;
-  const auto operands = std::span(node->inputs()).first(std::min<size_t>(node->inputs().size(), 2));
-  return std::ranges::any_of(operands, [&](const Value* input) { return isInexact(input, depth - 1); });
-}
+// Far enough from both ends of float32 that a product or a reciprocal cannot leave it.
+constexpr double mostFactor = 1e18;
+// A larger term may be there to round by, as in (x + 2^23) - 2^23.
+constexpr double mostTerm = 1e3;
 
-// Whether every element, and its reciprocal, is an ordinary number in the constant's own type.
-bool isModerate(const Value* constant) {
-  if (constant->dtype() != DType::Float32 || constant->constant()->count() > 65536) return false;
-  return std::ranges::all_of(constant->constant()->reals(),
-                             [](double value) { return std::abs(value) > 1e-18 && std::abs(value) < 1e18; });
-}
+bool mayRoundOtherwise(const Match& m, const Value* x) { return isNoisy(x) && !feedsThreshold(m.root().output()); }
 
 Rule multiplyInsteadOfDivide() {
   const Capture x, divisor;
   return {"multiply-instead-of-divide", x / constant(divisor), [=](const Match& m, Builder& b) -> Rewritten {
-            if (!isInexact(m[x]) || !isModerate(m[divisor])) return {};
-            return Expr(b, m[x]) * (1 / Expr(b, m[divisor]));
+            if (!mayRoundOtherwise(m, m[x]) || !isWithin(m[divisor], mostFactor)) return {};
+            const Expr factor = 1 / Expr(b, m[divisor]);
+            return isWithin(factor, mostFactor) ? Expr(b, m[x]) * factor : Rewritten();
           }};
 }
 
@@ -50,7 +35,8 @@ Rule mergeConstants(Binary::Kind kind) {
   const Capture x, first, second;
   return {"merge-constants", binary(kind, binary(kind, x, constant(first)), constant(second)),
           [=](const Match& m, Builder& b) -> Rewritten {
-            if (!isInexact(m[x]) || !isModerate(m[first]) || !isModerate(m[second])) return {};
+            const double most = kind == Binary::Add ? mostTerm : mostFactor;
+            if (!mayRoundOtherwise(m, m[x]) || !isWithin(m[first], most) || !isWithin(m[second], most)) return {};
             const Expr both = Expr(b, m[first]).binary(kind, m[second]);
             if (!both->constant() ||
                 both->constant()->count() > std::max(m[first]->constant()->count(), m[second]->constant()->count()))

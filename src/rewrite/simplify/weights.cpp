@@ -8,6 +8,7 @@
 #include "ops/linear.h"
 #include "ops/support/expr.h"
 #include "rewrite/support/activation.h"
+#include "rewrite/support/exactness.h"
 #include "rewrite/support/layers.h"
 
 namespace ferry {
@@ -27,8 +28,7 @@ Value* perChannel(Builder& b, Value* constant, const Value* tensor, int64_t axis
 
 // Shared weights would be stored twice, and half precision has no room for the products.
 bool canScale(const Value* weights, const Value* factors) {
-  if (!weights->constant() || weights->uses().size() > 1 || weights->dtype() != DType::Float32) return false;
-  return std::ranges::all_of(factors->constant()->reals(), [](double factor) { return std::isfinite(factor); });
+  return weights->constant() && weights->uses().size() == 1 && isWithin(factors, highestOf(DType::Float32));
 }
 
 Rule denseInsteadOfMatMul() {
@@ -89,7 +89,8 @@ Rule foldBiasAfter() {
             if (!weightsOf(m[bias]) || (operands.size() > 2 && !(operands[2]->constant() && m[bias]->constant())))
               return {};
             Value* added = perChannel(b, m[bias], m[layer], channelAxisOf(m.node(layer)));
-            if (!added) return {};
+            constexpr double mostMerged = 1e4;  // a larger one would round the first bias away
+            if (!added || (operands.size() > 2 && !(isWithin(added, mostMerged) && isWithin(operands[2], mostMerged)))) return {};
             if (operands.size() > 2)
               operands[2] = Expr(b, operands[2]) + Expr(b, added);
             else
@@ -130,6 +131,7 @@ Rule foldScaleBefore() {
 // layer(x + shift) is layer(x) with the layer's answer to the shift in its bias, unless padding escapes the shift.
 Rule foldShiftBefore() {
   constexpr int64_t mostWeights = 1 << 20;  // they are read once more for this
+  constexpr double mostShift = 8;  // x - mean is exact, but with a large mean W * x - W * mean is all rounding
   const Capture x, shift, weights, bias;
   const Pattern shifted = x + constant(shift);
   return {"fold-shift-before", layerOn(shifted, constant(weights), constant(bias)),
@@ -139,7 +141,7 @@ Rule foldShiftBefore() {
             if (!seesAll || m[x]->type() != layer.input()->type() || m[weights]->constant()->count() > mostWeights)
               return {};
             Value* amounts = alongInputs(b, m[shift], layer);
-            if (!amounts || m[weights]->dtype() != DType::Float32) return {};
+            if (!amounts || !isWithin(amounts, mostShift)) return {};
             const Expr answer =
                 (Expr(b, m[weights]) * Expr(b, amounts)).reduce(Reduce::Sum, sequence(1, m[weights]->rank()), false);
             return b.add(layer.op(), {m[x], m[weights], m[bias] ? answer + Expr(b, m[bias]) : answer});
