@@ -26,7 +26,10 @@ std::string UniqueNames::claim(const std::string& wanted) {
 }
 
 GraphEmitter::GraphEmitter(Graph& graph, const Target& target, const Model& model)
-    : graph_(graph), target_(target), model_(model), sizeComputer_(std::make_unique<SizeComputer>(graph, target, target.sizeType())) {}
+    : graph_(graph),
+      target_(target),
+      model_(model),
+      sizeComputer_(std::make_unique<SizeComputer>(graph, target, target.sizeType())) {}
 
 GraphEmitter::~GraphEmitter() = default;
 
@@ -51,7 +54,8 @@ void GraphEmitter::emitNodes() {
       if (const auto* known = node->as<Sizes>()) {
         SizeComputer wide(graph_, target_, DType::Int64);
         const bool needsWide = known->element == DType::Int64 && std::ranges::any_of(known->elements, hasLargeNumber);
-        graph_.replace(node->output(), computeWith(needsWide ? wide : *sizeComputer_, known->elements, known->element.dtype, known->shape));
+        graph_.replace(node->output(), computeWith(needsWide ? wide : *sizeComputer_, known->elements,
+                                                   known->element.dtype, known->shape));
       } else if (!node->is<ReadSizes>()) {
         emit(*node);
         sizeComputer_->notice(*node);

@@ -25,7 +25,8 @@ Value* quantizedBehind(Value* value) {
 Value* ifFaithful(Builder& b, const std::optional<Constant>& rounded, const Constant& exact, const Element& result) {
   if (!rounded) return nullptr;
   const auto isUnseen = [&](double x, double y) { return std::abs(x - y) <= result.quantization->scales[0] / 2; };
-  const bool isFaithful = std::ranges::equal(rounded->converted(DType::Float64).reals(), exact.converted(DType::Float64).reals(), isUnseen);
+  const bool isFaithful =
+      std::ranges::equal(rounded->converted(DType::Float64).reals(), exact.converted(DType::Float64).reals(), isUnseen);
   return isFaithful ? b.constant(*rounded) : nullptr;
 }
 

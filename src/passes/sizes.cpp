@@ -25,7 +25,8 @@ int64_t saturate(int64_t value, DType dtype) {
 
 }  // namespace
 
-SizeComputer::SizeComputer(Graph& graph, const Target& target, DType type) : graph_(graph), target_(target), type_(type) {
+SizeComputer::SizeComputer(Graph& graph, const Target& target, DType type)
+    : graph_(graph), target_(target), type_(type) {
   for (Value* input : graph.inputs()) notice(input);
 }
 

@@ -44,17 +44,20 @@ TEST(RaiseQuantized, AnOpWithAFloatOperandOrAnotherUserStaysFloat) {
 
 TEST(RaiseQuantized, AConstantThatTheIntegersCannotHoldKeepsItsOpFloat) {
   const auto padWith = [](int fill) {
-    return afterRaising(text("(q: uint8(0.01,0)[3]) { x = Dequantize(q)  f = float32[] {", fill, "}  p = Pad(x, f) before=[1] after=[1]  y = Quantize(p) to=uint8(0.1,128)  return y }"));
+    return afterRaising(text("(q: uint8(0.01,0)[3]) { x = Dequantize(q)  f = float32[] {", fill,
+                             "}  p = Pad(x, f) before=[1] after=[1]  y = Quantize(p) to=uint8(0.1,128)  return y }"));
   };
   EXPECT_THAT(padWith(1), ElementsAre("Pad", "Quantize"));
   EXPECT_THAT(padWith(-5), ElementsAre("Dequantize", "Pad", "Quantize"));
   EXPECT_THAT(afterRaising(R"((q: int8(1,0)[1,2]) {
     w = int8(1,0)[1,2] {0}  bias = float32[1] {0.4}  x = Dequantize(q)  f = Dequantize(w)  d = Dense(x, f, bias)  y = Quantize(d) to=int8(0.01,0)  return y
-  })"), testing::Contains("Dequantize"));
+  })"),
+              testing::Contains("Dequantize"));
 }
 
 TEST(Dequantize, ClipsEachChannelToItsOwnRange) {
-  const auto graph = parseGraph("(x: float32[2]) { q = Quantize(x) to=uint8([1,1],[0,9],0)  y = Dequantize(q)  return y }");
+  const auto graph =
+      parseGraph("(x: float32[2]) { q = Quantize(x) to=uint8([1,1],[0,9],0)  y = Dequantize(q)  return y }");
   dequantize(*graph);
   EXPECT_THAT(run(*graph, {Tensor::ofReals(DType::Float32, {2}, {-1.5})})[0].reals(), ElementsAre(0, -1.5));
 }

@@ -106,7 +106,8 @@ TEST(Simplify, AConstantThatBroadcastsIsNotNeutral) {
 }
 
 TEST(Simplify, ABroadcastFromADynamicAxisIsKept) {
-  EXPECT_THAT(afterSimplifying("(x: float32[n,2]) { zeros = float32[3,2] {0}  y = Max(x, zeros)  return y }"), ElementsAre("Max"));
+  EXPECT_THAT(afterSimplifying("(x: float32[n,2]) { zeros = float32[3,2] {0}  y = Max(x, zeros)  return y }"),
+              ElementsAre("Max"));
 }
 
 TEST(Simplify, NothingIsRoundedOtherwiseWhereThatWouldShow) {
@@ -124,7 +125,8 @@ TEST(Simplify, ABranchStaysWhileOnlyItRevealsASize) {
     k = float32[2] {1}  s = Softmax(k)  zero = float32[] {0}  m = ReduceSum(s) axes=[0] keepsAxes=false  c = Greater(m, zero)
     y = If(c) { return x } { twice = Concat(x, x) return twice }
     return y
-  })"), Contains("If"));
+  })"),
+              Contains("If"));
 }
 
 TEST(Simplify, GeluIsRaisedInAnyGrouping) {

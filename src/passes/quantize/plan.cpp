@@ -154,8 +154,10 @@ class Planner {
   std::optional<QuantizedNode> planOther(const Node& node) {
     std::optional<Element> shared;
     if (sharesScale(node.op())) {
-      const bool padsWithZero = node.is<Pad>() && node.inputs().back()->constant() && node.inputs().back()->constant()->uniformValue() == 0;
-      const bool hasOneSource = !weightsOf(node.input()) && (padsWithZero || std::ranges::count_if(node.inputs(), isReal) == 1);
+      const bool padsWithZero =
+          node.is<Pad>() && node.inputs().back()->constant() && node.inputs().back()->constant()->uniformValue() == 0;
+      const bool hasOneSource =
+          !weightsOf(node.input()) && (padsWithZero || std::ranges::count_if(node.inputs(), isReal) == 1);
       shared = elementOf(hasOneSource ? node.input() : node.output());
     }
     QuantizedNode planned;

@@ -34,7 +34,8 @@ bool compress(Value* weights, Node& firstUser, DType stored, const Target& targe
   Builder b(firstUser);
   Value* restored = b.add(Dequantize(), {b.constant(*small)});
   restored->producer()->input()->name = weights->name;
-  if (const Verdict refusal = target.verdictOn(*restored->producer())) unsupported("the weights cannot be stored as ", stored, ": ", refusal->reason);
+  if (const Verdict refusal = target.verdictOn(*restored->producer()))
+    unsupported("the weights cannot be stored as ", stored, ": ", refusal->reason);
   b.graph().replace(weights, restored);
   return true;
 }

@@ -90,7 +90,8 @@ Rule foldBiasAfter() {
               return {};
             Value* added = perChannel(b, m[bias], m[layer], channelAxisOf(m.node(layer)));
             constexpr double mostMerged = 1e4;  // a larger one would round the first bias away
-            if (!added || (operands.size() > 2 && !(isWithin(added, mostMerged) && isWithin(operands[2], mostMerged)))) return {};
+            if (!added || (operands.size() > 2 && !(isWithin(added, mostMerged) && isWithin(operands[2], mostMerged))))
+              return {};
             if (operands.size() > 2)
               operands[2] = Expr(b, operands[2]) + Expr(b, added);
             else
@@ -131,7 +132,7 @@ Rule foldScaleBefore() {
 // layer(x + shift) is layer(x) with the layer's answer to the shift in its bias, unless padding escapes the shift.
 Rule foldShiftBefore() {
   constexpr int64_t mostWeights = 1 << 20;  // they are read once more for this
-  constexpr double mostShift = 8;  // x - mean is exact, but with a large mean W * x - W * mean is all rounding
+  constexpr double mostShift = 8;           // x - mean is exact, but with a large mean W * x - W * mean is all rounding
   const Capture x, shift, weights, bias;
   const Pattern shifted = x + constant(shift);
   return {"fold-shift-before", layerOn(shifted, constant(weights), constant(bias)),

@@ -26,7 +26,8 @@ bool isNoisyWithin(const Value* value, int steps) {
   const Node* node = value->producer();
   if (!node || steps == 0 || isThreshold(*node)) return false;
   const auto operands = std::span(node->inputs()).first(std::min(node->inputs().size(), mostBranches));
-  return sumsProducts(*node) || std::ranges::any_of(operands, [&](const Value* input) { return isNoisyWithin(input, steps - 1); });
+  return sumsProducts(*node) ||
+         std::ranges::any_of(operands, [&](const Value* input) { return isNoisyWithin(input, steps - 1); });
 }
 
 bool feedsThresholdWithin(const Value* value, int steps) {
@@ -45,7 +46,8 @@ bool feedsThreshold(const Value* value) { return feedsThresholdWithin(value, mos
 
 bool isWithin(const Value* constant, double most) {
   constexpr int64_t mostElements = 1 << 18;
-  if (!constant->constant() || constant->dtype() != DType::Float32 || constant->constant()->count() > mostElements) return false;
+  if (!constant->constant() || constant->dtype() != DType::Float32 || constant->constant()->count() > mostElements)
+    return false;
   return std::ranges::all_of(constant->constant()->reals(), [&](double value) { return std::abs(value) <= most; });
 }
 
