@@ -6,9 +6,23 @@ model.output(model.op("ADD", [x, noise(4)], "AddOptions", fusedActivationFunctio
 path = model.save(ferry)
 """
 
+from types import ModuleType, SimpleNamespace
+
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as tflite_schema
+from circle_schema import circle
+
+# These bindings have a module for each table.
+circle_schema = SimpleNamespace(
+    **{
+        name: member
+        for module in vars(circle).values()
+        if isinstance(module, ModuleType)
+        for name, member in vars(module).items()
+        if not isinstance(member, ModuleType)
+    }
+)
 
 
 class LiteGraph:
@@ -19,6 +33,12 @@ class LiteGraph:
         self.graph = self.schema.SubGraphT()
         self.graph.tensors, self.graph.operators, self.graph.inputs, self.graph.outputs = [], [], [], []
         model.file.subgraphs.append(self.graph)
+
+    def table(self, kind, /, **fields):
+        table = getattr(self.schema, kind + "T")()
+        assert fields.keys() <= vars(table).keys()
+        vars(table).update(fields)
+        return table
 
     def tensor(self, shape=None, dtype="float32", scale=None, zero=0, axis=0, name=None, **fields):
         tensor = self.schema.TensorT()
@@ -59,9 +79,7 @@ class LiteGraph:
         operator.customOptions = custom and list(custom)
         operator.intermediates = intermediates
         if options:
-            table = getattr(self.schema, options + "T")()
-            assert fields.keys() <= vars(table).keys()
-            vars(table).update(fields)
+            table = self.table(options, **fields)
             if hasattr(self.schema.BuiltinOptions, options):
                 operator.builtinOptionsType = getattr(self.schema.BuiltinOptions, options)
                 operator.builtinOptions = table
@@ -75,7 +93,8 @@ class LiteGraph:
         """Makes this graph a signature whose ends have these names."""
 
         def entries(names, tensors):
-            return [self.schema.TensorMapT(name, tensor) for name, tensor in zip(names, tensors, strict=True)]
+            pairs = zip(names, tensors, strict=True)
+            return [self.table("TensorMap", name=name, tensorIndex=tensor) for name, tensor in pairs]
 
         signature = self.schema.SignatureDefT()
         signature.signatureKey, signature.subgraphIndex = key, self.index
@@ -129,12 +148,24 @@ class LiteModel(LiteGraph):
         return ferry.save(self.content(), self.suffix)
 
 
-def parse(result, schema=tflite_schema):
+def parse(result):
     """A converted file as the bindings' objects."""
-    return schema.ModelT.InitFromPackedBuf(result.path.read_bytes(), 0)
+    schema = circle_schema if result.path.suffix == ".circle" else tflite_schema
+    return schema.ModelT.InitFromObj(schema.Model.GetRootAs(result.path.read_bytes()))
 
 
-def op_names(file, subgraph=0, schema=tflite_schema):
-    names = {code: name for name, code in vars(schema.BuiltinOperator).items() if isinstance(code, int)}
-    codes = [file.operatorCodes[operator.opcodeIndex] for operator in file.subgraphs[subgraph].operators]
-    return [code.customCode.decode() if code.customCode else names[code.builtinCode] for code in codes]
+def metadata_of(result):
+    file = parse(result)
+    return {entry.name.decode(): bytes(file.buffers[entry.buffer].data) for entry in file.metadata}
+
+
+def ops_of(result):
+    """The name and version of each operator in the first subgraph."""
+    file = parse(result)
+    names = {code: name for name, code in vars(circle_schema.BuiltinOperator).items() if isinstance(code, int)}
+    codes = [file.operatorCodes[operator.opcodeIndex] for operator in file.subgraphs[0].operators]
+    return [(code.customCode.decode() if code.customCode else names[code.builtinCode], code.version) for code in codes]
+
+
+def op_names(result):
+    return [name for name, _ in ops_of(result)]

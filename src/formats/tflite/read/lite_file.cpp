@@ -89,14 +89,13 @@ SourcePtr LiteFile::elementsOf(const schema::Tensor& tensor, SourcePtr stored) c
 }
 
 // The IR's scales run along one axis, so weights with a scale for each block of a row become floats.
-Constant LiteFile::expandedBlocks(const schema::Tensor& tensor, SourcePtr elements,
-                                  const schema::SubGraph& graph) const {
+Constant LiteFile::expandedBlocks(const schema::Tensor& tensor, const schema::SubGraph& graph) const {
   const schema::BlockwiseQuantization& blocks = *tensor.quantization()->details();
   const schema::Tensor& scaleTensor = *itemAt(graph.tensors(), blocks.scales(), "tensor");
   if (tensor.type() != TensorType::INT4 || blocks.zero_points() >= 0 || !isFloat(dtypeOf(scaleTensor.type())))
     unsupported("the tensor ", stringOf(tensor.name()), " is quantized in blocks, but not as symmetric int4");
   const Constant scales(dtypeOf(scaleTensor.type()), sizesOf(scaleTensor.shape()), buffer(scaleTensor.buffer()));
-  const Constant rows(DType::Int8, {scales.count(), blocks.block_size()}, std::move(elements));
+  const Constant rows(DType::Int8, {scales.count(), blocks.block_size()}, elementsOf(tensor, buffer(tensor.buffer())));
   const auto slab = [rows, scales = scales.reshaped({scales.count()})](int64_t begin, int64_t end) {
     return rows.rows(begin, end)
         .relabelled({DType::Int8, {scales.rows(begin, end).reals()}})
@@ -114,7 +113,7 @@ std::optional<Constant> LiteFile::constantOf(const schema::Tensor& tensor, const
   const Ints shape = sizesOf(tensor.shape());
   const bool hasData = stored->size() > 0 || tensor.sparsity() || contains(shape, 0);
   if (!hasData || element.dtype == DType::Other) return std::nullopt;
-  if (isBlockwise(tensor, dialect)) return expandedBlocks(tensor, elementsOf(tensor, stored), graph);
+  if (isBlockwise(tensor, dialect)) return expandedBlocks(tensor, graph);
   return Constant(element, shape, elementsOf(tensor, stored));
 }
 

@@ -29,7 +29,7 @@ class LiteFile {
  private:
   Element elementOf(const schema::Tensor& tensor) const;
   SourcePtr elementsOf(const schema::Tensor& tensor, SourcePtr stored) const;
-  Constant expandedBlocks(const schema::Tensor& tensor, SourcePtr elements, const schema::SubGraph& graph) const;
+  Constant expandedBlocks(const schema::Tensor& tensor, const schema::SubGraph& graph) const;
 
   std::vector<SourcePtr> buffers_;  // made once, so that the writer sees which tensors share one
 };

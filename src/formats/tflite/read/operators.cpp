@@ -50,7 +50,8 @@ Values translate(const Reading& op, const OperatorReader& reader) {
     invalid("it has ", count, count == 1 ? " input" : " inputs", ", which is too ",
             count < reader.fewestInputs ? "few" : "many");
   Values results = reader.read(op);
-  if (results.size() < op.outputCount()) invalid("it has ", op.outputCount(), " outputs instead of ", results.size());
+  if (results.size() != op.outputCount() && results.size() != op.outputCount() + stateInputsOf(op.code).size())
+    invalid("it cannot have ", op.outputCount(), op.outputCount() == 1 ? " output" : " outputs");
   for (size_t i = 0; i < op.outputCount(); ++i)
     if (op.table->outputs()->Get(i) >= 0)
       results[i] = withDeclaredElement(op.b, results[i], op.file->typeOf(op.outputTensor(i)).element);

@@ -45,7 +45,7 @@ OperatorReaders standardReaders() {
   return all;
 }
 
-// Of the kernels that take an activation, only the recurrent ones apply a TANH: the others silently skip it.
+// Most kernels that are told to apply a TANH silently skip it.
 Expr activated(const Expr& x, schema::Activation activation) {
   const std::optional<Clamp> range = clampOf(activation);
   if (!range) unsupported("runtimes disagree about its fused activation, ", schema::EnumNameActivation(activation));

@@ -127,6 +127,7 @@ class SubgraphReader::Lister {
 
     for (const int64_t index : subgraphsOf(op)) op.subgraphs.push_back(reader_.listNested(index));
     const Ints touched = tensorsTouchedBy(op);
+    for (const int64_t index : touched) tableAt(index);
     const auto isForeign = [&](int64_t index) {
       const std::optional<Type>& type = tensorAt(index).declared;
       return type && type->dtype() == DType::Other && !(pairsComplexNumbers_ && isComplex(index) && isComputed_[index]);

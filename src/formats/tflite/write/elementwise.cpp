@@ -73,11 +73,11 @@ Choice chooseQuantize(const Node& node) {
   const Element& to = node.output()->element();
   // The results that the kernel has for each input.
   TypeSet results = types::quantizedTypes;
-  if (from.isQuantized() && byteSize(from.dtype) == 1) results = types::q8 | types::qu8;
+
   if (from.dtype == DType::Int16) results = types::q8 | types::q16 | types::quantized(DType::Int32);
   if (from.dtype == DType::Int32) results = types::q8 | types::q16;
   const bool isPerAxis = to.quantization->isPerAxis() || (from.isQuantized() && from.quantization->isPerAxis());
-  const bool shiftsInt16 = from.dtype == DType::Int16 && to.dtype != DType::Int8 &&
+  const bool shiftsInt16 = from.dtype == DType::Int16 && to.dtype == DType::Int16 &&
                            (from.quantization->zeroPoints[0] != 0 || to.quantization->zeroPoints[0] != 0);
   if (!(results & typeSetOf(to)) || to.quantization->bits != 0 || (isPerAxis && from.isQuantized()) || shiftsInt16)
     return lacks(Limit::Quantization, text("QUANTIZE from ", from.dtype, " to such ", to.dtype));

@@ -7,6 +7,7 @@
 #include "ops/assembly.h"
 #include "ops/blocks.h"
 #include "ops/indexing.h"
+#include "ops/linear.h"
 #include "ops/random.h"
 #include "ops/shaping.h"
 
@@ -20,6 +21,14 @@ Value* pairsOf(SubgraphWriter& out, const Shape& before, const Shape& after) {
   Shape pairs;
   for (size_t axis = 0; axis < before.size(); ++axis) pairs.insert(pairs.end(), {before[axis], after[axis]});
   return out.sizes(pairs, DType::Int32, Ints{std::ssize(before), 2});
+}
+
+// FULLY_CONNECTED flattens its input by itself, so an integer model that relies on that keeps its operators.
+bool isImplied(const Node& reshape) {
+  const Value* rows = reshape.output();
+  if (!reshape.is<Reshape>() || !rows->isQuantized() || rows->rank() != 2 || rows->uses().size() != 1) return false;
+  const auto [user, slot] = rows->uses()[0];
+  return user && user->is<Dense>() && slot == 0 && user->origin == reshape.origin;
 }
 
 void emitTranspose(SubgraphWriter& out, Code code, const Node& node) {
@@ -182,6 +191,7 @@ constexpr auto spellings = std::to_array<Spelling>({
 }  // namespace
 
 void emitReshape(SubgraphWriter& out, Code code, const Node& node) {
+  if (isImplied(node)) return out.bind(node.output(), out.tensorOf(node.input()));
   // A scalar's shape would be a constant without data, on which onert crashes.
   if (out.file.isForOnert && node.output()->rank() == 0)
     return out.add(SQUEEZE, {node.input()}, schema::CreateSqueezeOptions(out.builder));

@@ -46,8 +46,8 @@ bool computesOnEmptyTensor(const Node& node) {
   const auto isEmpty = [](const Value* value) {
     return value->type().isRanked() && std::ranges::contains(value->shape(), Dim(0));
   };
-  return std::ranges::any_of(node.inputs(), isEmpty) && !node.is<Identity>() && !node.is<Opaque>() &&
-         !node.is<ShapeOf>() && node.subgraphs.empty();
+  return std::ranges::any_of(node.inputs(), isEmpty) && !node.is<Identity>() && !node.is<Reshape>() &&
+         !node.is<Opaque>() && !node.is<ShapeOf>() && node.subgraphs.empty();
 }
 
 // The limits of the format and of LiteRT's kernels, and with `wishes` those of the profile's runtime too.
