@@ -115,6 +115,19 @@ TEST(QuantizedTypes, FloatsAreTheLastResort) {
       (Labels{"Dequantize", "Exp", "Quantize"}));
 }
 
+TEST(QuantizedTypes, ATargetMayAskForFloatsAtOnce) {
+  const auto isUnsigned8 = [](const Node& node) { return node.input()->dtype() == DType::UInt8; };
+  EXPECT_EQ(lowered(quantizedPair, "y = Exp(a) -> uint8(0.03,0)",
+                    refusing("Exp", {Limit::Quantization, "", DType::Other}, isUnsigned8)),
+            (Labels{"Dequantize", "Exp", "Quantize"}));
+}
+
+TEST(QuantizedTypes, WeightsThatMustBeConstantAreExpanded) {
+  const auto judge = refusing("Mul", {Limit::NotConstant}, [](const Node& node) { return !node.input(1)->constant(); });
+  EXPECT_EQ(lowered("x: float32[2]", "w = int8(0.5,1)[2] {4, 5} d = Dequantize(w) y = Mul(x, d)", judge),
+            Labels{"Mul"});
+}
+
 TEST(QuantizedTypes, AnActivationSplitsOffOrVanishes) {
   const auto judge =
       refusing("Add", {Limit::Activation}, [](const Node& node) { return activationOf(node.op()) != Clamp(); });

@@ -28,6 +28,12 @@ TEST(Movement, PadsInEveryMode) {
 TEST(Movement, Repeats) {
   expectDoesWithout({"Tile"}, "y = Tile(x) repeats=[2,1,20]");
   EXPECT_EQ(lowered("x: float32[n,1]", "y = Broadcast(x) shape=[n,3]", without({"Broadcast"})), Labels{"Tile"});
+  const auto onlyFills = [](const Node& node) -> Verdict {
+    return node.inputs().empty() || node.input()->rank() == 0
+               ? Verdict()
+               : without({"Broadcast", "Tile", "Concat", "Gather"})(node);
+  };
+  EXPECT_EQ(lowered("x: float32[n,1]", "y = Broadcast(x) shape=[n,3]", onlyFills), (Labels{"Broadcast", "Mul"}));
 }
 
 TEST(Movement, Slices) {
