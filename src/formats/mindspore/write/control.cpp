@@ -1,6 +1,7 @@
 // Branches and loops. They keep their blocks until the whole program is flattened.
 #include "formats/mindspore/write/spelling.h"
 #include "ir/core_ops.h"
+#include "rewrite/support/loops.h"
 
 namespace ferry::mindspore {
 namespace {
@@ -13,10 +14,17 @@ TensorIndices emitIf(Emitter& e, const Node& node) {
   return e.addControl(std::move(branches));
 }
 
+// Many kernels fail on an empty operand, so a list starts with spare rows.
+Verdict judgeWhile(const Node& node) {
+  return shortVariables(node).empty() ? Verdict() : refusal(Limit::EmptyTensor, "on a list that starts empty");
+}
+
 TensorIndices emitWhile(Emitter& e, const Node& node) {
   TensorIndices operands = e.tensors(node.inputs());
   const TensorIndices variables = e.newTensors(typesOf(node.outputs()));
   Operation loop{fb::Kind::Call, {operands.begin(), operands.begin() + std::ssize(variables)}, variables};
+
+  for (TensorIndex& first : loop.inputs) first = e.detached(first);
   std::ranges::copy(variables, operands.begin());
   for (const auto& subgraph : node.subgraphs) loop.blocks.push_back(e.emitNested(*subgraph, operands));
   return e.addControl(std::move(loop));
@@ -26,7 +34,7 @@ TensorIndices emitWhile(Emitter& e, const Node& node) {
 
 std::vector<Spelling> controlSpellings() {
   return {{&kindOf<If>, unchecked, highestRank, nullptr, emitIf},
-          {&kindOf<While>, unchecked, highestRank, nullptr, emitWhile}};
+          {&kindOf<While>, unchecked, highestRank, judgeWhile, emitWhile}};
 }
 
 }  // namespace ferry::mindspore

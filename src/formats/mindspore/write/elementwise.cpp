@@ -22,14 +22,14 @@ struct Row {
   Function function = Function::None;
 };
 
-// Left out: Round takes halves away from zero in a vector's tail, Rsqrt keeps 12 bits, Reciprocal stops at a zero, and
-// Softplus saturates at 88.
+// Left out: Round takes halves away from zero in a vector's tail, Rsqrt keeps 12 bits, Reciprocal stops the run at a
+// zero and Sqrt at a negative number, and Softplus saturates at 88.
 constexpr auto unaryRows = std::to_array<Row<Unary::Kind>>({
     {Unary::Abs, Kind::Abs, numbers},
     {Unary::Neg, Kind::Neg, numbers},
     {Unary::Floor, Kind::Floor},
     {Unary::Ceil, Kind::Ceil},
-    {Unary::Sqrt, Kind::Sqrt},
+
     {Unary::Square, Kind::Square},
     {Unary::Exp, Kind::ExpFusion},
     {Unary::Log, Kind::Log},

@@ -35,6 +35,8 @@ Emitter::Emitter(Program& program, Graph& graph, const Target& target, const Mod
 
 Block Emitter::emitMain() {
   separateOutputs();
+  if (withSubgraphs(graph()).size() > 1)
+    for (auto& [value, input] : tensors_) input = detached(input);
   emitNodes();
   for (Value* output : graph().outputs())
     block_.results.push_back(output->constant() ? computed(*output->constant()) : tensor(output));
@@ -57,7 +59,7 @@ TensorIndex Emitter::computed(const Constant& given) {
 
 Block Emitter::emitBlock() {
   emitNodes();
-  block_.results = tensors(graph().outputs());
+  for (Value* output : graph().outputs()) block_.results.push_back(detached(tensor(output)));
   return std::move(block_);
 }
 
@@ -140,18 +142,18 @@ TensorIndex Emitter::sizeTensor(const Shape& elements, std::optional<Ints> shape
 
 TensorIndex Emitter::shapeOperand(Value* sizes) {
   if (sizes->constant() || !readsSizesFromData(*node_)) return tensor(sizes);
-  if (!watched_.contains(sizes->id())) watched_[sizes->id()] = watched(sizes);
+  if (!watched_.contains(sizes->id())) watched_[sizes->id()] = watched(tensor(sizes), sizes->shape());
   return watched_[sizes->id()];
 }
 
 // The runtime does not notice when the elements of a shape operand change, and would go on with the old shape. It does
 // notice new shapes. So the copy that this gives descends from tensors whose lengths are the elements' remainders,
 // by moduli that together tell all int32 values apart.
-TensorIndex Emitter::watched(Value* sizes) {
+TensorIndex Emitter::watched(TensorIndex sizes, const Shape& shape) {
   const Ints moduli{1627, 1637, 1657};
-  const int64_t count = elementCount(sizes->shape()).value();
+  const int64_t count = elementCount(shape).value();
   const int64_t total = count * std::ssize(moduli);
-  const TensorIndex column = reshape(tensor(sizes), {count, 1});
+  const TensorIndex column = reshape(sizes, {count, 1});
   const TensorIndex remainders = reshape(add(fb::Kind::FloorMod, {column, sizeTensor(shapeOf(moduli))}), {total});
   const TensorIndex ruler = sizeTensor(shapeOf(sequence(0, moduli.back())));
   TensorIndices marks = addAll({fb::Kind::Split, fb::CreateSplit(out(), total, list(Ints(total, 1)))}, {remainders},
@@ -161,7 +163,7 @@ TensorIndex Emitter::watched(Value* sizes) {
   marks.insert(marks.begin(), column);
   const TensorIndex joined = add(fb::Kind::Concat, marks);
   return reshape(add(fb::Kind::StridedSlice, {joined, sizeTensor({0, 0}), sizeTensor({count, 1}), sizeTensor({1, 1})}),
-                 sizes->shape());
+                 shape);
 }
 
 TensorIndex Emitter::add(Primitive primitive, const TensorIndices& inputs, std::optional<Element> result) {
@@ -186,7 +188,23 @@ TensorIndices Emitter::newTensors(const Types& types) {
   return added;
 }
 
+TensorIndex Emitter::detached(TensorIndex x) {
+  const Type type = program_.tensors[x].type;
+  if (!program_.tensors[x].isModelInput && !program_.tensors[x].constant) return x;
+  TensorIndex copy = x;
+  if (type.dtype() == DType::Int64 || type.element == DType::UInt8)
+    copy = cast(cast(x, type.dtype() == DType::Int64 ? DType::Int32 : DType::Float32), type.dtype());
+  else if (type.rank() > 0)
+    copy = type.dtype() == DType::UInt8 ? transpose(x, type.shape(), sequence(0, type.rank()))
+                                        : add(fb::Kind::Concat, {x});
+  else if (type.dtype() != DType::Int8 && type.dtype() != DType::UInt8)
+    copy = add(fb::Kind::Squeeze, {add(fb::Kind::BroadcastTo, {x, sizeTensor({1})})});
+  program_.tensors[copy].type = type;
+  return copy;
+}
+
 TensorIndex Emitter::reshape(TensorIndex x, const Shape& shape) {
+  x = detached(x);
   // A Reshape to no axes never returns.
   if (shape.empty()) return add(fb::Kind::Squeeze, {x});
   // The runtime deletes a Transpose that keeps its operand's shape, if a Reshape is all that reads it.
@@ -213,11 +231,11 @@ TensorIndex Emitter::scatter(fb::Kind kind, TensorIndex x, TensorIndex indices, 
 TensorIndex Emitter::cast(TensorIndex x, DType to) { return add(fb::Kind::Cast, {x, sizeTensor({codeOf(to)})}, to); }
 
 TensorIndex Emitter::squeeze(TensorIndex x, const Ints& axes) {
-  return add({fb::Kind::Squeeze, fb::CreateAxes(out(), list(axes))}, {x});
+  return add({fb::Kind::Squeeze, fb::CreateAxes(out(), list(axes))}, {detached(x)});
 }
 
 TensorIndex Emitter::unsqueeze(TensorIndex x, const Ints& axes) {
-  return add({fb::Kind::Unsqueeze, fb::CreateAxes(out(), list(axes))}, {x});
+  return add({fb::Kind::Unsqueeze, fb::CreateAxes(out(), list(axes))}, {detached(x)});
 }
 
 }  // namespace ferry::mindspore

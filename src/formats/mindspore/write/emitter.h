@@ -38,6 +38,11 @@ class Emitter final : public GraphEmitter {
   TensorIndices addControl(Operation operation);
   TensorIndices newTensors(const Types& types);
 
+  // A copy of int32 sizes that makes the ops which read it infer their shapes again whenever it changes.
+  TensorIndex watched(TensorIndex sizes, const Shape& shape);
+  // Reshapes and subgraphs take over their operands' memory and free it, which ends badly for the caller's buffer or
+  // the file's. So this copies an input of the model or a constant.
+  TensorIndex detached(TensorIndex x);
   TensorIndex reshape(TensorIndex x, const Shape& shape);
   TensorIndex transpose(TensorIndex x, const Shape& shape, const Ints& permutation);
   // The scatter kernels write into their input, whoever else reads it.
@@ -57,9 +62,9 @@ class Emitter final : public GraphEmitter {
   void bind(const Value* value, TensorIndex tensor);
   Block emitBlock();
   TensorIndex computed(const Constant& constant);
+
   TensorIndex emptyTensor(const Constant& empty);
   TensorIndex shapeOperand(Value* sizes);
-  TensorIndex watched(Value* sizes);
 
   Program& program_;
   const Target& target_;

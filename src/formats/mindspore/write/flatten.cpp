@@ -21,14 +21,24 @@ TensorIndices followedBy(TensorIndices front, const TensorSet& back) {
   return front;
 }
 
+Operation idleReaderOf(Program& program, TensorIndex tensor) {
+  const bool isBool = program.tensors[tensor].type.dtype() == DType::Bool;  // whose Shape crashes
+  const TensorIndex ignored = program.add({"unused", Type::unranked(isBool ? DType::Bool : DType::Int32)});
+  return {isBool ? fb::Kind::LogicalNot : fb::Kind::Shape, {tensor}, {ignored}, "unused"};
+}
+
 // Computing sizes leaves operations behind that nothing reads.
-void dropUnused(Block& block, TensorSet& used) {
+void dropUnused(Program& program, Block& block, TensorSet& used) {
   used.insert(block.results.begin(), block.results.end());
   std::vector<Operation> kept;
   for (auto operation = block.operations.rbegin(); operation != block.operations.rend(); ++operation) {
     if (std::ranges::none_of(operation->outputs, [&](TensorIndex output) { return used.contains(output); })) continue;
+    // With a result that nothing reads, an operation would keep its first shapes for good.
+    for (const TensorIndex output : operation->outputs)
+      if (operation->blocks.empty() && !used.contains(output) && !program.tensors[output].type.isStatic())
+        kept.push_back(idleReaderOf(program, output));
     used.insert(operation->inputs.begin(), operation->inputs.end());
-    for (Block& nested : operation->blocks) dropUnused(nested, used);
+    for (Block& nested : operation->blocks) dropUnused(program, nested, used);
     kept.push_back(std::move(*operation));
   }
   std::ranges::reverse(kept);
@@ -192,13 +202,10 @@ class Flattener {
 
 void flatten(Program& program, const TensorIndices& inputs, Block main) {
   TensorSet used;
-  dropUnused(main, used);
+  dropUnused(program, main, used);
   // A graph that reads none of its inputs never starts.
-  if (std::ranges::none_of(inputs, [&](TensorIndex input) { return used.contains(input); })) {
-    const TensorIndex ignored = program.add({"unused", Type::unranked(DType::Int32)});
-    const bool isBool = program.tensors[inputs[0]].type.dtype() == DType::Bool;
-    main.operations.push_back({isBool ? fb::Kind::LogicalNot : fb::Kind::Shape, {inputs[0]}, {ignored}, "unused"});
-  }
+  if (std::ranges::none_of(inputs, [&](TensorIndex input) { return used.contains(input); }))
+    main.operations.push_back(idleReaderOf(program, inputs[0]));
   program.subgraphs = {{inputs}};
   const auto hasBlocks = [](const Operation& operation) { return !operation.blocks.empty(); };
   const Place end = Flattener(program, std::ranges::any_of(main.operations, hasBlocks)).lay({}, main, {});

@@ -115,6 +115,9 @@ Verdict judgePad(const Node& node) {
   const Pad& op = *node.as<Pad>();
   const Value* x = node.input();
   if (op.mode == Pad::Mode::Edge || op.mode == Pad::Mode::Wrap) return refusal(Limit::Attribute, "in this mode");
+  // Computed amounts are how lists grow, and the kernel overruns an empty operand.
+  if (op.mode == Pad::Mode::Constant && !isStatic(joined(op.before, op.after)))
+    return refusal(Limit::DynamicShape, "with dynamic amounts");
   if (x->isQuantized()) {
     const Constant* fill = op.mode == Pad::Mode::Constant ? node.input(1)->constant() : nullptr;
     if (!fill || fill->uniformValue() != 0 || x->rank() != 4)

@@ -14,6 +14,7 @@ struct ProgramTensor {
   std::string name;
   Type type;  // the runtime infers shapes afresh, so they may be left unknown
   std::optional<Constant> constant;
+  bool isModelInput = false;
 };
 
 struct Primitive {

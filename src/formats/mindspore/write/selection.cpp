@@ -61,7 +61,9 @@ TensorIndices emitBatchedNms(Emitter& e, const Node& node) {
   TensorIndices inputs = e.tensors(node.inputs());
   inputs.insert(inputs.begin() + 2, e.sizeTensor({op.limit}));
   const auto attributes = fb::CreateSuppression(e.out(), op.centred ? 1 : 0);
-  return {e.cast(e.add({Kind::NonMaxSuppression, attributes}, inputs, DType::Int32), DType::Int64)};
+  const TensorIndex found = e.add({Kind::NonMaxSuppression, attributes}, inputs, DType::Int32);
+  // The kernel does not tell the ops after it when the number of boxes changes.
+  return {e.cast(e.add(Kind::Reshape, {found, e.watched(e.add(Kind::Shape, {found}), {2})}), DType::Int64)};
 }
 
 Verdict judgeSuppression(const Node& /*node*/) { return refusal(Limit::Rank, "without a batch"); }
@@ -93,7 +95,10 @@ TensorIndices emitReduce(Emitter& e, const Node& node) {
   static constexpr std::array modes{Sum, Mean, Prod, Min, Max, All};
   const Reduce& op = *node.as<Reduce>();
   if (node.input()->isQuantized()) return {averageImages(e, node)};
-  const TensorIndex x = e.tensor(node.input());
+  TensorIndex x = e.tensor(node.input());
+  // The kernel stops at an empty axis, and a count of what was found is often over one.
+  if (op.kind == Reduce::Sum && node.input()->rank() == 1 && node.input()->dim(0).lowerBound() == 0)
+    x = e.add(Kind::Concat, {x, e.constant(Tensor::zeros(node.input()->element(), {1}))});
   // Along any axis but the last, the float maximum starts from the smallest positive number.
   if (op.kind == Reduce::Max && isFloat(node.input()->dtype()) && op.axes != Ints{node.input()->rank() - 1})
     return {e.add(Kind::Neg, {reduce(e, op, Min, e.add(Kind::Neg, {x}))})};

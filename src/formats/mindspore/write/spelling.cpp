@@ -66,7 +66,7 @@ const Spelling* spellingOf(const Op& op) {
 Verdict judgeNode(const Node& node) {
   const Spelling* spelling = spellingOf(node.op());
   if (!spelling) return missingOp();
-  if (node.is<If>() || node.is<While>()) return {};
+  if (!node.subgraphs.empty()) return spelling->judge ? spelling->judge(node) : Verdict();
   // A Broadcast makes the empty list that a loop fills.
   for (const Value* value : node.is<Broadcast>() ? node.inputs() : operandsAndResults(node))
     if (std::ranges::count(value->shape(), Dim(0)) > 0) return refusal(Limit::EmptyTensor, "on an empty tensor");

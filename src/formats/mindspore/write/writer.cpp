@@ -35,7 +35,8 @@ class MindSporeWriter final : public Writer {
 
     Program program;
     TensorIndices inputs;
-    for (const Value* input : graph.inputs()) inputs.push_back(program.add({input->name, input->type()}));
+    for (const Value* input : graph.inputs())
+      inputs.push_back(program.add({.name = input->name, .type = input->type(), .isModelInput = true}));
     Emitter emitter(program, graph, *this, model, inputs);
 
     flatten(program, inputs, emitter.emitMain());
@@ -115,7 +116,7 @@ std::vector<std::string> writtenOps() {
           "Softmax",
           "SpaceToDepth",
           "Split",
-          "Sqrt",
+
           "Square",
           "SquaredDifference",
           "Squeeze",
