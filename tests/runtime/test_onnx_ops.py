@@ -49,6 +49,8 @@ STANDARD = [
     case("resize-policies", IMAGE, """y1 = Resize<axes=[3,2], keep_aspect_ratio_policy="not_larger">(x, , , size);
          y2 = Resize<axes=[3,2], keep_aspect_ratio_policy="not_smaller", mode="linear">(x, , , size)""", 18, size=[9,
          11]),
+    case("resize-antialias-at-the-edge", IMAGE, 'y = Resize<mode="linear", antialias=1, exclude_outside=1>(x, , s)', 18,
+         s=[1.0, 1.0, 0.5, 0.5]),
     case("backward-slices", IMAGE, "y1 = Slice(x, early, far, axis, step); y2 = Slice(x, step, end, axis, step)",
          early=[-20], far=[-30], end=[2**63 - 1], axis=[3], step=[-2]),
     case("dynamic-movement", "float[n,4,m] x", """y1 = Reshape(x, flat); y2, y3, y4 = Split<axis=2, num_outputs=3>(t);

@@ -222,3 +222,16 @@ def test_int8_values_reach_a_reshape(ferry, opset):
 def test_integer_reciprocal_is_not_merged_into_a_product(ferry):
     model = onnx_model("(int64[3] x) => (int64[3] y) { r = Div(one, x) y = Mul(r, k) }", one=1, k=[8, 8, 8])
     ferry.check(model, "onnx", inputs={"x": np.array([1, -1, 2])}, expected={"y": [8, -8, 0]})
+
+
+def test_declared_sizes_do_not_outlive_a_new_input_shape(ferry):
+    model = onnx_model("(float[2,3,3] x) => (int64[1] y) <float[2] d> { d = Det(x) y = Shape(d) }")
+    ferry.check(model, "onnx", "--input-shape", "5,3,3", inputs={"x": noise(5, 3, 3)}, expected={"y": [5]})
+
+
+@pytest.mark.parametrize("pool", ["MaxPool", "AveragePool"])
+def test_zeros_before_a_pool_stay_zeros(ferry, pool):
+    graph = f"(float[1,1,2,2] x) => (float[1,1,2,2] y) {{ p = Pad(x, pads) y = {pool}<kernel_shape=[3,3]>(p) }}"
+    expected = np.full((1, 1, 2, 2), 0 if pool == "MaxPool" else -4 / 9, np.float32)
+    model = onnx_model(graph, pads=[0, 0, 1, 1, 0, 0, 1, 1])
+    ferry.check(model, "onnx", inputs={"x": np.full((1, 1, 2, 2), -1, np.float32)}, expected={"y": expected})

@@ -31,7 +31,7 @@ struct SourceOp {
   std::vector<std::string> captures;  // the outer tensors that its subgraphs use, which follow its own inputs
   std::map<std::string, Body, std::less<>> bodies;
   bool isInFunction = false;
-  std::vector<std::optional<Type>> declaredResults;
+  Types declaredResults;  // unranked and of type Other where the file does not say
 };
 
 // A node that we can respell, but only as something longer or larger. The ONNX writer emits the original if its opset

@@ -11,6 +11,8 @@
 // Writing is the same walk in reverse: put tickets from `add` in the message, and `serialize` streams the payloads.
 #pragma once
 
+#include <array>
+
 #include "base/source.h"
 
 namespace google::protobuf {

@@ -1,4 +1,5 @@
 // Arithmetic, comparisons, activations and casts.
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 

@@ -65,6 +65,7 @@ AttributeTexts textsOf(const SourceOp& source) {
 struct Context {
   std::shared_ptr<const File> file;
   bool mayKeep;
+  bool changesShapes;  // which makes the declared sizes of results stale
   std::map<std::string, const FunctionProto*> functions;
   int64_t calledNodes = 0;
 };
@@ -202,6 +203,12 @@ class Lister {
     }
   }
 
+  Type declaredResult(TensorId id) const {
+    const Type unknown = Type::unranked(DType::Other);
+    const Type type = id == absent ? unknown : listing_->tensors[id].declared.value_or(unknown);
+    return context_.changesShapes && type.isRanked() ? type.withShape(Shape(type.rank(), Dim::symbol())) : type;
+  }
+
   void addNode(const NodeProto& node) {
     const std::string_view domain = domainOf(node.domain());
     const auto source = std::make_shared<SourceOp>(SourceOp{.file = context_.file,
@@ -215,7 +222,7 @@ class Lister {
     for (const std::string& name : node.output()) {
       const TensorId id = listed.outputs.emplace_back(use(name));
       source->hasOutput.push_back(id != absent);
-      source->declaredResults.push_back(id == absent ? std::nullopt : listing_->tensors[id].declared);
+      source->declaredResults.push_back(declaredResult(id));
     }
     for (const AttributeProto& attribute : node.attribute())
       if (const AttributeProto* resolved = resolve(attribute)) source->attributes[attribute.name()] = resolved;
@@ -239,7 +246,8 @@ class Lister {
 }  // namespace
 
 ListedModel listModel(const ModelFile& source, const ImportOptions& options) {
-  Context context{.file = openFile(source), .mayKeep = options.target == family};
+  Context context{
+      .file = openFile(source), .mayKeep = options.target == family, .changesShapes = !options.inputShapes.empty()};
   const ModelProto& model = context.file->model;
   if (!model.training_info().empty()) unsupported("it holds a training graph, and we convert only for inference");
   for (const FunctionProto& function : model.functions())

@@ -1,6 +1,8 @@
 // What the respelling of one ONNX op works with, and the tables that list those respellings.
 #pragma once
 
+#include <map>
+
 #include "base/error.h"
 #include "formats/onnx/source_op.h"
 #include "ops/support/expr.h"

@@ -101,10 +101,8 @@ Expr resize(const Reading& n) {
         n.choice<Resize::Rounding>("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   else
     op.antialias = n.flag("antialias");
-  if (op.method == Resize::Method::Cubic) {
-    op.cubicCoefficient = n.real("cubic_coeff_a", -0.75);
-    op.excludesOutside = n.flag("exclude_outside");
-  }
+  if (op.method == Resize::Method::Cubic) op.cubicCoefficient = n.real("cubic_coeff_a", -0.75);
+  op.excludesOutside = n.flag("exclude_outside") && (op.method == Resize::Method::Cubic || op.antialias);
   Ints axes = n.ints("axes", sequence(0, n[0]->rank()));
   for (int64_t& axis : axes) axis = resolveAxis(axis, n[0]->rank());
   if (op.coordinates == Resize::Coordinates::CropAndResize) setRegion(n, op, axes);

@@ -15,7 +15,8 @@ using SourceOpPtr = std::shared_ptr<const SourceOp>;
 bool isForTraining(const SourceOp& source) {
   const auto mode = source.attributes.find("training_mode");
   return source.proto->domain().ends_with(".training") || source.op.ends_with("Grad") ||
-         (mode != source.attributes.end() && mode->second->i() != 0);
+         (mode != source.attributes.end() && mode->second->i() != 0) ||
+         (source.op == "BatchNormalization" && std::ranges::count(source.hasOutput, true) > 1);
 }
 
 Values refuseTraining(const Translation& /*t*/) {
@@ -61,7 +62,7 @@ Type withOwnSymbols(const Type& type, const std::function<bool(const Dim&)>& isK
 Values keepOpaque(const Translation& t, const SourceOpPtr& source) {
   Opaque opaque{.family = std::string(family), .code = source->op, .original = source};
   for (size_t i = 0; i < source->hasOutput.size(); ++i) {
-    const Type declared = source->declaredResults[i].value_or(Type::unranked(DType::Other));
+    const Type& declared = source->declaredResults[i];
     if (source->hasOutput[i]) opaque.results.push_back(withOwnSymbols(declared, [](const Dim&) { return false; }));
   }
   return spread(t.b.addAll(opaque, present(t.inputs)), source->hasOutput);

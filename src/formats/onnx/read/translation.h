@@ -2,6 +2,8 @@
 // the node itself.
 #pragma once
 
+#include <functional>
+
 #include "formats/onnx/source_op.h"
 
 namespace ferry::onnx {

@@ -1,6 +1,10 @@
 // What all graphs of one output file share: names, weights, and the model's own fields.
 #pragma once
 
+#include <map>
+#include <set>
+#include <tuple>
+
 #include "formats/emitter.h"
 #include "formats/onnx/file.h"
 

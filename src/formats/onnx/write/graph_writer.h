@@ -1,6 +1,9 @@
 // Writes one graph of the IR into a GraphProto.
 #pragma once
 
+#include <map>
+#include <set>
+
 #include "formats/onnx/write/file_writer.h"
 #include "formats/onnx/write/term.h"
 

@@ -182,9 +182,9 @@ Spelling resize(const Node& node, int64_t opset) {
                         {"coordinate_transformation_mode", mappings.at(static_cast<size_t>(op.coordinates))}};
   if (op.method == Resize::Method::Nearest)
     attributes.push_back({"nearest_mode", roundings.at(static_cast<size_t>(op.rounding))});
-  if (op.method == Resize::Method::Cubic)
-    attributes.insert(attributes.end(),
-                      {{"cubic_coeff_a", op.cubicCoefficient}, {"exclude_outside", op.excludesOutside ? 1 : 0}});
+  if (op.method == Resize::Method::Cubic) attributes.push_back({"cubic_coeff_a", op.cubicCoefficient});
+  if (op.excludesOutside && (op.method == Resize::Method::Cubic || op.antialias))
+    attributes.push_back({"exclude_outside", 1});
   if (op.antialias) attributes.push_back({"antialias", 1});
   std::vector<double> region = op.cropBegin;
   for (size_t axis = 0; axis < op.cropBegin.size(); ++axis) region.push_back(op.cropBegin[axis] + op.cropLength[axis]);
