@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 
 #include "base/error.h"
 
@@ -38,28 +39,35 @@ class RangeSource final : public Source {
   uint64_t size_;
 };
 
+// Small constants lie between the large ones and are read again and again, so one window would not do.
 class BufferedSource final : public Source {
  public:
   explicit BufferedSource(SourcePtr inner) : inner_(std::move(inner)) {}
   uint64_t size() const override { return inner_->size(); }
 
   void read(uint64_t offset, std::span<std::byte> out) const override {
-    if (offset < start_ || offset + out.size() > start_ + window_.size()) {
-      if (out.size() >= windowSize / 2) return inner_->read(offset, out);
-      Bytes next = std::exchange(window_, {});  // a failed read must not leave a half-filled window
-      next.resize(std::min<uint64_t>(windowSize, size() - offset));
-      inner_->read(offset, next);
-      window_ = std::move(next);
-      start_ = offset;
+    if (out.size() >= blockSize) return inner_->read(offset, out);
+    while (!out.empty()) {
+      const auto available = std::span(block(offset / blockSize)).subspan(offset % blockSize);
+      const size_t count = std::min(available.size(), out.size());
+      std::copy_n(available.data(), count, out.data());
+      offset += count;
+      out = out.subspan(count);
     }
-    std::copy_n(window_.data() + (offset - start_), out.size(), out.data());
   }
 
  private:
-  static constexpr size_t windowSize = 32 << 10;
+  const Bytes& block(uint64_t index) const {
+    if (const auto known = blocks_.find(index); known != blocks_.end()) return known->second;
+    if (blocks_.size() == mostBlocks) blocks_.clear();
+    Bytes bytes = readBytes(*inner_, index * blockSize, std::min<uint64_t>(blockSize, size() - (index * blockSize)));
+    return blocks_[index] = std::move(bytes);
+  }
+
+  static constexpr size_t blockSize = 16 << 10;
+  static constexpr size_t mostBlocks = 512;
   SourcePtr inner_;
-  mutable uint64_t start_ = 0;
-  mutable Bytes window_;
+  mutable std::map<uint64_t, Bytes> blocks_;
 };
 
 }  // namespace

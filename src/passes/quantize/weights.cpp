@@ -44,7 +44,7 @@ bool compress(Value* weights, Node& firstUser, DType stored, const Target& targe
 
 void forEachRow(const Constant& weights, const std::function<void(int64_t, std::span<const float>)>& visit) {
   const int64_t count = weights.shape().empty() ? 1 : weights.shape()[0];
-  const SourcePtr bytes = buffered(weights.bytes());
+  const SourcePtr bytes = weights.bytes();
   const Tensor row(DType::Float32, {count == 0 ? 0 : weights.count() / count});
   for (int64_t index = 0; index < count; ++index) {
     bytes->read(index * row.bytes().size(), row.bytes());
