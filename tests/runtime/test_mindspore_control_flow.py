@@ -90,4 +90,4 @@ def test_control_flow(ferry, name, rows):
     sizes = [2, 2, 2] if rows == "2" or "(k)" in graph or ", k)" in graph else [2, 5, 1]
     feeds = [{"x": noise(size, 3, seed=n), "n": np.array(n)} for size, n in zip(sizes, [4, 1, 3], strict=True)]
     written = ferry.check(model, "ms", inputs=feeds)
-    ferry.check(written, "tflite", inputs=feeds)
+    ferry.check(written, "onnx", inputs=feeds)

@@ -1,6 +1,8 @@
 #include "formats/caffe/message.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <utility>
 
 #include "base/error.h"
 #include "base/plan.h"

@@ -1,4 +1,6 @@
 // Layers that rearrange, pick or sum up elements. Indices are floats, like everything in Caffe.
+#include <algorithm>
+
 #include "formats/caffe/layer.h"
 #include "ops/indexing.h"
 

@@ -1,5 +1,7 @@
 // LSTM and RNN. The bottoms are the sequence [steps, batch, ...], markers [steps, batch] that are 0 where a sequence
 // starts, perhaps an input [batch, ...] that is the same at each step, and with `expose_hidden` the first state.
+#include <functional>
+
 #include "formats/caffe/layer.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"

@@ -1,5 +1,6 @@
 // Primitives on one element at a time, and changes of element type.
 #include <cmath>
+#include <utility>
 
 #include "formats/mindspore/data_types.h"
 #include "formats/mindspore/read/reading.h"

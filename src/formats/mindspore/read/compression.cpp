@@ -4,6 +4,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <functional>
 #include <map>
 
 #include "formats/flatbuffer/flatbuffer_file.h"

@@ -1,4 +1,7 @@
 // Primitives on images, which are always [batch, height, width, channels] whatever their `format` says.
+#include <algorithm>
+#include <utility>
+
 #include "formats/mindspore/read/reading.h"
 #include "ops/blocks.h"
 #include "ops/convolution.h"

@@ -1,5 +1,6 @@
 // Primitives that rearrange, join and cut tensors, and those that make them from sizes.
 #include <algorithm>
+#include <functional>
 
 #include "formats/mindspore/data_types.h"
 #include "formats/mindspore/read/reading.h"

@@ -2,6 +2,8 @@
 #include "formats/mindspore/read/reader.h"
 
 #include <algorithm>
+#include <map>
+#include <span>
 
 #include "formats/mindspore/read/flow.h"
 #include "formats/mindspore/read/reading.h"

@@ -1,6 +1,7 @@
 #include "formats/mindspore/write/emitter.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "formats/mindspore/data_types.h"
@@ -57,16 +58,22 @@ TensorIndex Emitter::computed(const Constant& given) {
                 {given.type()})[0];
 }
 
-Block Emitter::emitBlock() {
-  emitNodes();
-  for (Value* output : graph().outputs()) block_.results.push_back(detached(tensor(output)));
-  return std::move(block_);
-}
-
-Block Emitter::emitNested(Graph& subgraph, const TensorIndices& inputs) {
+Block Emitter::emitNested(Graph& subgraph, const TensorIndices& inputs, const Types& results) {
   Emitter nested(program_, subgraph, target_, model_, inputs);
   ++nested.imageOpsAhead_;  // what follows the subgraph is not known there
-  return nested.emitBlock();
+  nested.emitNodes();
+  for (size_t i = 0; i < results.size(); ++i)
+    nested.block_.results.push_back(nested.handedOver(subgraph.outputs()[i], results[i]));
+  return std::move(nested.block_);
+}
+
+// The runtime takes the first shape that it sees while loading for the only one, and folds Shape ops with it. So a
+// static shape that is going to vary passes through a Reshape whose operand has no content yet.
+TensorIndex Emitter::handedOver(Value* value, const Type& receiver) {
+  const TensorIndex x = detached(tensor(value));
+  if (receiver.isStatic() || !value->type().isStatic() || value->rank() == 0) return x;
+  const TensorIndex sizes = sizeTensor(value->shape());
+  return add(fb::Kind::Reshape, {x, add(fb::Kind::Maximum, {sizes, sizes})});
 }
 
 void Emitter::emit(const Node& node) {
@@ -188,6 +195,8 @@ TensorIndices Emitter::newTensors(const Types& types) {
   return added;
 }
 
+// Reshapes and subgraphs take over their operands' memory and free it, which ends badly for the caller's buffer or the
+// file's. So they get a copy of an input of the model, or of a constant.
 TensorIndex Emitter::detached(TensorIndex x) {
   const Type type = program_.tensors[x].type;
   if (!program_.tensors[x].isModelInput && !program_.tensors[x].constant) return x;

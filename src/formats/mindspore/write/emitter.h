@@ -1,6 +1,9 @@
 // Turns the nodes of one graph into a block of primitives.
 #pragma once
 
+#include <map>
+#include <set>
+
 #include "formats/mindspore/write/program.h"
 
 namespace ferry::mindspore {
@@ -17,7 +20,8 @@ class Emitter final : public GraphEmitter {
 
   // Each result is the tensor of an operation of its own.
   Block emitMain();
-  Block emitNested(Graph& subgraph, const TensorIndices& inputs);
+  // `results` are the types of the values that the subgraph's outputs become.
+  Block emitNested(Graph& subgraph, const TensorIndices& inputs, const Types& results);
 
   flatbuffers::FlatBufferBuilder& out() const { return program_.builder; }
   flatbuffers::Offset<flatbuffers::Vector<int64_t>> list(const Ints& values) const {
@@ -40,6 +44,8 @@ class Emitter final : public GraphEmitter {
 
   // A copy of int32 sizes that makes the ops which read it infer their shapes again whenever it changes.
   TensorIndex watched(TensorIndex sizes, const Shape& shape);
+  // A value as the argument for a variable or a result of the type given.
+  TensorIndex handedOver(Value* value, const Type& receiver);
   // Reshapes and subgraphs take over their operands' memory and free it, which ends badly for the caller's buffer or
   // the file's. So this copies an input of the model or a constant.
   TensorIndex detached(TensorIndex x);
@@ -60,9 +66,10 @@ class Emitter final : public GraphEmitter {
 
   void emit(const Node& node) override;
   void bind(const Value* value, TensorIndex tensor);
-  Block emitBlock();
+
   TensorIndex computed(const Constant& constant);
 
+  TensorIndex detached(TensorIndex x);
   TensorIndex emptyTensor(const Constant& empty);
   TensorIndex shapeOperand(Value* sizes);
 

@@ -8,6 +8,8 @@
 // In such a model, shapes are inferred again only on entering a subgraph with arguments of new shapes. So a subgraph
 // also ends after operations that measure data, and their results are passed on to the end of their block.
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "formats/mindspore/write/program.h"
 
@@ -28,17 +30,14 @@ Operation idleReaderOf(Program& program, TensorIndex tensor) {
 }
 
 // Computing sizes leaves operations behind that nothing reads.
-void dropUnused(Program& program, Block& block, TensorSet& used) {
+void dropUnused(Block& block, TensorSet& used) {
   used.insert(block.results.begin(), block.results.end());
   std::vector<Operation> kept;
   for (auto operation = block.operations.rbegin(); operation != block.operations.rend(); ++operation) {
     if (std::ranges::none_of(operation->outputs, [&](TensorIndex output) { return used.contains(output); })) continue;
-    // With a result that nothing reads, an operation would keep its first shapes for good.
-    for (const TensorIndex output : operation->outputs)
-      if (operation->blocks.empty() && !used.contains(output) && !program.tensors[output].type.isStatic())
-        kept.push_back(idleReaderOf(program, output));
+
     used.insert(operation->inputs.begin(), operation->inputs.end());
-    for (Block& nested : operation->blocks) dropUnused(program, nested, used);
+    for (Block& nested : operation->blocks) dropUnused(nested, used);
     kept.push_back(std::move(*operation));
   }
   std::ranges::reverse(kept);
@@ -202,13 +201,20 @@ class Flattener {
 
 void flatten(Program& program, const TensorIndices& inputs, Block main) {
   TensorSet used;
-  dropUnused(program, main, used);
+  dropUnused(main, used);
+  const bool hasControlFlow =
+      std::ranges::any_of(main.operations, [](const Operation& each) { return !each.blocks.empty(); });
+  // Without subgraphs to enter, an operation with a result that nothing reads would keep its first shapes for good.
+  for (size_t i = 0, count = hasControlFlow ? 0 : main.operations.size(); i < count; ++i)
+    for (const TensorIndex output : TensorIndices(main.operations[i].outputs))
+      if (!used.contains(output) && !program.tensors[output].type.isStatic())
+        main.operations.push_back(idleReaderOf(program, output));
   // A graph that reads none of its inputs never starts.
   if (std::ranges::none_of(inputs, [&](TensorIndex input) { return used.contains(input); }))
     main.operations.push_back(idleReaderOf(program, inputs[0]));
   program.subgraphs = {{inputs}};
-  const auto hasBlocks = [](const Operation& operation) { return !operation.blocks.empty(); };
-  const Place end = Flattener(program, std::ranges::any_of(main.operations, hasBlocks)).lay({}, main, {});
+
+  const Place end = Flattener(program, hasControlFlow).lay({}, main, {});
   program.outputs = program.subgraphs[end.subgraph].outputs = end.local(main.results);
 }
 

@@ -1,5 +1,6 @@
 // Ops that rearrange, join and cut tensors, and those that make them from sizes.
 #include <algorithm>
+#include <cstdlib>
 
 #include "formats/mindspore/write/spelling.h"
 #include "ops/assembly.h"

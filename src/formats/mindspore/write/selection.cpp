@@ -1,4 +1,6 @@
 // Ops that pick, place, rank or sum up elements.
+#include <array>
+
 #include "formats/mindspore/write/spelling.h"
 #include "ir/core_ops.h"
 #include "ops/detection.h"

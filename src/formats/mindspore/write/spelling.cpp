@@ -1,6 +1,7 @@
 #include "formats/mindspore/write/spelling.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/core_ops.h"
 #include "ops/shaping.h"

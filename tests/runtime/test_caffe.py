@@ -1,0 +1,134 @@
+"""Caffe has no runtime to install, so the expected numbers are its layers' definitions in NumPy."""
+
+import numpy as np
+import pytest
+from harness import noise
+
+X = noise(2, 4, 5, 5)
+INPUT = 'input: "data" input_dim: 2 input_dim: 4 input_dim: 5 input_dim: 5\n'
+
+
+def varint(value):
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+
+def field(number, content):
+    return varint(number << 3 | 2) + varint(len(content)) + content
+
+
+def save(folder, text, blobs=(), *, old=False):
+    """The weights belong to the layer named "it"."""
+    layer, name, blob = (2, 4, 6) if old else (100, 1, 7)
+    content = field(name, b"it") + b"".join(field(blob, field(5, np.float32(each).tobytes())) for each in blobs)
+    (folder / "net.caffemodel").write_bytes(field(layer, content))
+    (folder / "net.prototxt").write_text(text)
+    return folder / "net.prototxt"
+
+
+def one_layer(kind, parameters=""):
+    return INPUT + f'layer {{ name: "it" type: "{kind}" bottom: "data" top: "out" {parameters} }}'
+
+
+def channels(vector):
+    return vector[:, None, None]
+
+
+W, B, S = noise(6, 2), noise(6), noise(4)
+FULL = noise(3, 100)
+SPREAD = np.einsum("ngchw,gcoij->ngohiwj", X.reshape(2, 2, 2, 5, 5), noise(2, 2, 3, 2, 2)).reshape(2, 6, 10, 10)
+PADDED = np.pad(X, [(0, 0), (0, 0), (1, 0), (1, 0)])
+ENERGY = sum(np.pad(X * X, [(0, 0), (1, 1), (0, 0), (0, 0)])[:, k : k + 4] for k in range(3))
+LAYERS = {
+    "Convolution": (
+        "convolution_param { num_output: 6 kernel_size: 1 group: 2 stride: 2 weight_filler { type: 'msra' } }",
+        [W, B],
+        np.einsum("ngchw,goc->ngohw", X[..., ::2, ::2].reshape(2, 2, 2, 3, 3), W.reshape(2, 3, 2)).reshape(2, 6, 3, 3)
+        + channels(B),
+    ),
+    "Deconvolution": (
+        "convolution_param { num_output: 6 kernel_size: 2 stride: 2 group: 2 bias_term: false }",
+        [noise(2, 2, 3, 2, 2)],
+        SPREAD,
+    ),
+    "InnerProduct": ("inner_product_param { num_output: 3 }", [FULL, B[:3]], X.reshape(2, -1) @ FULL.T + B[:3]),
+    "Pooling": (
+        "pooling_param { pool: AVE kernel_size: 2 stride: 2 pad: 1 }",
+        [],
+        PADDED.reshape(2, 4, 3, 2, 3, 2).mean((3, 5)),
+    ),
+    "LRN": ("lrn_param { local_size: 3 alpha: 0.6 k: 2 }", [], X / (2 + 0.2 * ENERGY) ** 0.75),
+    "BatchNorm": ("", [S, S * S + 1, [2]], (X - channels(S / 2)) / np.sqrt(channels((S * S + 1) / 2) + 1e-5)),
+    "Scale": ("scale_param { bias_term: true }", [S, B[:4]], X * channels(S) + channels(B[:4])),
+    "PReLU": ("", [S], np.where(X > 0, X, X * channels(S))),
+    "Exp": ("exp_param { base: 2 scale: 3 shift: 1 }", [], 2 ** (3 * X + 1)),
+    "MVN": ("", [], (X - X.mean((2, 3), keepdims=True)) / X.std((2, 3), keepdims=True)),
+    "Normalize": (
+        "norm_param { across_spatial: false channel_shared: false }",
+        [S],
+        X / np.linalg.norm(X, axis=1, keepdims=True) * channels(S),
+    ),
+    "Permute": ("permute_param { order: 0 order: 3 }", [], X.transpose(0, 3, 1, 2)),
+    "Reshape": ("reshape_param { axis: 1 shape { dim: 0 dim: -1 } }", [], X.reshape(2, 4, 25)),
+    "Reduction": ("reduction_param { operation: ASUM axis: 2 coeff: 2 }", [], 2 * np.abs(X).sum((2, 3))),
+    "ArgMax": ("argmax_param { axis: 1 }", [], X.argmax(1)[:, None]),
+}
+
+
+@pytest.mark.parametrize("kind", LAYERS)
+def test_layer(ferry, kind):
+    parameters, blobs, expected = LAYERS[kind]
+    model = save(ferry.folder, one_layer(kind, parameters), blobs)
+    result = ferry.check(model, "onnx", inputs={"data": X}, expected={"out": np.float32(expected)})
+    assert not result.report["warnings"]
+
+
+def test_old_layers_in_place_and_by_phase(ferry, target):
+    text = f"""{INPUT}
+        layers {{ name: "it" type: INNER_PRODUCT bottom: "data" top: "out" inner_product_param {{ num_output: 3 }} }}
+        layers {{ name: "relu" type: RELU bottom: "out" top: "out" }}
+        layers {{ name: "loss" type: SOFTMAX_LOSS bottom: "out" top: "loss" include {{ phase: TRAIN }} }}"""
+    weights = save(ferry.folder, text, [FULL, B[:3]], old=True).with_suffix(".caffemodel")
+    expected = np.maximum(X.reshape(2, -1) @ FULL.T + B[:3], 0)
+    ferry.check(weights, target, inputs={"data": X}, expected={"out": expected})
+
+
+def test_lstm_restarts_at_its_markers(ferry):
+    text = """input: "x" input_shape { dim: 4 dim: 2 dim: 3 } input: "goes_on" input_shape { dim: 4 dim: 2 }
+        layer { name: "it" type: "LSTM" bottom: "x" bottom: "goes_on" top: "out" recurrent_param { num_output: 5 } }"""
+    x, goes_on = noise(4, 2, 3), np.float32([[0, 0], [1, 1], [0, 1], [1, 1]])
+    weights, bias, recurrent = noise(20, 3), noise(20), noise(20, 5)
+    hidden, cell, steps = np.zeros((2, 5)), np.zeros((2, 5)), []
+    for step, keep in zip(x, goes_on[..., None], strict=True):
+        gates = step @ weights.T + bias + (keep * hidden) @ recurrent.T
+        enter, forget, show = np.split(1 / (1 + np.exp(-gates[:, :15])), 3, axis=1)
+        cell = keep * forget * cell + enter * np.tanh(gates[:, 15:])
+        steps.append(hidden := show * np.tanh(cell))
+    model = save(ferry.folder, text, [weights, bias, recurrent])
+    ferry.check(model, "onnx", inputs={"x": x, "goes_on": goes_on}, expected={"out": np.float32(steps)})
+
+
+def test_detections(ferry):
+    text = """input: "map" input_shape { dim: 1 dim: 1 dim: 1 dim: 3 } input: "offsets" input_shape { dim: 1 dim: 12 }
+        input: "scores" input_shape { dim: 1 dim: 6 }
+        layer { name: "priors" type: "PriorBox" bottom: "map" bottom: "map" top: "priors"
+                prior_box_param { min_size: 20 img_h: 20 img_w: 30 } }
+        layer { name: "out" type: "DetectionOutput" bottom: "offsets" bottom: "scores" bottom: "priors" top: "out"
+                detection_output_param { num_classes: 2 keep_top_k: 3 code_type: CENTER_SIZE confidence_threshold: 0.1
+                                         nms_param { nms_threshold: 0.3 } } }"""
+    inputs = {
+        "map": noise(1, 1, 1, 3),
+        "offsets": np.zeros((1, 12), np.float32),
+        "scores": np.float32([[0, 0.6, 0, 0.5, 0, 0.9]]),
+    }
+    rows = [[0, 1, 0.9, 0.5, 0, 7 / 6, 1], [0, 1, 0.6, -1 / 6, 0, 0.5, 1], [0] * 7]
+    ferry.check(save(ferry.folder, text), "onnx", inputs=inputs, expected={"out": np.float32([[rows]])})
+
+
+def test_unknown_field_is_a_warning(ferry):
+    result = ferry.convert(save(ferry.folder, one_layer("ReLU", "relu_param { fancy: 1 }")), "onnx")
+    assert "fancy" in str(result.report["warnings"])
+
+
+def test_unknown_layer_and_missing_weights_are_refused(ferry):
+    assert "Axpy" in ferry.refuse(save(ferry.folder, one_layer("Axpy")), "onnx")
+    assert ".caffemodel" in ferry.refuse(save(ferry.folder, one_layer("PReLU")), "onnx")
