@@ -46,9 +46,6 @@ class Emitter final : public GraphEmitter {
   TensorIndex watched(TensorIndex sizes, const Shape& shape);
   // A value as the argument for a variable or a result of the type given.
   TensorIndex handedOver(Value* value, const Type& receiver);
-  // Reshapes and subgraphs take over their operands' memory and free it, which ends badly for the caller's buffer or
-  // the file's. So this copies an input of the model or a constant.
-  TensorIndex detached(TensorIndex x);
   TensorIndex reshape(TensorIndex x, const Shape& shape);
   TensorIndex transpose(TensorIndex x, const Shape& shape, const Ints& permutation);
   // The scatter kernels write into their input, whoever else reads it.
