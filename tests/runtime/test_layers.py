@@ -5,8 +5,9 @@ import itertools
 import numpy as np
 import onnx
 import pytest
-from harness import noise, onnx_model
 from onnx import helper
+
+from harness import noise, onnx_model
 
 
 class Variants:
