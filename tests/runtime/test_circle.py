@@ -139,6 +139,7 @@ ONERT_TRAPS = {
     "five axes": "(float[2,1,3,1,2] x, float[1,2,1,3,1] z) => (float[2,2,3,3,2] y) { y = Max(x, z) }",
     "computed bounds": "(float[5] x, int64[1] at) => (float[?] y) { y = Slice(x, at, far) }",
     "dynamic log softmax": "(float[n,5] x) => (float[n,5] y) { y = LogSoftmax(x) }",
+    "fixed log softmax": "(float[n,3] x) => (float[1,3] y) { top = ReduceMax<axes=[0]>(x) y = LogSoftmax(top) }",
     "dynamic reshape": "(float[n,m,2] x) => (float[n,?] y) { y = Flatten(x) }",
 }
 

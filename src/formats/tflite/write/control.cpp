@@ -4,28 +4,12 @@
 #include "base/error.h"
 #include "formats/tflite/write/spelling.h"
 #include "ir/core_ops.h"
+#include "rewrite/support/loops.h"
 
 namespace ferry::tflite {
 namespace {
 
 using enum Code;
-
-// LiteRT takes a body to keep its shapes if a variable's first axis goes from 0 to 1, unless some tensor in it gets its
-// size while it runs. This adds a tiny one.
-void revealChangingShapes(SubgraphWriter& out) {
-  const auto isDynamic = [](const Value* value) { return value->type().isRanked() && !value->type().isStatic(); };
-  const Graph& body = out.graph();
-  for (size_t i = 0; i < body.outputs().size(); ++i) {
-    const Value* next = body.outputs()[i];
-    if (!isDynamic(body.inputs()[i]) || next->type() == body.inputs()[i]->type()) continue;
-    const Type sizes(DType::Int32, {next->rank()});
-    const TensorIndex shape =
-        out.compute(sizes, SHAPE, {body.inputs()[i]}, schema::CreateShapeOptions(out.builder, TensorType::INT32));
-    const TensorIndex small = out.compute(sizes, MINIMUM, {shape, out.scalar(1)});
-    out.compute({DType::Int32, Shape(next->rank(), Dim::symbol())}, FILL, {small, out.scalar(0)});
-    return;
-  }
-}
 
 // The last `passedOn` inputs are outputs too.
 int32_t writeSubgraph(SubgraphWriter& outer, const Node& node, size_t index, std::string_view role,
@@ -35,7 +19,7 @@ int32_t writeSubgraph(SubgraphWriter& outer, const Node& node, size_t index, std
   out.separateOutputs();
   for (const Value* input : graph.inputs()) out.tensorOf(input);
   out.emitNodes();
-  if (role == "body") revealChangingShapes(out);
+
   OperandList outputs;
   for (const Value* output : graph.outputs()) outputs.emplace_back(out.output(output));
   outputs.insert(outputs.end(), graph.inputs().end() - static_cast<ptrdiff_t>(passedOn), graph.inputs().end());
@@ -46,6 +30,11 @@ void emitIf(SubgraphWriter& out, Code code, const Node& node) {
   const int32_t ifTrue = writeSubgraph(out, node, 0, "then");
   const int32_t ifFalse = writeSubgraph(out, node, 1, "else");
   out.add(code, operandsOf(node.inputs()), schema::CreateIfOptions(out.builder, ifTrue, ifFalse));
+}
+
+Choice chooseWhile(const Node& node) {
+  if (!shortVariables(node).empty()) return lacks(Limit::EmptyTensor, "loop variables that grow from nothing");
+  return WHILE;
 }
 
 // The operator has no captures, so they go round the loop as variables.
@@ -95,7 +84,7 @@ void emitOpaque(SubgraphWriter& out, Code code, const Node& node) {
 
 constexpr auto spellings = std::to_array<Spelling>({
     {&kindOf<If>, always<IF>, emitIf},
-    {&kindOf<While>, always<WHILE>, emitWhile},
+    {&kindOf<While>, chooseWhile, emitWhile},
     {&kindOf<Opaque>, chooseOpaque, emitOpaque},
 });
 

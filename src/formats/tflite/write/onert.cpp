@@ -1,5 +1,4 @@
 // The CPU backend of onert 0.1.0, as measured. Its integer kernels are not listed: quantized nodes keep their form.
-#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -81,10 +80,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {SPLIT, numbers},
     {PAD, f32, 4, 1},
     {PADV2, f32, 4, 1},
-    {DEPTH_TO_SPACE, numbers},
-    {SPACE_TO_DEPTH, f32},
     {SPACE_TO_BATCH_ND, f32, 4, 4},
-    {BATCH_TO_SPACE_ND, f32, 4, 4},
     {GATHER, f32 | i32},
     {ONE_HOT, f32},
 
@@ -97,7 +93,6 @@ constexpr auto kernels = std::to_array<Kernel>({
     {FULLY_CONNECTED, f32, 2, 2},  // it ignores keep_num_dims
     {BATCH_MATMUL, f32, 4},
     {SOFTMAX, f32},
-    {LOG_SOFTMAX, f32},
     {L2_NORMALIZATION, f32, 4},
     {IF, all},
     {WHILE, all},
@@ -113,8 +108,6 @@ Verdict quirks(Code code, const Node& node) {
     return Refusal{Limit::Attribute, "onert cannot drop these axes of an image"};
   return std::nullopt;
 }
-
-bool isDynamic(const Node& node) { return !std::ranges::all_of(typesOf(node.outputs()), &Type::isStatic); }
 
 bool hasTooManyAxes(const Value* value) {
   return value->type().isRanked() && value->rank() > 6 && (value->isInput() || value->isOutput());
@@ -136,9 +129,9 @@ Verdict hazards(Code code, const Node& node) {
   if (code == RESHAPE && (hasTooManyAxes(node.input()) || hasTooManyAxes(node.output())))
     return Refusal{Limit::Op,
                    "onert crashes on an input or output of more than 6 axes; --target one writes it as it is"};
-  const bool trustsDeclaredShape =
-      code == LOG_SOFTMAX || code == DEPTH_TO_SPACE || code == SPACE_TO_DEPTH || code == BATCH_TO_SPACE_ND;
-  if (trustsDeclaredShape && isDynamic(node)) return refuse(Limit::Op, " with dynamic axes");
+  // It never allocates their results once anything upstream has a computed size, even one that is always the same.
+  if (code == LOG_SOFTMAX || code == DEPTH_TO_SPACE || code == SPACE_TO_DEPTH || code == BATCH_TO_SPACE_ND)
+    return refuse(Limit::Op, "");
   const Kernel* kernel = onert.kernelFor(code);
   return kernel && code != CONV_3D ? onert.judgeRanks(*kernel, node) : std::nullopt;
 }
