@@ -23,9 +23,9 @@ struct Bounds {
 // The constant that gives `position` once the axis is long.
 int64_t asConstant(const Dim& position, const Dim& size) {
   constexpr int64_t large = 1 << 20;
-  const auto atLarge = [](const Dim& dim) { return dim.substituted([](const Dim&) { return large; }).value(); };
-  const int64_t fromEnd = atLarge(position - size);
-  return position.isStatic() || atLarge(position) < -fromEnd ? atLarge(position) : fromEnd;
+  const int64_t fromStart = sizeWhenAxesAre(large, position);
+  const int64_t fromEnd = sizeWhenAxesAre(large, position - size);
+  return position.isStatic() || fromStart < -fromEnd ? fromStart : fromEnd;
 }
 
 Bounds boundsAlong(const Node& node, size_t axis) {

@@ -26,8 +26,7 @@ Offset<schema::QuantizationParameters> quantizationTable(StreamedBuilder& builde
 Ints initialSizes(const Shape& shape) {
   Ints sizes;
   for (const Dim& dim : shape) {
-    const int64_t size =
-        dim.isStatic() ? dim.value() : std::max<int64_t>(dim.substituted([](const Dim&) { return 1; }).value(), 1);
+    const int64_t size = dim.isStatic() ? dim.value() : std::max<int64_t>(sizeWhenAxesAre(1, dim), 1);
     if (dim.isStatic() && size > INT32_MAX) unsupported("the shape ", shape, " has a size that exceeds int32");
     sizes.push_back(size > INT32_MAX ? 1 : size);
   }
@@ -49,6 +48,15 @@ Type withoutBits(const Type& type) {
 }  // namespace
 
 OperandList operandsOf(const Values& values) { return {values.begin(), values.end()}; }
+
+int64_t sizeWhenAxesAre(int64_t axis, const Dim& size) {
+  try {
+    return size.substituted([axis](const Dim&) { return axis; }).value();
+  } catch (const Error& error) {
+    if (!error.blamesModel()) throw;
+    return axis;
+  }
+}
 
 SubgraphWriter::SubgraphWriter(FileWriter& file, Graph& graph)
     : GraphEmitter(graph, file.sizeTarget, file.model),

@@ -111,6 +111,9 @@ class SubgraphWriter : public GraphEmitter {
 
 OperandList operandsOf(const Values& values);
 
+// The size if every symbol in it is `axis`. Where the model cannot have such axes, it is `axis` too.
+int64_t sizeWhenAxesAre(int64_t axis, const Dim& size);
+
 // The fields that say the type of a value which only an op that passes through can make or take.
 TensorFields foreignFieldsOf(const Value* value);
 
