@@ -21,7 +21,10 @@ test("each folder includes only those before it", () => {
 test("no code outside formats and api names a format", () => {
   const code = (text) => text.replaceAll(/\/\/.*/g, "");
   const faults = sources
-    .filter(({ layer, text }) => layer < layers.indexOf("formats") && /onnx|tflite|circle|mindspore|tensorflow|caffe/i.test(code(text)))
+    .filter(
+      ({ layer, text }) =>
+        layer < layers.indexOf("formats") && /onnx|tflite|circle|mindspore|tensorflow|caffe/i.test(code(text)),
+    )
     .map(({ path }) => path);
   assert.deepEqual(faults, []);
 });

@@ -8,6 +8,9 @@ import { root } from "./hosts.mjs";
 
 export const singleFile = pathToFileURL(path.join(root, "dist/web/tensorferry.html")).href;
 
+// Stock Firefox cannot emulate these.
+const noEmulation = { colorScheme: null, contrast: null, forcedColors: null, reducedMotion: null };
+
 /** Returns a `test` whose body gets a new page. Outside CI it is skipped, by name, if the browser is not installed. */
 export function pageTests(name) {
   const skip = !browserPaths[name] && !process.env.CI && `${name} is not installed`;
@@ -16,7 +19,11 @@ export function pageTests(name) {
   return (title, body, settings = {}) =>
     test(title, { skip, timeout: 300_000 }, async (t) => {
       browser ??= launch(name);
-      const context = await (await browser).newContext({ viewport: { width: 1440, height: 900 }, ...settings });
+      const context = await (await browser).newContext({
+        viewport: { width: 1440, height: 900 },
+        ...noEmulation,
+        ...settings,
+      });
       t.after(() => context.close());
       const [page, faults] = [await context.newPage(), []];
       page.on("pageerror", (error) => faults.push(error.message));

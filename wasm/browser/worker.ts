@@ -1,35 +1,12 @@
-// The worker that runs one call's wasm. It reads files in slices, so a model need not fit in memory.
+// The worker that runs one call's wasm.
 import { Core, type Plan } from "../shared/core.ts";
-import { fail, toError } from "../shared/error.ts";
+import { toError } from "../shared/error.ts";
 import { bytesFile, type InputFile, type Job, type Located, namedFiles } from "../shared/files.ts";
+import { blobFile } from "./blobs.ts";
 import type { Calls, PostedFiles, Reply, Request } from "./protocol.ts";
 
-declare const FileReaderSync: new () => { readAsArrayBuffer(blob: Blob): ArrayBuffer };
-
-// Each slice and each chunk is a round trip to another process or thread, so they are large.
-const sliceSize = 4 << 20;
+/** Each chunk is a round trip to another thread, so they are large. */
 const chunkSize = 4 << 20;
-
-function readSlice(name: string, blob: Blob, start: number, end: number): Uint8Array {
-  try {
-    const bytes = new Uint8Array(new FileReaderSync().readAsArrayBuffer(blob.slice(start, end)));
-    if (bytes.length === end - start) return bytes;
-  } catch (error) {
-    if (!(error instanceof DOMException)) throw error;
-  }
-  fail("io", `cannot read ${name}: it was changed, moved or removed after it was chosen`);
-}
-
-function blobFile(name: string, blob: Blob): InputFile {
-  return {
-    size: blob.size,
-    read(offset, into) {
-      for (let done = 0; done < into.length; done += sliceSize) {
-        into.set(readSlice(name, blob, offset + done, offset + Math.min(done + sliceSize, into.length)), done);
-      }
-    },
-  };
-}
 
 function open({ files, entry }: Located<PostedFiles>): Located {
   const opened = new Map<string, InputFile>();

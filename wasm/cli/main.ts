@@ -1,4 +1,5 @@
 import path from "node:path";
+import v8 from "node:v8";
 import { version } from "../../package.json";
 import { type Conversion, convert, inspect, ops, verify } from "../node/index.ts";
 import { type ErrorCode, fail, toError } from "../shared/error.ts";
@@ -119,6 +120,9 @@ async function main(words: string[]): Promise<void> {
   }
   await command.run(parseArguments(rest, command));
 }
+
+// The process is short, so only the hottest loops repay the optimising compiler, and most functions never run.
+v8.setFlagsFromString("--wasm-tiering-budget=50000000 --wasm-lazy-validation");
 
 main(process.argv.slice(2)).catch((thrown: unknown) => {
   const error = toError(thrown);

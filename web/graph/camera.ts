@@ -36,7 +36,11 @@ export class Camera {
     this.view.value = { x: width * scale < size.width ? 0 : first.x, y: -margin / scale, scale };
   }
 
-  centre({ x, y }: Point): void {
+  /** Centres a point, unless it can already be seen. */
+  show({ x, y }: Point): void {
+    const { left, right, top, bottom } = this.bounds;
+    const isInside = x > left + 2 * margin && x < right - 2 * margin && y > top + margin && y < bottom - margin;
+    if (isInside && this.view.peek().scale >= 0.6) return;
     const scale = Math.max(this.view.peek().scale, 0.7);
     this.view.value = { x, y: y - this.size.peek().height / 2 / scale, scale };
   }
