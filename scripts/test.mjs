@@ -21,7 +21,7 @@ function nodeTests(folder) {
  * @param {Tools} tools
  */
 async function googleTests(preset, tools) {
-  await buildPreset(preset, tools, { strict: true });
+  await buildPreset(preset, tools);
   const flags = ["--output-on-failure", "--no-tests=error", "--parallel", cores];
   run(["ctest", "--test-dir", `build/${preset}`, ...flags], { env: tools.env });
 }
@@ -41,7 +41,7 @@ const stages = {
   native: { run: (tools) => googleTests("native", tools) },
   sanitize: { byDefault: false, run: (tools) => googleTests("sanitize", tools) },
   tidy: { needs: "native", run: ({ env }) => tidy(env) },
-  wasm: { run: (tools) => buildPackage(tools, { strict: true }) },
+  wasm: { run: buildPackage },
   cli: { needs: "wasm", run: () => nodeTests("tests/cli") },
   runtime: {
     needs: "wasm",

@@ -65,7 +65,6 @@ async function bundlePackage() {
     platform: "node",
     format: "cjs",
     outfile: "dist/cli.cjs",
-    banner: { js: '#!/usr/bin/env node\n"use strict";' },
     define: { "import.meta.dirname": "__dirname" },
     supported: { "dynamic-import": false },
   });

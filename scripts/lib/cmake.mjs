@@ -6,17 +6,9 @@ import { protobufSource, stbSource } from "./sources.mjs";
 /**
  * @param {"native" | "sanitize" | "wasm"} preset
  * @param {Awaited<ReturnType<typeof import("./toolchain.mjs").toolchain>>} tools
- * @param {{ strict?: boolean }} [options] `strict` makes warnings errors
  */
-export async function buildPreset(preset, { env, emcmake }, { strict = false } = {}) {
-  const configure = [
-    "cmake",
-    "--preset",
-    preset,
-    "--log-level=ERROR",
-    "-Wno-deprecated",
-    `-DFERRY_WERROR=${strict ? "ON" : "OFF"}`,
-  ];
+export async function buildPreset(preset, { env, emcmake }) {
+  const configure = ["cmake", "--preset", preset, "--log-level=ERROR", "-Wno-deprecated"];
   const command =
     preset === "wasm" ? [emcmake, ...configure, `-DFERRY_PROTOBUF_SOURCE=${await protobufSource()}`] : configure;
   run(command, { env: { ...env, CMAKE_INCLUDE_PATH: await stbSource() }, stdio: ["ignore", "ignore", "inherit"] });

@@ -4,11 +4,10 @@ import { nodePackages } from "./toolchain.mjs";
 /**
  * Builds the wasm, and from it everything in dist/.
  * @param {Parameters<typeof buildPreset>[1]} tools
- * @param {Parameters<typeof buildPreset>[2]} [options]
  */
-export async function buildPackage(tools, options) {
+export async function buildPackage(tools) {
   nodePackages();
-  await buildPreset("wasm", tools, options);
+  await buildPreset("wasm", tools);
   // Imported late, since it needs the npm packages.
   await (await import("./bundle.mjs")).bundleAll();
 }

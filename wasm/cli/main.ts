@@ -1,3 +1,4 @@
+#!/usr/bin/env node
 import path from "node:path";
 import v8 from "node:v8";
 import { version } from "../../package.json";

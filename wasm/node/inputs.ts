@@ -23,6 +23,7 @@ async function load(name: string, content: Blob | Uint8Array): Promise<[string, 
   return [name, bytesFile(new Uint8Array(buffer))];
 }
 
+/** @internal */
 export class Inputs {
   readonly #disks: DiskFiles[] = [];
 
