@@ -133,7 +133,7 @@ QUANTIZED = [
          w=int8(8, 3), ws=scales(3), wz=int8(3, low=-3, high=3), c=noise(3)),
     case("dynamic-lstm", "float[3,2,4] x", """y = com.microsoft.DynamicQuantizeLSTM<hidden_size=2,
          direction="bidirectional">(
-         x, w, r, , , , , , s, z, t, u)""", tolerance=0.02, w=int8(2, 4, 8), r=int8(2, 2, 8), s=scales(2, 8),
+         x, w, r, , , , , , s, z, t, u)""", w=int8(2, 4, 8), r=int8(2, 2, 8), s=scales(2, 8),
          z=np.zeros((2, 8), np.int8), t=scales(2), u=np.zeros(2, np.int8)),
     case("n-bit-weights", "float[2,3,40] x", """y1 = com.microsoft.MatMulNBits<K=40, N=5, bits=4, block_size=16>(x, w,
          s);

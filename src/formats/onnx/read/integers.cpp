@@ -6,21 +6,24 @@
 #include "formats/packing.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
+#include "ops/recurrent.h"
+#include "ops/support/scan.h"
 
 namespace ferry::onnx {
 namespace {
 
-// The uint8 parameters whose range covers the input and zero.
+// The parameters of uint8 whose range covers the input and zero, both as float32.
 Linear fittedTo(const Expr& x) {
   const Ints axes = sequence(0, x->rank());
   const Expr low = x.reduce(Reduce::Min, axes, false).clip({.max = 0});
   const Expr span = x.reduce(Reduce::Max, axes, false).clip({.min = 0}) - low;
   const Expr scale = span.binary(Binary::Equal, 0.0).select(x.like(1), span / 255);
-  return {scale, (-low / scale).clip({0, 255}).unary(Unary::Round).cast(DType::UInt8)};
+  return {scale, (-low / scale).clip({0, 255}).unary(Unary::Round)};
 }
 
 Values dynamicQuantizeLinear(const Reading& n) {
-  const Linear linear = fittedTo(n[0]);
+  Linear linear = fittedTo(n[0]);
+  linear.zeroPoint = Expr(n.b, linear.zeroPoint).cast(DType::UInt8);
   return {quantized(n[0], linear), linear.scale, linear.zeroPoint};
 }
 
@@ -82,9 +85,66 @@ Expr matMulIntegerToFloat(const Reading& n) {
   return realProduct(n, dequantized(n[0], {n[2], givenOrNull(n, 4), -2}), {n[3], givenOrNull(n, 5), -1}, 6);
 }
 
-Expr dynamicQuantizeMatMul(const Reading& n) {
-  const Linear linear = fittedTo(n[0]);
-  return realProduct(n, dequantized(quantized(n[0], linear), linear), linearAt(n, 2, -1), 4);
+Expr roundedToBytes(const Expr& x) {
+  const Linear linear = fittedTo(x);
+  const Expr scale(x.builder(), linear.scale);
+  const Expr zero(x.builder(), linear.zeroPoint);
+  return (((x / scale).unary(Unary::Round) + zero).clip({0, 255}) - zero) * scale;
+}
+
+Expr dynamicQuantizeMatMul(const Reading& n) { return realProduct(n, roundedToBytes(n[0]), linearAt(n, 2, -1), 4); }
+
+// One direction of a DynamicQuantizeLSTM, which rounds its input, and its hidden state at each step. Gives the last
+// hidden and cell states, then every hidden state.
+Values roundingLstm(const Reading& n, int64_t direction, bool isReversed) {
+  const auto own = [&](size_t index) { return n[index].narrow(0, direction, 1).squeeze({0}); };
+  const auto weights = [&](size_t index, size_t scale) {
+    return dequantized(own(index), {own(scale), own(scale + 1), 1});
+  };
+  const Expr recurrent = weights(2, 10);
+  const Dim size = recurrent->dim(0);
+  Expr projected = roundedToBytes(n[0]).apply(MatMul(), {weights(1, 8)});
+  if (n.has(3)) projected = projected + own(3).reshape({2, -1}).reduce(Reduce::Sum, {0}, false);
+  const Shape state{n[0]->dim(1), size};
+  const auto initial = [&](size_t index) { return n.has(index) ? own(index) : filled(n.b, state, 0); };
+
+  const auto step = [&](Builder& b, Value* index, const Values& states) -> Values {
+    const Expr sums =
+        rowAt(b, projected, index).squeeze({0}) + roundedToBytes({b, states[0]}).apply(MatMul(), {recurrent});
+    const auto gate = [&](int64_t position, Unary::Kind kind) {
+      return sums.narrow(1, size * position, size).unary(kind);
+    };
+    const Expr cell = gate(2, Unary::Sigmoid) * Expr(b, states[1]) + gate(0, Unary::Sigmoid) * gate(3, Unary::Tanh);
+    const Expr hidden = gate(1, Unary::Sigmoid) * cell.unary(Unary::Tanh);
+    if (!n.has(4)) return {hidden, cell, hidden.unsqueeze({0})};
+    const Expr isRunning = Expr(b, n[4]).unsqueeze({1}).binary(Binary::Greater, index);
+    return {isRunning.select(hidden, states[0]), isRunning.select(cell, states[1]),
+            isRunning.select(hidden, hidden.like(0)).unsqueeze({0})};
+  };
+  const Scan scan{.steps = n[0]->dim(0),
+                  .isReversed = isReversed,
+                  .mostUnrolled = 1,
+                  .rows = {Type(DType::Float32, joined({1}, state))}};
+  return addScan(n.b, scan, {initial(5), initial(6)}, step);
+}
+
+Values dynamicQuantizeLstm(const Reading& n) {
+  n.refuseInputs({7});
+  n.refuseFlags({"input_forget"});
+  if (n.has("clip") || n.has("activation_alpha")) unsupported("it clips, or has activations with parameters");
+  const std::vector<std::string> activations = n.strings("activations");
+  for (size_t i = 0; i < activations.size(); ++i)
+    if (activations[i] != (i % 3 == 0 ? "Sigmoid" : "Tanh")) unsupported("it has the activations ", activations);
+  n.keep(Keep::Always);
+  const auto direction = n.choice<Recurrent::Direction>("direction", {"forward", "reverse", "bidirectional"});
+  std::vector<Values> passes{roundingLstm(n, 0, direction == Recurrent::Direction::Reverse)};
+  if (direction == Recurrent::Direction::Both) passes.push_back(roundingLstm(n, 1, true));
+  const auto gathered = [&](size_t slot, int64_t axis) {
+    Values parts;
+    for (const Values& pass : passes) parts.push_back(pass[slot]);
+    return stack(n.b, parts, axis);
+  };
+  return {gathered(2, 1), gathered(0, 0), gathered(1, 0)};
 }
 
 // A constant whose bytes each hold several unsigned integers along the last axis.
@@ -138,6 +198,7 @@ Respellings integerRespellings() {
       {"ConvInteger", convInteger},
       {"DynamicQuantizeLinear", dynamicQuantizeLinear},
       {"MatMulInteger", matMulInteger},
+      {"com.microsoft.DynamicQuantizeLSTM", dynamicQuantizeLstm},
       {"com.microsoft.DynamicQuantizeMatMul", dynamicQuantizeMatMul},
       {"com.microsoft.GatherBlockQuantized", gatherBlockQuantized},
       {"com.microsoft.MatMulIntegerToFloat", matMulIntegerToFloat},

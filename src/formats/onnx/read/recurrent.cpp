@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "formats/onnx/read/quantization.h"
+#include "formats/onnx/read/reading.h"
 #include "formats/onnx/recurrent_functions.h"
 
 namespace ferry::onnx {
@@ -51,23 +51,6 @@ Values recurrent(const Reading& n) {
   return results;
 }
 
-// Its weights are [directions, features, gates * size], with a scale for each direction, and perhaps for each column.
-Values dynamicQuantizeLstm(const Reading& n) {
-  Values inputs = n.inputs();
-  for (const size_t index : {1, 2}) {
-    const Expr weights = n[index].transpose({0, 2, 1});
-    const Shape rows = part(weights->shape(), 0, 2);
-    const auto perRow = [&](const Expr& x) { return x.reshape({rows[0], -1}).broadcast(rows).reshape({-1}); };
-    const Linear linear{perRow(n[6 + (2 * index)]), perRow(n[7 + (2 * index)])};
-    inputs[index] = dequantized(weights.reshape({-1, weights->dim(2)}), linear).reshape(weights->shape());
-  }
-  const Values results = recurrent(n.with(inputs, Recurrent::Lstm));
-  n.keep(Keep::Always);
-  n.warnIfRespelled(
-      "its inputs and states are no longer rounded to 8 bits at each step, so results differ by that noise");
-  return results;
-}
-
 }  // namespace
 
 Respellings recurrentRespellings() {
@@ -75,7 +58,7 @@ Respellings recurrentRespellings() {
       {"GRU", recurrent, Recurrent::Gru},
       {"LSTM", recurrent, Recurrent::Lstm},
       {"RNN", recurrent, Recurrent::Rnn},
-      {"com.microsoft.DynamicQuantizeLSTM", dynamicQuantizeLstm},
+
   };
   return rows;
 }
