@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from harness import noise
 
 X = noise(2, 4, 5, 5)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from harness import noise, onnx_model
 
 COUNTED = """(float[2,3] x, int64 n) => (float[2,3] y) {
@@ -13,7 +14,8 @@ COUNTED = """(float[2,3] x, int64 n) => (float[2,3] y) {
 
 CAPTURES = """(float[2,3] x, int64 n) => (float[2,3] y, float[2,3] before) {
     before = Abs(x)
-    a, z = Loop(n, go, x, x) <body = b(int64 i, bool c, float[2,3] u, float[2,3] v) => (bool d, float[2,3] w, float[2,3] s) {
+    a, z = Loop(n, go, x, x)
+    <body = b(int64 i, bool c, float[2,3] u, float[2,3] v) => (bool d, float[2,3] w, float[2,3] s) {
         d = Identity(c)
         w = Add(v, x)
         s = Identity(u)
@@ -55,9 +57,11 @@ NESTED = """(float[2,3] x, int64 n) => (float[2,3] y) {
 
 BRANCHES = """(float[2,3] x, int64 n) => (float[2,3] y, float[2,3] z) {
     c = Greater(n, one)
-    z = If(c) <then_branch = p() => (float[2,3] r) { r = Identity(k) }, else_branch = o() => (float[2,3] s) { s = Neg(x) }>
+    z = If(c) <then_branch = p() => (float[2,3] r) { r = Identity(k) },
+        else_branch = o() => (float[2,3] s) { s = Neg(x) }>
     d = Not(c)
-    y = If(d) <then_branch = q() => (float[2,3] t) { t = Add(z, k) }, else_branch = m() => (float[2,3] u) { u = Identity(x) }>
+    y = If(d) <then_branch = q() => (float[2,3] t) { t = Add(z, k) },
+        else_branch = m() => (float[2,3] u) { u = Identity(x) }>
 }"""
 
 IN_TURN = """(float[2,3] x, int64 n) => (float[2,3] y, float[2,3] z) {

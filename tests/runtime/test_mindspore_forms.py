@@ -5,6 +5,7 @@ Each result is also read back, so that the reader is held to the same runtime.
 
 import numpy as np
 import pytest
+
 from harness import noise, onnx_model
 
 

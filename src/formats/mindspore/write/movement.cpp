@@ -12,8 +12,13 @@ namespace {
 
 using fb::Kind;
 
+TensorIndices emitCopy(Emitter& e, const Node& node) {
+  return {e.reshape(e.tensor(node.input()), node.input()->shape())};
+}
+
+// Sizes come from the op, since its result's type abbreviates long formulas.
 TensorIndices emitReshape(Emitter& e, const Node& node) {
-  return {e.reshape(e.tensor(node.input()), node.output()->shape())};
+  return {e.reshape(e.tensor(node.input()), node.as<Reshape>()->shape)};
 }
 
 TensorIndices emitTranspose(Emitter& e, const Node& node) {
@@ -21,7 +26,7 @@ TensorIndices emitTranspose(Emitter& e, const Node& node) {
 }
 
 TensorIndices emitBroadcast(Emitter& e, const Node& node) {
-  return {e.add(Kind::BroadcastTo, {e.tensor(node.input()), e.sizeTensor(node.output()->shape())})};
+  return {e.add(Kind::BroadcastTo, {e.tensor(node.input()), e.sizeTensor(node.as<Broadcast>()->shape)})};
 }
 
 TensorIndices emitTile(Emitter& e, const Node& node) {
@@ -78,7 +83,7 @@ TensorIndices emitSlice(Emitter& e, const Node& node) {
     if (count != size) forwards.add(axis, boundWithin(begin, size), boundWithin(end, size), count == 1 ? 1 : step);
   }
   const TensorIndex x = e.tensor(node.input());
-  if (forwards.axes.empty() && reversed.axes.empty()) return emitReshape(e, node);
+  if (forwards.axes.empty() && reversed.axes.empty()) return emitCopy(e, node);
   return {reversed.appliedTo(e, forwards.appliedTo(e, x))};
 }
 
@@ -160,7 +165,7 @@ TensorIndices emitIota(Emitter& e, const Node& node) {
 }
 
 TensorIndices emitRandomUniform(Emitter& e, const Node& node) {
-  const Shape& shape = node.output()->shape();
+  const Shape& shape = node.as<RandomUniform>()->shape;
   const TensorIndex numbers = e.add(Kind::UniformReal, {e.sizeTensor(padded(shape, 1))}, DType::Float32);
   return {shape.empty() ? e.reshape(numbers, {}) : numbers};
 }
@@ -168,7 +173,7 @@ TensorIndices emitRandomUniform(Emitter& e, const Node& node) {
 }  // namespace
 
 std::vector<Spelling> movementSpellings() {
-  return {{&kindOf<Identity>, plain | quantizedAlike, highestRank, nullptr, emitReshape},
+  return {{&kindOf<Identity>, plain | quantizedAlike, highestRank, nullptr, emitCopy},
           {&kindOf<Reshape>, plain | quantizedAlike, highestRank, nullptr, emitReshape},
           {&kindOf<Transpose>, plain | quantizedAlike, 6, nullptr, emitTranspose},
           {&kindOf<Broadcast>, plain, 7, nullptr, emitBroadcast},
