@@ -1,6 +1,5 @@
 // Readers of the operators that pick or place elements by index.
 #include "formats/tflite/detection_options.h"
-
 #include "formats/tflite/read/reading.h"
 #include "ir/core_ops.h"
 #include "ops/detection.h"

@@ -1,4 +1,5 @@
 // Readers of convolutions, matrix products, pooling and resampling.
+#include <array>
 #include <cstring>
 
 #include "formats/tflite/read/reading.h"

@@ -1,5 +1,7 @@
 #include "formats/tflite/read/reading.h"
 
+#include <array>
+
 #include "ops/conversion.h"
 
 namespace ferry::tflite {

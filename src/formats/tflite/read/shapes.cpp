@@ -1,5 +1,6 @@
 // Readers of the operators that rearrange, join, part or make tensors.
 #include <algorithm>
+#include <array>
 
 #include "formats/tflite/read/reading.h"
 #include "ops/blocks.h"

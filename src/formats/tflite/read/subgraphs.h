@@ -1,6 +1,7 @@
 // Lists a file's subgraphs. The file updates variables in place; a listing gives each new value a tensor of its own.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "formats/importer.h"

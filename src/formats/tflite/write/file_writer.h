@@ -1,6 +1,8 @@
 // What the subgraphs of one file share: the builder, the buffers and the operator codes.
 #pragma once
 
+#include <map>
+
 #include "formats/flatbuffer/streamed_builder.h"
 #include "formats/format.h"
 #include "formats/tflite/originals.h"

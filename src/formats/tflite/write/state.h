@@ -2,6 +2,8 @@
 // in place. Any other state is a resource, which operators read and assign and a subgraph of its own initialises.
 #pragma once
 
+#include <map>
+
 #include "formats/tflite/write/subgraph_writer.h"
 
 namespace ferry::tflite {

@@ -1,5 +1,4 @@
 #include "formats/tflite/write/writer.h"
-#include "rewrite/staging.h"
 
 #include <algorithm>
 #include <array>
@@ -11,6 +10,7 @@
 #include "formats/tflite/write/state.h"
 #include "ir/core_ops.h"
 #include "ops/shaping.h"
+#include "rewrite/staging.h"
 
 namespace ferry::tflite {
 namespace {
