@@ -51,6 +51,11 @@ def test_slices_of_dynamic_axes_have_constant_bounds(ferry):
     assert op_names(ferry.check(model, "tflite")) == ["STRIDED_SLICE"]
 
 
+def test_shape_with_a_long_formula(ferry):
+    graph = "(float[6,3] x, int64[1] k) => (float[?,?] y) { s = Concat<axis=0>(k, rest) r = Reshape(x, s) y = Neg(r) }"
+    ferry.check(onnx_model(graph, rest=[-1]), "tflite", inputs={"x": noise(6, 3), "k": np.array([2])})
+
+
 def test_output_that_turns_empty_can_be_fetched(ferry):
     model = onnx_model("(int64[1] n) => (float[?] y) { y = ConstantOfShape(n) }")
     ferry.check(model, "tflite", inputs=[{"n": np.array([size])} for size in (3, 0)])

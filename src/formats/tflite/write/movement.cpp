@@ -162,7 +162,7 @@ void emitShapeOf(SubgraphWriter& out, Code code, const Node& node) {
 
 void emitRandom(SubgraphWriter& out, Code code, const Node& node) {
   // Seeds of zero ask for a fresh one.
-  out.add(code, {out.ints(node.output()->shape())}, schema::CreateRandomOptions(out.builder));
+  out.add(code, {out.ints(node.as<RandomUniform>()->shape)}, schema::CreateRandomOptions(out.builder));
 }
 
 constexpr auto spellings = std::to_array<Spelling>({
@@ -195,7 +195,9 @@ void emitReshape(SubgraphWriter& out, Code code, const Node& node) {
   // A scalar's shape would be a constant without data, on which onert crashes.
   if (out.file.isForOnert && node.output()->rank() == 0)
     return out.add(SQUEEZE, {node.input()}, schema::CreateSqueezeOptions(out.builder));
-  out.add(code, {node.input(), out.newShape(node.output()->shape(), DType::Int32)});
+  // Not the result's shape, where a long formula has become a symbol that only the result itself reveals.
+  const Shape& shape = node.is<Reshape>() ? node.as<Reshape>()->shape : node.input()->shape();
+  out.add(code, {node.input(), out.newShape(shape, DType::Int32)});
 }
 
 std::span<const Spelling> movementSpellings() { return spellings; }

@@ -1,6 +1,7 @@
 #include "formats/tflite/write/spelling.h"
 
 #include "base/text.h"
+#include "ops/pooling.h"
 
 namespace ferry::tflite {
 
@@ -47,10 +48,11 @@ std::optional<schema::Padding> paddingOf(const Window& window, const Ints& kerne
   if (window.same) return schema::Padding::SAME;
   const Shape sizes = spatialSizes(Layout::ChannelsLast, node.input()->shape());
   // Padding that no window reaches does not count, and a last window that is rounded up does.
+  const bool roundsUp = node.is<Pool>() && node.as<Pool>()->roundsUp;
   const auto givesSameWindows = [&](const Window& other) {
     for (size_t axis = 0; axis < kernel.size(); ++axis)
       if (other.padding(axis, sizes[axis], kernel[axis]).first != window.padBefore[axis] ||
-          other.count(axis, sizes[axis], kernel[axis]) != node.output()->shape()[axis + 1])
+          other.count(axis, sizes[axis], kernel[axis]) != window.count(axis, sizes[axis], kernel[axis], roundsUp))
         return false;
     return true;
   };

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "formats/tflite/write/spelling.h"
+#include "ir/kernel.h"
 #include "ops/convolution.h"
 #include "ops/linear.h"
 #include "rewrite/staging.h"
@@ -161,7 +162,7 @@ void emitConvTranspose(SubgraphWriter& out, Code code, const Node& node) {
   const Window& window = node.as<ConvTranspose>()->window;
   const schema::Padding padding = *transposedPaddingOf(node);
   const Operand weights = code == TRANSPOSE_CONV ? Operand(node.input(1)) : out.weights(node.input(1), {1, 2, 3, 0, 4});
-  OperandList inputs{out.ints(node.output()->shape()), weights, node.input()};
+  OperandList inputs{out.ints(inferResults(node.op(), typesOf(node.inputs()))[0].shape()), weights, node.input()};
   if (biasOf(node)) inputs.push_back(biasOperand(out, node));
   if (code == CONV_3D_TRANSPOSE) return out.add(code, inputs, options3D(out, padding, window, node));
   const schema::Activation activation = fusedActivationOf(node);
