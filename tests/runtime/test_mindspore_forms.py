@@ -88,3 +88,13 @@ def test_ends_that_the_runtime_cannot_hold_are_refused(ferry):
 def test_truncated_file_is_refused(ferry):
     written = ferry.convert(onnx_model("(float[2,8] x) => (float[] y) { y = MatMul(x, w) }", w=noise(8, 64)), "ms")
     assert "truncated" in ferry.refuse(ferry.save(written.path.read_bytes()[:-100], "ms"), "onnx")
+
+
+def test_mask_that_selects_nothing(ferry):
+    model = onnx_model(
+        """(float[3,4] x) => (float[] y) {
+            m = Greater(x, two) n = NonZero(m) i = Transpose(n) g = GatherND(x, i)
+            h = Neg(g) y = ScatterND(x, i, h) }""",
+        two=2.0,
+    )
+    ferry.check(model, "ms", inputs=[{"x": noise(3, 4) * factor} for factor in (1, 9, 1)])

@@ -27,6 +27,8 @@ TensorIndices emitGather(Emitter& e, const Node& node) {
 
 Verdict judgeGatherNd(const Node& node) {
   const GatherNd& op = *node.as<GatherNd>();
+  // The kernel stops when there are no indices, as after a mask that selects nothing.
+  if (!node.input(1)->type().isStatic()) return refusal(Limit::DynamicShape, "with a dynamic number of indices");
   return op.batchAxes > 0 ? checkUnbatched(op.batchAxes) : checkWrapping(op.wraps);
 }
 
