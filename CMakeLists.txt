@@ -38,6 +38,8 @@ foreach(module IN LISTS modules)
 endforeach()
 
 if(EMSCRIPTEN)
+  # Emscripten maps this to the same 128-bit SIMD, and Eigen then broadcasts by loading instead of by shuffling.
+  set_property(SOURCE src/ops/kernels/matrix_kernel.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx)
   add_subdirectory(wasm)
 else()
   enable_testing()

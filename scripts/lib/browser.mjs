@@ -14,12 +14,13 @@ export const browserPaths = {
 /**
  * Neither browser can look up a name, so only this machine's address is within reach.
  * @param {keyof typeof browserPaths} name
+ * @param {string} [downloadsPath]
  */
-export function launch(name) {
-  const executablePath = browserPaths[name];
+export function launch(name, downloadsPath) {
+  const options = { executablePath: browserPaths[name], downloadsPath };
   return name === "chromium"
-    ? chromium.launch({ executablePath, args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] })
-    : firefox.launch({ executablePath, channel: "moz-firefox", firefoxUserPrefs: { "network.dns.disabled": true } });
+    ? chromium.launch({ ...options, args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] })
+    : firefox.launch({ ...options, channel: "moz-firefox", firefoxUserPrefs: { "network.dns.disabled": true } });
 }
 
 /** Starts `tensorferry serve`. */

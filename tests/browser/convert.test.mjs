@@ -2,11 +2,12 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { makeZip } from "client-zip";
 import { unzipRaw } from "unzipit";
 import { convertOnPage, openModel, serveSite } from "../../scripts/lib/browser.mjs";
 import { convolutions } from "../../scripts/models/convolutions.mjs";
-import { assertSameBytes, converted, example, largeModel, place } from "../support/hosts.mjs";
+import { assertSameBytes, converted, example, largeModel, newFolder, place } from "../support/hosts.mjs";
 import { pageTests, singleFile } from "../support/page.mjs";
 
 const test = pageTests("chromium");
@@ -121,13 +122,19 @@ test("a result past 2 GB streams to disk, as one zip of its files", async (page)
   assert.ok(entries[1].size >= fs.statSync(files[1]).size);
 });
 
-pageTests("firefox")("Firefox converts the example, from the site and from file://", async (page, t) => {
+// Playwright gets no event for a blob that stock Firefox downloads, so this test watches the folder.
+const downloads = newFolder();
+pageTests("firefox", downloads)("Firefox converts the example, from the site and from file://", async (page, t) => {
   const { address, stop } = await serveSite();
   t.after(stop);
-  for (const place of [address, singleFile]) {
-    await page.goto(place);
+  const [saved, expected] = [path.join(downloads, "classifier.tflite"), converted(example, "tflite")];
+  for (const start of [address, singleFile]) {
+    await page.goto(start);
     await page.getByRole("button", { name: "Try the example" }).click();
-    await page.locator(".pane .box").first().waitFor();
-    await assertConvertsLikeCli(page, example, "tflite");
+    await page.getByRole("button", { name: "Convert and save" }).click();
+    await page.getByRole("region", { name: "Result graph" }).locator(".box").first().waitFor();
+    while (!fs.statSync(saved, { throwIfNoEntry: false })?.size) await setTimeout(100, null, { signal: t.signal });
+    assertSameBytes(saved, expected);
+    fs.rmSync(saved);
   }
 });

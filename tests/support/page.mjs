@@ -8,20 +8,16 @@ import { root } from "./hosts.mjs";
 
 export const singleFile = pathToFileURL(path.join(root, "dist/web/tensorferry.html")).href;
 
-// Stock Firefox cannot emulate these.
-const noEmulation = { colorScheme: null, contrast: null, forcedColors: null, reducedMotion: null };
-
 /** Returns a `test` whose body gets a new page. Outside CI it is skipped, by name, if the browser is not installed. */
-export function pageTests(name) {
+export function pageTests(name, downloads) {
   const skip = !browserPaths[name] && !process.env.CI && `${name} is not installed`;
   let browser;
   after(async () => (await browser)?.close());
   return (title, body, settings = {}) =>
     test(title, { skip, timeout: 300_000 }, async (t) => {
-      browser ??= launch(name);
+      browser ??= launch(name, downloads);
       const context = await (await browser).newContext({
         viewport: { width: 1440, height: 900 },
-        ...noEmulation,
         ...settings,
       });
       t.after(() => context.close());

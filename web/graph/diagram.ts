@@ -42,7 +42,8 @@ export function diagramOf({ inputs, outputs, nodes, values }: Graph): Diagram {
   const end = (value: number) => box("value", value, values[value]?.name || "(unnamed)");
   const parts = [
     ...inputs.map((value) => ({ box: end(value), takes: [], makes: [value] })),
-    ...nodes.map(({ op, subgraphs, inputs: takes, outputs: makes }, index) => {
+    ...nodes.flatMap(({ op, subgraphs, inputs: takes, outputs: makes }, index) => {
+      if (takes.length === 0 && /^const/i.test(op)) return [];
       return { box: box("node", index, subgraphs.length > 0 ? `${op} ▸` : op), takes, makes };
     }),
     ...outputs.map((value) => ({ box: end(value), takes: [value], makes: [] })),

@@ -17,6 +17,9 @@ interface Props extends Drawn {
   marksOf(kind: Box["kind"], index: number): string;
 }
 
+/** Longer arrows may pass behind boxes, so they are drawn faintly. */
+const longArrow = 1000;
+
 /** Colours by what an op does, whichever format spells it. */
 const families: [string, RegExp][] = [
   ["layer", /conv|matmul|gemm|fully|fullconn|innerproduct|dense|lstm|gru|rnn|attention|einsum/i],
@@ -56,8 +59,9 @@ export function Drawing({ graph, diagram, layout, camera, marksOf }: Props) {
   const arrows = diagram.arrows.flatMap(({ value }, index) => {
     const curve = curves[index];
     if (!curve || !isVisible(curve.left, curve.right, curve.top, curve.bottom)) return [];
+    const classes = `arrow ${curve.bottom - curve.top > longArrow ? "long" : ""} ${marksOf("value", value)}`;
     return (
-      <g key={index} class={`arrow ${marksOf("value", value)}`} data-kind="value" data-index={value}>
+      <g key={index} class={classes} data-kind="value" data-index={value}>
         {isReadable && <path class="reach" d={curve.path} />}
         <path d={curve.path} marker-end={isReadable ? "url(#arrowhead)" : undefined} />
       </g>
