@@ -196,6 +196,4 @@ export interface FormatOps {
   reads: string[];
   /** `null` for a format that is only read. */
   writes: string[] | null;
-  /** The values that the `target` option takes for this format. */
-  profiles?: { name: string; about: string }[];
 }

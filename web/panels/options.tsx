@@ -1,6 +1,6 @@
 // The options, as a form that holds only what applies to this model and format.
 import type { Inspection, ModelOptions, Tensor } from "tensorferry";
-import { format, formatOptions, formats, options, original, setOptions, withChanges } from "../state/model.ts";
+import { format, formatOptions, options, original, setOptions, withChanges } from "../state/model.ts";
 import { Group } from "./common.tsx";
 import { Choice, type Choices, Field, NumberInput, Picked } from "./fields.tsx";
 
@@ -92,18 +92,16 @@ function FormatFields() {
   const set = (changes: ModelOptions) => {
     formatOptions.value = { ...formatOptions.value, [to]: withChanges(chosen, changes) };
   };
-  const profiles = formats.value.value?.find(({ name }) => name === to)?.profiles ?? [];
-  const choices = profiles.map(({ name, about }): [string, string] => [name, `${name}: ${about}`]);
   return (
     <>
-      {choices.length > 0 && (
-        <Choice
-          label="Device profile"
-          value={chosen?.target}
-          choices={[["", "Default"], ...choices]}
-          onChange={(target) => set({ target })}
+      <Field label="Target profile">
+        <input
+          type="text"
+          placeholder="default"
+          value={chosen?.target ?? ""}
+          onInput={({ currentTarget }) => set({ target: currentTarget.value })}
         />
-      )}
+      </Field>
       {to === "onnx" && (
         <Field label="Opset">
           <NumberInput
@@ -157,7 +155,6 @@ export function Options() {
           onChange={(to) => setOptions({ ioLayout: to })}
         />
       )}
-      <FormatFields />
       {isQuantized && (
         <Field label="Dequantize to float">
           <input
@@ -174,6 +171,7 @@ export function Options() {
       <details>
         <summary>More options</summary>
         <Choice label="Variables" value={state} choices={states} onChange={(to) => setOptions({ state: to })} />
+        <FormatFields />
         <Renames model={model} />
         <p class="muted">To cut the model, click a tensor in the source graph.</p>
       </details>
