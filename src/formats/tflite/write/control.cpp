@@ -29,7 +29,7 @@ int32_t writeSubgraph(SubgraphWriter& outer, const Node& node, size_t index, std
 void emitIf(SubgraphWriter& out, Code code, const Node& node) {
   const int32_t ifTrue = writeSubgraph(out, node, 0, "then");
   const int32_t ifFalse = writeSubgraph(out, node, 1, "else");
-  out.add(code, operandsOf(node.inputs()), schema::CreateIfOptions(out.builder, ifTrue, ifFalse));
+  out.add(code, out.arguments(node.inputs()), schema::CreateIfOptions(out.builder, ifTrue, ifFalse));
 }
 
 Choice chooseWhile(const Node& node) {
@@ -45,7 +45,7 @@ void emitWhile(SubgraphWriter& out, Code code, const Node& node) {
   OperandList outputs = operandsOf(node.outputs());
   for (size_t slot = variables; slot < node.inputs().size(); ++slot)
     outputs.emplace_back(out.temporary(node.input(slot)->type()));
-  out.add(code, operandsOf(node.inputs()), outputs, schema::CreateWhileOptions(out.builder, condition, body));
+  out.add(code, out.arguments(node.inputs()), outputs, schema::CreateWhileOptions(out.builder, condition, body));
 }
 
 const OriginalOp* originalOf(const Node* node) {

@@ -33,6 +33,9 @@ Ints initialSizes(const Shape& shape) {
   return sizes;
 }
 
+// With a CAST to its own type, which needs no shape.
+bool canCopy(const Value* value) { return (liteRt.kernelFor(Code::CAST)->types & typeSetOf(value->element())) != 0; }
+
 bool isInt4(const Element& element) {
   return element.dtype == DType::Int8 && element.isQuantized() && element.quantization->bits == 4;
 }
@@ -73,7 +76,7 @@ TensorIndex SubgraphWriter::input(const Value* value, const std::string& name) {
 // onert reuses the memory of an output once the last operator has read it, and a SLICE needs the -1 that an output
 // lacks there. LiteRT's Python API cannot fetch an empty output from an operator that finds its size while it runs.
 bool SubgraphWriter::needsCopy(const Value* output) {
-  if (output->isQuantized() || !(liteRt.kernelFor(Code::CAST)->types & typeSetOf(output->element()))) return false;
+  if (!canCopy(output)) return false;
   if (file.isForOnert && (entryOf(output).isRead || (output->producedBy<Slice>() && !output->type().isStatic())))
     return true;
   const Node& producer = *output->producer();
@@ -90,6 +93,15 @@ TensorIndex SubgraphWriter::output(const Value* value, const std::string& name) 
 
   if (!name.empty()) entryOf(index).name = name;
   return index;
+}
+
+// In onert a reshaped tensor shares its source's memory, and a subgraph then reads something else.
+OperandList SubgraphWriter::arguments(const Values& values) {
+  OperandList operands = operandsOf(values);
+  for (Operand& operand : operands)
+    if (file.isForOnert && entryOf(operand).isReshaped && canCopy(operand.value))
+      operand = compute(operand.value->type(), Code::CAST, {operand});
+  return operands;
 }
 
 void SubgraphWriter::bind(const Value* value, TensorIndex index) {
@@ -175,6 +187,7 @@ void SubgraphWriter::add(Code code, const OperandList& inputs, const OperandList
     types.push_back(entryOf(input).type);
   }
   if (code == Code::SLICE) entryOf(outputs[0]).showsDynamicAxes = true;
+  if (code == Code::RESHAPE || code == Code::SQUEEZE) entryOf(outputs[0]).isReshaped = true;
   const bool keepsVersion = outputs.empty() || (node_ && node_->is<Opaque>());
   const int version =
       std::max(options.version, keepsVersion ? 1 : lowestVersion(code, types, entryOf(outputs[0]).type));

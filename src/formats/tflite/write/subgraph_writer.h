@@ -48,6 +48,8 @@ class SubgraphWriter : public GraphEmitter {
   // are emitted, and outputs after.
   TensorIndex input(const Value* value, const std::string& name);
   TensorIndex output(const Value* value, const std::string& name = {});
+  // The tensors to hand to a branch or a loop.
+  OperandList arguments(const Values& values);
   void reserveName(const std::string& name) { names_.reserve(name); }
   // Lets a tensor that exists stand for the value.
   void bind(const Value* value, TensorIndex index);
@@ -92,6 +94,7 @@ class SubgraphWriter : public GraphEmitter {
     // and so does the result of a SLICE, whose declared shape LiteRT would otherwise trust.
     bool showsDynamicAxes = false;
     bool isRead = false;
+    bool isReshaped = false;
   };
 
   TensorEntry& entryOf(const Operand& operand) { return tensors_[static_cast<size_t>(tensorOf(operand))]; }
