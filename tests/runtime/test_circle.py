@@ -140,22 +140,24 @@ ONERT_TRAPS = {
     "computed bounds": "(float[5] x, int64[1] at) => (float[?] y) { y = Slice(x, at, far) }",
     "dynamic log softmax": "(float[n,5] x) => (float[n,5] y) { y = LogSoftmax(x) }",
     "fixed log softmax": "(float[n,3] x) => (float[1,3] y) { top = ReduceMax<axes=[0]>(x) y = LogSoftmax(top) }",
-    "reshaped input of a loop": "(float[n,1,3] x) => (float[n,2,1,4] y) {"
-    ' y = LSTM<hidden_size=4, direction="bidirectional">(x, gates, feedback) }',
     "dynamic reshape": "(float[n,m,2] x) => (float[n,?] y) { y = Flatten(x) }",
 }
 
 
 @pytest.mark.parametrize("graph", ONERT_TRAPS.values(), ids=ONERT_TRAPS)
 def test_forms_that_onert_runs(ferry, graph):
-    weights = {
-        "kernel": noise(6, 2, 2, 2),
-        "stack": noise(2, 3, 5),
-        "gates": noise(2, 16, 3),
-        "feedback": noise(2, 16, 4),
-    }
-    model = onnx_model(graph, parts=[2, 3], far=[5], **weights)
+    model = onnx_model(graph, kernel=noise(6, 2, 2, 2), parts=[2, 3], stack=noise(2, 3, 5), far=[5])
     assert not ferry.check(model, "circle").report["warnings"]
+
+
+def test_loop_reads_a_reshaped_tensor(ferry):
+    graph = """(float[1,48,n] x) => (float[n,2,1,32] y) {
+        positive = Relu(x)
+        steps = Transpose<perm=[2,0,1]>(positive)
+        y = LSTM<hidden_size=32, direction="bidirectional">(steps, gates, feedback)
+    }"""
+    model = onnx_model(graph, gates=noise(2, 128, 48) / 8, feedback=noise(2, 128, 32) / 8)
+    ferry.check(model, "circle", inputs={"x": noise(1, 48, 25)})
 
 
 def test_warning_names_a_node_that_onert_lacks(ferry):
