@@ -157,7 +157,13 @@ def test_loop_reads_a_reshaped_tensor(ferry):
         y = LSTM<hidden_size=32, direction="bidirectional">(steps, gates, feedback)
     }"""
     model = onnx_model(graph, gates=noise(2, 128, 48) / 8, feedback=noise(2, 128, 32) / 8)
-    ferry.check(model, "circle", inputs={"x": noise(1, 48, 25)})
+    result = ferry.check(model, "circle", inputs={"x": noise(1, 48, 25)})
+    # Whether shared memory does harm depends on onert's memory plan, so the form is checked too.
+    operators = list(zip(op_names(result), parse(result).subgraphs[0].operators, strict=True))
+    reshaped = {operator.outputs[0] for name, operator in operators if name in ("RESHAPE", "SQUEEZE")}
+    arguments = {tensor for name, operator in operators if name == "WHILE" for tensor in operator.inputs}
+    assert arguments
+    assert not arguments & reshaped
 
 
 def test_warning_names_a_node_that_onert_lacks(ferry):
