@@ -87,6 +87,11 @@ Model importWithLayouts(ListedModel& listed, const Options& options) {
 
 Model load(ListedModel& listed, const Options& options) {
   Model model = importWithLayouts(listed, options);
+  const bool changesEnds = !options.ioLayouts.empty() || !options.import.inputs.empty() ||
+                           !options.import.outputs.empty() || options.quantize.ioType || options.dequantize;
+  if (changesEnds && !model.annotations.metadata.empty())
+    model.annotations.warnings.emplace_back(
+        "any metadata that is carried over still describes the source's inputs and outputs");
   for (const Signature& signature : model.signatures) {
     Graph& graph = *signature.graph;
     simplify(graph);

@@ -1,4 +1,4 @@
-// Random numbers, fresh at every run. They have no kernel, so nothing folds them.
+// Random numbers, fresh at every run. They have no kernel, so nothing folds or merges them.
 #pragma once
 
 #include "ir/op.h"
@@ -9,9 +9,8 @@ namespace ferry {
 struct RandomUniform {
   static constexpr std::string_view name = "RandomUniform";
   Shape shape;
-  int64_t stream = 0;  // tells independent draws apart, so that they are not taken for duplicates
 
-  void fields(Fields& field);
+  void fields(Fields& field) { field("shape", shape); }
   Type infer(Operands /*operands*/) const { return {DType::Float32, shape}; }
 };
 

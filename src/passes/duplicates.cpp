@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "ir/core_ops.h"
 
 namespace ferry {
 namespace {
@@ -21,7 +20,8 @@ class Merger {
     for (Node* node : graph_.nodes()) {
       for (Value* input : Values(node->inputs())) mergeConstant(input->current());
       for (const auto& subgraph : node->subgraphs) changed |= Merger(*subgraph).merge();
-      if (node->subgraphs.empty() && !node->is<Opaque>()) changed |= mergeNode(*node);
+      // An op that we cannot compute, such as a random one, may give another result each time.
+      if (node->op().hasKernel() || node->op().kind().decompose) changed |= mergeNode(*node);
     }
     return changed;
   }

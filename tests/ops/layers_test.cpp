@@ -66,14 +66,16 @@ TEST(Pool, DropsAWindowThatStartsInThePadding) {
 }
 
 TEST(MatMul, BroadcastsAndTransposes) {
-  expectResult("a = float32[2,2,1] {1,2,3,4}  b = float32[2,2] {1,10,100,1000} "
-               "y = MatMul(a, b) transposeA=true transposeB=true  return y",
-               {2, 1, 2}, {21, 2100, 43, 4300});
+  expectResult(
+      "a = float32[2,2,1] {1,2,3,4}  b = float32[2,2] {1,10,100,1000} "
+      "y = MatMul(a, b) transposeA=true transposeB=true  return y",
+      {2, 1, 2}, {21, 2100, 43, 4300});
   expectResult("a = int32[1,2] {16777217,-1}  b = int32[2,2,1] {1,0,2,5}  y = MatMul(a, b)  return y", {2, 1, 1},
                {16777217, 33554429});
-  expectResult("x = float32[2] {1,2}  w = float32[2,2] {1,1,-1,-1}  b = float32[2] {1,1} "
-               "y = Dense(x, w, b) min=0  return y",
-               {2}, {4, 0});
+  expectResult(
+      "x = float32[2] {1,2}  w = float32[2,2] {1,1,-1,-1}  b = float32[2] {1,1} "
+      "y = Dense(x, w, b) min=0  return y",
+      {2}, {4, 0});
 }
 
 TEST(Norms, FollowTheirFormulas) {
@@ -97,7 +99,8 @@ TEST(Resize, PlacesItsSamples) {
   expectResult(of("coordinates=asymmetric rounding=halfUp"), {4}, {0, 12, 12, 12});
   expectResult(of("method=linear coordinates=cropAndResize cropBegin=[0.5] cropLength=[0.75] outsideValue=-1"), {4},
                {6, 9, 12, -1});
-  expectResult("x = float32[4] {0,8,16,24}  y = Resize(x) shape=[2] method=linear antialias=true  return y", {2}, {5, 19});
+  expectResult("x = float32[4] {0,8,16,24}  y = Resize(x) shape=[2] method=linear antialias=true  return y", {2},
+               {5, 19});
 }
 
 TEST(DepthToSpace, HasTwoChannelOrders) {
@@ -119,8 +122,8 @@ TEST(Recurrent, StopsAtEachSequencesLength) {
 
 TEST(NonMaxSuppression, DropsAnOverlapThatReachesTheThreshold) {
   const std::string boxes = "{0,0,1,2, 1,1,0,0, 5,5,6,6, 8,8,9,9}  t = float32[] {0.5}  u = float32[] {0.1} ";
-  const std::string single =
-      "b = float32[4,4] " + boxes + "s = float32[4] {0.9,0.8,0.7,0.1}  i, k, n = NonMaxSuppression(b, s, t, u) limit=3 ";
+  const std::string single = "b = float32[4,4] " + boxes +
+                             "s = float32[4] {0.9,0.8,0.7,0.1}  i, k, n = NonMaxSuppression(b, s, t, u) limit=3 ";
   expectResult(single + "return i", {3}, {0, 2, 0});
   expectResult(single + "return k", {3}, {0.9, 0.7, 0});
   expectResult(single + "return n", {}, {2});
@@ -131,10 +134,12 @@ TEST(NonMaxSuppression, DropsAnOverlapThatReachesTheThreshold) {
 
 TEST(DetectionPostProcess, DecodesAndRanksBoxes) {
   const auto of = [](std::string_view flag) {
-    return text(R"(e = float32[1,3,4] {0,0,0,0, 0,1,0,0, 10,0,0,0}  s = float32[1,3,3] {1,0.9,0.1, 1,0.2,0.8, 1,0.1,0.25}
+    return text(
+        R"(e = float32[1,3,4] {0,0,0,0, 0,1,0,0, 10,0,0,0}  s = float32[1,3,3] {1,0.9,0.1, 1,0.2,0.8, 1,0.1,0.25}
         a = float32[3,4] {1,1,2,2, 1,1,2,2, 9,9,2,2}
         b, c, k, n = DetectionPostProcess(e, s, a) classes=2 maxDetections=3 scoreThreshold=0.25 overlapThreshold=0.5
-        scales=[10,10,5,5] )", flag, " return b, c, k, n");
+        scales=[10,10,5,5] )",
+        flag, " return b, c, k, n");
   };
   expectResult(of(""), {1, 3, 4}, {0, 0, 2, 2, 10, 8, 12, 10, 0, 0, 0, 0});
   expectResult(of(""), {1}, {2}, 3);

@@ -173,6 +173,12 @@ TEST(Simplify, DuplicatesAndDeadNodesGo) {
               ElementsAre("Mul", "Sub"));
 }
 
+TEST(Simplify, TwoRandomDrawsStayTwo) {
+  const auto graph = parseGraph("() { a = RandomUniform() shape=[2]  b = RandomUniform() shape=[2]  return a, b }");
+  simplify(*graph);
+  EXPECT_THAT(labelsOf(*graph), ElementsAre("RandomUniform", "RandomUniform"));
+}
+
 TEST(Simplify, QuantizedArithmeticIsLeftAlone) {
   EXPECT_THAT(
       afterSimplifying("(x: int8(0.1,0)[4]) { one = int8(1,0)[] {1}  y = Mul(x, one) -> int8(0.3,0)  return y }"),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from harness import noise, onnx_model
 
 MODEL = onnx_model(

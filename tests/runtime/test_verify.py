@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+
 from harness import noise, onnx_model
 
 WEIGHTS = noise(4, 4, 3, 3)

@@ -180,9 +180,7 @@ Values likeInput(const Reading& r, double value) {
   return {filled(r.b, r.input()->shape(), value, r.input()->element())};
 }
 
-Values readUniform(const Reading& r) {
-  return {r.b.add(RandomUniform{r.sizes(0), static_cast<int64_t>(r.b.graph().nodeCount())}, {})};
-}
+Values readUniform(const Reading& r) { return {r.b.add(RandomUniform{r.sizes(0)}, {})}; }
 
 }  // namespace
 

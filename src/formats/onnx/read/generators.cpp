@@ -50,7 +50,7 @@ Expr triangle(const Reading& n) {
 Expr uniformValues(const Reading& n, const Shape& shape) {
   n.keep(Keep::Always);
   if (n.has("seed")) n.warnIfRespelled("its seed is dropped, since runtimes draw different numbers from one");
-  return {n.b, n.b.add(RandomUniform{shape, static_cast<int64_t>(n.b.graph().nodeCount())}, {})};
+  return {n.b, n.b.add(RandomUniform{shape}, {})};
 }
 
 Shape randomShape(const Reading& n) { return n.optional(0) ? n[0]->shape() : shapeOf(n.ints("shape")); }

@@ -89,7 +89,7 @@ Outputs cumulativeSum(const Call& c) {
 Outputs randomUniform(const Call& c) {
   if (c.attributes.integer("seed") != 0 || c.attributes.integer("seed2") != 0)
     unsupported("no other runtime can repeat the numbers that its seed gives");
-  const Expr numbers(c.b, c.b.add(RandomUniform{c.extents(0), static_cast<int64_t>(c.step.id)}, {}));
+  const Expr numbers(c.b, c.b.add(RandomUniform{c.extents(0)}, {}));
   return numbers.cast(c.attributes.dtype("dtype"));
 }
 

@@ -66,7 +66,7 @@ Values readRange(const Reading& op) { return {range(op[0], op[1], op[2])}; }
 Values readRandomUniform(const Reading& op) {
   const auto& options = op.options<schema::RandomOptions>();
   if (options.seed() != 0 || options.seed2() != 0) return passThrough(op);
-  return {op.b.add(RandomUniform{op.sizes(0), op.table->outputs()->Get(0)}, {})};
+  return {op.b.add(RandomUniform{op.sizes(0)}, {})};
 }
 
 Values readSlice(const Reading& op) {
