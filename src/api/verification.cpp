@@ -23,6 +23,9 @@ Model readAsItIs(OpenModel& opened, const Options& options, std::string_view whi
   chooseSignatures(opened.listed, options, false);
   Model model = importWithLayouts(opened.listed, options);
   if (!model.problems.empty()) throw refusalOf(model, opened.listed, text("the ", which, " model cannot be verified"));
+  // Readers leave unused stand-ins, such as for a list that is still empty, which nothing can run.
+  for (Graph* graph : withSubgraphs(*model.signatures[0].graph))
+    for (Node* node : graph->nodes()) graph->eraseIfDead(node);
   return model;
 }
 

@@ -77,6 +77,17 @@ def test_inputs_that_the_source_cannot_take_ask_for_data(ferry, tmp_path):
     assert ferry.convert(model, "tflite", "--verify", "--data", tmp_path / "ids.npz").report["verification"]["matches"]
 
 
+def test_sequences_and_random_numbers_are_verified(ferry):
+    graph = """(float[2,3] x) => (float[2,3] y) {
+        none = SequenceEmpty()
+        one = SequenceInsert(none, x)
+        joined = ConcatFromSequence<axis=0>(one)
+        draw = RandomUniformLike(x)
+        y = Add(joined, draw)
+    }"""
+    assert ferry.convert(onnx_model(graph), "tflite", "--verify").report["verification"]["matches"]
+
+
 def test_a_mismatch_leaves_no_file(ferry):
     model = onnx_model("(float[1,64] x) => (float[1,64] y) { y = MatMul(x, w) }", w=noise(64, 64))
     assert "does not match" in ferry.refuse(model, "tflite", "--quantize", "weights", "--verify", "--max-error", "1e-6")
