@@ -4,11 +4,12 @@ import type { InputFile } from "../shared/files.ts";
 
 declare const FileReaderSync: new () => { readAsArrayBuffer(blob: Blob): ArrayBuffer };
 
-// Each slice is a round trip to another process, so small reads share blocks, of which the latest are kept.
-const blockSize = 256 << 10;
-const mostBlocks = 256;
-const mostAtOnce = 8 << 20;
+// Each slice is a round trip to another process, so reads share blocks, of which the latest are kept. Small reads
+// hop about the graph; larger ones are weights, which mostly follow each other.
+const [smallBlock, largeBlock] = [256 << 10, 8 << 20];
+const mostKept = 128 << 20;
 const blocks = new Map<string, Uint8Array>();
+let bytesKept = 0;
 let fileCount = 0;
 
 function readSlice(name: string, blob: Blob, start: number, end: number): Uint8Array {
@@ -23,10 +24,13 @@ function readSlice(name: string, blob: Blob, start: number, end: number): Uint8A
 
 function cached(key: string, load: () => Uint8Array): Uint8Array {
   const block = blocks.get(key) ?? load();
-  blocks.delete(key);
+  if (!blocks.delete(key)) bytesKept += block.length;
   blocks.set(key, block);
-  const [oldest = ""] = blocks.keys();
-  if (blocks.size > mostBlocks) blocks.delete(oldest);
+  for (const [oldest, { length }] of blocks) {
+    if (bytesKept <= mostKept) break;
+    blocks.delete(oldest);
+    bytesKept -= length;
+  }
   return block;
 }
 
@@ -34,11 +38,10 @@ export function blobFile(name: string, blob: Blob): InputFile {
   const file = fileCount++;
   /** Bytes from `start` on: all up to `end`, or fewer. */
   const next = (start: number, end: number) => {
-    if (end - start >= blockSize) return readSlice(name, blob, start, Math.min(end, start + mostAtOnce));
-    const first = start - (start % blockSize);
-    const block = cached(`${file} ${first}`, () =>
-      readSlice(name, blob, first, Math.min(first + blockSize, blob.size)),
-    );
+    const keyOf = (size: number) => `${file} ${size} ${Math.floor(start / size)}`;
+    const size = end - start >= smallBlock || blocks.has(keyOf(largeBlock)) ? largeBlock : smallBlock;
+    const first = start - (start % size);
+    const block = cached(keyOf(size), () => readSlice(name, blob, first, Math.min(first + size, blob.size)));
     return block.subarray(start - first, end - first);
   };
   return {
