@@ -94,7 +94,7 @@ std::string verdictOf(const Verification& result) {
   if (result.matches)
     return text("the outputs match: the error is ", figures,
                 ". This ran in our interpreter, which cannot see a fault in the device's runtime");
-  const std::string verdict = text("the output ", worst.tensor, " does not match: the error is ", figures);
+  std::string verdict = text("the output ", worst.tensor, " does not match: the error is ", figures);
   if (!result.firstMismatch) return verdict;
   const double error = result.firstMismatch->error;
   return text(verdict, ". The first node that diverges is ", result.firstMismatch->node,

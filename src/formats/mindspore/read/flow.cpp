@@ -73,7 +73,7 @@ class Flow::Walk {
     const auto [test, exit] = *flow_.loops_[head.step];
     const Jumps& jumps = flow_.steps_[test].jumps;
     const auto tested = [&](Builder& inner, const Values& variables) {
-      const Values outputs = translate(inner, {head.step, variables});
+      Values outputs = translate(inner, {head.step, variables});
       if (test == head.step) return outputs;
       const Arrival next = nested().leave(inner, flow_.steps_[head.step].jumps, outputs);
       return translate(inner, {test, nested().run(inner, next, test)});

@@ -121,7 +121,7 @@ class TensorReader {
     const Ints sizes = intsOf(tensor.dims());
     const Element element =
         tensor.compression() == fb::Compression::Entropy ? DType::Float32 : elementOf(tensor, usage);
-    const Constant stored =
+    Constant stored =
         isCompressed(tensor) ? decompressed(tensor, element, sizes, bytes) : Constant(element, sizes, bytes);
     if (stored.count() == 0) return stored;
     if (const auto& clusters = itemsOf(tensor.clusters()); !clusters.empty() && element == DType::Int8) {

@@ -77,7 +77,7 @@ void GraphWriter::emitWhile(const Node& node) {
   const Type flag(DType::Bool, {});
   const Types variables = typesOf(node.outputs());
   const auto declareVariables = [&](auto& ends, std::string_view stem) {
-    const Names names = declare(file_.names, ends, text(body.name(), stem), variables);
+    Names names = declare(file_.names, ends, text(body.name(), stem), variables);
     std::ranges::copy(names, operands.begin());
     return names;
   };

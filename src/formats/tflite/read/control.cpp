@@ -35,7 +35,7 @@ Values readCase(const Reading& op) {
 // What the body passes on unchanged is no variable, so a constant among it stays one.
 Values readWhile(const Reading& op) {
   Listing& body = *op.subgraphs[1];
-  const Values initial = argumentsFrom(op, 0);
+  Values initial = argumentsFrom(op, 0);
   if (body.inputs.size() != initial.size() || body.outputs.size() != initial.size())
     invalid("its body does not take and give its ", initial.size(), " values");
   const auto varies = [&](size_t i) { return body.inputs[i].tensor != body.outputs[i].tensor; };

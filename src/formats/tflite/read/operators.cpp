@@ -35,9 +35,10 @@ AttributeTexts describeOptions(const Operator& op) {
   const flatbuffers::TypeTable& table = *members.type_refs[members.type_codes[member].sequence_ref]();
   AttributeTexts texts;
   // The first two of RESIZE_BILINEAR are obsolete, and so not verified.
-  const flatbuffers::voffset_t first = op.table->builtin_options_as_ResizeBilinearOptions() ? 2 : 0;
-  for (flatbuffers::voffset_t i = first; i < table.num_elems; ++i) {
-    const uint8_t* field = options->GetAddressOf(flatbuffers::FieldIndexToOffset(i));
+  const size_t first = op.table->builtin_options_as_ResizeBilinearOptions() ? 2 : 0;
+  for (size_t i = first; i < table.num_elems; ++i) {
+    const uint8_t* field =
+        options->GetAddressOf(flatbuffers::FieldIndexToOffset(static_cast<flatbuffers::voffset_t>(i)));
     const std::string value = field ? textOf(field, table.type_codes[i], table) : "";
     if (!value.empty()) texts.emplace_back(table.names[i], value);
   }

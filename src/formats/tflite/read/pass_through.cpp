@@ -62,8 +62,8 @@ CopiedOptions copyOptions(const Operator& op) {
   point(copy.tablePosition, copy.tablePosition);
 
   const auto [vectors, itemSize] = vectorsIn(type);
-  for (voffset_t index = 0; index < vectors; ++index) {
-    const voffset_t slot = flatbuffers::FieldIndexToOffset(index);
+  for (size_t index = 0; index < vectors; ++index) {
+    const voffset_t slot = flatbuffers::FieldIndexToOffset(static_cast<voffset_t>(index));
     const size_t field = table->GetOptionalFieldOffset(slot);
     if (field == 0) continue;
     const auto* items = field + sizeof(uoffset_t) <= vtable[1] && table->VerifyOffset(verifier, slot)
