@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "ops/support/expr.h"
+#include "ops/support/layer_checks.h"
 
 namespace ferry {
 namespace {
@@ -18,11 +19,6 @@ void check(const Type& x, const Ints& block, const Shape& before, const Shape& a
   const bool fits = std::ssize(block) < x.rank() && before.size() == block.size() && after.size() == block.size();
   if (!fits || std::ranges::any_of(block, [](int64_t size) { return size < 1; }))
     invalid("the block ", block, " with the edges ", before, " and ", after, " does not suit the shape ", x.shape());
-}
-
-Dim exactly(const Dim& size, int64_t divisor) {
-  if (provablyDifferent(floorMod(size, divisor), 0)) invalid("the size ", size, " is not a multiple of ", divisor);
-  return floorDiv(size, divisor);
 }
 
 // From [batch, size, block, size, block, ..., rest] to [block, block, ..., batch, size, size, ..., rest].
@@ -56,7 +52,8 @@ Type SpaceToBatch::infer(Operands operands) const {
   check(operands[0], block, before, after);
   Shape shape = operands[0].shape();
   shape[0] = shape[0] * product(block);
-  for (size_t i = 0; i < block.size(); ++i) shape[i + 1] = exactly(shape[i + 1] + before[i] + after[i], block[i]);
+  for (size_t i = 0; i < block.size(); ++i)
+    shape[i + 1] = dividedExactly(shape[i + 1] + before[i] + after[i], block[i]);
   return operands[0].withShape(shape);
 }
 
@@ -74,7 +71,7 @@ void BatchToSpace::fields(Fields& field) { blockFields(field, block, before, aft
 Type BatchToSpace::infer(Operands operands) const {
   check(operands[0], block, before, after);
   Shape shape = operands[0].shape();
-  shape[0] = exactly(shape[0], product(block));
+  shape[0] = dividedExactly(shape[0], product(block));
   for (size_t i = 0; i < block.size(); ++i) shape[i + 1] = shape[i + 1] * block[i] - before[i] - after[i];
   return operands[0].withShape(shape);
 }

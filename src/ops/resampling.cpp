@@ -25,11 +25,6 @@ struct Image {
   Dim batch, channels, height, width;
 };
 
-Dim dividedExactly(const Dim& size, int64_t divisor) {
-  if (provablyDifferent(floorMod(size, divisor), 0)) invalid("the size ", size, " is not a multiple of ", divisor);
-  return floorDiv(size, divisor);
-}
-
 Value* rearranged(const Expr& x, const Shape& split, const Ints& order, const Type& result) {
   return x.apply(Reshape{split}).transpose(order).apply(Reshape{result.shape()});
 }

@@ -104,6 +104,10 @@ bool sweepAll(Rewriter& rewriter, Graph& graph) {
 
 }  // namespace
 
+Rule stepOver(std::string_view name, const Pattern& pattern, std::function<Rewritten(const Match&, Builder&)> rewrite) {
+  return {.name = name, .pattern = pattern, .rewrite = std::move(rewrite), .isExact = true, .allowsSharing = true};
+}
+
 bool applyRules(Graph& graph, std::span<const Rule> rules, const Target* target) {
   // A value that loses a user can complete a match further up, which only another sweep finds.
   constexpr int mostSweeps = 8;

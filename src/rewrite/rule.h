@@ -34,6 +34,9 @@ struct Rule {
   bool allowsSharing = false;  // it pays even if inner values have other users and so stay
 };
 
+// An exact rule that steps over an inner node, and so pays whether or not that node has other users.
+Rule stepOver(std::string_view name, const Pattern& pattern, std::function<Rewritten(const Match&, Builder&)> rewrite);
+
 using Simplification = Rule;
 using Fusion = Rule;
 

@@ -28,4 +28,9 @@ void checkShape(std::string_view what, const Type& operand, const Shape& expecte
       invalid("its ", what, " should have the shape ", expected, ", not ", operand.shape());
 }
 
+Dim dividedExactly(const Dim& size, int64_t divisor) {
+  if (provablyDifferent(floorMod(size, divisor), 0)) invalid("the size ", size, " is not a multiple of ", divisor);
+  return floorDiv(size, divisor);
+}
+
 }  // namespace ferry

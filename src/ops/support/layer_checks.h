@@ -14,4 +14,7 @@ void checkFloats(Operands operands, size_t least, size_t most);
 void checkRank(std::string_view what, const Type& operand, int64_t rank);
 void checkShape(std::string_view what, const Type& operand, const Shape& expected);
 
+// A size that is provably no multiple of the divisor is an error.
+Dim dividedExactly(const Dim& size, int64_t divisor);
+
 }  // namespace ferry

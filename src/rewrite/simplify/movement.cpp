@@ -10,11 +10,6 @@
 namespace ferry {
 namespace {
 
-// A rule that steps over an inner node pays whether or not that node has other users.
-Rule stepOver(std::string_view name, const Pattern& pattern, std::function<Rewritten(const Match&, Builder&)> rewrite) {
-  return {.name = name, .pattern = pattern, .rewrite = std::move(rewrite), .isExact = true, .allowsSharing = true};
-}
-
 template <OpStruct T>
 const T& innerOp(const Match& m) {
   return *m.root().input()->producedBy<T>();

@@ -24,21 +24,15 @@ bool holdSameReals(const Element& a, const Element& b) {
 
 bool isFlip(const Node& node) { return holdSameReals(node.input()->element(), node.output()->element()); }
 
-Rule exact(std::string_view name, const Pattern& pattern, std::function<Rewritten(const Match&, Builder&)> rewrite,
-           bool allowsSharing = true) {
-  return {
-      .name = name, .pattern = pattern, .rewrite = std::move(rewrite), .isExact = true, .allowsSharing = allowsSharing};
-}
-
 Rule mergeRelabellings() {
   const Capture x;
-  return exact("merge-relabellings", op<Reinterpret>(op<Reinterpret>(x)),
-               [=](const Match& m, Builder& b) { return b.add(m.root().op(), {m[x]}); });
+  return stepOver("merge-relabellings", op<Reinterpret>(op<Reinterpret>(x)),
+                  [=](const Match& m, Builder& b) { return b.add(m.root().op(), {m[x]}); });
 }
 
 Rule requantizeDirectly() {
   const Capture x;
-  return exact("requantize-directly", op<Quantize>(op<Dequantize>(x)), [=](const Match& m, Builder& b) -> Rewritten {
+  return stepOver("requantize-directly", op<Quantize>(op<Dequantize>(x)), [=](const Match& m, Builder& b) -> Rewritten {
     if (m[x]->element() == m.root().output()->element()) return m[x];
     return isPerTensor(m[x]->element()) ? b.add(m.root().op(), {m[x]}) : Rewritten();
   });
@@ -47,12 +41,16 @@ Rule requantizeDirectly() {
 Rule skipFlip() {
   const Capture x, inner;
   const Pattern quantized = as(inner, op<Quantize>(x));
-  return exact("skip-flip", either(op<Quantize>(quantized), op<Dequantize>(quantized)),
-               [=](const Match& m, Builder& b) -> Rewritten {
-                 const bool absorbs = isFlip(m.root()) && m[inner]->uses().size() == 1;
-                 if (!isFlip(m.node(inner)) && !absorbs) return {};
-                 return m[x]->element() == m.root().output()->element() ? m[x] : b.add(m.root().op(), {m[x]});
-               });
+  return stepOver("skip-flip", either(op<Quantize>(quantized), op<Dequantize>(quantized)),
+                  [=](const Match& m, Builder& b) -> Rewritten {
+                    const bool absorbs = isFlip(m.root()) && m[inner]->uses().size() == 1;
+                    if (!isFlip(m.node(inner)) && !absorbs) return {};
+                    return m[x]->element() == m.root().output()->element() ? m[x] : b.add(m.root().op(), {m[x]});
+                  });
+}
+
+Pattern anyMove() {
+  return opPattern(nullptr, {}, [](const Op& op) { return op.kind().moves > 0; });
 }
 
 // The move, with its data in another element.
@@ -70,17 +68,15 @@ Value* moved(Builder& b, const Node& move, Value* data) {
 // Moves run in int8, so flips to it travel up and flips from it travel down.
 Rule hoistFlip() {
   const Capture move;
-  const auto moves = [](const Op& op) { return op.kind().moves > 0; };
   const auto rewrite = [=](const Match& m, Builder& b) -> Rewritten {
     if (!isFlip(m.root()) || m.root().output()->dtype() != DType::Int8 || !m.node(move).input()->producer()) return {};
     return moved(b, m.node(move), b.add(m.root().op(), {m.node(move).input()}));
   };
-  return exact("hoist-flip", op<Quantize>(as(move, opPattern(nullptr, {}, moves))), rewrite, false);
+  return {.name = "hoist-flip", .pattern = op<Quantize>(as(move, anyMove())), .rewrite = rewrite, .isExact = true};
 }
 
 Rule sinkFlip() {
-  const auto moves = [](const Op& op) { return op.kind().moves > 0; };
-  return exact("sink-flip", opPattern(nullptr, {}, moves), [](const Match& m, Builder& b) -> Rewritten {
+  return stepOver("sink-flip", anyMove(), [](const Match& m, Builder& b) -> Rewritten {
     const Value* flipped = m.root().input();
     if (!flipped->producedBy<Quantize>() || !isFlip(*flipped->producer()) || flipped->dtype() != DType::UInt8)
       return {};
