@@ -35,6 +35,12 @@ std::vector<T> permuted(const std::vector<T>& items, const Ints& permutation) {
   return result;
 }
 
+template <class T, class Items = std::vector<T>>
+std::vector<T> joined(std::vector<T> front, const Items& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
 bool isPermutation(const Ints& values);
 bool isIdentity(const Ints& permutation);
 Ints inverse(const Ints& permutation);

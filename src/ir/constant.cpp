@@ -85,7 +85,7 @@ Tensor Constant::load() const {
 }
 
 std::optional<double> Constant::uniformValue() const {
-  const bool hasOneScale = !element_.isQuantized() || !element_.quantization->isPerAxis();
+  const bool hasOneScale = !element_.isPerAxis();
   const bool isOne = isSplat() && hasOneScale;
   if (dtype() == DType::Other || count() == 0 || (count() > smallCount && !isOne)) return std::nullopt;
   const std::vector<double> values = (isOne ? viewed({}, {}) : *this).load().converted(DType::Float64).reals();

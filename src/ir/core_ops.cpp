@@ -34,8 +34,7 @@ Type Dequantize::infer(Operands operands) const {
 void Dequantize::evaluate(Tensors inputs, Results results) const { results[0] = inputs[0].converted(DType::Float32); }
 
 std::optional<Alignment> Dequantize::alignment(Operands operands) const {
-  const auto& quantization = operands[0].element.quantization;
-  if (quantization && quantization->isPerAxis()) return std::nullopt;
+  if (operands[0].element.isPerAxis()) return std::nullopt;
   return Alignment();
 }
 

@@ -19,7 +19,7 @@ bool copiesElements(const Op& op, const Types& operands) {
   const size_t count = std::min(op.kind().moves, operands.size());
   if (count == 0) return false;
   const Element& element = operands[0].element;
-  if (element.isQuantized() && element.quantization->isPerAxis()) return false;
+  if (element.isPerAxis()) return false;
   return std::ranges::all_of(std::span(operands).first(count),
                              [&](const Type& type) { return type.element == element; });
 }

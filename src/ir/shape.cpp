@@ -27,14 +27,6 @@ ReshapeGroup leadingGroup(const Shape& from, const Ints& fromAxes, const Shape& 
   return {fromAxes, toAxes};
 }
 
-// A formula such as h - 2 is a size, and so never negative; a number that is read at run time may be a marker.
-bool mayBeNegative(const Dim& size) {
-  if (size.lowerBound() >= 0) return false;
-  Shape symbols;
-  size.collectSymbols(symbols);
-  return size.isStatic() || std::ranges::any_of(symbols, [](const Dim& symbol) { return symbol.lowerBound() < 0; });
-}
-
 }  // namespace
 
 Shape shapeOf(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
@@ -60,11 +52,6 @@ Shape part(const Shape& shape, int64_t begin, int64_t end) {
   return {shape.begin() + begin, shape.begin() + end};
 }
 
-Shape joined(Shape front, const Shape& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 Shape padded(const Shape& shape, int64_t rank) {
   return joined(Shape(std::max<int64_t>(rank - std::ssize(shape), 0), 1), shape);
 }
@@ -79,6 +66,13 @@ Shape broadcastShapes(const Shape& a, const Shape& b) {
 Dim unify(const Dim& a, const Dim& b) {
   if (provablyDifferent(a, b)) invalid("the sizes ", a, " and ", b, " should be equal");
   return b.isStatic() || (!a.isStatic() && b.complexity() < a.complexity()) ? b : a;
+}
+
+bool mayBeNegative(const Dim& size) {
+  if (size.lowerBound() >= 0) return false;
+  Shape symbols;
+  size.collectSymbols(symbols);
+  return size.isStatic() || std::ranges::any_of(symbols, [](const Dim& symbol) { return symbol.lowerBound() < 0; });
 }
 
 Shape resolveReshape(const Shape& source, Shape requested) {

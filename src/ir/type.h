@@ -52,6 +52,8 @@ struct Element {
   Element(DType dtype, Quantization parameters);
 
   bool isQuantized() const { return quantization != nullptr; }
+  bool isPerAxis() const { return isQuantized() && quantization->isPerAxis(); }
+  bool isPerTensor() const { return isQuantized() && !quantization->isPerAxis(); }
   bool operator==(const Element& other) const;
 
   DType dtype;

@@ -38,7 +38,7 @@ std::optional<View> mergeViews(const Ints& innerShape, const View& inner, const 
 
 std::optional<Element> elementThrough(const Element& element, const Ints& sourceShape, const Ints& shape,
                                       const View& view) {
-  if (!element.isQuantized() || !element.quantization->isPerAxis()) return element;
+  if (!element.isPerAxis()) return element;
   const Quantization& source = *element.quantization;
   const int64_t run = denseStrides(sourceShape)[source.axis];
   const int64_t period = run * sourceShape[source.axis];

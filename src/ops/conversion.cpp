@@ -9,7 +9,7 @@ namespace {
 // Scales that run along an axis would be left behind if the axes moved.
 std::optional<Alignment> alignmentBetween(const Element& from, const Element& to) {
   for (const Element* element : {&from, &to})
-    if (element->isQuantized() && element->quantization->isPerAxis()) return std::nullopt;
+    if (element->isPerAxis()) return std::nullopt;
   return Alignment();
 }
 

@@ -16,11 +16,6 @@ namespace {
 constexpr int64_t ellipsisEnd = maximumRank;
 constexpr int64_t labelCount = 128;
 
-Ints followedBy(Ints front, const Ints& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 Ints among(Ints labels, const Ints& others) {
   std::erase_if(labels, [&](int64_t label) { return !contains(others, label); });
   return labels;
@@ -36,7 +31,7 @@ Ints parseLabels(std::string_view term, int64_t ellipsisRank) {
   Ints labels;
   for (size_t i = 0; i < term.size(); ++i) {
     if (i == dots) {
-      labels = followedBy(std::move(labels), sequence(ellipsisEnd - ellipsisRank, ellipsisEnd));
+      labels = joined(std::move(labels), sequence(ellipsisEnd - ellipsisRank, ellipsisEnd));
       i += 2;
     } else if ((term[i] | ' ') >= 'a' && (term[i] | ' ') <= 'z') {
       labels.push_back(term[i]);
@@ -61,7 +56,7 @@ struct Equation {
       addOperand(term, type);
     }
     Ints all;
-    for (const Ints& labels : operands) all = followedBy(std::move(all), labels);
+    for (const Ints& labels : operands) all = joined(std::move(all), labels);
     result = among(sequence(0, ellipsisEnd), all);
     if (arrow != std::string::npos) result = parseLabels(equation.substr(arrow + 2), std::ssize(result));
     for (int64_t letter = 'A'; letter <= 'z' && arrow == std::string::npos; ++letter)
@@ -134,16 +129,16 @@ Term simplified(Expr value, const Ints& labels) {
 Expr asMatrices(const Term& term, const Ints& batch, const Ints& first, const Ints& second) {
   const Shape shape =
       joined(term.sizesOf(batch), {elementCount(term.sizesOf(first)), elementCount(term.sizesOf(second))});
-  return term.arranged(followedBy(followedBy(batch, first), second)).apply(Reshape{shape});
+  return term.arranged(joined(joined(batch, first), second)).apply(Reshape{shape});
 }
 
 Term multiplied(Term a, Term b, const Ints& kept) {
-  a = a.summedTo(followedBy(kept, b.labels));
-  b = b.summedTo(followedBy(kept, a.labels));
+  a = a.summedTo(joined(kept, b.labels));
+  b = b.summedTo(joined(kept, a.labels));
   const Ints summed = without(a.labels, kept);
   const Ints columns = without(b.labels, a.labels);
   if (summed.empty()) {
-    const Ints labels = followedBy(a.labels, columns);
+    const Ints labels = joined(a.labels, columns);
     return {a.arranged(labels) * b.arranged(labels), labels};
   }
   const Ints batch = without(among(a.labels, b.labels), summed);
@@ -153,7 +148,7 @@ Term multiplied(Term a, Term b, const Ints& kept) {
   const Expr products = asMatrices(a, batch, rows, summed).apply(MatMul{.transposeB = endsInSum}, {right});
   const Shape shape =
       joined(joined(part(products->shape(), 0, std::ssize(batch)), a.sizesOf(rows)), b.sizesOf(columns));
-  return {products.apply(Reshape{shape}), followedBy(followedBy(batch, rows), columns)};
+  return {products.apply(Reshape{shape}), joined(joined(batch, rows), columns)};
 }
 
 }  // namespace
@@ -168,8 +163,7 @@ Value* Einsum::decompose(Builder& b, const Values& inputs) const {
   Term total = simplified({b, inputs[0]}, parsed.operands[0]);
   for (size_t i = 1; i < inputs.size(); ++i) {
     Ints kept = parsed.result;
-    for (size_t later = i + 1; later < inputs.size(); ++later)
-      kept = followedBy(std::move(kept), parsed.operands[later]);
+    for (size_t later = i + 1; later < inputs.size(); ++later) kept = joined(std::move(kept), parsed.operands[later]);
     total = multiplied(total, simplified({b, inputs[i]}, parsed.operands[i]), kept);
   }
   return total.summedTo(parsed.result).arranged(parsed.result);

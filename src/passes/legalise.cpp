@@ -71,6 +71,7 @@ class Legaliser {
       open_.pop_back();
       if (isLowered) return true;
     }
+    if (refusal->isAdvice) return true;
     // The user can act on a deeper reason that names a flag; otherwise the first one says most.
     problems.push_back({node.origin, deeperReason.contains("--") ? deeperReason : refusal->reason});
     return false;

@@ -35,7 +35,7 @@ Value* biasFor(Builder& b, const Constant& bias, const Values& operands, const E
 }
 
 Value* fillFor(Builder& b, const Constant& fill, const Element& padded, const Element& result) {
-  const bool isPerAxis = padded.isQuantized() && padded.quantization->isPerAxis();
+  const bool isPerAxis = padded.isPerAxis();
   return isPerAxis ? nullptr : ifFaithful(b, fill.converted(padded), fill.converted(result), result);
 }
 
@@ -57,7 +57,7 @@ Values quantizedOperands(Builder& b, const Node& node, const Element& result) {
 
 Rewritten raise(Builder& b, const Node& node, const Op& op, const Element& result) {
   const bool givesOneFloat = node.outputs().size() == 1 && isFloat(node.output()->dtype());
-  if (!givesOneFloat || op.kind().seesQuantization || result.quantization->isPerAxis()) return {};
+  if (!givesOneFloat || op.kind().seesQuantization || result.isPerAxis()) return {};
   const Values operands = quantizedOperands(b, node, result);
   if (operands.empty()) return {};
   Value* value = b.add(op, operands);

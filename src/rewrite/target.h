@@ -37,6 +37,7 @@ struct Refusal {
   int64_t minRank = 0;
   int64_t maxRank = maximumRank;
   Layout layout = Layout::ChannelsLast;
+  bool isAdvice = false;  // the node would run, only slowly, so it stays if no rule helps
 };
 
 // Nothing means accepted.

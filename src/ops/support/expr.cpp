@@ -53,9 +53,8 @@ Expr Expr::reduce(Reduce::Kind kind, const Ints& axes, bool keepsAxes) const {
 Expr Expr::reshape(const Shape& shape) const {
   const auto isSettled = [](const Dim& size) { return size.lowerBound() >= 0; };
   if (!value_->type().isRanked() && std::ranges::all_of(shape, isSettled)) return apply(Reshape{shape});
-  // A size that is read at run time may be the -1. A formula such as n - 2 may not, whatever its bounds.
   const auto isOpen = [&](const Dim& size) {
-    return size == -1 || (size.lowerBound() <= INT32_MIN && std::ranges::count(value_->shape(), size) == 0);
+    return mayBeNegative(size) && std::ranges::count(value_->shape(), size) == 0;
   };
   const Shape resolved = std::ranges::any_of(shape, isOpen) ? resolveReshape(value_->shape(), shape) : shape;
   return resolved == value_->shape() ? *this : apply(Reshape{resolved});

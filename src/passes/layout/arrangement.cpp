@@ -10,7 +10,7 @@ namespace {
 
 bool isPinned(const Value* value) {
   if (!value->type().isRanked()) return true;
-  return !isFreeToReorder(value) && value->isQuantized() && value->element().quantization->isPerAxis();
+  return !isFreeToReorder(value) && value->element().isPerAxis();
 }
 
 // `moving` in the places that its axes have among themselves, and all other axes where they were.

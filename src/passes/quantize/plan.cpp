@@ -50,7 +50,7 @@ std::vector<double> roundingShift(const Node& layer, const Constant& weights, co
   std::vector<double> shifts(rows);
   if (layer.is<ConvTranspose>() || groups == 0) return shifts;  // there, each result sees only some of the taps
   forEachRow(weights, [&](int64_t row, std::span<const float> values) {
-    const double scale = element.quantization->scales[element.quantization->isPerAxis() ? row : 0];
+    const double scale = element.quantization->scales[element.isPerAxis() ? row : 0];
     const double* mean = means.data() + (row / (rows / groups) * width);
     for (size_t i = 0; i < values.size(); ++i)
       shifts[row] += ((std::nearbyint(values[i] / scale) * scale) - values[i]) * mean[i % width];

@@ -89,7 +89,7 @@ bool setInterfaceType(Graph& graph, DType dtype) {
   bool hasQuantizedEnd = false;
   const auto newElement = [&](const Value* end, bool isInput) -> std::optional<Element> {
     const Element* behind = elementBehind(end, isInput);
-    if (!behind || behind->quantization->isPerAxis()) return std::nullopt;
+    if (!behind || behind->isPerAxis()) return std::nullopt;
     hasQuantizedEnd = true;
     if (end->dtype() == dtype) return std::nullopt;
     return isFloat(dtype) ? dtype : movedTo(dtype, *behind);

@@ -33,7 +33,7 @@ Values broadcastToMergeAxes(Builder& b, const Node& node, const Refusal& refusal
 
 // Whether a quantized element saturates within the range anyway.
 bool staysWithin(const Element& element, Clamp range) {
-  if (!element.isQuantized() || element.quantization->isPerAxis()) return false;
+  if (!element.isPerTensor()) return false;
   const Ints ends = Tensor::ofReals(DType::Float64, {4}, {range.min, range.max, -Clamp::unbounded, Clamp::unbounded})
                         .converted(element)
                         .ints();

@@ -9,11 +9,9 @@ namespace {
 Shape batchOf(const Value* matrices) { return part(matrices->shape(), 0, matrices->rank() - 2); }
 Shape matrixOf(const Value* matrices) { return part(matrices->shape(), matrices->rank() - 2, matrices->rank()); }
 
-bool isPerAxis(const Value* value) { return value->isQuantized() && value->element().quantization->isPerAxis(); }
-
 // Scales along an axis follow only a constant when it is rearranged.
 bool canRearrange(const Node& node) {
-  return !isPerAxis(node.input()) && (!isPerAxis(node.input(1)) || node.input(1)->constant());
+  return !node.input()->element().isPerAxis() && (!node.input(1)->element().isPerAxis() || node.input(1)->constant());
 }
 
 Expr flipped(const Expr& x, bool flips = true) {
@@ -44,7 +42,7 @@ Values stackRows(Builder& b, const Node& node, const Refusal& refusal) {
 
 // Both operands with the result's batch, which is merged or extended to fit the rank.
 Values matchBatches(Builder& b, const Node& node, const Refusal& refusal) {
-  if (isPerAxis(node.input()) || isPerAxis(node.input(1)) || refusal.maxRank < 3) return {};
+  if (node.input()->element().isPerAxis() || node.input(1)->element().isPerAxis() || refusal.maxRank < 3) return {};
   const Shape batch = batchOf(node.output());
   const Shape fitted =
       padded(node.output()->rank() > refusal.maxRank ? Shape{elementCount(batch)} : batch, refusal.minRank - 2);
@@ -77,7 +75,7 @@ Values sumProducts(Builder& b, const Node& node, const Refusal& refusal) {
 
 Values flattenRows(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   const Expr x(b, node.input());
-  if (x->rank() == 2 || isPerAxis(x)) return {};
+  if (x->rank() == 2 || x->element().isPerAxis()) return {};
   const Values others(node.inputs().begin() + 1, node.inputs().end());
   const Expr rows = x.reshape({elementCount(part(x->shape(), 0, x->rank() - 1)), x->dim(-1)});
   return {rows.apply(node.op(), others).reshape(node.output()->shape())};

@@ -11,10 +11,8 @@
 namespace ferry {
 namespace {
 
-bool isPerTensor(const Element& element) { return element.isQuantized() && !element.quantization->isPerAxis(); }
-
 bool holdSameReals(const Element& a, const Element& b) {
-  if (!isPerTensor(a) || !isPerTensor(b) || byteSize(a.dtype) != byteSize(b.dtype)) return false;
+  if (!a.isPerTensor() || !b.isPerTensor() || byteSize(a.dtype) != byteSize(b.dtype)) return false;
   const auto offset = [](const Element& element) {
     return static_cast<double>(element.quantization->zeroPoints[0]) - lowestOf(element.dtype);
   };
@@ -34,7 +32,7 @@ Rule requantizeDirectly() {
   const Capture x;
   return stepOver("requantize-directly", op<Quantize>(op<Dequantize>(x)), [=](const Match& m, Builder& b) -> Rewritten {
     if (m[x]->element() == m.root().output()->element()) return m[x];
-    return isPerTensor(m[x]->element()) ? b.add(m.root().op(), {m[x]}) : Rewritten();
+    return m[x]->element().isPerTensor() ? b.add(m.root().op(), {m[x]}) : Rewritten();
   });
 }
 

@@ -15,7 +15,7 @@ int64_t channelAxisOf(const Node& layer) {
 }
 
 std::optional<Constant> integerBias(const Constant& bias, const Element& x, const Element& weights) {
-  if (x.quantization->isPerAxis() || weights.quantization->axis != 0) return std::nullopt;
+  if (x.isPerAxis() || weights.quantization->axis != 0) return std::nullopt;
   std::vector<double> scales = weights.quantization->scales;
   for (double& scale : scales) scale = static_cast<float>(scale * x.quantization->scales[0]);
   const Element element(byteSize(x.dtype) == 1 ? DType::Int32 : DType::Int64, {scales});

@@ -8,9 +8,7 @@
 namespace ferry {
 namespace {
 
-bool hasScalesAlongAxis(const Value* value) {
-  return value->isQuantized() && value->element().quantization->isPerAxis();
-}
+bool hasScalesAlongAxis(const Value* value) { return value->element().isPerAxis(); }
 
 // A list of axes says that the op sees them as one set of elements, as a reduction does.
 bool actsOnAxesTogether(const Op& op) {

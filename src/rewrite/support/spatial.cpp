@@ -21,8 +21,8 @@ T placed(T op, const Windowed& parts) {
 
 // Scales can follow a rearranged operand only if it is a constant, and the rules keep its first axis.
 bool canRearrange(const Value* operand) {
-  const auto& quantization = operand->element().quantization;
-  return !quantization || !quantization->isPerAxis() || (operand->constant() && quantization->axis == 0);
+  const Element& element = operand->element();
+  return !element.isPerAxis() || (operand->constant() && element.quantization->axis == 0);
 }
 
 }  // namespace

@@ -129,7 +129,7 @@ class TensorReader {
       centres.resize(256);
       return mapped(stored, [centres](float index, int64_t) { return centres[static_cast<size_t>(index + 128)]; });
     }
-    return element.isQuantized() && element.quantization->isPerAxis() ? withMeans(stored, tensor) : stored;
+    return element.isPerAxis() ? withMeans(stored, tensor) : stored;
   }
 
   // An offset that is no whole number of steps leaves the weights as floats.

@@ -48,7 +48,7 @@ TensorIndices emitCast(Emitter& e, const Node& node) {
 
 Verdict checkBytes(const Element& element) {
   if (element == Float32) return {};
-  if (element.isQuantized() && byteSize(element.dtype) == 1 && !element.quantization->isPerAxis()) return {};
+  if (element.isPerTensor() && byteSize(element.dtype) == 1) return {};
   return refusal(Limit::Quantization, text("on ", element.dtype, " with these scales"));
 }
 

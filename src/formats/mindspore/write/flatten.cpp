@@ -18,11 +18,6 @@ namespace {
 
 using TensorSet = std::set<TensorIndex>;
 
-TensorIndices followedBy(TensorIndices front, const TensorSet& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 Operation idleReaderOf(Program& program, TensorIndex tensor) {
   const bool isBool = program.tensors[tensor].type.dtype() == DType::Bool;  // whose Shape crashes
   const TensorIndex ignored = program.add({"unused", Type::unranked(isBool ? DType::Bool : DType::Int32)});
@@ -86,7 +81,7 @@ class Flattener {
   }
 
   Place layJump(const Place& place, const Operation& operation, const TensorSet& later) {
-    const TensorIndices arguments = followedBy(operation.outputs, later);
+    const TensorIndices arguments = joined(operation.outputs, later);
     Place after = open(arguments);
     call(place, operation, {after, arguments});
     return after;
@@ -95,14 +90,14 @@ class Flattener {
   Place layBranches(const Place& place, const Operation& operation, const TensorSet& later) {
     TensorSet needed = later;
     addNeeds(operation, needed);
-    const TensorIndices arguments = followedBy({}, needed);
+    const TensorIndices arguments = joined(TensorIndices(), needed);
     const std::vector<Place> branches{open(arguments), open(arguments)};
     branch(place, operation, operation.inputs[0], {branches[0], arguments}, {branches[1], arguments});
     const std::vector<Place> ends{lay(branches[0], operation.blocks[0], later),
                                   lay(branches[1], operation.blocks[1], later)};
-    Place after = open(followedBy(operation.outputs, later));
+    Place after = open(joined(operation.outputs, later));
     for (size_t i = 0; i < ends.size(); ++i)
-      call(ends[i], operation, {after, followedBy(operation.blocks[i].results, later)});
+      call(ends[i], operation, {after, joined(operation.blocks[i].results, later)});
     return after;
   }
 
@@ -111,15 +106,15 @@ class Flattener {
     TensorSet invariant = later;
     for (const Block& block : operation.blocks) addNeeds(block, invariant);
     for (const TensorIndex variable : variables) invariant.erase(variable);
-    const TensorIndices all = followedBy(variables, invariant);
+    const TensorIndices all = joined(variables, invariant);
 
     const Place test = open(all);
-    call(place, operation, {test, followedBy(operation.inputs, invariant)});
+    call(place, operation, {test, joined(operation.inputs, invariant)});
     const Place tested = lay(test, operation.blocks[0], {all.begin(), all.end()});
     const Place body = open(all);
     const Place passed = lay(body, operation.blocks[1], invariant);
-    call(passed, operation, {test, followedBy(operation.blocks[1].results, invariant)});
-    const TensorIndices remaining = followedBy(variables, later);
+    call(passed, operation, {test, joined(operation.blocks[1].results, invariant)});
+    const TensorIndices remaining = joined(variables, later);
     Place after = open(remaining);
     branch(tested, operation, operation.blocks[0].results[0], {body, all}, {after, remaining});
     return after;

@@ -19,7 +19,7 @@ Values operandsAndResults(const Node& node) {
 
 bool isInt8(const Value* value) { return value->isQuantized() && value->dtype() == DType::Int8; }
 
-bool hasOneScale(const Value* value) { return isInt8(value) && !value->element().quantization->isPerAxis(); }
+bool hasOneScale(const Value* value) { return isInt8(value) && !value->element().isPerAxis(); }
 
 Verdict checkQuantized(const Node& node, Elements elements) {
   const bool hasWeights = activationOf(node.op()) && node.inputs().size() > 1 && !node.op().kind().alignment;

@@ -30,9 +30,7 @@ Spelling keep(const SourceOp& source, int64_t opset) {
 // Quantized integers can be moved as they are. All else is a float op between DequantizeLinear and QuantizeLinear.
 bool movesIntegers(const Node& node) {
   const Element& element = node.output()->element();
-  if (!onlyMoves(node.op()) || !element.isQuantized() || element.quantization->isPerAxis() ||
-      element.quantization->bits != 0)
-    return false;
+  if (!onlyMoves(node.op()) || !element.isPerTensor() || element.quantization->bits != 0) return false;
   for (size_t slot = 0; slot < node.inputs().size(); ++slot)
     if (holdsData(node.op(), slot) && node.input(slot)->element() != element) return false;
   return std::ranges::all_of(node.outputs(), [&](const Value* output) { return output->element() == element; });

@@ -76,7 +76,7 @@ Choice chooseQuantize(const Node& node) {
 
   if (from.dtype == DType::Int16) results = types::q8 | types::q16 | types::quantized(DType::Int32);
   if (from.dtype == DType::Int32) results = types::q8 | types::q16;
-  const bool isPerAxis = to.quantization->isPerAxis() || (from.isQuantized() && from.quantization->isPerAxis());
+  const bool isPerAxis = to.isPerAxis() || from.isPerAxis();
   const bool shiftsInt16 = from.dtype == DType::Int16 && to.dtype == DType::Int16 &&
                            (from.quantization->zeroPoints[0] != 0 || to.quantization->zeroPoints[0] != 0);
   if (!(results & typeSetOf(to)) || to.quantization->bits != 0 || (isPerAxis && from.isQuantized()) || shiftsInt16)
@@ -86,8 +86,7 @@ Choice chooseQuantize(const Node& node) {
 
 Choice chooseDequantize(const Node& node) {
   const Element& from = node.input()->element();
-  if (from.dtype != DType::Int16 || (!from.quantization->isPerAxis() && from.quantization->zeroPoints[0] == 0))
-    return DEQUANTIZE;
+  if (from.dtype != DType::Int16 || (!from.isPerAxis() && from.quantization->zeroPoints[0] == 0)) return DEQUANTIZE;
   return lacks(Limit::Quantization, "DEQUANTIZE for int16 with a zero point or several scales");
 }
 

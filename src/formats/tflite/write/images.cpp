@@ -95,8 +95,7 @@ void emitSuppression(SubgraphWriter& out, Code code, const Node& node) {
 Choice chooseDetection(const Node& node) {
   const Element& encodings = node.input(0)->element();
   const auto isUsable = [](const Value* input) {
-    return input->element() == DType::Float32 ||
-           (input->dtype() == DType::UInt8 && !input->element().quantization->isPerAxis());
+    return input->element() == DType::Float32 || (input->dtype() == DType::UInt8 && !input->element().isPerAxis());
   };
   if (std::ranges::all_of(node.inputs(), isUsable) && encodings.dtype == node.input(2)->dtype() &&
       !node.output()->isQuantized())

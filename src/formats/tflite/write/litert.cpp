@@ -186,7 +186,7 @@ bool hasUsableQuantization(Code code, const Node& node) {
   const bool isShared = needsOneScale(code, node);
   for (const Value* value : data) {
     const Element& element = value->element();
-    if (!element.isQuantized() || element.quantization->isPerAxis() || (isShared && element != first)) return false;
+    if (!element.isPerTensor() || (isShared && element != first)) return false;
     if (element.dtype != first.dtype)
       return code == SOFTMAX && element.dtype == DType::Int16 && hasItsFixedScale(code, first, element);
     if (!isShared && element.dtype == DType::Int16 && element.quantization->zeroPoints[0] != 0) return false;

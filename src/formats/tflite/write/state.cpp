@@ -49,9 +49,7 @@ TensorIndex variableFor(SubgraphWriter& out, const Node& layer, size_t slot) {
   return out.tensorOf(before);
 }
 
-bool isPlainInt8(const Value* value) {
-  return value->dtype() == DType::Int8 && value->isQuantized() && !value->element().quantization->isPerAxis();
-}
+bool isPlainInt8(const Value* value) { return value->dtype() == DType::Int8 && value->element().isPerTensor(); }
 
 Choice chooseLstm(const Node& node) {
   const FusedLstm& op = *node.as<FusedLstm>();

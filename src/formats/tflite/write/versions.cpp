@@ -96,7 +96,6 @@ int forData(Code code, const Type& data, const Type& result) {
   }
 }
 
-bool isPerAxis(const Type& type) { return type.element.isQuantized() && type.element.quantization->isPerAxis(); }
 bool isPacked(const Type& type) { return type.element.isQuantized() && type.element.quantization->bits == 4; }
 
 int forWeights(Code code, const Type& x, const Type& weights) {
@@ -104,9 +103,9 @@ int forWeights(Code code, const Type& x, const Type& weights) {
   if (isPacked(weights) && !isFullyConnected) return 7;
   if (isPacked(weights)) return x.dtype() == DType::Int16 ? 13 : 10;
   if (x.dtype() != DType::Float32 || !weights.element.isQuantized()) return 1;
-  if (isFullyConnected) return isPerAxis(weights) ? 12 : 3;
-  if (code == CONV_2D) return isPerAxis(weights) ? 5 : 2;
-  return isPerAxis(weights) ? 6 : 4;
+  if (isFullyConnected) return weights.element.isPerAxis() ? 12 : 3;
+  if (code == CONV_2D) return weights.element.isPerAxis() ? 5 : 2;
+  return weights.element.isPerAxis() ? 6 : 4;
 }
 
 int forCast(TypeSet both) {
@@ -118,7 +117,7 @@ int forCast(TypeSet both) {
 
 int forDequantize(const Type& x) {
   if (isPacked(x)) return 6;
-  if (isPerAxis(x)) return 5;
+  if (x.element.isPerAxis()) return 5;
   return x.dtype() == DType::Float16 ? 3 : 1;
 }
 
@@ -136,10 +135,10 @@ int forOperands(Code code, const Types& inputs, const Type& result) {
     case TRANSPOSE_CONV: return inputs.size() > 3 ? 3 : 1;
     case SVDF:
     case UNIDIRECTIONAL_SEQUENCE_LSTM: return inputs[1].element.isQuantized() && isFloat(x.dtype()) ? 2 : 1;
-    case EMBEDDING_LOOKUP: return isPacked(inputs[1]) || isPerAxis(inputs[1]) ? 4 : 1;
+    case EMBEDDING_LOOKUP: return isPacked(inputs[1]) || inputs[1].element.isPerAxis() ? 4 : 1;
     case CAST: return forCast(typeSetOf(x.element) | typeSetOf(result.element));
     case DEQUANTIZE: return forDequantize(x);
-    case QUANTIZE: return isPerAxis(result) ? 3 : 1 + static_cast<int>(result.dtype() == DType::Int16);
+    case QUANTIZE: return result.element.isPerAxis() ? 3 : 1 + static_cast<int>(result.dtype() == DType::Int16);
     case MUL: return multipliesUp(inputs, result) ? 3 : 1;
     case FLOOR_DIV: return isFloat(x.dtype()) ? 2 : 1;
     case RELU:

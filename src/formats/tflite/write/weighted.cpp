@@ -20,8 +20,7 @@ const Value* biasOf(const Node& node) { return node.inputs().size() > 2 ? node.i
 bool isDynamicRange(const Node& node) { return !node.input(0)->isQuantized() && node.input(1)->isQuantized(); }
 
 bool hasOneScale(const Element& element) {
-  return element.isQuantized() && !element.quantization->isPerAxis() &&
-         (element.dtype != DType::Int16 || element.quantization->zeroPoints[0] == 0);
+  return element.isPerTensor() && (element.dtype != DType::Int16 || element.quantization->zeroPoints[0] == 0);
 }
 
 bool hasKernelTypes(Code code, const Node& node) {
