@@ -1,6 +1,7 @@
 # tensorferry.wasm, and the glue that scripts/build.mjs bundles into each host.
 add_executable(tensorferry bindings.cpp)
 target_link_libraries(tensorferry PRIVATE ferry_core embind)
+target_compile_definitions(tensorferry PRIVATE EMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
 set_target_properties(tensorferry PROPERTIES SUFFIX .cjs RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_options(tensorferry PRIVATE
   --no-entry

@@ -16,6 +16,7 @@ const testTools = [
 const runtimes = [
   { format: "onnx", prefix: "runtimes", python: "3.11", packages: ["onnxruntime==1.32.0"] },
   { format: "tflite", prefix: "runtimes", python: "3.11", packages: ["ai-edge-litert==2.4.1"] },
+  { format: "micro", prefix: "runtimes", python: "3.11", packages: ["tflite-micro==0.dev20261023182759"] },
   { format: "circle", prefix: "runtimes", python: "3.11", packages: ["onert==0.1.0"] },
   { format: "ms", prefix: "runtimes-ms", python: "3.7.12", packages: ["mindspore-lite==2.0.0", "numpy<1.22"] },
 ];

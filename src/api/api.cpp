@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "api/c_array.h"
 #include "api/descriptions.h"
 #include "api/pipeline.h"
 #include "api/problems.h"
+#include "base/words.h"
 
 namespace ferry {
 namespace {
@@ -30,18 +32,41 @@ Verification verifyFiles(const FileSet& files, const std::string& source, const 
   return verify(openModel(files, source, options.import), openModel(convertedFiles, converted, {}), options, extras);
 }
 
+std::vector<std::string> readLabels(const FileSet& extras, std::string path) {
+  if (const std::vector<std::string> inside = extras.list(path); inside.size() == 1) path += "/" + inside[0];
+  const SourcePtr file = extras.open(path);
+  if (!file) badUsage("--labels needs one text file");
+  std::string content = readString(*file, 0, file->size());
+  if (content.starts_with("\xef\xbb\xbf")) content.erase(0, 3);
+  std::erase(content, '\r');
+  content.erase(content.find_last_not_of('\n') + 1);
+  if (content.empty() || content.contains('\0')) badUsage("--labels needs UTF-8 text with one label on each line");
+  return splitAt('\n', content);
+}
+
+// What only shows once a graph is being written. No weights are read for that.
+void tryWriting(Model& model, const Writer& writer) {
+  try {
+    model.annotations.warnings = joined(model.annotations.warnings, writer.write(model).warnings);
+  } catch (const Error& error) {
+    if (!error.blamesModel() && error.code != ErrorCode::TooLarge) throw;
+    model.problems.push_back({.reason = error.message});
+  }
+}
+
 }  // namespace
 
 Conversion convert(const FileSet& files, const std::string& model, std::string_view options, const FileSet* extras) {
   Options chosen = parseOptions(options);
   const Format& target = formatNamed(chosen.to, true);
   if (chosen.write.outputName.empty()) chosen.write.outputName = text("model", target.extension);
+  if (chosen.labels && !target.holdsLabels) badUsage("--labels: a ", target.title, " file has no place for labels");
+  if (chosen.labels) chosen.write.labels = readLabels(*extras, *chosen.labels);
   OpenModel source = openModel(files, model, chosen.import);
   const std::unique_ptr<Writer> writer = target.writer(chosen.write, source.listed.annotations);
   chooseSignatures(source.listed, chosen, writer->keepsSeveralSignatures());
   Model converted = load(source.listed, chosen);
-  const auto adaptOrRefuse = [&] {
-    adapt(converted, *writer);
+  const auto refuseProblems = [&] {
     if (!converted.problems.empty())
       throw refusalOf(converted, source.listed, text("this model cannot be converted to ", target.title));
   };
@@ -49,11 +74,13 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
   Findings findings;
   if (chosen.quantize.mode != QuantizeMode::None || chosen.quantize.ioType) {
     const NodeFilter staysFloat = nodesToKeepFloat(converted, chosen);
-    adaptOrRefuse();
+    adapt(converted, *writer);
+    refuseProblems();
     findings.quantization = quantize(converted, *writer, chosen, extras, staysFloat);
   }
-  adaptOrRefuse();
-  warnOfPreferences(converted, *writer);
+  adapt(converted, *writer);
+  checkPreferences(converted, *writer, chosen.profile);
+  refuseProblems();
   Written written = writer->write(converted);
 
   if (chosen.verify) {
@@ -63,6 +90,7 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
       throw Error(ErrorCode::Mismatch, found.message,
                   found.firstMismatch ? std::vector{found.firstMismatch->node} : std::vector<std::string>());
   }
+  embedIfNamedAsSource(written);
   return {describeConversion(source, target, converted, written, findings), std::move(written.files)};
 }
 
@@ -80,8 +108,13 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
 
   chooseSignatures(source.listed, chosen, false);
   Model loaded = load(source.listed, chosen);
-  if (!chosen.to.empty()) adapt(loaded, *formatNamed(chosen.to, true).writer(chosen.write, source.listed.annotations));
-  return describeModel(source, signatures, loaded, !chosen.to.empty());
+  if (!chosen.to.empty()) {
+    const std::unique_ptr<Writer> writer = formatNamed(chosen.to, true).writer(chosen.write, source.listed.annotations);
+    adapt(loaded, *writer);
+    checkPreferences(loaded, *writer, chosen.profile);
+    if (loaded.problems.empty()) tryWriting(loaded, *writer);
+  }
+  return describeModel(source, signatures, loaded, chosen.to);
 }
 
 std::string listOps(std::string_view options) {

@@ -5,8 +5,8 @@
 //   inputShapes: {name: [1, null, 3]}           null leaves an axis dynamic; the name "" means the only input
 //   dims: {batch: 1}                            inputs, outputs, bypass: [names]
 //   rename: {old: new}                          ioLayout: "nhwc" | "nchw" | {name: "nhwc"}
-//   signature, state, opset, target, dequantize, quantize, ioType, keepFloat, maxError, mean, std, verify
-//   data, calibration: the name of a file or folder in `extras`
+//   signature, state, opset, target, dequantize, quantize, ioType, keepFloat, maxError, mean, std, normalize, verify
+//   data, calibration, labels: the name of a file or folder in `extras`
 //
 // A tensor is described as {name, type: "float32", shape: [1, "batch", null] | null, quantization?}.
 #pragma once
@@ -18,7 +18,8 @@ namespace ferry {
 struct Conversion {
   // {from, to, inputs: [tensor], outputs: [tensor], sourceOps: {op: count}, ops: {op: count}, transposes, opaqueOps,
   //  warnings: [text], sourceBytes, bytes, files: [{name, bytes}], origins: {result node: [source nodes]},
-  //  quantization?: {error, floatNodes: [name], layers: [{node, error}]}, verification?: as from verify}
+  //  quantization?: {error, floatNodes: [name], layers: [{node, error}]}, verification?: as from verify,
+  //  registration?: [line of code]}
   std::string report;
   // The model, then any companions to save beside it. They read from the source files for as long as they live.
   std::vector<NamedFile> files;
@@ -32,16 +33,17 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
 std::string verify(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
                    const std::string& converted, std::string_view options, const FileSet* extras = nullptr);
 
-// {format, bytes, signatures: [key], metadata: [{key, bytes, text?}], inputs: [tensor], outputs: [tensor], ops: {op:
-// count},
-//  problems: [{op, reason, nodes: [name]}], convertible?, graphs: [{name, inputs: [value], outputs: [value],
+// {format, bytes, signatures: [key], metadata: [{key, bytes, text?}], inputs: [tensor], outputs: [tensor],
+//  ops: {op: count}, warnings: [text], problems: [{op, reason, nodes: [name]}], to?, convertible?,
+//  graphs: [{name, inputs: [value], outputs: [value],
 //    values: [{...tensor, constant, producer: node | null, users: [node]}],
-//    nodes: [{name, op, attributes: {name: text}, inputs: [value | null], outputs: [value | null], subgraphs:
-//    [graph]}]}]}
+//    nodes: [{name, op, attributes: {name: text}, inputs: [value | null], outputs: [value | null],
+//      subgraphs: [graph]}]}]}
 // where value, node and graph are indices. With `to`, the problems include what that format cannot hold.
 std::string inspect(const FileSet& files, const std::string& model, std::string_view options);
 
-// {formats: [{name, title, extension, reads: [op], writes: [op] | null}]}, narrowed by the options `from` and `to`.
+// {formats: [{name, title, extension, reads: [op], writes: [op] | null, profiles: {name: device}}]},
+// narrowed by the options `from` and `to`.
 std::string listOps(std::string_view options);
 
 }  // namespace ferry

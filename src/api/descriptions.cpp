@@ -206,6 +206,7 @@ std::string describeConversion(const OpenModel& source, const Format& target, co
 
   report["warnings"] = model.annotations.warnings;
   for (const std::string& warning : written.warnings) report["warnings"].push_back(warning);
+  if (!written.registration.empty()) report["registration"] = written.registration;
   uint64_t bytes = 0;
   for (const NamedFile& file : written.files) {
     report["files"].push_back(describeFile("name", file));
@@ -220,7 +221,7 @@ std::string describeConversion(const OpenModel& source, const Format& target, co
 std::string describeVerification(const Verification& verification) { return dump(describe(verification)); }
 
 std::string describeModel(const OpenModel& source, const std::vector<std::string>& signatures, const Model& model,
-                          bool hasTarget) {
+                          const std::string& target) {
   const std::vector<const Listing*> listings = listingsOf(source.listed);
   Json info;
   info["format"] = source.format->name;
@@ -230,7 +231,10 @@ std::string describeModel(const OpenModel& source, const std::vector<std::string
   info["outputs"] = describeEnds(*listings[0], listings[0]->outputs);
   info["ops"] = countOps(listings);
   info["warnings"] = model.annotations.warnings;
-  if (hasTarget) info["convertible"] = model.problems.empty();
+  if (!target.empty()) {
+    info["to"] = target;
+    info["convertible"] = model.problems.empty();
+  }
 
   info["metadata"] = info["problems"] = Json::array();
   for (const NamedFile& metadata : model.annotations.metadata) info["metadata"].push_back(describeMetadata(metadata));
@@ -261,6 +265,8 @@ std::string describeFormats(const std::vector<const Format*>& formats) {
     entry["extension"] = format->extension;
     entry["reads"] = format->readOps ? Json(sorted(format->readOps())) : Json::array();
     entry["writes"] = format->writtenOps ? Json(sorted(format->writtenOps())) : Json();
+    entry["profiles"] = Json::object();
+    for (const Profile& profile : format->profiles) entry["profiles"][std::string(profile.name)] = profile.device;
     list["formats"].push_back(std::move(entry));
   }
   return dump(list);

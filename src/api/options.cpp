@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "api/detection.h"
 #include "api/json.h"
 #include "base/error.h"
 
@@ -76,7 +78,7 @@ void set(Options& options, const std::string& name, const Json& json) {
   if (name == "from")
     options.from = given.string();
   else if (name == "to")
-    options.to = import.target = given.string();
+    options.to = given.string();
   else if (name == "outputName")
     options.write.outputName = given.string();
   else if (name == "inputShapes")
@@ -106,7 +108,7 @@ void set(Options& options, const std::string& name, const Json& json) {
   else if (name == "dequantize")
     options.dequantize = given.boolean();
   else if (name == "quantize")
-    options.quantize.mode = static_cast<QuantizeMode>(1 + given.choice({"fp16", "weights", "int8", "int16"}));
+    options.quantize.mode = static_cast<QuantizeMode>(1 + given.choice({"fp16", "weights", "int4", "int8", "int16"}));
   else if (name == "ioType")
     options.quantize.ioType =
         std::array{DType::Float32, DType::Int8, DType::UInt8}[given.choice({"float32", "int8", "uint8"})];
@@ -117,15 +119,34 @@ void set(Options& options, const std::string& name, const Json& json) {
   else if (name == "calibration")
     options.calibration = given.string();
   else if (name == "mean")
-    options.pixels.mean = given.reals();
+    options.write.pixels.mean = given.reals();
   else if (name == "std")
-    options.pixels.deviation = given.reals();
+    options.write.pixels.deviation = given.reals();
+  else if (name == "normalize")
+    options.normalize = given.boolean() ? std::optional(PixelScale()) : std::nullopt;
+  else if (name == "labels")
+    options.labels = given.string();
   else if (name == "verify")
     options.verify = given.boolean();
   else if (name == "data")
     options.data = given.string();
   else
     badUsage("there is no option named ", name);
+}
+
+// A profile belongs to one format, and so also says which is meant.
+void findProfile(Options& options) {
+  std::vector<std::string> choices;
+  for (const Format& format : allFormats())
+    for (const Profile& profile : format.profiles) {
+      choices.push_back(text(profile.name, " (", format.name, ")"));
+      if (profile.name != options.write.profile || (!options.to.empty() && options.to != format.name)) continue;
+      options.profile = profile;
+      options.to = format.name;
+      return;
+    }
+  badUsage("there is no --target ", options.write.profile, options.to.empty() ? "" : " for ", options.to,
+           "; choose one of ", enumerate(choices));
 }
 
 }  // namespace
@@ -140,6 +161,10 @@ Options parseOptions(std::string_view json) {
   if (needsCalibration && !options.calibration)
     badUsage("--quantize int8 and int16 need real inputs to find their ranges; give them with --calibration");
   if (options.calibration && !needsCalibration) badUsage("--calibration needs --quantize int8 or int16");
+  if (options.normalize && !options.write.pixels.isGiven()) badUsage("--normalize needs --mean or --std");
+  if (options.normalize) options.normalize = std::exchange(options.write.pixels, {{0}, {1}});
+  if (!options.write.profile.empty()) findProfile(options);
+  options.import.target = options.to;
   return options;
 }
 

@@ -7,7 +7,7 @@
 
 namespace ferry {
 
-enum class QuantizeMode : uint8_t { None, Float16, Weights, Int8, Int16 };
+enum class QuantizeMode : uint8_t { None, Float16, Weights, Int4, Int8, Int16 };
 
 struct QuantizeOptions {
   QuantizeMode mode = QuantizeMode::None;
@@ -26,7 +26,9 @@ struct Options {
   bool verify = false;
   std::optional<std::string> data;  // names among the extra files
   std::optional<std::string> calibration;
-  PixelScale pixels;
+  std::optional<std::string> labels;
+  std::optional<PixelScale> normalize;  // what the model is to do itself; its inputs are then plain pixels
+  Profile profile;
   WriteOptions write;
 };
 

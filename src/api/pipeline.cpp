@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/problems.h"
-#include "passes/io_layout.h"
+#include "passes/interface.h"
 #include "passes/layout/layout.h"
 #include "passes/quantized_ops.h"
 #include "passes/simplify.h"
@@ -14,7 +14,7 @@ namespace {
 bool editsEnds(const Options& options) {
   const ImportOptions& import = options.import;
   return !import.inputShapes.empty() || !import.dims.empty() || !import.inputs.empty() || !import.outputs.empty() ||
-         !import.bypass.empty() || !import.rename.empty() || !options.ioLayouts.empty();
+         !import.bypass.empty() || !import.rename.empty() || !options.ioLayouts.empty() || options.normalize;
 }
 
 // The layout that an input or output should change to, if any.
@@ -41,17 +41,55 @@ void applyIoLayouts(Signature& signature, const Options& options) {
       setInputLayout(graph, i, *layout);
 }
 
-// Meets the preferred limits where it can, and gives what breaks the writer's own.
+void normalizeImages(Signature& signature, const PixelScale& pixels) {
+  Graph& graph = *signature.graph;
+  bool isApplied = false;
+  for (size_t i = 0; i < signature.inputNames.size(); ++i) {
+    Value* input = graph.inputs()[i];
+    const std::optional<Layout> layout = imageLayoutOf(input);
+    if (!layout || !isFloat(input->dtype())) continue;
+    const int64_t axis = channelAxis(*layout, input->rank());
+    const auto [mean, deviation] = pixels.forChannels(input->dim(axis).value());
+    normalizeInput(graph, i, axis, mean, deviation);
+    isApplied = true;
+  }
+  if (!isApplied) badUsage("--normalize needs a float image input, and the model has none");
+}
+
+void narrowInputs(Signature& signature, std::vector<std::string>& warnings) {
+  for (size_t i = 0; i < signature.inputNames.size(); ++i) {
+    if (signature.graph->inputs()[i]->element() != DType::Int64) continue;
+    narrowInput(*signature.graph, i);
+    warnings.push_back(text("the input ", signature.inputNames[i], " is now int32, since this device has no int64"));
+  }
+}
+
+// A size that is not fixed is the one refusal that is thrown.
+std::optional<Problem> unmetPreference(const Node& node, const Writer& writer) {
+  try {
+    Verdict refusal = writer.preferred()->verdictOn(node);
+    if (!refusal) refusal = writer.judgeLeftover(node);
+    return refusal ? std::optional(Problem{node.origin, refusal->reason}) : std::nullopt;
+  } catch (const Error& error) {
+    if (!error.blamesModel()) throw;
+    return Problem{node.origin, error.message};
+  }
+}
+
+// Meets the preferred limits where it can, and gives what breaks the writer's own. Those come last, since a node's
+// verdict can depend on what has become of its neighbours.
 std::vector<Problem> legaliseFor(Graph& graph, const Writer& writer) {
-  if (!writer.preferred()) return legalise(graph, writer);
-  legalise(graph, *writer.preferred());
-  const std::vector<Problem> problems = legalise(graph, writer);
-  if (problems.empty()) legalise(graph, *writer.preferred());
+  std::vector<Problem> problems;
+  for (int round = 0; round < (writer.preferred() ? 2 : 1) && problems.empty(); ++round) {
+    const bool isSettled = writer.preferred() && legalise(graph, *writer.preferred()).empty();
+    problems = legalise(graph, writer);
+    if (isSettled) break;
+  }
   return problems;
 }
 
 std::vector<Problem> adapt(Graph& graph, const Writer& writer) {
-  const Target& target = writer.preferred() ? *writer.preferred() : writer;
+  const Target& target = writer.strictest();
   if (std::vector<Problem> problems = legaliseFor(graph, writer); !problems.empty()) return problems;
   simplify(graph, &target);
   minimiseTransposes(graph, target);
@@ -79,20 +117,24 @@ void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSev
   signatures = {kept};
 }
 
-Model importWithLayouts(ListedModel& listed, const Options& options) {
+Model importWithEnds(ListedModel& listed, const Options& options) {
   Model model = importModel(listed, options.import);
-  if (model.problems.empty() && !options.ioLayouts.empty()) applyIoLayouts(model.signatures[0], options);
+  if (!model.problems.empty()) return model;
+  if (options.normalize) normalizeImages(model.signatures[0], *options.normalize);
+  if (!options.ioLayouts.empty()) applyIoLayouts(model.signatures[0], options);
   return model;
 }
 
 Model load(ListedModel& listed, const Options& options) {
-  Model model = importWithLayouts(listed, options);
+  Model model = importWithEnds(listed, options);
   const bool changesEnds = !options.ioLayouts.empty() || !options.import.inputs.empty() ||
-                           !options.import.outputs.empty() || options.quantize.ioType || options.dequantize;
+                           !options.import.outputs.empty() || options.quantize.ioType || options.dequantize ||
+                           options.normalize;
   if (changesEnds && !model.annotations.metadata.empty())
     model.annotations.warnings.emplace_back(
         "any metadata that is carried over still describes the source's inputs and outputs");
-  for (const Signature& signature : model.signatures) {
+  for (Signature& signature : model.signatures) {
+    if (options.profile.narrowsInputs) narrowInputs(signature, model.annotations.warnings);
     Graph& graph = *signature.graph;
     simplify(graph);
     const bool changed =
@@ -114,11 +156,17 @@ void adapt(Model& model, const Writer& writer) {
   }
 }
 
-void warnOfPreferences(Model& model, const Writer& writer) {
-  if (!writer.preferred()) return;
+void checkPreferences(Model& model, const Writer& writer, const Profile& profile) {
+  if (!writer.preferred() || !model.problems.empty()) return;
+  std::vector<Problem> unmet;
   for (const Signature& signature : model.signatures)
-    for (const ProblemGroup& group : groupProblems(legalise(*signature.graph, *writer.preferred()), model))
-      model.annotations.warnings.push_back(text(group));
+    for (const Graph* graph : withSubgraphs(*signature.graph))
+      for (const Node* node : graph->nodes())
+        if (const std::optional<Problem> problem = unmetPreference(*node, writer)) unmet.push_back(*problem);
+  if (profile.hasNoFallback)
+    model.problems = std::move(unmet);
+  else
+    for (const ProblemGroup& group : groupProblems(unmet, model)) model.annotations.warnings.push_back(text(group));
 }
 
 Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration) {
@@ -126,8 +174,8 @@ Samples samplesFor(const Signature& signature, const Options& options, const Fil
   std::vector<ModelInput> inputs;
   for (Value* input : signature.graph->inputs())
     inputs.push_back({signature.inputNames.at(inputs.size()), input->type(), imageLayoutOf(input)});
-  return openSamples(*extras, (isCalibration ? options.calibration : options.data).value_or(""), inputs, options.pixels,
-                     isCalibration);
+  return openSamples(*extras, (isCalibration ? options.calibration : options.data).value_or(""), inputs,
+                     options.write.pixels, isCalibration);
 }
 
 }  // namespace ferry

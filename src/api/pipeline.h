@@ -9,7 +9,7 @@ namespace ferry {
 void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSeveral);
 
 // The model with the ends that the options ask for, and its nodes as the file has them.
-Model importWithLayouts(ListedModel& listed, const Options& options);
+Model importWithEnds(ListedModel& listed, const Options& options);
 
 // The same, simplified.
 Model load(ListedModel& listed, const Options& options);
@@ -17,8 +17,8 @@ Model load(ListedModel& listed, const Options& options);
 // Rewrites the model for the writer's runtime. What cannot be is added to the model's problems.
 void adapt(Model& model, const Writer& writer);
 
-// Adds a warning for each node that breaks the limits which the writer prefers.
-void warnOfPreferences(Model& model, const Writer& writer);
+// A node that breaks the limits which the writer prefers gets a warning, or is a problem if the device has no fallback.
+void checkPreferences(Model& model, const Writer& writer, const Profile& profile);
 
 // The inputs that --calibration names, or else --data.
 Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration);

@@ -11,10 +11,13 @@
 namespace ferry {
 namespace {
 
-void compress(Model& model, DType stored, const Writer& writer, const NodeFilter& staysFloat) {
+void compress(Model& model, QuantizeMode mode, const Target& target, const NodeFilter& staysFloat) {
+  const DType stored = mode == QuantizeMode::Float16 ? DType::Float16 : DType::Int8;
   int64_t count = 0;
-  for (const Signature& signature : model.signatures)
-    count += compressWeights(*signature.graph, stored, writer.preferred() ? *writer.preferred() : writer, staysFloat);
+  for (const Signature& signature : model.signatures) {
+    if (mode == QuantizeMode::Int4) count += compressInBlocks(*signature.graph, target, staysFloat);
+    count += compressWeights(*signature.graph, stored, target, staysFloat);
+  }
   if (count == 0)
     model.annotations.warnings.emplace_back("--quantize changed nothing: the model has no large float32 weights");
 }
@@ -28,7 +31,7 @@ QuantizationResult quantizeFully(Model& model, const Writer& writer, const Optio
   const Samples samples = samplesFor(signature, options, extras, true);
   try {
     const QuantizationResult result =
-        quantize(*signature.graph, activations, samples, writer, staysFloat, options.quantize.mostError);
+        quantize(*signature.graph, activations, samples, writer.strictest(), staysFloat, options.quantize.mostError);
     if (result.layers.empty()) unsupported("no float node of this model can run in ", activations, " in this format");
     return result;
   } catch (const Error& error) {
@@ -62,10 +65,10 @@ std::optional<QuantizationResult> quantize(Model& model, const Writer& writer, c
                                            const FileSet* extras, const NodeFilter& staysFloat) {
   std::optional<QuantizationResult> result;
   const QuantizeMode mode = options.quantize.mode;
-  if (mode == QuantizeMode::Float16 || mode == QuantizeMode::Weights)
-    compress(model, mode == QuantizeMode::Weights ? DType::Int8 : DType::Float16, writer, staysFloat);
-  else if (mode != QuantizeMode::None)
+  if (mode >= QuantizeMode::Int8)
     result = quantizeFully(model, writer, options, extras, staysFloat);
+  else if (mode != QuantizeMode::None)
+    compress(model, mode, writer.strictest(), staysFloat);
 
   const std::optional<DType> ioType = options.quantize.ioType;
   for (const Signature& signature : model.signatures) {

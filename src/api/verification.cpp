@@ -21,7 +21,7 @@ constexpr double integerTolerance = 0.1;
 
 Model readAsItIs(OpenModel& opened, const Options& options, std::string_view which) {
   chooseSignatures(opened.listed, options, false);
-  Model model = importWithLayouts(opened.listed, options);
+  Model model = importWithEnds(opened.listed, options);
   if (!model.problems.empty()) throw refusalOf(model, opened.listed, text("the ", which, " model cannot be verified"));
   // Readers leave unused stand-ins, such as for a list that is still empty, which nothing can run.
   for (Graph* graph : withSubgraphs(*model.signatures[0].graph))

@@ -24,6 +24,17 @@ void readWideFields(std::string_view extras, Entry& entry) {
   }
 }
 
+std::string bytesOf(uint64_t number, size_t width) { return {reinterpret_cast<const char*>(&number), width}; }
+
+uint32_t checksumOf(std::string_view content) {
+  uint32_t sum = UINT32_MAX;
+  for (const unsigned char byte : content) {
+    sum ^= byte;
+    for (int bit = 0; bit < 8; ++bit) sum = (sum >> 1U) ^ ((sum & 1U) * 0xedb88320U);
+  }
+  return ~sum;
+}
+
 }  // namespace
 
 uint64_t numberAt(std::string_view bytes, size_t position, size_t width) {
@@ -89,6 +100,19 @@ SourcePtr storedBytes(const SourcePtr& archive, const Entry& entry) {
   if (!header.starts_with("PK\3\4")) damaged();
   const uint64_t nameAndExtras = numberAt(header, 26, 2) + numberAt(header, 28, 2);
   return rangeOf(archive, entry.position + fixedSize + nameAndExtras, entry.storedSize);
+}
+
+std::string archiveOf(const std::string& name, const std::string& content) {
+  constexpr uint64_t version = 20;
+  constexpr uint64_t firstDate = 0x21;  // 1 January 1980, so that the same input gives the same bytes
+  const auto zeros = [](size_t count) { return std::string(count, '\0'); };
+  const std::string size = bytesOf(content.size(), 4);
+  const std::string header = text(bytesOf(version, 8), bytesOf(firstDate, 2), bytesOf(checksumOf(content), 4), size,
+                                  size, bytesOf(name.size(), 4));
+  const std::string file = text("PK\3\4", header, name, content);
+  const std::string directory = text("PK\1\2", bytesOf(version, 2), header, zeros(14), name);
+  return text(file, directory, "PK\5\6", zeros(4), bytesOf(1, 2), bytesOf(1, 2), bytesOf(directory.size(), 4),
+              bytesOf(file.size(), 6));
 }
 
 }  // namespace ferry::zip

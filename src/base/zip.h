@@ -1,4 +1,4 @@
-// The records of a zip archive. Its files are neither read nor inflated here.
+// The records of a zip archive. Its files are neither inflated nor deflated here.
 #pragma once
 
 #include "base/source.h"
@@ -28,5 +28,8 @@ std::vector<Entry> entriesOf(const Source& archive);
 
 // An entry's bytes as the archive holds them.
 SourcePtr storedBytes(const SourcePtr& archive, const Entry& entry);
+
+// An archive that stores one small file.
+std::string archiveOf(const std::string& name, const std::string& content);
 
 }  // namespace ferry::zip

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/importer.h"
+#include "formats/pixel_scale.h"
 #include "rewrite/target.h"
 
 namespace ferry {
@@ -34,10 +35,20 @@ class ModelFile {
   mutable std::map<std::string, SourcePtr> companions_;
 };
 
+// What --target chooses among.
+struct Profile {
+  std::string_view name;
+  std::string_view device;     // for people
+  bool narrowsInputs = false;  // from int64 to int32
+  bool hasNoFallback = false;  // a node that breaks the preferred limits would not run at all
+};
+
 struct WriteOptions {
   std::string outputName;
   std::optional<int64_t> opset;
-  std::string profile;  // --target; one that the format does not have is a usage error
+  std::string profile;  // the name of one of the format's, or empty
+  PixelScale pixels;
+  std::vector<std::string> labels;  // only for a format that holds them
 };
 
 struct WrittenOp {
@@ -50,6 +61,7 @@ struct Written {
   std::vector<NamedFile> files;  // the model first
   std::vector<WrittenOp> ops;
   std::vector<std::string> warnings;
+  std::vector<std::string> registration;  // lines of code that an app needs for these ops
 };
 
 class Writer : public Target {
@@ -58,6 +70,9 @@ class Writer : public Target {
   virtual bool keepsSeveralSignatures() const { return false; }
   // A stricter target whose limits are met where rules can meet them. Nodes that still break them get a warning.
   virtual const Target* preferred() const { return nullptr; }
+  // The preferred limits that only hold once all rules have run, because rules break them on their way.
+  virtual Verdict judgeLeftover(const Node& /*node*/) const { return std::nullopt; }
+  const Target& strictest() const { return preferred() ? *preferred() : *this; }
   // Every node of the model has been accepted by `judge`.
   virtual Written write(Model& model) const = 0;
 };
@@ -75,6 +90,8 @@ struct Format {
   // Null for a format that we only read. `source` is there for pass-through within a family.
   std::unique_ptr<Writer> (*writer)(const WriteOptions&, const Annotations& source) = nullptr;
   std::vector<std::string> (*writtenOps)() = nullptr;
+  std::vector<Profile> profiles;
+  bool holdsLabels = false;
 };
 
 }  // namespace ferry

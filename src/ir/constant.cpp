@@ -18,7 +18,6 @@ class TensorSource final : public Source {
   void read(uint64_t offset, std::span<std::byte> out) const override {
     std::copy_n(tensor_.bytes().data() + offset, out.size(), out.data());
   }
-  const Tensor& tensor() const { return tensor_; }
 
  private:
   Tensor tensor_;
@@ -75,10 +74,6 @@ std::pair<const Source*, Ints> Constant::identity() const {
 }
 
 Tensor Constant::load() const {
-  if (const auto* held = dynamic_cast<const TensorSource*>(storage_.get())) {
-    const Tensor all = held->tensor().relabelled(dtype(), {held->tensor().count()});
-    return ferry::viewed(all, shape_, view_).relabelled(element_, shape_);
-  }
   Tensor tensor(element_, shape_);
   bytes()->read(0, tensor.bytes());
   return tensor;

@@ -100,7 +100,7 @@ export const modelFlags = table([
   ["signature", "KEY", "signature", word, "for a model with several"],
   ["state", "expose|reset", "state", word, "variables become inputs and outputs, or start afresh at each run"],
   ["opset", "N", "opset", number, "of ONNX output"],
-  ["target", "PROFILE", "target", word, "what the device accepts"],
+  ["target", "PROFILE", "target", word, "what the device accepts: gpu, micro, harmonyos, ort-web, signed or one"],
   ["dequantize", undefined, "dequantize", on, "turns a quantized model into a float one"],
 ]);
 
@@ -109,16 +109,18 @@ export const sampleFlags = table([
   ["data", "PATH", "data", word, "samples to verify with: .npy, .npz, or a folder of those or of images"],
   ["mean", "M", "mean", fractions, "an image's pixels become (pixel - M) / S;"],
   ["std", "S", "std", fractions, "each is one number, or one for each channel"],
+  ["normalize", undefined, "normalize", on, "the model applies --mean and --std itself, and takes plain pixels"],
 ]);
 
 // biome-ignore format: a table
 export const outputFlags = table([
   ["verify", undefined, "verify", on, "compares the result with the source before keeping it"],
-  ["quantize", "MODE", "quantize", word, "fp16, weights, int8 or int16"],
+  ["quantize", "MODE", "quantize", word, "fp16, weights, int4, int8 or int16"],
   ["calibration", "PATH", "calibration", word, "samples for int8 and int16"],
   ["io-type", "float32|int8|uint8", "ioType", word, "of a quantized model's inputs and outputs"],
   ["keep-float", "NODE", "keepFloat", words, "leaves a node out of quantization"],
   ["max-error", "E", "maxError", fraction, "leaves out as many layers as it takes to stay within this error"],
+  ["labels", "FILE", "labels", word, "the name of one class on each line, for TFLite's metadata"],
 ]);
 
 export const convertFlags = [...modelFlags, ...outputFlags, ...sampleFlags];

@@ -21,7 +21,7 @@ function helpLines(): string[] {
     "",
     "Usage: tensorferry COMMAND",
     row("convert MODEL -o OUTPUT", "converts to the format of OUTPUT's extension, or of --to"),
-    row("inspect MODEL", "describes a model; with --to, says whether it converts"),
+    row("inspect MODEL", "describes a model; with --to or --target, says whether it converts"),
     row("verify SOURCE CONVERTED", "runs two models on the same samples and compares them"),
     row("ops [--from FORMAT]", "lists the ops that are read and written"),
     row("serve [--port N]", "serves the web page on this machine"),
@@ -32,14 +32,15 @@ function helpLines(): string[] {
     row("--json", "prints the result as JSON"),
     row("--help, --version", ""),
     "",
-    "Quantizing and verifying:",
+    "Quantizing, verifying and describing images:",
     ...[...outputFlags, ...sampleFlags].map(flagRow),
     "",
     "Exit status: 0 done, 1 refused or mismatched, 2 bad usage, 70 internal error.",
   ].map((line) => line.trimEnd());
 }
 
-function formatOf(output: string): TargetFormat {
+function formatOf(output: string, profile: string | undefined): TargetFormat {
+  if (profile === "micro") return "tflite"; // perhaps as a C array
   const format = targetFormats.find((name) => output.toLowerCase().endsWith(`.${name}`));
   return format ?? fail("usage", `${output} does not end in .${targetFormats.join(", .")}: name the format with --to`);
 }
@@ -58,7 +59,7 @@ async function saveUnlessInterrupted(result: Conversion, output: string, cancel:
 
 async function convertCommand({ operands: [model = ""], flags, options, json }: Arguments): Promise<void> {
   const output = flags.output || fail("usage", "-o OUTPUT is missing");
-  const to = (flags.to as TargetFormat | undefined) ?? formatOf(output);
+  const to = (flags.to as TargetFormat | undefined) ?? formatOf(output, options.target);
   const [bar, cancel] = [progressBar(), new AbortController()];
   const settings = { ...options, to, outputName: path.basename(output) };
   let result: Conversion;
@@ -78,7 +79,7 @@ async function convertCommand({ operands: [model = ""], flags, options, json }: 
 async function inspectCommand({ operands: [model = ""], flags, options, json }: Arguments): Promise<void> {
   const inspection = await inspect(model, { ...options, to: flags.to as TargetFormat | undefined });
   if (json) printJson(inspection);
-  else print(inspectionLines(inspection, model, flags.to));
+  else print(inspectionLines(inspection, model));
 }
 
 async function verifyCommand({ operands: [source = "", converted = ""], options, json }: Arguments): Promise<void> {

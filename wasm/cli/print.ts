@@ -78,12 +78,13 @@ export function reportLines(report: Report, output: string): string[] {
     ...endLines(report),
     ...labelled("ops", [`${counts}, with ${formatCount(report.transposes, "transpose")}${custom}`]),
     ...labelled("quantized", report.quantization ? quantizationLines(report.quantization) : []),
+    ...labelled("register", report.registration ?? []),
     ...labelled("verified", report.verification?.message.split("\n") ?? []),
   ];
 }
 
-export function inspectionLines(inspection: Inspection, model: string, to: string | undefined): string[] {
-  const { format, bytes, ops, signatures, metadata, warnings, problems, convertible } = inspection;
+export function inspectionLines(inspection: Inspection, model: string): string[] {
+  const { format, bytes, ops, signatures, metadata, warnings, problems, to, convertible } = inspection;
   const problemLines = problems.flatMap(({ op, reason, nodes }) => {
     const shown = nodes.slice(0, 5).join(", ") + (nodes.length > 5 ? ` and ${nodes.length - 5} more` : "");
     return [...`${op ? `${op}: ` : ""}${reason}`.split("\n"), ...(shown ? [`  at ${shown}`] : [])];
@@ -101,9 +102,13 @@ export function inspectionLines(inspection: Inspection, model: string, to: strin
 }
 
 export function opsLines(formats: FormatOps[]): string[] {
-  return formats.flatMap(({ name, title, reads, writes }) => [
+  return formats.flatMap(({ name, title, reads, writes, profiles }) => [
     `${title} (${name})`,
     ...labelled(`reads ${reads.length}`, wrapped(reads)),
     ...labelled(`writes ${writes?.length}`, wrapped(writes ?? [])),
+    ...labelled(
+      "targets",
+      Object.entries(profiles).map(([profile, device]) => `${profile}: ${device}`),
+    ),
   ]);
 }

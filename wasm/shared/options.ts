@@ -5,7 +5,7 @@ import type { ConvertOptions } from "./types.ts";
 /** Options that JSON carries unchanged. */
 export type Settings = Record<string, unknown>;
 
-export type SampleOption = "data" | "calibration";
+export type SampleOption = "data" | "calibration" | "labels";
 
 /** What JSON would silently change or drop is converted or refused. */
 function plain(key: string, value: unknown): unknown {
@@ -19,8 +19,8 @@ function plain(key: string, value: unknown): unknown {
 }
 
 export function splitOptions<Files>(options: Partial<ConvertOptions<Files>> | undefined) {
-  const { entry, signal, onProgress, data, calibration, ...rest } = { ...options };
-  const samples = Object.entries({ data, calibration }).filter(([, files]) => files !== undefined);
+  const { entry, signal, onProgress, data, calibration, labels, ...rest } = { ...options };
+  const samples = Object.entries({ data, calibration, labels }).filter(([, files]) => files !== undefined);
   const settings: Settings = JSON.parse(JSON.stringify(rest, plain));
   return { entry, signal, onProgress, settings, samples: samples as [SampleOption, Files][] };
 }

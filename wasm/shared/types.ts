@@ -47,7 +47,7 @@ export interface ModelOptions {
   state?: "expose" | "reset";
   /** The opset of ONNX output. */
   opset?: number;
-  /** A profile of what the device accepts. */
+  /** A profile of what the device accepts, such as `gpu`, `micro`, `harmonyos` or `ort-web`. `ops` lists them. */
   target?: string;
   /** Turns a quantized model into a float one. */
   dequantize?: boolean;
@@ -60,10 +60,12 @@ export interface SampleOptions<Files = ModelFiles> {
   /** An image's pixels, from 0 to 255, become (pixel - mean) / std. Each has one number, or one for each channel. */
   mean?: readonly number[];
   std?: readonly number[];
+  /** The model applies `mean` and `std` itself, and so takes plain pixels. */
+  normalize?: boolean;
 }
 
 export interface QuantizeOptions<Files = ModelFiles> {
-  quantize?: "fp16" | "weights" | "int8" | "int16";
+  quantize?: "fp16" | "weights" | "int4" | "int8" | "int16";
   /** The samples from which `int8` and `int16` take their ranges. */
   calibration?: Files;
   /** The element type of a quantized model's inputs and outputs. */
@@ -80,7 +82,9 @@ export interface ConvertOptions<Files = ModelFiles> extends VerifyOptions<Files>
   /** Compares the result with the source, and fails with the code `mismatch` if they differ. */
   verify?: boolean;
   to: TargetFormat;
-  /** The output's file name, after which its companions are named. */
+  /** A text file with the name of one class on each line, for TFLite's metadata. */
+  labels?: Files;
+  /** The output's file name, after which its companions are named. That of a C or C++ file gives a C array. */
   outputName?: string;
   onProgress?: (progress: Progress) => void;
 }
@@ -121,6 +125,8 @@ export interface Report {
   files: { name: string; bytes: number }[];
   /** For each node of the result, the source's nodes that it came from. */
   origins: Record<string, string[]>;
+  /** With the profile `micro`: lines of C++ that register the model's ops. */
+  registration?: string[];
   /** Present with the option `verify`. */
   verification?: Verification;
   /** Present with `int8` and `int16`. The layers are listed worst first. */
@@ -183,7 +189,8 @@ export interface Inspection {
   ops: Record<string, number>;
   warnings: string[];
   problems: Problem[];
-  /** Present if `to` was given. */
+  /** These two are present if `to` or `target` was given. */
+  to?: TargetFormat;
   convertible?: boolean;
   /** The main graph, then the bodies of loops and branches. */
   graphs: Graph[];
@@ -196,4 +203,6 @@ export interface FormatOps {
   reads: string[];
   /** `null` for a format that is only read. */
   writes: string[] | null;
+  /** The device that each value of the option `target` stands for. */
+  profiles: Record<string, string>;
 }

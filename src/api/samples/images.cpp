@@ -31,16 +31,10 @@ Tensor resized(const Tensor& image, const Ints& shape) {
   return run(graph, {image})[0];
 }
 
-std::vector<double> forEachChannel(const std::vector<double>& given, double fallback, int64_t channels) {
-  if (given.size() <= 1) return std::vector<double>(channels, given.empty() ? fallback : given[0]);
-  if (std::ssize(given) != channels) badUsage("--mean and --std need one number or ", channels, ", not ", given);
-  return given;
-}
-
 // float32 [height, width, channels] as the input's element.
 Tensor scaled(const Tensor& image, const ModelInput& input, const PixelScale& pixels) {
   const Element& element = input.type.element;
-  const bool isRaw = pixels.mean.empty() && pixels.deviation.empty();
+  const bool isRaw = !pixels.isGiven();
   const bool takesPixels = element.isQuantized() ? element.dtype == DType::UInt8
                                                  : isInteger(element.dtype) && highestOf(element.dtype) >= 255;
   if (isRaw && !takesPixels)
@@ -48,9 +42,7 @@ Tensor scaled(const Tensor& image, const ModelInput& input, const PixelScale& pi
              " scales its pixels, with --mean and --std: --mean 0 --std 255 gives 0 to 1");
 
   const int64_t channels = image.shape().back();
-  const std::vector<double> means = forEachChannel(pixels.mean, 0, channels);
-  const std::vector<double> deviations = forEachChannel(pixels.deviation, 1, channels);
-  if (std::ranges::count(deviations, 0.0) > 0) badUsage("--std cannot be 0");
+  const auto [means, deviations] = pixels.forChannels(channels);
   const bool rounds = isInteger(element.dtype) && (isRaw || !element.isQuantized());
   std::vector<double> values = image.reals();
   for (size_t i = 0; i < values.size(); ++i) {

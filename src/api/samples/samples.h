@@ -2,6 +2,7 @@
 #pragma once
 
 #include "eval/samples.h"
+#include "formats/pixel_scale.h"
 #include "ops/support/window.h"
 
 namespace ferry {
@@ -10,12 +11,6 @@ struct ModelInput {
   std::string name;
   Type type;
   std::optional<Layout> imageLayout;
-};
-
-// An image's pixels, from 0 to 255, become (pixel - mean) / deviation. Each has one entry, or one for each channel.
-struct PixelScale {
-  std::vector<double> mean;
-  std::vector<double> deviation;
 };
 
 // `path` names, in `files`, an .npy or .npz file, or a folder of those or of PNG and JPEG images. Every sample has the

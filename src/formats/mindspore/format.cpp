@@ -13,7 +13,8 @@ std::vector<Format> mindsporeFormats() {
            .read = mindspore::read,
            .readOps = mindspore::readOps,
            .writer = mindspore::makeWriter,
-           .writtenOps = mindspore::writtenOps}};
+           .writtenOps = mindspore::writtenOps,
+           .profiles = {{.name = "harmonyos", .device = "the operators that HarmonyOS lists", .narrowsInputs = true}}}};
 }
 
 }  // namespace ferry

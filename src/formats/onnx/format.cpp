@@ -38,7 +38,8 @@ std::vector<Format> onnxFormats() {
            .read = onnx::listModel,
            .readOps = readOps,
            .writer = onnx::makeWriter,
-           .writtenOps = onnx::writtenOps}};
+           .writtenOps = onnx::writtenOps,
+           .profiles = onnx::profiles()}};
 }
 
 }  // namespace ferry

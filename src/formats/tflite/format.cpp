@@ -25,6 +25,8 @@ Format formatOf(std::string_view name, std::string_view extension) {
       .writer = [](const WriteOptions& options,
                    const Annotations& source) { return makeWriter(Dialect, options, source); },
       .writtenOps = [] { return writtenOps(Dialect); },
+      .profiles = profilesOf(Dialect),
+      .holdsLabels = &Dialect == &tflite::tfliteDialect,
   };
 }
 

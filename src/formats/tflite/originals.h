@@ -10,6 +10,8 @@
 namespace ferry::tflite {
 
 constexpr std::string_view family = "tflite";
+// The metadata that describes the inputs and outputs, by position.
+constexpr std::string_view descriptionName = "TFLITE_METADATA";
 
 // An options table with all that it points to, which works at any address that is a multiple of 8.
 struct CopiedOptions {

@@ -133,8 +133,8 @@ Value* formulaFor(Binary::Kind kind, const Expr& x, const Expr& y) {
     case Binary::LessEqual: return x.binary(Binary::Less, y).binary(Binary::Or, x.binary(Binary::Equal, y));
     case Binary::Greater: return y.binary(Binary::Less, x);
     case Binary::GreaterEqual: return y.binary(Binary::LessEqual, x);
-    case Binary::And: return onNumbers(Binary::Mul, x, y).binary(Binary::Greater, 0.0);
-    case Binary::Or: return onNumbers(Binary::Add, x, y).binary(Binary::Greater, 0.0);
+    case Binary::And: return onNumbers(Binary::Mul, x, y).cast(DType::Bool);
+    case Binary::Or: return onNumbers(Binary::Add, x, y).cast(DType::Bool);
     case Binary::Xor: return x.binary(Binary::NotEqual, y);
     case Binary::BitAnd: return commonBits(x, y);
     case Binary::BitOr: return x.binary(Binary::BitXor, y) + commonBits(x, y);

@@ -13,6 +13,9 @@ using NodeFilter = std::function<bool(const Node&)>;
 // Covers subgraphs, and gives the number of tensors that shrank. A target that cannot hold them is an error.
 int64_t compressWeights(Graph& graph, DType stored, const Target& target, const NodeFilter& staysFloat);
 
+// The same for the weights of dense layers, as int4 with a scale for each block of 32.
+int64_t compressInBlocks(Graph& graph, const Target& target, const NodeFilter& staysFloat);
+
 struct QuantizationResult {
   struct Layer {
     Origin origin;

@@ -14,9 +14,6 @@
 namespace ferry {
 namespace {
 
-// Below this, the scales and the extra node cost about as much as is saved.
-constexpr int64_t fewestCompressed = 1024;
-
 std::optional<Constant> compressed(const Constant& weights, DType stored) {
   const std::vector<double> magnitudes = rowMagnitudes(weights);
   if (std::ranges::max(magnitudes) > (stored == DType::Float16 ? highestOf(stored) : highestOf(DType::Float32)))
@@ -41,6 +38,11 @@ bool compress(Value* weights, Node& firstUser, DType stored, const Target& targe
 }
 
 }  // namespace
+
+bool isCompressible(const Value* weights) {
+  constexpr int64_t fewest = 1024;  // below this, the scales and the extra node cost about as much as is saved
+  return weights->constant() && weights->element() == DType::Float32 && weights->constant()->count() >= fewest;
+}
 
 void forEachRow(const Constant& weights, const std::function<void(int64_t, std::span<const float>)>& visit) {
   const int64_t count = weights.shape().empty() ? 1 : weights.shape()[0];
@@ -70,12 +72,9 @@ int64_t compressWeights(Graph& graph, DType stored, const Target& target, const 
   int64_t count = 0;
   for (Graph* each : withSubgraphs(graph))
     for (Node* node : each->nodes())
-      for (Value* input : Values(node->inputs())) {
-        const bool isLarge =
-            input->constant() && input->dtype() == DType::Float32 && input->constant()->count() >= fewestCompressed;
-        if (isLarge && !input->uses().empty() && std::ranges::all_of(input->uses(), mayShrink))
+      for (Value* input : Values(node->inputs()))
+        if (isCompressible(input) && !input->uses().empty() && std::ranges::all_of(input->uses(), mayShrink))
           count += compress(input, *node, stored, target) ? 1 : 0;
-      }
   return count;
 }
 

@@ -1,9 +1,11 @@
 // Scales for weights. Finding them reads the weights once, in slabs; the integers are made while the output streams.
 #pragma once
 
-#include "ir/constant.h"
+#include "ir/graph.h"
 
 namespace ferry {
+
+bool isCompressible(const Value* weights);
 
 // Calls `visit` with each index of axis 0 of a float32 constant, and its elements.
 void forEachRow(const Constant& weights, const std::function<void(int64_t row, std::span<const float>)>& visit);

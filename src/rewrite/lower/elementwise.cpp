@@ -66,6 +66,16 @@ Values mirrorComparison(Builder& b, const Node& node, const Refusal& /*refusal*/
   return {Expr(b, node.input(1)).binary(kind == Binary::Less ? Binary::Greater : Binary::GreaterEqual, node.input(0))};
 }
 
+// Both tests are needed for a NaN to fail, whichever operand Min and Max give for it.
+Values lessByBounds(Builder& b, const Node& node, const Refusal& refusal) {
+  if (node.as<Binary>()->kind != Binary::Less || refusal.limit != Limit::Op) return {};
+  const Expr x(b, node.input(0));
+  const Expr y(b, node.input(1));
+  const Expr isLowest = x.binary(Binary::Min, y).binary(Binary::Equal, x);
+  const Expr isHighest = x.binary(Binary::Max, y).binary(Binary::Equal, y);
+  return {isLowest.binary(Binary::And, isHighest).binary(Binary::And, x.binary(Binary::NotEqual, y))};
+}
+
 Values selectByArithmetic(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   const Expr condition(b, node.input(0));
   const Expr ifTrue(b, node.input(1));
@@ -94,6 +104,7 @@ std::vector<Lowering> elementwiseLowerings() {
           {"clip-by-min-and-max", &kindOf<Clip>, Limit::Any, clipByMinAndMax, true},
           {"arc-tangent-of-ratio", &kindOf<Unary>, Limit::Op, arcTangentOfRatio},
           {"mirror-comparison", &kindOf<Binary>, Limit::Op, mirrorComparison, true, true},
+          {"less-by-bounds", &kindOf<Binary>, Limit::Any, lessByBounds},
           {"broadcast-to-merge-axes", &kindOf<Binary>, Limit::Any, broadcastToMergeAxes, true},
           {"broadcast-to-merge-axes", &kindOf<Select>, Limit::Any, broadcastToMergeAxes, true},
           {"select-by-arithmetic", &kindOf<Select>, Limit::Any, selectByArithmetic},

@@ -101,6 +101,12 @@ Values changeSignBeforeDequantize(Builder& b, const Node& node, const Refusal& r
   return b.addAll(Dequantize(), {requantized(b, node.input(), element)});
 }
 
+Values changeSignAfterQuantize(Builder& b, const Node& node, const Refusal& refusal) {
+  const Element element = withSignOf(signAskedFor(refusal), node.output()->element());
+  if (element == node.output()->element() || element == node.input()->element()) return {};
+  return {Expr(b, node.input()).apply(Quantize{element}).apply(node.op())};
+}
+
 Values dequantizeByArithmetic(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   const Expr x(b, node.input());
   if (!x->isQuantized()) return {x.cast(DType::Float32)};
@@ -137,6 +143,7 @@ std::vector<Lowering> quantizedTypesLowerings() {
           {"expand-operands", nullptr, Limit::NotConstant, expandOperands},
           {"expand-weights", &kindOf<Dequantize>, Limit::Any, expandWeights, true},
           {"change-sign", &kindOf<Dequantize>, Limit::Quantization, changeSignBeforeDequantize, true},
+          {"change-sign", &kindOf<Quantize>, Limit::Quantization, changeSignAfterQuantize, true},
           {"dequantize-by-arithmetic", &kindOf<Dequantize>, Limit::Any, dequantizeByArithmetic, true},
           {"quantize-by-arithmetic", &kindOf<Quantize>, Limit::Any, quantizeByArithmetic, true},
           {"reinterpret-by-casting", &kindOf<Reinterpret>, Limit::Any, reinterpretByCasting, true},

@@ -66,6 +66,17 @@ Rule mergeCasts() {
   });
 }
 
+// Elements that are only moved need not be wide yet, and the next cast may then cancel this one.
+Rule widenAfterMoving() {
+  const Capture x;
+  const auto onlyViews = [](const Op& op) { return op.kind().view && !op.as<Broadcast>() && !op.as<Identity>(); };
+  return stepOver("widen-after-moving", opPattern(nullptr, {op<Cast>(x)}, onlyViews),
+                  [=](const Match& m, Builder& b) -> Rewritten {
+                    if (m[x]->element() != DType::Int32 || m.root().input()->dtype() != DType::Int64) return {};
+                    return Expr(b, m[x]).apply(m.root().op()).cast(DType::Int64);
+                  });
+}
+
 // Reshape(f(Reshape(x))) is Reshape(f(x)) for an f that maps each element on its own.
 Rule reshapeOnce() {
   const Capture x, mapped, number;
@@ -152,8 +163,8 @@ Rule sliceInsteadOfGather() {
 }  // namespace
 
 std::vector<Simplification> movementSimplifications() {
-  return {mergeReshapes(),       mergeTransposes(), mergeSlices(), mergeCasts(),          reshapeOnce(),
-          broadcastImplicitly(), mergeConcats(),    rejoinSplit(), sliceInsteadOfGather()};
+  return {mergeReshapes(), mergeTransposes(),     mergeSlices(),  mergeCasts(),  widenAfterMoving(),
+          reshapeOnce(),   broadcastImplicitly(), mergeConcats(), rejoinSplit(), sliceInsteadOfGather()};
 }
 
 }  // namespace ferry

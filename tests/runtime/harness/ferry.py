@@ -13,6 +13,7 @@ import onnx
 
 from .models import noise
 from .runtimes import Run, relabel_as_tflite
+from .seeds import keep_seed
 
 ROOT = Path(__file__).parents[3]
 DYNAMIC_SIZES = [2, 3]  # what each dynamic axis takes, in turn, when a test gives no inputs
@@ -85,7 +86,11 @@ class Ferry:
 
     def convert(self, model, to, *flags):
         output = self.folder / f"converted{next(self.numbers)}.{to}"
-        return Converted(output, self.json("convert", self.path_of(model), "-o", output, *flags))
+        source = self.path_of(model)
+        report = self.json("convert", source, "-o", output, *flags)
+        keep_seed(report["from"], source)
+        keep_seed(to, output)
+        return Converted(output, report)
 
     def refuse(self, model, to, *flags, status=1):
         """Asserts that the conversion is refused and leaves no file, and returns the message."""

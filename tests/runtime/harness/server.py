@@ -62,6 +62,24 @@ class Tflite:
         return [self.model.get_tensor(index) for index in self.output_indices]
 
 
+class Micro:
+    module = "tflite_micro.python.tflite_micro.runtime"
+
+    def __init__(self, library, path):
+        from ai_edge_litert.interpreter import Interpreter
+
+        self.model = library.Interpreter.from_file(path, arena_size=16 << 20)
+        names = Interpreter(model_path=path)  # which its own API does not show
+        self.inputs = [(d["name"], d["shape"].tolist(), np.dtype(d["dtype"]).name) for d in names.get_input_details()]
+        self.outputs = [d["name"] for d in names.get_output_details()]
+
+    def run(self, arrays):
+        for index, array in enumerate(arrays):
+            self.model.set_input(array, index)
+        self.model.invoke()
+        return [self.model.get_output(index) for index in range(len(self.outputs))]
+
+
 class Circle:
     module = "onert.native.libnnfw_api_pybind"
 
@@ -165,4 +183,4 @@ def serve(runtime):
 
 
 if __name__ == "__main__":
-    serve({"onnx": Onnx, "tflite": Tflite, "circle": Circle, "ms": Ms}[sys.argv[1]])
+    serve({"onnx": Onnx, "tflite": Tflite, "micro": Micro, "circle": Circle, "ms": Ms}[sys.argv[1]])

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/words.h"
+#include "formats/mindspore/write/harmony.h"
 #include "formats/mindspore/write/spelling.h"
 
 namespace ferry::mindspore {
@@ -23,6 +25,7 @@ class MindSporeWriter final : public Writer {
   explicit MindSporeWriter(WriteOptions options) : options_(std::move(options)) {}
 
   Verdict judge(const Node& node) const override { return judgeNode(node); }
+  const Target* preferred() const override { return options_.profile.empty() ? nullptr : &harmonyTarget(); }
 
   Written write(Model& model) const override {
     const Signature& signature = model.signatures[0];
@@ -40,7 +43,10 @@ class MindSporeWriter final : public Writer {
     Emitter emitter(program, graph, *this, model, inputs);
 
     flatten(program, inputs, emitter.emitMain());
-    return serialise(program, signature, options_.outputName);
+    Written written = serialise(program, signature, options_.outputName);
+    if (const auto unlisted = unlistedOps(written.ops); preferred() && !unlisted.empty())
+      written.warnings.push_back(text("the file uses ", enumerate(unlisted), ", which HarmonyOS does not list"));
+    return written;
   }
 
  private:
@@ -50,86 +56,19 @@ class MindSporeWriter final : public Writer {
 }  // namespace
 
 std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotations& /*source*/) {
-  if (!options.profile.empty()) badUsage("--target: MindSpore Lite output has no profile named ", options.profile);
   return std::make_unique<MindSporeWriter>(options);
 }
 
 std::vector<std::string> writtenOps() {
-  return {"Abs",
-          "Activation",
-          "AddFusion",
-          "ArgMaxFusion",
-          "ArgMinFusion",
-          "AvgPoolFusion",
-          "BroadcastTo",
-          "Call",
-          "Cast",
-          "Ceil",
-          "Concat",
-          "Conv2DFusion",
-          "Conv2dTransposeFusion",
-          "CumSum",
-          "DepthToSpace",
-          "DivFusion",
-          "Equal",
-          "Erf",
-          "ExpFusion",
-          "Floor",
-          "FloorDiv",
-          "FloorMod",
-          "FullConnection",
-          "Gather",
-          "GatherNd",
-          "Greater",
-          "GreaterEqual",
-          "LRN",
-          "LSTM",
-          "LayerNormFusion",
-          "Less",
-          "LessEqual",
-          "Log",
-          "LogSoftmax",
-          "LogicalAnd",
-          "LogicalNot",
-          "LogicalOr",
-          "MatMulFusion",
-          "MaxPoolFusion",
-          "Maximum",
-          "Minimum",
-          "Mod",
-          "MulFusion",
-          "Neg",
-          "NonMaxSuppression",
-          "NotEqual",
-          "PReLUFusion",
-          "PadFusion",
-          "PartialFusion",
-          "PowFusion",
-          "QuantDTypeCast",
-          "Range",
-          "ReduceFusion",
-          "Reshape",
-          "Resize",
-          "ScatterNdUpdate",
-          "Shape",
-          "Sin",
-          "Softmax",
-          "SpaceToDepth",
-          "Split",
-
-          "Square",
-          "SquaredDifference",
-          "Squeeze",
-          "StridedSlice",
-          "SubFusion",
-          "Switch",
-          "TensorScatterAdd",
-          "TileFusion",
-          "TopKFusion",
-          "Transpose",
-          "UniformReal",
-          "Unsqueeze",
-          "Where"};
+  return splitAt(' ',
+                 "Abs Activation AddFusion ArgMaxFusion ArgMinFusion AvgPoolFusion BroadcastTo Call Cast Ceil Concat "
+                 "Conv2DFusion Conv2dTransposeFusion CumSum DepthToSpace DivFusion Equal Erf ExpFusion Floor "
+                 "FloorDiv FloorMod FullConnection Gather GatherNd Greater GreaterEqual LRN LSTM LayerNormFusion "
+                 "Less LessEqual Log LogSoftmax LogicalAnd LogicalNot LogicalOr MatMulFusion MaxPoolFusion Maximum "
+                 "Minimum Mod MulFusion Neg NonMaxSuppression NotEqual PReLUFusion PadFusion PartialFusion PowFusion "
+                 "QuantDTypeCast Range ReduceFusion Reshape Resize ScatterNdUpdate Shape Sin Softmax SpaceToDepth "
+                 "Split Square SquaredDifference Squeeze StridedSlice SubFusion Switch TensorScatterAdd TileFusion "
+                 "TopKFusion Transpose UniformReal Unsqueeze Where ");
 }
 
 }  // namespace ferry::mindspore

@@ -110,7 +110,12 @@ std::string GraphWriter::write(const Node& node, const Term& term, CallOutputs& 
   Names inputs;
   for (const Term& input : call.inputs) inputs.push_back(write(node, input, planned, done));
   while (!inputs.empty() && inputs.back().empty()) inputs.pop_back();
-  NodeProto& proto = addNode(node, call.op, inputs);
+  const size_t dot = call.op.rfind('.');
+  NodeProto& proto = addNode(node, call.op.substr(dot + 1), inputs);
+  if (dot != std::string_view::npos) {
+    proto.set_domain(std::string(call.op.substr(0, dot)));
+    file_.importDomain(proto.domain(), 1);
+  }
   for (std::string& output : outputs) {
     if (output.empty()) output = file_.names.claim(text(nameFor(node), "/", call.op));
     proto.add_output(output);

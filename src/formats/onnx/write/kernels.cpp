@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "formats/onnx/opsets.h"
 
 namespace ferry::onnx {
@@ -33,7 +34,7 @@ constexpr TypeSet any = numbers | bools | only(DType::BFloat16) | only(DType::Ot
 struct Kernels {
   int64_t since;
   TypeSet types;
-  std::string_view ops;  // each followed by a space
+  std::string_view ops;
   int64_t until = newestOpset;
 };
 
@@ -41,50 +42,49 @@ struct Kernels {
 constexpr std::array table{
     Kernels{13, any,
             "Cast Concat Gather GatherElements GatherND Identity If Loop Reshape ScatterElements ScatterND "
-            "SequenceConstruct SequenceEmpty Shape Slice Split Squeeze Transpose Unsqueeze "},
-    Kernels{13, numbers | bools, "Equal Expand Tile "},
-    Kernels{13, numbers, "Abs Greater GreaterOrEqual Less LessOrEqual Mod Sign "},
+            "SequenceConstruct SequenceEmpty Shape Slice Split Squeeze Transpose Unsqueeze"},
+    Kernels{13, numbers | bools, "Equal Expand Tile"},
+    Kernels{13, numbers, "Abs Greater GreaterOrEqual Less LessOrEqual Mod Sign"},
     Kernels{13, reals,
-            "Ceil Cos Exp Floor Gemm IsNaN Log LogSoftmax Reciprocal Relu Round Sigmoid Sin Softmax Sqrt Tanh "},
+            "Ceil Cos Exp Floor Gemm IsNaN Log LogSoftmax Reciprocal Relu Round Sigmoid Sin Softmax Sqrt Tanh"},
     Kernels{13, floats,
             "Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cosh Elu Erf GRU GlobalAveragePool "
-            "HardSigmoid InstanceNormalization LRN LSTM LeakyRelu PRelu RNN Sinh Softplus Tan "},
-    Kernels{13, f32, "NonMaxSuppression "},
-    Kernels{13, floats, "RandomUniform RandomUniformLike RoiAlign ", 21},
-    Kernels{13, reals | wide | wideUnsigned, "Add Div MatMul Mul Sub "},
-    Kernels{14, numbers, "Add Div Mul Sub "},
-    Kernels{13, reals | wide, "Einsum Pow ReduceMean ReduceProd ReduceSum "},
-    Kernels{13, f32 | only(DType::Float64) | wide, "CumSum Range "},
-    Kernels{13, reals | wide | bytes, "ArgMax ArgMin ReduceMax ReduceMin TopK Where "},
-    Kernels{13, reals | wide | wideUnsigned | bytes, "Clip Max Min "},
-    Kernels{13, reals | wide | wideUnsigned | bytes | bools, "Pad "},
-    Kernels{13, reals | wide | i8 | i16, "Neg "},
-    Kernels{13, reals | bytes, "DepthToSpace MaxPool SpaceToDepth "},
-    Kernels{13, reals | wide | bools, "SplitToSequence "},
-    Kernels{13, floats | bytes | i32, "Resize "},
-    Kernels{13, bools, "And NonZero Not Or Xor "},
-    Kernels{13, u8 | u16 | wideUnsigned, "BitShift "},
-    Kernels{13, bytes | i32, "DequantizeLinear ", 27},
-    Kernels{13, bytes, "QuantizeLinear ", 27},
-    Kernels{14, floats, "HardSwish "},
-    Kernels{15, any, "Optional ", 27},
-    Kernels{16, floats, "GridSample "},
-    Kernels{17, reals, "LayerNormalization "},
-    Kernels{18, integers, "BitwiseAnd BitwiseNot BitwiseOr BitwiseXor "},
-    Kernels{18, floats, "Mish "},
-    Kernels{19, reals, "DeformConv "},
-    Kernels{20, floats, "Gelu "},
-    Kernels{21, i16 | u16, "DequantizeLinear QuantizeLinear "},
-    Kernels{23, reals, "RMSNormalization "},
-    Kernels{26, numbers, "BitCast "},
+            "HardSigmoid InstanceNormalization LRN LSTM LeakyRelu PRelu RNN Sinh Softplus Tan"},
+    Kernels{13, f32, "NonMaxSuppression com.microsoft.MatMulNBits"},
+    Kernels{13, floats, "RandomUniform RandomUniformLike RoiAlign", 21},
+    Kernels{13, reals | wide | wideUnsigned, "Add Div MatMul Mul Sub"},
+    Kernels{14, numbers, "Add Div Mul Sub"},
+    Kernels{13, reals | wide, "Einsum Pow ReduceMean ReduceProd ReduceSum"},
+    Kernels{13, f32 | only(DType::Float64) | wide, "CumSum Range"},
+    Kernels{13, reals | wide | bytes, "ArgMax ArgMin ReduceMax ReduceMin TopK Where"},
+    Kernels{13, reals | wide | wideUnsigned | bytes, "Clip Max Min"},
+    Kernels{13, reals | wide | wideUnsigned | bytes | bools, "Pad"},
+    Kernels{13, reals | wide | i8 | i16, "Neg"},
+    Kernels{13, reals | bytes, "DepthToSpace MaxPool SpaceToDepth"},
+    Kernels{13, reals | wide | bools, "SplitToSequence"},
+    Kernels{13, floats | bytes | i32, "Resize"},
+    Kernels{13, bools, "And NonZero Not Or Xor"},
+    Kernels{13, u8 | u16 | wideUnsigned, "BitShift"},
+    Kernels{13, bytes | i32, "DequantizeLinear", 27},
+    Kernels{13, bytes, "QuantizeLinear", 27},
+    Kernels{14, floats, "HardSwish"},
+    Kernels{15, any, "Optional", 27},
+    Kernels{16, floats, "GridSample"},
+    Kernels{17, reals, "LayerNormalization"},
+    Kernels{18, integers, "BitwiseAnd BitwiseNot BitwiseOr BitwiseXor"},
+    Kernels{18, floats, "Mish"},
+    Kernels{19, reals, "DeformConv"},
+    Kernels{20, floats, "Gelu"},
+    Kernels{21, i16 | u16, "DequantizeLinear QuantizeLinear"},
+    Kernels{23, reals, "RMSNormalization"},
+    Kernels{26, numbers, "BitCast"},
 };
 
-const std::multimap<std::string_view, const Kernels*>& rowsByOp() {
+const std::multimap<std::string, const Kernels*, std::less<>>& rowsByOp() {
   static const auto rows = [] {
-    std::multimap<std::string_view, const Kernels*> byOp;
+    std::multimap<std::string, const Kernels*, std::less<>> byOp;
     for (const Kernels& row : table)
-      for (std::string_view rest = row.ops; !rest.empty(); rest.remove_prefix(rest.find(' ') + 1))
-        byOp.emplace(rest.substr(0, rest.find(' ')), &row);
+      for (std::string& op : splitAt(' ', row.ops)) byOp.emplace(std::move(op), &row);
     return byOp;
   }();
   return rows;

@@ -3,7 +3,9 @@
 
 #include "formats/onnx/recurrent_functions.h"
 #include "formats/onnx/write/term.h"
+#include "formats/packing.h"
 #include "ir/core_ops.h"
+#include "ops/blockwise.h"
 #include "ops/einsum.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
@@ -48,6 +50,20 @@ Spelling dense(const Node& node, int64_t /*opset*/) {
   const Constant* weights = compressedWeights(node);
   const Term product = weights ? exactProduct(x, x->rank(), *weights) : call("MatMul", {x, swapped(node.input(1))});
   return bias ? call("Add", {product, bias}) : product;
+}
+
+// Its nibbles count from -8.
+Spelling blockDense(const Node& node, int64_t /*opset*/) {
+  const Constant* steps = node.input(1)->constant();
+  const Constant* scales = node.input(2)->constant();
+  if (!steps || !scales) return noSuchOp(node);
+  const int64_t block = steps->count() / scales->count();
+  const Constant nibbles = steps->relabelled({DType::Int8, {{1}}}).converted({DType::UInt8, {{1}, {8}}});
+  const Constant packed(DType::UInt8, joined(scales->shape(), {block / 2}), packedNibbles(nibbles.bytes()));
+  const Term product = call("com.microsoft.MatMulNBits",
+                            {node.input(), packed, scales->converted(DType::Float32).reshaped({scales->count()})},
+                            {{"N", steps->shape()[0]}, {"K", steps->shape()[1]}, {"bits", 4}, {"block_size", block}});
+  return node.inputs().size() > 3 ? call("Add", {product, node.input(3)}) : product;
 }
 
 Spelling einsum(const Node& node, int64_t /*opset*/) {
@@ -156,7 +172,8 @@ Spelling recurrent(const Node& node, int64_t /*opset*/) {
   return results;
 }
 
-constexpr std::array<Speller, 7> spellers{{{&kindOf<MatMul>, matMul},
+constexpr std::array<Speller, 8> spellers{{{&kindOf<BlockDense>, blockDense},
+                                           {&kindOf<MatMul>, matMul},
                                            {&kindOf<Dense>, dense},
                                            {&kindOf<Einsum>, einsum},
                                            {&kindOf<Softmax>, softmax},

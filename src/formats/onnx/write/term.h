@@ -46,7 +46,7 @@ struct Term {
 using Terms = std::vector<Term>;
 
 struct Call {
-  std::string_view op;
+  std::string_view op;  // after its domain, if that is not the standard one
   Terms inputs;
   Attributes attributes;
 };

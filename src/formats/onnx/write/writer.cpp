@@ -8,6 +8,7 @@
 #include "formats/onnx/write/graph_writer.h"
 #include "formats/onnx/write/signed_bytes.h"
 #include "formats/onnx/write/spelling.h"
+#include "formats/onnx/write/web.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
 
@@ -17,8 +18,8 @@ namespace {
 constexpr int64_t defaultOpset = 20;
 constexpr int64_t firstOpsetWithWideQuantization = 21;
 constexpr int64_t firstOpsetWithBitCast = 26;
-// For runtimes that take only int8, and no uint8.
-constexpr std::string_view signedProfile = "signed";
+constexpr Profile signedProfile{.name = "signed", .device = "runtimes that take only int8, and no uint8"};
+constexpr Profile webProfile{.name = "ort-web", .device = "ONNX Runtime Web on WebGPU", .narrowsInputs = true};
 
 // The source's declaration of an end, which knows what the IR does not: types that it lacks, the ranks behind kept
 // nodes, and the names of axes that are not those of an input.
@@ -55,11 +56,29 @@ struct Settings {
   int64_t opset;
   bool mayRaiseOpset;
   bool keepsSignedBytes;
+  bool isForWeb;
+};
+
+class WebTarget final : public Target {
+ public:
+  WebTarget(const Target& required, int64_t opset) : required_(required), opset_(opset) {}
+
+  Verdict judge(const Node& node) const override {
+    if (Verdict refusal = required_.judge(node)) return refusal;
+    if (node.is<While>()) return Refusal{Limit::Op, "WebGPU in ONNX Runtime has no Loop"};
+    return judgeForWebGpu(node, spell(node, opset_).results);
+  }
+  DType sizeType() const override { return required_.sizeType(); }
+  bool fusesQuantization() const override { return required_.fusesQuantization(); }
+
+ private:
+  const Target& required_;
+  int64_t opset_;
 };
 
 class OnnxWriter final : public Writer {
  public:
-  explicit OnnxWriter(Settings settings) : settings_(std::move(settings)) {}
+  explicit OnnxWriter(Settings settings) : settings_(std::move(settings)), web_(*this, settings_.opset) {}
 
   Verdict judge(const Node& node) const override {
     if (Verdict refusal = settings_.keepsSignedBytes ? Verdict() : checkSignedBytes(node, settings_.opset))
@@ -67,6 +86,7 @@ class OnnxWriter final : public Writer {
     return spell(node, opsetFor(node)).refusal;
   }
 
+  const Target* preferred() const override { return settings_.isForWeb ? &web_ : nullptr; }
   DType sizeType() const override { return DType::Int64; }
   bool fusesQuantization() const override { return true; }
 
@@ -123,13 +143,12 @@ class OnnxWriter final : public Writer {
   }
 
   Settings settings_;
+  WebTarget web_;
 };
 
 }  // namespace
 
 std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotations& source) {
-  if (!options.profile.empty() && options.profile != signedProfile)
-    badUsage("ONNX has no --target named ", options.profile, "; its only one is ", signedProfile);
   const auto original = source.family == family ? std::static_pointer_cast<const File>(source.original) : nullptr;
   const int64_t opset =
       options.opset.value_or(original ? std::max(standardOpsetOf(original->model), oldestWrittenOpset) : defaultOpset);
@@ -139,7 +158,10 @@ std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotation
                                                .source = original,
                                                .opset = opset,
                                                .mayRaiseOpset = !original && !options.opset,
-                                               .keepsSignedBytes = options.profile == signedProfile});
+                                               .keepsSignedBytes = options.profile == signedProfile.name,
+                                               .isForWeb = options.profile == webProfile.name});
 }
+
+std::vector<Profile> profiles() { return {webProfile, signedProfile}; }
 
 }  // namespace ferry::onnx

@@ -7,4 +7,6 @@ namespace ferry::onnx {
 
 std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotations& source);
 
+std::vector<Profile> profiles();
+
 }  // namespace ferry::onnx

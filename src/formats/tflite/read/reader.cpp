@@ -15,8 +15,6 @@ namespace {
 constexpr std::array<std::string_view, 6> perishableMetadata{
     "min_runtime_version", "model_control_dependencies", "OfflineMemoryAllocation", sourceTableName, opTableName,
     executionPlanName};
-// This one describes the inputs and outputs by position.
-constexpr std::string_view endsMetadata = "TFLITE_METADATA";
 
 // Tensors may share a name, but ends may not. A signature's names come first; the tensors' own are kept for the writer.
 void nameEnds(Listing& listing, const schema::SignatureDef* signature, OriginalModel& original) {
@@ -113,7 +111,7 @@ ListedModel readModel(const ModelFile& source, const ImportOptions& options, con
 
   for (const auto& [name, content] : metadata) {
     if (name == executionPlanName) readExecutionPlan(*file, content, annotations, *original);
-    if (name == endsMetadata && changesEnds(model, options))
+    if (name == descriptionName && changesEnds(model, options))
       annotations.warnings.push_back(text(name, " is dropped: it describes other inputs and outputs"));
     else if (!std::ranges::contains(perishableMetadata, name))
       annotations.metadata.push_back({name, content});

@@ -65,9 +65,14 @@ Offset<flatbuffers::Vector<int32_t>> FileWriter::ints(const Ints& values) {
   return builder.CreateVectorScalarCast<int32_t>(values.data(), values.size());
 }
 
-std::vector<NamedFile> FileWriter::metadata() {
+std::vector<NamedFile> FileWriter::metadata(const std::optional<Description>& description) {
   std::vector<NamedFile> entries;
   if (model.annotations.family == family) entries = model.annotations.metadata;
+  if (description) {
+    if (std::erase_if(entries, [](const NamedFile& entry) { return entry.name == descriptionName; }) > 0)
+      written.warnings.push_back(text("--labels replaces the source's ", descriptionName, " and its packed files"));
+    entries.push_back({std::string(descriptionName), description->table});
+  }
   if (dialect.hasOneTables)
     for (NamedFile& table : writeOrigins(origins_, model.sourceNodes)) entries.push_back(std::move(table));
   if (const auto& plan = original.executionPlan) {
@@ -98,16 +103,17 @@ std::vector<Offset<schema::Buffer>> FileWriter::bufferTables(size_t weightCount)
   return tables;
 }
 
-Written FileWriter::finish(const std::string& name) {
+Written FileWriter::finish(const std::string& name, const std::optional<Description>& description) {
   const size_t weightCount = buffers_.size();
   std::vector<Offset<schema::Metadata>> entries;
-  for (const NamedFile& entry : metadata())
+  for (const NamedFile& entry : metadata(description))
     entries.push_back(schema::CreateMetadataDirect(builder, entry.name.c_str(), buffer(entry.content)));
   const auto buffers = bufferTables(weightCount);
   const auto root = schema::CreateModelDirect(builder, dialect.version, &codeTables_, &subgraphs_, "tensorferry",
                                               &buffers, &entries, &signatures_);
   const SourcePtr file = builder.finish(root.Union(), dialect.identifier);
-  written.files.push_back({name, original.file ? withPackedFiles(file, original.file) : file});
+  const SourcePtr archive = description && description->archive ? description->archive : original.file;
+  written.files.push_back({name, archive ? withPackedFiles(file, archive) : file});
   return std::move(written);
 }
 

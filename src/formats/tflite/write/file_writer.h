@@ -6,6 +6,7 @@
 #include "formats/flatbuffer/streamed_builder.h"
 #include "formats/format.h"
 #include "formats/tflite/originals.h"
+#include "formats/tflite/write/description.h"
 
 namespace ferry::tflite {
 
@@ -28,8 +29,8 @@ class FileWriter {
 
   Offset<flatbuffers::Vector<int32_t>> ints(const Ints& values);
 
-  // Above 2 GB the weights move out of the flatbuffer.
-  Written finish(const std::string& name);
+  // Above 2 GB the weights move out of the flatbuffer. A description takes the place of the source's.
+  Written finish(const std::string& name, const std::optional<Description>& description);
 
   StreamedBuilder builder;
   const Dialect& dialect;
@@ -40,7 +41,7 @@ class FileWriter {
   Written written;
 
  private:
-  std::vector<NamedFile> metadata();
+  std::vector<NamedFile> metadata(const std::optional<Description>& description);
   std::vector<Offset<schema::Buffer>> bufferTables(size_t weightCount);
 
   std::vector<SourcePtr> buffers_;

@@ -207,7 +207,8 @@ constexpr auto circleKernels = std::to_array<Kernel>({{INSTANCE_NORM, anyQuantiz
 
 Verdict judgeSpeed(Code code, const Node& node) {
   const auto slow = [&](Limit limit) {
-    return Refusal{.limit = limit, .reason = text("XNNPACK has no such ", nameOf(code)), .maxRank = 4};
+    return Refusal{
+        .limit = limit, .reason = text("XNNPACK has no such ", nameOf(code)), .maxRank = 4, .isAdvice = true};
   };
   if ((code == SPLIT_V || code == RELU_0_TO_1) && node.input()->element() == DType::Float32) return slow(Limit::Op);
   if (code == CONV_3D && node.input()->type().isStatic()) return slow(Limit::Rank);

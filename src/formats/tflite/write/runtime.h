@@ -1,8 +1,8 @@
 // What a runtime's kernels accept, as a table by operator code.
 #pragma once
 
+#include "formats/format.h"
 #include "formats/tflite/dialect.h"
-#include "rewrite/target.h"
 
 namespace ferry::tflite {
 
@@ -38,6 +38,8 @@ struct Runtime {
   // The forms on which it crashes or is silently wrong, which are refused even where it is only preferred.
   Verdict (*hazards)(Code code, const Node& node) = nullptr;
   bool leavesQuantizedAlone = false;
+  // See Writer::judgeLeftover.
+  Verdict (*leftovers)(Code code, const Node& node) = nullptr;
 
   // Null if it has none.
   const Kernel* kernelFor(Code code) const;
@@ -51,7 +53,12 @@ extern const Runtime liteRt;
 Verdict judgeSpeed(Code code, const Node& node);
 // Circle's own ops, which only ONE's compilers take.
 extern const Runtime oneCompilers;
-// What a profile prefers.
+// What the profiles prefer.
 extern const Runtime onert;
+extern const Runtime gpuDelegate;
+extern const Runtime micro;
+
+// C++ that makes an op resolver for these written ops.
+std::vector<std::string> microRegistrations(const std::vector<WrittenOp>& ops);
 
 }  // namespace ferry::tflite

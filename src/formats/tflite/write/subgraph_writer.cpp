@@ -226,7 +226,10 @@ Offset<schema::Tensor> SubgraphWriter::tableOf(const TensorEntry& tensor) {
   const bool hasShape = type.isRanked() || !file.dialect.omitsUnknownShapes;
   const auto shape = hasShape ? file.ints(type.isRanked() ? initialSizes(type.shape()) : Ints()) : 0;
   const auto signature = isDynamic ? file.ints(sizesOr(type.shape(), -1)) : 0;
-  const auto quantization = quantizationTable(builder, type.element);
+  const auto quantization =
+      tensor.fields.blocks.IsNull()
+          ? quantizationTable(builder, type.element)
+          : schema::CreateQuantizationParameters(builder, 0, 0, file.dialect.blockwiseDetails, tensor.fields.blocks);
   return schema::CreateTensor(builder, shape, *tensor.fields.type, tensor.fields.buffer,
                               builder.CreateString(tensor.name), quantization, tensor.fields.isVariable, 0, signature,
                               type.isRanked());

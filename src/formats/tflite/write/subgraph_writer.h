@@ -38,6 +38,7 @@ struct TensorFields {
   std::optional<TensorType> type;  // in place of the element's own
   uint32_t buffer = 0;
   bool isVariable = false;
+  Offset<schema::BlockwiseQuantization> blocks;
 };
 
 class SubgraphWriter : public GraphEmitter {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "formats/tflite/write/spelling.h"
 #include "ir/kernel.h"
+#include "ops/blockwise.h"
 #include "ops/convolution.h"
 #include "ops/linear.h"
 #include "rewrite/staging.h"
@@ -186,6 +187,28 @@ void emitDense(SubgraphWriter& out, Code code, const Node& node) {
        version});
 }
 
+Choice chooseBlockDense(const Node& node) {
+  if (node.input(1)->constant() && node.input(2)->constant()) return FULLY_CONNECTED;
+  return lacks(Limit::Op, "FULLY_CONNECTED with blocks that are computed");
+}
+
+void emitBlockDense(SubgraphWriter& out, Code code, const Node& node) {
+  const Constant& steps = *node.input(1)->constant();
+  const Constant& scales = *node.input(2)->constant();
+  const auto blocks =
+      schema::CreateBlockwiseQuantization(out.builder, static_cast<int32_t>(out.constant(scales, "scales")),
+                                          /*zero_points=*/-1, narrow(steps.count() / scales.count()));
+  const TensorIndex weights =
+      out.temporary(steps.type(), {.type = TensorType::INT4, .buffer = out.file.buffer(steps, true), .blocks = blocks},
+                    out.nameFor(*node.input(1)));
+  const Value* bias = node.inputs().size() > 3 ? node.input(3) : nullptr;
+  constexpr int firstVersionWithBlocks = 12;
+  out.add(code, {node.input(), weights, bias},
+          {schema::CreateFullyConnectedOptions(out.builder, schema::Activation::NONE, 0, node.input()->rank() != 2,
+                                               /*asymmetric_quantize_inputs=*/true),
+           firstVersionWithBlocks});
+}
+
 Choice chooseMatMul(const Node& node) {
   // XNNPACK leaves such a product to the far slower builtin kernel.
   if (node.as<MatMul>()->transposeA && !touchesQuantized(node))
@@ -210,6 +233,7 @@ constexpr auto spellings = std::to_array<Spelling>({
     {&kindOf<Conv>, chooseConv, emitConv},
     {&kindOf<ConvTranspose>, chooseConvTranspose, emitConvTranspose},
     {&kindOf<Dense>, chooseDense, emitDense},
+    {&kindOf<BlockDense>, chooseBlockDense, emitBlockDense},
     {&kindOf<MatMul>, chooseMatMul, emitMatMul},
 });
 

@@ -9,6 +9,7 @@
 #include "formats/tflite/write/spelling.h"
 #include "formats/tflite/write/state.h"
 #include "ir/core_ops.h"
+#include "ops/blockwise.h"
 #include "ops/shaping.h"
 #include "rewrite/staging.h"
 
@@ -17,28 +18,26 @@ namespace {
 
 constexpr const char* defaultKey = "serving_default";
 
-// What --target chooses.
-struct Profile {
+struct Device {
   const Dialect* dialect;
-  std::string_view name;
+  Profile profile;
   const Runtime* preferred = nullptr;
   bool usesOwnOps = false;
 };
 
-constexpr auto profiles = std::to_array<Profile>({
-    {&tfliteDialect, ""},
-    {&circleDialect, "", &onert},
-    {&circleDialect, "one", nullptr, true},
+constexpr auto devices = std::to_array<Device>({
+    {&tfliteDialect},
+    {&tfliteDialect,
+     {.name = "gpu", .device = "LiteRT's GPU delegate, and WebGPU", .narrowsInputs = true},
+     &gpuDelegate},
+    {&tfliteDialect, {.name = "micro", .device = "TFLite Micro", .narrowsInputs = true, .hasNoFallback = true}, &micro},
+    {&circleDialect, {}, &onert},
+    {&circleDialect, {.name = "one", .device = "ONE's compilers, in place of onert"}, nullptr, true},
 });
 
-const Profile& profileNamed(const Dialect& dialect, const std::string& name) {
-  std::vector<std::string> names;
-  for (const Profile& profile : profiles) {
-    if (profile.dialect != &dialect) continue;
-    if (profile.name == name) return profile;
-    if (!profile.name.empty()) names.emplace_back(profile.name);
-  }
-  badUsage(dialect.title, " has no --target ", name, "; it has ", names.empty() ? "none" : enumerate(names));
+const Device& deviceNamed(const Dialect& dialect, std::string_view name) {
+  return *std::ranges::find_if(
+      devices, [&](const Device& device) { return device.dialect == &dialect && device.profile.name == name; });
 }
 
 // Kernels disagree about tensors without elements, so only those that copy may see one.
@@ -50,25 +49,27 @@ bool computesOnEmptyTensor(const Node& node) {
          !node.is<Opaque>() && !node.is<ShapeOf>() && node.subgraphs.empty();
 }
 
-// The limits of the format and of LiteRT's kernels, and with `wishes` those of the profile's runtime too.
+// The limits of the format and of LiteRT's kernels, and with `wishes` those of the device's runtime too.
 class Limits final : public Target {
  public:
-  Limits(const Profile& profile, const OriginalModel& original, bool wishes)
-      : profile_(profile), original_(original), wishes_(wishes) {}
+  Limits(const Device& device, const OriginalModel& original, bool wishes)
+      : device_(device), original_(original), wishes_(wishes) {}
 
   Verdict judge(const Node& node) const override {
     const Spelling* spelling = spellingOf(node.op());
-    if (!spelling) return Refusal{Limit::Op, text(profile_.dialect->title, " has no such op")};
+    if (!spelling) return Refusal{Limit::Op, text(device_.dialect->title, " has no such op")};
     if (computesOnEmptyTensor(node))
       return lacks(Limit::EmptyTensor, "reliable kernel for tensors without elements").error();
     if (!canHoldStates(node, original_.keepsState))
       return lacks(Limit::Op, "fused layer whose state is an input or output").error();
+    if (node.is<BlockDense>() && device_.preferred)
+      return Refusal{Limit::Op, text(device_.preferred->name, " has no weights in blocks")};
     const Choice code = spelling->choose(node);
     if (!code) return code.error();
     if (Verdict refusal = judgeKernel(*code, node)) return refusal;
-    const Runtime* runtime = profile_.preferred;
+    const Runtime* runtime = device_.preferred;
     // A model of this family keeps the operators that it came with.
-    if (!runtime) return original_.file || profile_.usesOwnOps ? std::nullopt : judgeSpeed(*code, node);
+    if (!runtime) return original_.file || device_.usesOwnOps ? std::nullopt : judgeSpeed(*code, node);
     if (runtime->leavesQuantizedAlone && touchesQuantized(node)) return std::nullopt;
     if (Verdict refusal = runtime->hazards ? runtime->hazards(*code, node) : std::nullopt) return refusal;
     // An output's copy has no other form.
@@ -79,12 +80,12 @@ class Limits final : public Target {
   Verdict judgeKernel(Code code, const Node& node) const {
     const bool isKept = node.is<Opaque>();
     if (code >= Code::ADD) return isKept ? std::nullopt : liteRt.judge(code, node);
-    if (!(isKept ? profile_.dialect->hasOwnOps : profile_.usesOwnOps))
+    if (!(isKept ? device_.dialect->hasOwnOps : device_.usesOwnOps))
       return Refusal{Limit::Op, text("only Circle has ", nameOf(code))};
     return isKept ? std::nullopt : oneCompilers.judge(code, node);
   }
 
-  const Profile& profile_;
+  const Device& device_;
   const OriginalModel& original_;
   bool wishes_;
 };
@@ -105,28 +106,42 @@ std::vector<Offset<schema::TensorMap>> entriesOf(StreamedBuilder& builder, const
 class LiteWriter final : public Writer {
  public:
   LiteWriter(const Dialect& dialect, const WriteOptions& options, const Annotations& source)
-      : profile_(profileNamed(dialect, options.profile)),
-        name_(options.outputName),
+      : device_(deviceNamed(dialect, options.profile)),
+        options_(options),
         original_(originalAmong(source)),
-        required_(profile_, original_, false),
-        preferred_(profile_, original_, true) {}
+        required_(device_, original_, false),
+        preferred_(device_, original_, true) {}
 
   Verdict judge(const Node& node) const override { return required_.judge(node); }
-  const Target* preferred() const override { return profile_.preferred ? &preferred_ : nullptr; }
+  const Target* preferred() const override { return device_.preferred ? &preferred_ : nullptr; }
+  Verdict judgeLeftover(const Node& node) const override {
+    const Spelling* spelling = device_.preferred->leftovers ? spellingOf(node.op()) : nullptr;
+    const Choice code = spelling ? spelling->choose(node) : lacks(Limit::Op, "");
+    return code ? device_.preferred->leftovers(*code, node) : std::nullopt;
+  }
   bool keepsState() const override { return true; }
   // onert runs only the first, yet fails on dynamic axes in the others. Within the family nothing is left behind.
-  bool keepsSeveralSignatures() const override { return profile_.preferred != &onert || original_.file != nullptr; }
+  bool keepsSeveralSignatures() const override { return device_.preferred != &onert || original_.file != nullptr; }
 
   Written write(Model& model) const override {
     // Those who call by index get the first.
     if (!original_.file)
       std::ranges::stable_partition(model.signatures,
                                     [](const Signature& signature) { return signature.key == defaultKey; });
-    FileWriter file(*profile_.dialect, preferred_, model, original_, profile_.preferred == &onert);
+    const bool computesSizes = device_.preferred && device_.preferred->kernelFor(Code::SHAPE);
+    FileWriter file(*device_.dialect, computesSizes ? preferred_ : required_, model, original_,
+                    device_.preferred == &onert);
     StateWriter states(model);
     for (const Signature& signature : model.signatures) writeSignature(file, signature, states);
-    if (file.isForOnert) warnAboutOnert(model, file.written.warnings);
-    return file.finish(name_);
+    Written& written = file.written;
+    if (file.isForOnert) warnAboutOnert(model, written.warnings);
+    if (device_.preferred == &gpuDelegate) warnAboutGpu(model, written.warnings);
+    if (device_.preferred == &micro) written.registration = microRegistrations(written.ops);
+    // --mean and --std alone may only be there for calibration, and say less than the source's own description.
+    const bool isDescribed = std::ranges::contains(model.annotations.metadata, descriptionName, &NamedFile::name);
+    const bool describes = device_.dialect == &tfliteDialect && (!isDescribed || !options_.labels.empty());
+    return file.finish(options_.outputName,
+                       describes ? describeEnds(model.signatures[0], options_, written.warnings) : std::nullopt);
   }
 
  private:
@@ -176,8 +191,13 @@ class LiteWriter final : public Writer {
       warnings.emplace_back("onert 0.1.0 has no variables; --state expose gives a model that it runs");
   }
 
-  const Profile& profile_;
-  std::string name_;
+  static void warnAboutGpu(const Model& model, std::vector<std::string>& warnings) {
+    if (!std::ranges::all_of(typesOf(model.signatures[0].graph->inputs()), &Type::isStatic))
+      warnings.emplace_back("the GPU delegate needs fixed shapes; give --input-shape or --dim");
+  }
+
+  const Device& device_;
+  WriteOptions options_;
   OriginalModel original_;
   Limits required_;
   Limits preferred_;
@@ -187,6 +207,13 @@ class LiteWriter final : public Writer {
 
 std::unique_ptr<Writer> makeWriter(const Dialect& dialect, const WriteOptions& options, const Annotations& source) {
   return std::make_unique<LiteWriter>(dialect, options, source);
+}
+
+std::vector<Profile> profilesOf(const Dialect& dialect) {
+  std::vector<Profile> profiles;
+  for (const Device& device : devices)
+    if (device.dialect == &dialect && !device.profile.name.empty()) profiles.push_back(device.profile);
+  return profiles;
 }
 
 std::vector<std::string> writtenOps(const Dialect& dialect) {

@@ -1,9 +1,8 @@
-#include "passes/io_layout.h"
+#include "passes/interface.h"
 
 #include <algorithm>
 
-#include "ir/builder.h"
-#include "ops/shaping.h"
+#include "ops/support/expr.h"
 #include "passes/layout/arrangement.h"
 
 namespace ferry {
@@ -44,6 +43,13 @@ std::vector<Visit> across(const Node& node, const Visit& from) {
   return visits;
 }
 
+// `restore` turns the new input into what the old one was.
+void exchangeInput(Graph& graph, size_t index, const Type& type, const std::function<Value*(const Expr&)>& restore) {
+  Value* old = graph.inputs()[index];
+  Builder b(graph, graph.first());
+  graph.replace(old, restore(Expr(b, graph.exchangeInput(index, type))));
+}
+
 }  // namespace
 
 std::optional<Layout> imageLayoutOf(Value* value) {
@@ -68,15 +74,32 @@ std::optional<Layout> imageLayoutOf(Value* value) {
 }
 
 void setInputLayout(Graph& graph, size_t index, Layout layout) {
-  Value* old = graph.inputs()[index];
+  const Type& old = graph.inputs()[index]->type();
   const Ints change = layoutChange(opposite(layout), layout, imageRank);
-  Value* input = graph.exchangeInput(index, old->type().withShape(permuted(old->shape(), change)));
-  graph.replace(old, Builder(graph, graph.first()).add(Transpose{inverse(change)}, {input}));
+  exchangeInput(graph, index, old.withShape(permuted(old.shape(), change)),
+                [&](const Expr& x) { return x.transpose(inverse(change)); });
 }
 
 void setOutputLayout(Graph& graph, size_t index, Layout layout) {
   const Transpose change{layoutChange(opposite(layout), layout, imageRank)};
   graph.setOperand({nullptr, index}, Builder(graph).add(change, {graph.outputs()[index]}));
+}
+
+void normalizeInput(Graph& graph, size_t index, int64_t axis, const std::vector<double>& mean,
+                    const std::vector<double>& deviation) {
+  exchangeInput(graph, index, graph.inputs()[index]->type(), [&](const Expr& x) {
+    const auto alongChannels = [&](const std::vector<double>& numbers) {
+      Builder& b = x.builder();
+      return Expr(b, b.constant(Tensor::ofReals(x->dtype(), {std::ssize(numbers)}, numbers)))
+          .alongAxis(axis, x->rank());
+    };
+    return (x - alongChannels(mean)) * (1 / alongChannels(deviation));
+  });
+}
+
+void narrowInput(Graph& graph, size_t index) {
+  exchangeInput(graph, index, graph.inputs()[index]->type().withElement(DType::Int32),
+                [](const Expr& x) { return x.cast(DType::Int64); });
 }
 
 }  // namespace ferry

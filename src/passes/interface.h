@@ -1,4 +1,4 @@
-// --io-layout: the one change of axis order that reaches a model's interface.
+// The changes to a model's inputs and outputs that options can ask for.
 #pragma once
 
 #include "ir/graph.h"
@@ -12,5 +12,12 @@ std::optional<Layout> imageLayoutOf(Value* value);
 // The input or output, which has rank 4 and the other layout now, gets this one.
 void setInputLayout(Graph& graph, size_t index, Layout layout);
 void setOutputLayout(Graph& graph, size_t index, Layout layout);
+
+// The input takes (x - mean) / deviation no longer, but x. Both have one entry for each index along `axis`.
+void normalizeInput(Graph& graph, size_t index, int64_t axis, const std::vector<double>& mean,
+                    const std::vector<double>& deviation);
+
+// An int64 input becomes int32.
+void narrowInput(Graph& graph, size_t index);
 
 }  // namespace ferry

@@ -1,0 +1,21 @@
+#include "base/words.h"
+
+#include <algorithm>
+
+namespace ferry {
+
+std::vector<std::string> splitAt(char separator, std::string_view text) {
+  std::vector<std::string> pieces;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find(separator, start), text.size());
+    pieces.emplace_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return pieces;
+}
+
+bool hasWord(std::string_view words, std::string_view word) {
+  return (" " + std::string(words) + " ").contains(" " + std::string(word) + " ");
+}
+
+}  // namespace ferry

@@ -1,0 +1,17 @@
+// TFLITE_METADATA, from which MediaPipe Tasks and ML Kit learn how to scale an image and what to call each class.
+#pragma once
+
+#include "formats/format.h"
+
+namespace ferry::tflite {
+
+struct Description {
+  SourcePtr table;
+  SourcePtr archive;  // of the label file, to be joined to the model; null without labels
+};
+
+// Nothing if the options say nothing that the metadata could hold. Adds what would keep MediaPipe from taking the file.
+std::optional<Description> describeEnds(const Signature& signature, const WriteOptions& options,
+                                        std::vector<std::string>& warnings);
+
+}  // namespace ferry::tflite

@@ -1,0 +1,41 @@
+// For runtimes that have pools and matrix products, but no reductions.
+#include "ops/linear.h"
+#include "ops/pooling.h"
+#include "ops/support/expr.h"
+#include "rewrite/lowering.h"
+#include "rewrite/support/regrouping.h"
+
+namespace ferry {
+namespace {
+
+Values reduceByLayer(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const Reduce& reduce = *node.as<Reduce>();
+  const Expr x(b, node.input());
+  const bool addsUp = reduce.kind == Reduce::Sum || reduce.kind == Reduce::Mean;
+  if (x->dtype() != DType::Float32 || reduce.axes.empty() || (!addsUp && reduce.kind != Reduce::Max)) return {};
+  const int64_t first = reduce.axes[0];
+  const int64_t end = reduce.axes.back() + 1;
+  if (reduce.axes != sequence(first, end)) return oneAxisFirst(b, node);
+
+  const Dim before = elementCount(part(x->shape(), 0, first));
+  const int64_t count = elementCount(part(x->shape(), first, end)).value();
+  const Dim after = elementCount(part(x->shape(), end, x->rank()));
+  const Shape& shape = node.output()->shape();
+  if (addsUp && after == 1) {
+    const Expr sums = x.reshape({before, count}).apply(Dense(), {filled(b, {1, count}, 1)}).reshape(shape);
+    return {reduce.kind == Reduce::Mean ? sums / count : sums};
+  }
+  const Expr image = x.reshape({before, count, 1, after});
+  if (reduce.kind == Reduce::Sum)
+    return {filled(b, {1, count}, 1).apply(MatMul(), {image.squeeze({2})}).reshape(shape)};
+  const Pool pool{addsUp ? Pool::Average : Pool::Max, Layout::ChannelsLast, {count, 1}, Window::plain(2)};
+  return {image.apply(pool).reshape(shape)};
+}
+
+}  // namespace
+
+std::vector<Lowering> pooledReductionsLowerings() {
+  return {{"reduce-by-layer", &kindOf<Reduce>, Limit::Op, reduceByLayer}};
+}
+
+}  // namespace ferry

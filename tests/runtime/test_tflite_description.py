@@ -1,0 +1,79 @@
+import zipfile
+
+import numpy as np
+import pytest
+from ai_edge_litert.schema_py_generated import Model
+from flatbuffers import number_types
+from flatbuffers.table import Table
+
+from harness import noise, onnx_model
+
+MODEL = onnx_model(
+    """(float[1,3,8,8] image) => (float[1,4] scores) {
+        c = Conv<pads=[1,1,1,1]>(image, w)
+        g = GlobalAveragePool(c)
+        scores = Flatten(g)
+    }""",
+    w=noise(4, 3, 3, 3),
+)
+NHWC = ["--io-layout", "nhwc"]
+PER_CHANNEL = ["--mean", "120,110,100", "--std", "50,60,70"]
+
+
+@pytest.fixture
+def labels(tmp_path):
+    (tmp_path / "classes.txt").write_bytes("\ufeffcat\r\nhot dog\r\n\r\nété\r\n\r\n".encode())
+    return ["--labels", tmp_path / "classes.txt"]
+
+
+def follow(table, slot, *, first=False):
+    """The table in a field, or the first in its list."""
+    field = table.Offset(4 + 2 * slot)
+    return Table(table.Bytes, table.Indirect(table.Vector(field) if first else table.Pos + field))
+
+
+def normalization_of(result):
+    """The first input's mean and deviation, by the field numbers of TFLite's metadata schema."""
+    model = Model.GetRootAs(result.path.read_bytes())
+    (entry,) = (model.Metadata(i) for i in range(model.MetadataLength()))
+    data = model.Buffers(entry.Buffer()).DataAsNumpy().tobytes()
+    assert (entry.Name(), data[4:8]) == (b"TFLITE_METADATA", b"M001")
+    graph = follow(Table(data, int.from_bytes(data[:4], "little")), 3, first=True)
+    options = follow(follow(follow(graph, 2, first=True), 4, first=True), 1)
+    return [options.GetVectorAsNumpy(number_types.Float32Flags, options.Offset(field)).tolist() for field in (4, 6)]
+
+
+def test_labels_and_normalization_are_written(ferry, labels):
+    result = ferry.convert(MODEL, "tflite", *NHWC, *labels, "--mean", "127.5", "--std", "128")
+    assert result.report["warnings"] == []
+    assert normalization_of(result) == [[127.5], [128]]
+    assert zipfile.ZipFile(result.path).read("labels.txt").decode() == "cat\nhot dog\n\nété\n"
+    again = ferry.check(result, "tflite")
+    assert zipfile.ZipFile(again.path).namelist() == ["labels.txt"]
+    assert normalization_of(again) == [[127.5], [128]]
+
+
+def test_a_scale_for_each_channel_leaves_the_inputs_as_they_are(ferry):
+    result = ferry.convert(MODEL, "tflite", *NHWC, *PER_CHANNEL, "--verify")
+    assert normalization_of(result) == [[120, 110, 100], [50, 60, 70]]
+    assert "--normalize" in result.report["warnings"][0]
+
+
+def test_normalize_makes_the_model_take_pixels(ferry, target):
+    pixels = noise(1, 3, 8, 8, low=0, high=255)
+    mean, deviation = np.float32([[120, 110, 100], [50, 60, 70]]).reshape(2, 3, 1, 1)
+    expected = ferry.run(MODEL, {"image": (pixels - mean) / deviation}).named()
+    feed = {"image": pixels.transpose(0, 2, 3, 1)}
+    result = ferry.check(MODEL, target, *NHWC, *PER_CHANNEL, "--normalize", "--verify", inputs=feed, expected=expected)
+    assert target != "tflite" or normalization_of(result) == [[0], [1]]
+
+
+def test_labels_that_fit_nothing_are_refused(ferry, labels):
+    assert "no place for labels" in ferry.refuse(MODEL, "onnx", *labels, status=2)
+    labels[1].write_text("cat\ndog\n")
+    assert "2 lines" in ferry.refuse(MODEL, "tflite", *labels, status=2)
+
+
+def test_what_mediapipe_would_refuse_is_said(ferry, labels):
+    assert "--io-layout nhwc" in ferry.convert(MODEL, "tflite", *labels).report["warnings"][0]
+    assert "--mean" in ferry.convert(MODEL, "tflite", *NHWC, *labels).report["warnings"][0]
