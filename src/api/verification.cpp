@@ -29,6 +29,16 @@ Model readAsItIs(OpenModel& opened, const Options& options, std::string_view whi
   return model;
 }
 
+// A file may leave an input's rank open where its ops need it. The user's samples settle it.
+void settleRanks(const Listing& converted, const Names& inputs, const Samples& samples, ImportOptions& options) {
+  for (const ListedEnd& input : converted.inputs) {
+    const std::optional<Type>& declared = converted.tensors.at(input.tensor).declared;
+    const auto place = std::ranges::find(inputs, input.name);
+    if (declared && !declared->isRanked() && place != inputs.end())
+      options.inputShapes[input.name] = Ints(samples.load(0)[place - inputs.begin()].rank(), -1);
+  }
+}
+
 // Where each of the source's ends is among the converted model's: by name if they all have theirs, else by position.
 Ints placesOf(const Names& source, const Names& converted, std::string_view kind) {
   if (source.size() != converted.size())
@@ -121,17 +131,18 @@ Verification verify(OpenModel source, OpenModel converted, Options options, cons
   plain.import.state = StateHandling::Reset;
   if (converted.listed.signatures.size() > 1) plain.import.signature = options.import.signature;
   Model reference = readAsItIs(source, options, "source");
-  Model candidate = readAsItIs(converted, plain, "converted");
   const Signature& signature = reference.signatures[0];
+  const bool isSeeded = !options.data && !options.calibration;
+  Samples samples = isSeeded ? Samples() : samplesFor(signature, options, extras, !options.data);
+  if (!isSeeded) settleRanks(*converted.listed.signatures[0], signature.inputNames, samples, plain.import);
+  Model candidate = readAsItIs(converted, plain, "converted");
   Graph& other = *candidate.signatures[0].graph;
   alignEnds(signature, candidate.signatures[0]);
 
   const double usual = std::max(toleranceFor(*signature.graph), toleranceFor(other));
   Verification result{.measure = usual > floatTolerance ? Measure::L2 : Measure::Largest,
                       .tolerance = options.quantize.mostError.value_or(usual)};
-  const bool isSeeded = !options.data && !options.calibration;
-  Samples samples =
-      isSeeded ? seededSamples(*signature.graph, other) : samplesFor(signature, options, extras, !options.data);
+  if (isSeeded) samples = seededSamples(*signature.graph, other);
   constexpr size_t mostCalibrationSamples = 4;
   result.samples = samples.count = options.data ? samples.count : std::min(samples.count, mostCalibrationSamples);
 

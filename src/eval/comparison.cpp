@@ -7,8 +7,6 @@
 
 #include "base/error.h"
 #include "eval/interpreter.h"
-#include "ir/noise.h"
-#include "ops/random.h"
 #include "ops/shaping.h"
 #include "ops/support/window.h"
 
@@ -98,11 +96,7 @@ std::vector<Tensor> runObserved(const Graph& graph, const std::vector<Tensor>& g
            inputs.back().shape());
   }
   const auto around = [&](const Node& node, std::vector<Tensor> operands, const RunOptions::Step& step) {
-    // Both graphs get the same numbers.
-    const bool isRandom = node.is<RandomUniform>() && node.output()->type().isStatic();
-    std::vector<Tensor> results = isRandom
-                                      ? std::vector{noise(DType::Float32, fixedSizes(node.output()->shape()), 0, 1, 0)}
-                                      : step(std::move(operands));
+    std::vector<Tensor> results = step(std::move(operands));
     for (size_t i = 0; i < results.size(); ++i) observe(*node.output(i), results[i]);
     return results;
   };

@@ -7,6 +7,8 @@
 #include "ir/builder.h"
 #include "ir/core_ops.h"
 #include "ir/kernel.h"
+#include "ir/noise.h"
+#include "ops/random.h"
 
 namespace ferry {
 namespace {
@@ -58,6 +60,8 @@ class Interpreter {
   TensorList run(const Node& node, const Op& op, TensorList inputs) {
     if (node.is<If>()) return run(*node.subgraphs[isTrue(inputs[0]) ? 0 : 1], {inputs.begin() + 1, inputs.end()});
     if (node.is<While>()) return runLoop(node, std::move(inputs));
+    if (const auto* random = op.as<RandomUniform>(); random && options_.seedsRandomOps)
+      return {noise(DType::Float32, fixedSizes(random->shape), 0, 1, 0)};
     const std::vector<Element> elements = elementsOf(typesOf(node.outputs()));
     if (op.hasKernel()) return runKernel(op, std::move(inputs), elements);
     return runComposite(node, op, std::move(inputs), elements);

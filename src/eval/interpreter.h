@@ -8,6 +8,8 @@ namespace ferry {
 struct RunOptions {
   // More passes through loop bodies than this, all told, are an error.
   int64_t mostIterations = 1'000'000;
+  // Random ops give the same numbers in every graph and run. Without this they are an error.
+  bool seedsRandomOps = true;
   // Stands in for each node of the outermost graph, and may look at or change what goes in and comes out.
   // Inputs beyond the node's own count as constants.
   using Step = std::function<std::vector<Tensor>(std::vector<Tensor> inputs)>;

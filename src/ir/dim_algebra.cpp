@@ -18,6 +18,12 @@ struct Term {
 };
 using Polynomial = std::vector<Term>;
 
+// Products of sums grow exponentially when they are multiplied out, so longer ones stay products.
+constexpr int64_t mostExpanded = 400;
+
+// A sum as one factor.
+Dim bracketed(const Dim& dim) { return dim.form() == Form::Sum ? unsimplified(Form::FloorDiv, {dim, 1}) : dim; }
+
 // Highest degree first, which long division relies on.
 bool comesBefore(const Term& a, const Term& b) {
   if (a.factors.size() != b.factors.size()) return a.factors.size() > b.factors.size();
@@ -134,9 +140,13 @@ Dim operator+(const Dim& a, const Dim& b) {
 
 Dim operator*(const Dim& a, const Dim& b) {
   if (a.isStatic() && b.isStatic()) return saturatingMultiply(a.value(), b.value());
+  const Polynomial left = termsOf(a);
   const Polynomial right = termsOf(b);
+  const int64_t expanded = (std::ssize(left) * b.complexity()) + (std::ssize(right) * a.complexity());
+  if (expanded > mostExpanded && !a.isStatic() && !b.isStatic() && left.size() + right.size() > 2)
+    return bracketed(a) * bracketed(b);
   Polynomial terms;
-  for (const Term& x : termsOf(a))
+  for (const Term& x : left)
     for (const Term& y : right) terms.push_back(multiply(x, y));
   return sumOf(std::move(terms));
 }
@@ -199,7 +209,9 @@ bool provablyAtMost(const Dim& a, const Dim& b) {
   return (b - a).lowerBound() >= 0;
 }
 
-bool provablyDifferent(const Dim& a, const Dim& b) { return equal(a, b) == 0; }
+bool provablyDifferent(const Dim& a, const Dim& b) {
+  return a != b && (provablyAtMost(a + 1, b) || provablyAtMost(b + 1, a));
+}
 
 Dim Dim::make(Form form, const Shape& operands) {
   Dim (*combine)(const Dim&, const Dim&) = nullptr;

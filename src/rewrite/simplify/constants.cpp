@@ -37,7 +37,8 @@ Rewritten interpret(const Match& m, Builder& b) {
   std::vector<Tensor> inputs;
   for (const Value* input : node.inputs()) inputs.push_back(input->constant()->load());
   Values results;
-  for (const Tensor& result : run(node, std::move(inputs), {.mostIterations = mostFoldedIterations}))
+  for (const Tensor& result :
+       run(node, std::move(inputs), {.mostIterations = mostFoldedIterations, .seedsRandomOps = false}))
     results.push_back(b.constant(result));
   return results;
 }

@@ -9,6 +9,7 @@
 #include "ops/pooling.h"
 #include "ops/resampling.h"
 #include "ops/support/layer_checks.h"
+#include "rewrite/support/spatial.h"
 
 namespace ferry::tflite {
 namespace {
@@ -67,35 +68,46 @@ Values readConv3d(const Reading& op) {
 }
 
 // The kernel pads in front as the forward convolution from the result's size would; the size settles the rest.
-ConvTranspose transposeOf(const Window& forward, const Values& operands, const Shape& result) {
+Values convolveTransposed(const Reading& op, const Window& forward, const Values& operands, const Shape& result,
+                          schema::Activation activation) {
   const Shape sizes = spatialSizes(layout, operands[0]->shape());
   const Shape wanted = spatialSizes(layout, result);
   const Ints kernel = kernelOf(operands[1]->type());
   forward.check(kernel);
   if (sizes.size() != kernel.size() || wanted.size() != kernel.size()) invalid("it cannot give the shape ", result);
-  ConvTranspose transpose{layout, forward};
-  Window& window = transpose.window;
-  window.same = false;
+  Shape before;
+  Shape after;
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
-    window.padBefore[axis] = forward.padding(axis, wanted[axis], kernel[axis]).first.value();
-    const Dim full = (sizes[axis] - 1) * window.strides[axis] + window.reach(axis, kernel[axis]);
-    window.padAfter[axis] = (full - wanted[axis] - window.padBefore[axis]).value();
+    const Dim full = (sizes[axis] - 1) * forward.strides[axis] + forward.reach(axis, kernel[axis]);
+    before.push_back(forward.padding(axis, wanted[axis], kernel[axis]).first);
+    after.push_back(full - wanted[axis] - before.back());
   }
-  return transpose;
+  const auto cutting = [&](const Shape& front, const Shape& back) {
+    return ConvTranspose{layout, {forward.strides, forward.dilations, fixedSizes(front), fixedSizes(back)}};
+  };
+  if (isStatic(joined(before, after)) || operands[0]->isQuantized())
+    return withActivation(op, cutting(before, after), operands, activation);
+
+  // What is cut from the edges is known only at run time.
+  const Shape none(kernel.size(), 0);
+  for (Shape* amounts : {&before, &after})
+    for (Dim& amount : *amounts) amount = -amount;
+  const Expr cut =
+      padSpatially(Expr(op.b, operands[0]).apply(cutting(none, none), {operands[1]}), layout, before, after);
+  return withActivation(op, Binary{Binary::Add}, {cut, operands.size() > 2 ? operands[2] : cut.like(0)}, activation);
 }
 
 Values readTransposeConv(const Reading& op) {
   const auto& options = op.options<schema::TransposeConvOptions>();
   const Values operands = weightedOperands(op[2], op[1], op.optional(3));
   const Window window = windowOf(options.padding(), {options.stride_h(), options.stride_w()});
-  return withActivation(op, transposeOf(window, operands, op.sizes(0)), operands, options.fused_activation_function());
+  return convolveTransposed(op, window, operands, op.sizes(0), options.fused_activation_function());
 }
 
 Values readConv3dTranspose(const Reading& op) {
   const auto& options = op.options<schema::Conv3DOptions>();
   const Values operands = weightedOperands(op[2], op[1].transpose({3, 0, 1, 2, 4}), op.optional(3));
-  return withActivation(op, transposeOf(windowOf(options), operands, op.sizes(0)), operands,
-                        options.fused_activation_function());
+  return convolveTransposed(op, windowOf(options), operands, op.sizes(0), options.fused_activation_function());
 }
 
 // MediaPipe's. Its options are a C struct: the padding (1 is SAME), then the strides along the width and the height.
@@ -113,7 +125,7 @@ Values readTransposeConvWithBias(const Reading& op) {
     result[axis + 1] = gaps * window.strides[axis] + kernel[axis] - padding;
   }
   const Values operands = weightedOperands(op[0], op[1], op[2]);
-  return op.b.addAll(transposeOf(window, operands, result), operands);
+  return convolveTransposed(op, window, operands, result, schema::Activation::NONE);
 }
 
 Values readFullyConnected(const Reading& op) {

@@ -37,12 +37,13 @@ void nameEnds(Listing& listing, const schema::SignatureDef* signature, OriginalM
 
 // Old files cannot tell a scalar from an input of unknown rank, so a shape that the user gives is taken.
 void openUnknownRanks(Listing& listing, const schema::SubGraph& graph, const ImportOptions& options) {
+  const bool marksRanks = std::ranges::any_of(itemsOf(graph.tensors()), &schema::Tensor::has_rank);
   for (const ListedEnd& input : listing.inputs) {
     ListedTensor& tensor = listing.tensors[input.tensor];
     const schema::Tensor& table = *graph.tensors()->Get(input.tensor);
     const auto& shapes = options.inputShapes;
     const bool isGiven = shapes.contains("") || shapes.contains(input.name) || shapes.contains(tensor.name);
-    if (isGiven && tensor.declared && !table.has_rank() && itemsOf(table.shape()).empty())
+    if ((isGiven || marksRanks) && tensor.declared && !table.has_rank() && itemsOf(table.shape()).empty())
       tensor.declared = Type::unranked(tensor.declared->element);
   }
 }
