@@ -5,6 +5,7 @@
 
 #include "api/pipeline.h"
 #include "base/error.h"
+#include "ops/binary.h"
 #include "ops/normalization.h"
 #include "passes/simplify.h"
 
@@ -49,11 +50,15 @@ NodeFilter nodesToKeepFloat(const Model& model, const Options& options) {
     if (found == model.sourceNodes.end()) badUsage("--keep-float: the model has no node named ", name);
     named.insert(found - model.sourceNodes.begin());
   }
-  // A variance has too wide a range for eight bits.
+  // A variance has too wide a range for eight bits, and so has the sum of residuals that a norm is there to tame.
+  const auto isNorm = [](const Node* node) {
+    return node && node->is<Normalize>() && node->as<Normalize>()->kind != Normalize::L2;
+  };
   std::set<uint32_t> delicate;
   for (const Signature& signature : model.signatures)
     for (const Node* node : signature.graph->nodes())
-      if (node->is<Normalize>() && node->as<Normalize>()->kind != Normalize::L2)
+      if (isNorm(node) ||
+          (node->op() == Binary{Binary::Add} && std::ranges::any_of(node->output()->uses(), isNorm, &Use::node)))
         delicate.insert(node->origin.begin(), node->origin.end());
   return [named, delicate](const Node& node) {
     const bool isPartOfNorm = !node.origin.empty() && std::ranges::includes(delicate, node.origin);

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "ops/normalization.h"
-#include "passes/io_layout.h"
+#include "passes/interface.h"
 #include "passes/simplify.h"
 #include "support/graphs.h"
 

@@ -55,6 +55,53 @@ TEST(Quantize, LeavesNoFloatOpInsideAndPredictsItsError) {
   EXPECT_TRUE(std::ranges::is_sorted(result.layers, std::greater(), &QuantizationResult::Layer::error));
 }
 
+std::unique_ptr<Graph> quantizedFrom(const std::string& body, double* error = nullptr) {
+  auto graph = parseGraph("(x: float32[4,32]) { w = float32[32,32] random  " + body + "  return y }");
+  simplify(*graph);
+  const Tensor expected = run(*graph, sample(100))[0];
+  quantize(*graph, DType::Int8, {32, sample}, TestTarget(without({})), nothing, {});
+  simplify(*graph);
+  if (error) *error = distance(run(*graph, sample(100))[0], expected, Measure::L2);
+  return graph;
+}
+
+const Quantization& resultOf(const Graph& graph, size_t node) {
+  return *graph.nodes()[node]->output()->element().quantization;
+}
+
+TEST(Quantize, NoStepsAreSpentWhereTheNextOpNoLongerChanges) {
+  const auto graph = quantizedFrom("k = float32[] {20}  d = Dense(x, w)  s = Mul(d, k)  y = HardSwish(s)");
+  const Quantization& sums = resultOf(*graph, 1);
+  EXPECT_NEAR(static_cast<double>(-128 - sums.zeroPoints[0]) * sums.scales[0], -3, sums.scales[0]);
+}
+
+TEST(Quantize, AddingANumberOnlyMovesTheZeroPoint) {
+  const auto graph = quantizedFrom("d = Dense(x, w)  g = Gelu(d)  k = float32[] {-0.77}  y = Add(g, k)");
+  const Quantization& before = resultOf(*graph, 2);
+  const Quantization& after = resultOf(*graph, 3);
+  EXPECT_EQ(after.scales, before.scales);
+  EXPECT_NEAR(static_cast<double>(after.zeroPoints[0] - before.zeroPoints[0]) * after.scales[0], 0.77, 1e-5);
+}
+
+TEST(Quantize, TheSecondFactorOfAProductIsSymmetric) {
+  const auto graph = quantizedFrom("d = Dense(x, w) min=0  t = Reshape(d) shape=[32,4]  y = MatMul(x, t)");
+  EXPECT_THAT(resultOf(*graph, 1).zeroPoints, ElementsAre(0));
+}
+
+TEST(Quantize, OneLargeChannelDoesNotDrownTheOthers) {
+  std::string factors = "100";
+  for (int channel = 1; channel < 32; ++channel) factors += ",1";
+  const auto errorWith = [&](const std::string& ending) {
+    double error = 0;
+    quantizedFrom(text("k = float32[32] {", factors, "}  v = float32[8,32] random  u = Div(v, k)  d = Dense(x, w)",
+                       "  s = Mul(d, k)  ", ending),
+                  &error);
+    return error;
+  };
+  // Factors do not pass through a Reshape.
+  EXPECT_LT(errorWith("y = Dense(s, u)"), errorWith("r = Reshape(s) shape=[2,2,32]  y = Dense(r, u)") / 3);
+}
+
 TEST(Quantize, SixteenBitsLoseLess) { EXPECT_LT(quantized(DType::Int16).error, quantized(DType::Int8).error * 0.7); }
 
 TEST(Quantize, AnOpThatTheTargetLacksInIntegersStaysFloat) {
@@ -91,8 +138,9 @@ TEST(Histogram, ClipsARareOutlierUnlessItIsAnOutput) {
   Histogram histogram;
   histogram.add(noise(DType::Float32, {2'000'000}, -1, 1, 1).as<float>());
   histogram.add(std::vector{3.F});
-  EXPECT_NEAR(histogram.bestElement(DType::Int8, false).quantization->scales[0], 4. / 255, 1e-5);
-  EXPECT_LT(histogram.bestElement(DType::Int8, true).quantization->scales[0], 2.6 / 255);
+  const auto widthOf = [](Clamp range) { return range.max - range.min; };
+  EXPECT_NEAR(widthOf(histogram.bestRange({}, false)), 4, 1e-3);
+  EXPECT_LT(widthOf(histogram.bestRange({}, true)), 2.6);
 }
 
 TEST(CompressWeights, ShrinksLargeWeightsOnly) {

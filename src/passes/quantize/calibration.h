@@ -8,8 +8,14 @@
 namespace ferry {
 
 struct Calibration {
-  std::vector<Histogram> histograms;            // by value id, of float32 values
-  std::vector<std::vector<double>> inputMeans;  // by node id, of layers: the mean of each input channel
+  struct Channels {
+    std::vector<double> means;
+    std::vector<double> reaches;  // the largest magnitudes
+  };
+
+  std::vector<Histogram> histograms;  // by value id, of float32 values
+  std::vector<Channels> inputs;       // by node id, of layers
+  std::vector<Channels> results;
 };
 
 Calibration calibrate(const Graph& graph, const Samples& samples);

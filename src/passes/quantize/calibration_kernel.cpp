@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "eval/interpreter.h"
 #include "passes/quantize/calibration.h"
 #include "rewrite/support/layers.h"
@@ -5,31 +8,36 @@
 namespace ferry {
 namespace {
 
-void addChannelMeans(const Tensor& tensor, int64_t axis, double weight, std::vector<double>& means) {
-  const auto channels = static_cast<size_t>(tensor.shape()[axis]);
+void addChannels(const Tensor& tensor, int64_t axis, double weight, Calibration::Channels& channels) {
+  const auto count = static_cast<size_t>(tensor.shape()[axis]);
   const auto run = static_cast<size_t>(denseStrides(tensor.shape())[axis]);
   const std::span<const float> values = tensor.as<float>();
-  means.resize(channels);
-  const double share = weight * static_cast<double>(channels) / static_cast<double>(values.size());
+  channels.means.resize(count);
+  channels.reaches.resize(count);
+  const double share = weight * static_cast<double>(count) / static_cast<double>(values.size());
   for (size_t next = 0; next < values.size();)
-    for (double& mean : means)
-      for (size_t i = 0; i < run; ++i) mean += share * values[next++];
+    for (size_t channel = 0; channel < count; ++channel)
+      for (const size_t end = next + run; next < end; ++next) {
+        channels.means[channel] += share * values[next];
+        channels.reaches[channel] = std::max<double>(channels.reaches[channel], std::abs(values[next]));
+      }
 }
 
 }  // namespace
 
 Calibration calibrate(const Graph& graph, const Samples& samples) {
-  Calibration calibration{std::vector<Histogram>(graph.valueCount()),
-                          std::vector<std::vector<double>>(graph.nodeCount())};
+  const std::vector<Calibration::Channels> none(graph.nodeCount());
+  Calibration calibration{std::vector<Histogram>(graph.valueCount()), none, none};
+  const double weight = 1.0 / static_cast<double>(samples.count);
   const auto record = [&](const Values& values, const std::vector<Tensor>& tensors) {
     for (size_t i = 0; i < values.size(); ++i)
       if (tensors[i].element() == DType::Float32) calibration.histograms[values[i]->id()].add(tensors[i].as<float>());
   };
   const auto around = [&](const Node& node, std::vector<Tensor> inputs, const RunOptions::Step& step) {
-    if (isLayer(node.op()) && inputs[0].element() == DType::Float32)
-      addChannelMeans(inputs[0], channelAxisOf(node), 1.0 / static_cast<double>(samples.count),
-                      calibration.inputMeans[node.id()]);
+    const bool hasChannels = isLayer(node.op()) && inputs[0].element() == DType::Float32;
+    if (hasChannels) addChannels(inputs[0], channelAxisOf(node), weight, calibration.inputs[node.id()]);
     std::vector<Tensor> results = step(std::move(inputs));
+    if (hasChannels) addChannels(results[0], channelAxisOf(node), weight, calibration.results[node.id()]);
     record(node.outputs(), results);
     return results;
   };

@@ -1,7 +1,7 @@
 // The values that one tensor takes over all samples, and the quantization that loses least of them.
 #pragma once
 
-#include "ir/tensor.h"
+#include "ops/support/clamp.h"
 
 namespace ferry {
 
@@ -12,13 +12,13 @@ class Histogram {
   // Whether it held infinities, NaNs or the huge constants that masks are made of, which no scale can serve.
   bool isWild() const { return isWild_; }
 
-  // The range with the least squared error, of rounding and of clipping together; Int16 is symmetric.
-  // An output of the model is never clipped: its extremes are what its user looks for.
-  Element bestElement(DType dtype, bool mayClip) const;
+  // All that it held within `useful`, or with `mayClip` the part with the least squared error in eight bits, of
+  // rounding and of clipping together.
+  Clamp bestRange(Clamp useful, bool mayClip) const;
 
  private:
   void widen();
-  double errorWithin(double low, double high, double levels) const;
+  double errorWithin(Clamp range, Clamp useful) const;
 
   static constexpr int binCount = 4096;
   std::vector<int64_t> bins_;  // over [-reach_, reach_)
@@ -30,6 +30,7 @@ class Histogram {
 
 // The element that spans [low, high], which must hold zero.
 Element elementFor(DType dtype, double low, double high);
+Element symmetricElement(DType dtype, double reach);
 
 // The largest magnitude; infinite if any element is not finite.
 float largestMagnitude(std::span<const float> values);

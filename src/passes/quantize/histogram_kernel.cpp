@@ -42,43 +42,47 @@ void Histogram::widen() {
   reach_ *= 2;
 }
 
-double Histogram::errorWithin(double low, double high, double levels) const {
-  const double step = (high - low) / levels;
+double Histogram::errorWithin(Clamp range, Clamp useful) const {
+  const double step = (range.max - range.min) / 255;
   const double width = 2 * reach_ / binCount;
   double error = 0;
   for (int bin = 0; bin < binCount; ++bin) {
     if (bin == binCount / 2) continue;  // mostly exact zeros, which every range holds without error
-    const double value = ((bin + 0.5) * width) - reach_;
-    const double clipped = std::max({low - value, value - high, 0.0});
+    const double value = std::clamp(((bin + 0.5) * width) - reach_, useful.min, useful.max);
+    const double clipped = std::max({range.min - value, value - range.max, 0.0});
     error += static_cast<double>(bins_[bin]) * ((clipped * clipped) + (step * step / 12));
   }
   return error;
 }
 
-Element Histogram::bestElement(DType dtype, bool mayClip) const {
+Clamp Histogram::bestRange(Clamp useful, bool mayClip) const {
   constexpr int tries = 32;
-  double low = lowest_;
-  double high = highest_;
-  if (!mayClip || dtype == DType::Int16 || bins_.empty()) return elementFor(dtype, low, high);
-  const double levels = highestOf(dtype) - lowestOf(dtype);
-  double least = errorWithin(low, high, levels);
+  Clamp range{std::max<double>(lowest_, useful.min), std::min<double>(highest_, useful.max)};
+  if (!mayClip || bins_.empty()) return range;
+  double least = errorWithin(range, useful);
   // One end at a time. Samples to come will reach further than these, so no end gives up more than three quarters.
-  for (double* end : {&high, &low}) {
+  // One at which the users stop changing stays, or they would never reach their own extreme.
+  for (double* end : {&range.max, &range.min}) {
     const double extreme = *end;
+    if (extreme == 0 || extreme == useful.min || extreme == useful.max) continue;
     double best = extreme;
-    for (int attempt = 1; attempt <= tries && extreme != 0; ++attempt) {
+    for (int attempt = 1; attempt <= tries; ++attempt) {
       *end = extreme * (1 - (0.75 * attempt / tries));
-      const double error = errorWithin(low, high, levels);
+      const double error = errorWithin(range, useful);
       if (error < least) std::tie(least, best) = std::pair(error, *end);
     }
     *end = best;
   }
-  return elementFor(dtype, low, high);
+  return range;
+}
+
+Element symmetricElement(DType dtype, double reach) {
+  return {dtype, {{static_cast<float>((reach < 1e-20 ? 1 : reach) / highestOf(dtype))}}};
 }
 
 Element elementFor(DType dtype, double low, double high) {
   if (high - low < 1e-20) high = 1;
-  if (dtype == DType::Int16) return {dtype, {{static_cast<float>(std::max(-low, high) / highestOf(dtype))}}};
+  if (dtype == DType::Int16) return symmetricElement(dtype, std::max(-low, high));
   const double scale = static_cast<float>((high - low) / (highestOf(dtype) - lowestOf(dtype)));
   return {dtype, {{scale}, {std::llround(lowestOf(dtype) - (low / scale))}}};
 }

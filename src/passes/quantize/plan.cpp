@@ -10,7 +10,6 @@
 #include "ops/convolution.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
-#include "ops/reduction.h"
 #include "ops/resampling.h"
 #include "ops/unary.h"
 #include "passes/quantize/weights.h"
@@ -66,16 +65,18 @@ class Planner {
         calibration_(calibration),
         target_(target),
         plan_(graph.nodeCount()),
-        elements_(graph.valueCount()) {}
+        isWanted_(graph.nodeCount()),
+        ranges_(graph, activations, calibration,
+                [this](const Node& node) { return isWanted_[node.id()] || (node.is<Concat>() && isCandidate(node)); }) {
+  }
 
   QuantizationPlan plan(const NodeFilter& staysFloat) {
     const std::vector<Node*> nodes = graph_.nodes();
-    std::vector<bool> isWanted(graph_.nodeCount());
-    const auto wantsIntegers = [&](const Use& use) { return use.node && isWanted[use.node->id()]; };
+    const auto wantsIntegers = [&](const Use& use) { return use.node && isWanted_[use.node->id()]; };
     const auto feedsIntegers = [&](const Value* value) { return std::ranges::all_of(value->uses(), wantsIntegers); };
     for (const Node* node = graph_.last(); node; node = node->previous())
-      isWanted[node->id()] = isCandidate(*node) && !staysFloat(*node) &&
-                             (!onlySelects(node->op()) || std::ranges::all_of(node->outputs(), feedsIntegers));
+      isWanted_[node->id()] = isCandidate(*node) && !staysFloat(*node) &&
+                              (!onlySelects(node->op()) || std::ranges::all_of(node->outputs(), feedsIntegers));
 
     const auto isInteger = [&](const Value* value) {
       return !isReal(value) || weightsOf(value) || (value->producer() && plan_[value->producer()->id()]);
@@ -83,7 +84,7 @@ class Planner {
     for (const Node* node : nodes) {
       const bool follows = onlySelects(node->op()) && isCandidate(*node) && !staysFloat(*node) &&
                            !weightsOf(node->input()) && std::ranges::all_of(node->inputs(), isInteger);
-      if (isWanted[node->id()] || follows) planNode(*node);
+      if (isWanted_[node->id()] || follows) planNode(*node);
     }
     return std::move(plan_);
   }
@@ -97,23 +98,6 @@ class Planner {
       return !value->constant() && calibration_.histograms[value->id()].isWild();
     };
     return std::ranges::none_of(node.inputs(), isWild) && std::ranges::none_of(node.outputs(), isWild);
-  }
-
-  // A tensor that only goes on to be joined with others is made in their common scale at once.
-  Element elementOf(const Value* value) {
-    std::optional<Element>& element = elements_[value->id()];
-    if (element) return *element;
-    const Node* user = value->uses().size() == 1 ? value->uses()[0].node : nullptr;
-    const Value* model = user && user->is<Concat>() && isCandidate(*user) ? user->output() : value;
-    return *(element = calibration_.histograms[model->id()].bestElement(dtype_, !reachesOutput(model)));
-  }
-
-  static bool reachesOutput(const Value* value) {
-    for (; value->uses().size() == 1 && value->uses()[0].node; value = value->uses()[0].node->output()) {
-      const Op& op = value->uses()[0].node->op();
-      if (!onlySelects(op) && !op.as<Softmax>()) return false;
-    }
-    return value->isOutput();
   }
 
   std::optional<Constant> quantizedConstant(const Constant& constant) const {
@@ -132,7 +116,7 @@ class Planner {
     const bool hasBias = node.inputs().size() > 2;
     if (!weightsOf(node.input(1)) || (hasBias && !weightsOf(node.input(2)))) return std::nullopt;
     const Constant weights = realsOf(node.input(1));
-    const Element x = elementOf(node.input());
+    const Element x = ranges_.of(node.input());
     std::vector<double> magnitudes = rowMagnitudes(weights);
     std::vector<double> bias = hasBias ? realsOf(node.input(2)).reals() : std::vector<double>(magnitudes.size());
     // A channel with tiny weights still needs a scale in which its bias fits.
@@ -142,13 +126,13 @@ class Planner {
     if (magnitudes.empty() || !std::isfinite(std::ranges::max(magnitudes))) return std::nullopt;
 
     const Element stored = symmetricInt8(magnitudes, perChannel);
-    const std::vector<double> shifts = roundingShift(node, weights, stored, calibration_.inputMeans[node.id()]);
+    const std::vector<double> shifts = roundingShift(node, weights, stored, calibration_.inputs[node.id()].means);
     for (size_t row = 0; row < bias.size(); ++row) bias[row] -= shifts[row];
     const std::optional<Constant> corrected =
         integerBias(Tensor::ofReals(DType::Float32, {std::ssize(bias)}, bias), x, stored);
     if (!corrected) return std::nullopt;
     return QuantizedNode{{{.element = x}, {.constant = weights.converted(stored)}, {.constant = corrected}},
-                         {elementOf(node.output())}};
+                         {ranges_.of(node.output())}};
   }
 
   std::optional<QuantizedNode> planOther(const Node& node) {
@@ -158,19 +142,19 @@ class Planner {
           node.is<Pad>() && node.inputs().back()->constant() && node.inputs().back()->constant()->uniformValue() == 0;
       const bool hasOneSource =
           !weightsOf(node.input()) && (padsWithZero || std::ranges::count_if(node.inputs(), isReal) == 1);
-      shared = elementOf(hasOneSource ? node.input() : node.output());
+      shared = ranges_.of(hasOneSource ? node.input() : node.output());
     }
     QuantizedNode planned;
     for (const Value* input : node.inputs()) {
       QuantizedNode::Operand& operand = planned.operands.emplace_back();
       if (!isReal(input)) continue;
       if (!weightsOf(input))
-        operand.element = shared ? *shared : elementOf(input);
+        operand.element = shared ? *shared : ranges_.of(input);
       else if (!(operand.constant = shared ? realsOf(input).converted(*shared) : quantizedConstant(realsOf(input))))
         return std::nullopt;
     }
     const std::optional<Element> imposed = shared ? shared : fixedResult(node.op(), dtype_);
-    for (const Value* output : node.outputs()) planned.results.push_back(imposed ? *imposed : elementOf(output));
+    for (const Value* output : node.outputs()) planned.results.push_back(imposed ? *imposed : ranges_.of(output));
     return planned;
   }
 
@@ -200,7 +184,8 @@ class Planner {
                                              : perChannel       ? planOther(node)
                                                                 : std::nullopt;
       if (!planned || !isRunnable(node, *planned)) continue;
-      for (size_t i = 0; i < planned->results.size(); ++i) elements_[node.output(i)->id()] = planned->results[i];
+      for (size_t i = 0; i < planned->results.size(); ++i) ranges_.impose(node.output(i), planned->results[i]);
+      planned->useful = ranges_.usefulPartOf(node.output());
       plan_[node.id()] = std::move(planned);
       return;
     }
@@ -211,16 +196,11 @@ class Planner {
   const Calibration& calibration_;
   const Target& target_;
   QuantizationPlan plan_;
-  std::vector<std::optional<Element>> elements_;  // by value id
+  std::vector<bool> isWanted_;  // by node id
+  Ranges ranges_;
 };
 
 }  // namespace
-
-bool onlySelects(const Op& op) {
-  if (const auto* pool = op.as<Pool>()) return pool->kind == Pool::Max;
-  if (const auto* reduce = op.as<Reduce>()) return reduce->kind == Reduce::Max || reduce->kind == Reduce::Min;
-  return op.kind().moves > 0;
-}
 
 QuantizationPlan planQuantization(const Graph& graph, DType activations, const Calibration& calibration,
                                   const Target& target, const NodeFilter& staysFloat) {

@@ -1,8 +1,7 @@
 // Which nodes are to be quantized, and how. The graph itself is still float, so a plan can be simulated and revised.
 #pragma once
 
-#include "passes/quantize/calibration.h"
-#include "passes/quantize/quantize.h"
+#include "passes/quantize/ranges.h"
 
 namespace ferry {
 
@@ -15,6 +14,7 @@ struct QuantizedNode {
 
   std::vector<Operand> operands;
   std::vector<Element> results;
+  Clamp useful;  // of the first result
 };
 
 // By node id; nothing for a node that stays as it is.
@@ -22,8 +22,5 @@ using QuantizationPlan = std::vector<std::optional<QuantizedNode>>;
 
 QuantizationPlan planQuantization(const Graph& graph, DType activations, const Calibration& calibration,
                                   const Target& target, const NodeFilter& staysFloat);
-
-// Whether the op only picks among its operands' elements, so that quantizing it gains nothing by itself.
-bool onlySelects(const Op& op);
 
 }  // namespace ferry

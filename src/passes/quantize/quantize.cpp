@@ -5,6 +5,7 @@
 #include "ir/builder.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
+#include "passes/quantize/balance.h"
 #include "passes/quantize/simulation.h"
 
 namespace ferry {
@@ -59,6 +60,7 @@ Value* convertedTo(Builder& b, Value* value, const Element& element) {
 
 QuantizationResult quantize(Graph& graph, DType activations, const Samples& samples, const Target& target,
                             const NodeFilter& staysFloat, std::optional<double> mostError) {
+  balanceChannels(graph, samples, staysFloat);
   const Calibration calibration = calibrate(graph, samples);
   QuantizationPlan plan = planQuantization(graph, activations, calibration, target, staysFloat);
   const Simulation simulation(graph, samples, plan);

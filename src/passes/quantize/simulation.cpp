@@ -4,6 +4,7 @@
 
 #include "eval/distance.h"
 #include "eval/interpreter.h"
+#include "ops/kernels/elementwise_kernel.h"
 
 namespace ferry {
 namespace {
@@ -39,8 +40,11 @@ Simulation::Simulation(const Graph& graph, const Samples& samples, const Quantiz
   const size_t count = std::min(samples.count, mostSamples);
   const auto around = [&](const Node& node, const std::vector<Tensor>& inputs, const RunOptions::Step& step) {
     std::vector<Tensor> exact = step(inputs);
-    if (const auto& planned = plan[node.id()])
-      layerErrors_[node.id()] += worstError(runRounded(*planned, inputs, step), exact) / static_cast<double>(count);
+    if (const auto& planned = plan[node.id()]) {
+      const Tensor actual = clipped(runRounded(*planned, inputs, step)[0], planned->useful);
+      layerErrors_[node.id()] +=
+          distance(actual, clipped(exact[0], planned->useful), Measure::L2) / static_cast<double>(count);
+    }
     return exact;
   };
   for (size_t index = 0; index < count; ++index)
