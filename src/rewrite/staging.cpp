@@ -36,7 +36,10 @@ bool Staging::keepsSymbols(const Values& results) const {
     for (int64_t axis = 0; axis < old->rank(); ++axis) {
       const Dim& size = results[i]->dim(axis);
       const bool takesOver = size == old->dim(axis) || (results[i]->id() >= firstNewValue_ && !size.isStatic());
-      if (old->dim(axis).isSymbol() && !takesOver && !findAnchor(root_.graph(), &root_, old->dim(axis))) return false;
+      // Any other node that reveals it may be gone by the time that it is needed.
+      const bool isKept =
+          !old->dim(axis).isSymbol() || takesOver || findAnchor(root_.graph(), root_.graph().first(), old->dim(axis));
+      if (!isKept) return false;
     }
   }
   return true;

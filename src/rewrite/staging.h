@@ -15,7 +15,7 @@ class Staging {
   Builder& builder() { return builder_; }
   // The new nodes that `results` depend on, in order. The others are erased.
   std::vector<Node*> nodesFor(const Values& results);
-  // Whether `results` can take over each symbol that the root is the first to reveal.
+  // Whether `results` can take over each symbol of the root that no input of the graph reveals.
   bool keepsSymbols(const Values& results) const;
   // Gives the root's uses to `results`, which must have its types. `rule` is named if they do not.
   void commit(const Values& results, std::string_view rule);

@@ -56,6 +56,13 @@ TEST(Simplify, AShiftFoldsIntoTheNextConvolutionUnlessThatPads) {
   EXPECT_THAT(shifted(1), ElementsAre("Add", "Conv"));
 }
 
+TEST(Simplify, AScaleFoldsPastAShiftThatPaddingHoldsBack) {
+  EXPECT_THAT(afterSimplifying(text("(x: float32[1,2,4,5]) { w = float32[3,2,2,2] random  s = float32[2,1,1] {2,-3}",
+                                    "  t = float32[] {0.5}  m = Mul(x, s)  a = Add(m, t)  y = Conv(a, w)", window,
+                                    "padAfter=[0,1]  return y }")),
+              ElementsAre("Add", "Conv"));
+}
+
 TEST(Simplify, TapsThatOnlySeePaddingGo) {
   const auto check = [](Graph& graph) {
     simplify(graph);

@@ -322,3 +322,18 @@ def test_quantized(ferry, target, op, shape, weights, attributes):
     result = ferry.check(quantized_model(op, shape, weights, attributes), target, steps=1, litert=True)
     if target == "tflite":
         assert "DEQUANTIZE" not in result.report["ops"]
+
+
+def test_a_size_that_only_a_cast_reveals_survives(ferry):
+    model = onnx_model(
+        """(float[1,6,4] boxes, float[1,1,6] scores) => (int32[?,3] y) {
+            found = NonMaxSuppression(boxes, scores, most, overlap)
+            narrow = Cast<to=6>(found)
+            y = Slice(narrow, start, end)
+        }""",
+        most=[5],
+        overlap=[0.3],
+        start=[0],
+        end=[3],
+    )
+    ferry.check(model, "tflite")

@@ -1,4 +1,5 @@
 // Absorbs the Transposes that the layout pass has left.
+#include "rewrite/support/transposes.h"
 #include "ir/core_ops.h"
 #include "ops/linear.h"
 #include "ops/support/expr.h"
@@ -35,6 +36,42 @@ Rule transposeInMatMul(size_t operand) {
   return {.name = "transpose-in-matmul", .pattern = op<MatMul>(), .rewrite = rewrite, .isExact = true};
 }
 
+Transposition transpositionOf(const Node& node) { return {node.input()->shape(), node.as<Transpose>()->permutation}; }
+
+Expr moved(const Expr& x, const Transposition& move, const Shape& result) {
+  return x.apply(Reshape{move.shape}).transpose(move.permutation).apply(Reshape{result});
+}
+
+Rule mergeAcrossReshape() {
+  const Capture x, first;
+  const auto rewrite = [=](const Match& m, Builder& b) -> Rewritten {
+    const std::optional<Transposition> both = composed(transpositionOf(m.node(first)), transpositionOf(m.root()));
+    return both ? moved(Expr(b, m[x]), *both, m.root().output()->shape()) : Rewritten();
+  };
+  return {.name = "merge-across-reshape",
+          .pattern = op<Transpose>(op<Reshape>(as(first, op<Transpose>(x)))),
+          .rewrite = rewrite,
+          .isExact = true};
+}
+
+// A dense layer treats all rows alike, so a Transpose that only reorders them can join the one before the layer.
+Rule mergeAcrossDense() {
+  const Capture x, first, weights, bias, dense;
+  const Pattern rows = op<Reshape>(as(first, op<Transpose>(x)));
+  const Pattern layer = as(dense, either(op<Dense>(rows, weights), op<Dense>(rows, weights, bias)));
+  return {"merge-across-dense", op<Transpose>(op<Reshape>(layer)), [=](const Match& m, Builder& b) -> Rewritten {
+            Transposition second = transpositionOf(m.root());
+            if (second.permutation.back() + 1 != std::ssize(second.shape) || second.shape.back() != m[dense]->dim(-1))
+              return {};
+            Values operands = m.node(dense).inputs();
+            second.shape.back() = operands[0]->dim(-1);
+            const std::optional<Transposition> both = composed(transpositionOf(m.node(first)), second);
+            if (!both) return {};
+            operands[0] = moved(Expr(b, m[x]), *both, operands[0]->shape());
+            return Expr(b, b.add(m.node(dense).op(), operands)).apply(Reshape{m.root().output()->shape()});
+          }};
+}
+
 // Dense(Flatten(Transpose(x))) reads x as it is, with the weights' columns in x's order.
 Rule transposeInWeights() {
   const Capture x, transposed, weights, bias;
@@ -65,7 +102,8 @@ Rule transposeInWeights() {
 }  // namespace
 
 std::vector<Fusion> transposesFusions() {
-  return {reshapeInsteadOfTranspose(), transposeInMatMul(0), transposeInMatMul(1), transposeInWeights()};
+  return {reshapeInsteadOfTranspose(), transposeInMatMul(0), transposeInMatMul(1),
+          transposeInWeights(),        mergeAcrossReshape(), mergeAcrossDense()};
 }
 
 }  // namespace ferry

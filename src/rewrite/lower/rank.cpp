@@ -4,6 +4,7 @@
 #include "ops/support/expr.h"
 #include "rewrite/lowering.h"
 #include "rewrite/support/regrouping.h"
+#include "rewrite/support/transposes.h"
 
 namespace ferry {
 namespace {
@@ -44,30 +45,14 @@ Values regroupAxes(Builder& b, const Node& node, const Refusal& refusal) {
 // One acting axis leaves at most three: those before it, itself, and those after it.
 Values actOnFewerAxes(Builder& b, const Node& node, const Refusal& /*refusal*/) { return oneAxisFirst(b, node); }
 
-// The runs of axes that a permutation leaves together, in the order of the result. Axes of size 1 are left out.
-std::vector<Ints> runsOf(const Shape& shape, const Ints& permutation) {
-  std::vector<Ints> runs;
-  for (const int64_t axis : permutation) {
-    if (shape[axis] == 1) continue;
-    const bool continues =
-        !runs.empty() && runs.back().back() < axis && elementCount(part(shape, runs.back().back() + 1, axis)) == 1;
-    if (!continues) runs.emplace_back();
-    runs.back().push_back(axis);
-  }
-  return runs;
-}
-
 // If merging leaves too many axes, the first misplaced one is moved on its own, which takes four at most.
 Values regroupTranspose(Builder& b, const Node& node, const Refusal& refusal) {
   const Expr x(b, node.input());
-  const std::vector<Ints> runs = runsOf(x->shape(), node.as<Transpose>()->permutation);
-  std::vector<Ints> groups = runs;
-  std::ranges::sort(groups);
-  addUnitAxes(groups, refusal.minRank);
-  Ints order = sequence(0, std::ssize(groups) - std::ssize(runs));
-  for (const Ints& run : runs) order.push_back(std::ranges::find(groups, run) - groups.begin());
-
-  Expr y = x.reshape(groupedShape(x->shape(), groups));
+  const auto [shape, permutation] = compacted({x->shape(), node.as<Transpose>()->permutation});
+  Expr y = x.reshape(padded(shape, refusal.minRank));
+  const int64_t added = y->rank() - std::ssize(shape);
+  Ints order = sequence(0, added);
+  for (const int64_t axis : permutation) order.push_back(added + axis);
   if (y->rank() > std::max<int64_t>(refusal.maxRank, 1)) {
     const int64_t position = order[0] == 0 ? 1 : 0;
     const Ints step = movingAxis(y->rank(), order[position], position);

@@ -13,6 +13,27 @@ Pattern clipped(const Pattern& x, Clamp range) {
 
 Pattern dividedBy(const Pattern& x, double divisor) { return either(x * (1 / divisor), x / divisor); }
 
+Rule raisePRelu() {
+  const Capture x, slope, negatedSlope;
+  const Pattern below = clipped(x, {.max = 0}) * constant(slope);
+  const Pattern mirrored = clipped(unary(Unary::Neg, x), Clamp::relu()) * constant(negatedSlope);
+  const Pattern selected = op<Select>(binary(Binary::Greater, x, 0.0), x, x * constant(slope));
+  return {"raise-prelu", either(clipped(x, Clamp::relu()) + either(below, mirrored), selected),
+          [=](const Match& m, Builder& b) -> Rewritten {
+            if (!isFloat(m[x]->dtype()) || m[x]->type() != m.root().output()->type()) return {};
+            return Expr(b, m[x]).binary(Binary::PRelu, m[slope] ? Expr(b, m[slope]) : -Expr(b, m[negatedSlope]));
+          }};
+}
+
+Rule raiseLeakyRelu() {
+  const Capture x, slope;
+  return {"raise-leaky-relu", binary(Binary::Max, x, x * constant(slope)),
+          [=](const Match& m, Builder& b) -> Rewritten {
+            const double number = m[slope]->constant()->uniformValue().value_or(0);
+            return isFloat(m[x]->dtype()) && number > 0 && number < 1 ? b.add(LeakyRelu{number}, {m[x]}) : Rewritten();
+          }};
+}
+
 }  // namespace
 
 std::vector<Simplification> activationsSimplifications() {
@@ -35,6 +56,8 @@ std::vector<Simplification> activationsSimplifications() {
       raise(Unary::HardSigmoid, clipped(dividedBy(x, 6) + 0.5, {0, 1})),
       raise(Unary::Gelu, x * (erf + 1.0) * 0.5),
       raise(Unary::GeluTanh, x * (tanh + 1.0) * 0.5),
+      raisePRelu(),
+      raiseLeakyRelu(),
   };
 }
 

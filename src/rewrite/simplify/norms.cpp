@@ -1,4 +1,4 @@
-// Raises layer, instance and RMS norm, and gives them the scale and bias that follow.
+// Raises softmax and the norms, and gives those the scale and bias that follow.
 #include "ops/normalization.h"
 #include "ops/support/expr.h"
 #include "rewrite/rule.h"
@@ -6,10 +6,12 @@
 namespace ferry {
 namespace {
 
-Pattern meanOf(const Pattern& x) {
+Pattern reduced(Reduce::Kind kind, const Pattern& x) {
   return opPattern(&kindOf<Reduce>, {x},
-                   [](const Op& op) { return op.as<Reduce>()->kind == Reduce::Mean && op.as<Reduce>()->keepsAxes; });
+                   [kind](const Op& op) { return op.as<Reduce>()->kind == kind && op.as<Reduce>()->keepsAxes; });
 }
+
+Pattern meanOf(const Pattern& x) { return reduced(Reduce::Mean, x); }
 
 const Ints& axesOf(const Value* mean) { return mean->producedBy<Reduce>()->axes; }
 
@@ -34,6 +36,48 @@ Rule raiseStandard() {
           }};
 }
 
+// Keras and TensorFlow: x * factor + (bias - mean * factor), where the factor is scale / deviation.
+Rule raiseFromMoments() {
+  const Capture x, mean, variance, epsilon, scale, bias, factor;
+  const Pattern squares =
+      either(binary(Binary::SquaredDifference, x, as(mean, meanOf(x))), unary(Unary::Square, x - as(mean, meanOf(x))));
+  const Pattern inverse = unary(Unary::Rsqrt, as(variance, meanOf(squares)) + constant(epsilon));
+  const Pattern scaled = x * as(factor, either(inverse, inverse * constant(scale)));
+  const Pattern negated = unary(Unary::Neg, mean) * factor;
+  const Pattern pattern =
+      either(scaled + (constant(bias) - mean * factor), either(scaled + negated + constant(bias), scaled + negated));
+  return {"raise-from-moments", pattern, [=](const Match& m, Builder& b) -> Rewritten {
+            const std::optional<double> number = m[epsilon]->constant()->uniformValue();
+            if (!number || axesOf(m[mean]) != axesOf(m[variance]) || m[x]->type() != m.root().output()->type())
+              return {};
+            Expr y = Expr(b, m[x]).apply(Normalize{Normalize::Standard, axesOf(m[mean]), *number});
+            if (m[scale]) y = y * Expr(b, m[scale]);
+            return m[bias] ? y + Expr(b, m[bias]) : y;
+          }};
+}
+
+// x * rsqrt(max(sum(x^2), epsilon))
+Rule raiseL2() {
+  const Capture x, sum, bounded;
+  const Pattern total = as(sum, reduced(Reduce::Sum, unary(Unary::Square, x)));
+  return {"raise-l2-norm", x * unary(Unary::Rsqrt, as(bounded, op<Clip>(total))),
+          [=](const Match& m, Builder& b) -> Rewritten {
+            const Clamp range = m.node(bounded).as<Clip>()->range;
+            if (range.min < 0 || range.max != Clamp::unbounded) return {};
+            return b.add(Normalize{Normalize::L2, axesOf(m[sum]), range.min}, {m[x]});
+          }};
+}
+
+Rule raiseSoftmax() {
+  const Capture x, largest, powers, sum;
+  const Pattern shifted = as(powers, unary(Unary::Exp, x - as(largest, reduced(Reduce::Max, x))));
+  return {"raise-softmax", shifted / as(sum, reduced(Reduce::Sum, powers)),
+          [=](const Match& m, Builder& b) -> Rewritten {
+            const Ints& axes = axesOf(m[sum]);
+            return axes.size() == 1 && axes == axesOf(m[largest]) ? b.add(Softmax{axes[0]}, {m[x]}) : Rewritten();
+          }};
+}
+
 Rule absorb(Binary::Kind kind, size_t operandCount) {
   const Capture norm, operand;
   return {"absorb-into-norm", binary(kind, as(norm, op<Normalize>()), constant(operand)),
@@ -48,7 +92,8 @@ Rule absorb(Binary::Kind kind, size_t operandCount) {
 }  // namespace
 
 std::vector<Simplification> normsSimplifications() {
-  return {raiseRms(), raiseStandard(), absorb(Binary::Mul, 1), absorb(Binary::Add, 2)};
+  return {raiseRms(),     raiseStandard(),        raiseFromMoments(),    raiseL2(),
+          raiseSoftmax(), absorb(Binary::Mul, 1), absorb(Binary::Add, 2)};
 }
 
 }  // namespace ferry

@@ -149,6 +149,24 @@ Rule foldShiftBefore() {
           }};
 }
 
+// layer(x * a + c) is layer((x + c / a) * a), whose factor goes into the weights even where the shift cannot.
+Rule shiftBeforeScale() {
+  constexpr double mostShift = 1e3;
+  const Capture x, scale, shift, weights, bias;
+  return {"shift-before-scale", layerOn(x * constant(scale) + constant(shift), weights, bias),
+          [=](const Match& m, Builder& b) -> Rewritten {
+            const Node& layer = m.root();
+            Value* factors = m[x]->type() == layer.input()->type() ? alongInputs(b, m[scale], layer) : nullptr;
+            if (!factors || !canScale(m[weights], factors) || !alongInputs(b, m[shift], layer)) return {};
+            const Expr moved = Expr(b, m[shift]) / Expr(b, m[scale]);
+            if (!isWithin(moved, mostShift)) return {};
+            Values operands = layer.inputs();
+            operands[0] = Expr(b, m[x]) + moved;
+            operands[1] = Expr(b, m[weights]) * Expr(b, factors);
+            return b.add(layer.op(), operands);
+          }};
+}
+
 // On a small image, the outer taps of a dilated kernel may only ever see padding.
 Rule dropIdleTaps() {
   return {"drop-idle-taps", op<Conv>(), [](const Match& m, Builder& b) -> Rewritten {
@@ -203,8 +221,8 @@ Rule foldPadding() {
 }  // namespace
 
 std::vector<Simplification> weightsSimplifications() {
-  return {denseInsteadOfMatMul(), foldScaleAfter(), foldBiasAfter(), foldScaleBefore(),  foldShiftBefore(),
-          dropIdleTaps(),         hoistScale(),     foldPadding(),   absorbClip(isLayer)};
+  return {denseInsteadOfMatMul(), foldScaleAfter(), foldBiasAfter(), foldScaleBefore(), foldShiftBefore(),
+          shiftBeforeScale(),     dropIdleTaps(),   hoistScale(),    foldPadding(),     absorbClip(isLayer)};
 }
 
 }  // namespace ferry

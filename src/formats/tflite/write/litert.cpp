@@ -210,10 +210,12 @@ Verdict judgeSpeed(Code code, const Node& node) {
     return Refusal{
         .limit = limit, .reason = text("XNNPACK has no such ", nameOf(code)), .maxRank = 4, .isAdvice = true};
   };
-  if ((code == SPLIT_V || code == RELU_0_TO_1) && node.input()->element() == DType::Float32) return slow(Limit::Op);
+  if ((code == SPLIT_V || code == RELU_0_TO_1 || code == L2_NORMALIZATION) && node.input()->element() == DType::Float32)
+    return slow(Limit::Op);
   if (code == CONV_3D && node.input()->type().isStatic()) return slow(Limit::Rank);
-  const bool multipliesLiveIntegers = code == BATCH_MATMUL && node.input()->isQuantized() && !node.input(1)->constant();
-  return multipliesLiveIntegers ? Verdict(slow(Limit::Quantization)) : std::nullopt;
+  const bool hasShiftedFactor = code == BATCH_MATMUL && node.input(1)->isQuantized() && !node.input(1)->constant() &&
+                                node.input(1)->element().quantization->zeroPoints[0] != 0;
+  return hasShiftedFactor ? Verdict(slow(Limit::Quantization)) : std::nullopt;
 }
 
 const Runtime liteRt{"LiteRT", kernels, quirks};

@@ -1,0 +1,52 @@
+// Gives the products in attention one spelling, in which queries, keys and values are all transposed alike.
+#include "ops/linear.h"
+#include "ops/support/expr.h"
+#include "rewrite/rule.h"
+#include "rewrite/support/exactness.h"
+
+namespace ferry {
+namespace {
+
+// A Transpose that keeps the last axis copies whole rows, and the product's own flag does the rest for nothing.
+Rule keepRowsWhole() {
+  const Capture x, y, transposed;
+  const Pattern factor = as(transposed, op<Transpose>(y));
+  const auto rewrite = [=](const Match& m, Builder& b) -> Rewritten {
+    Ints permutation = m.node(transposed).as<Transpose>()->permutation;
+    Shape shape = m.root().input(1)->shape();
+    const int64_t rank = std::ssize(permutation);
+    const int64_t batchAxes = std::ssize(shape) - 2;
+    if (rank < 2 || permutation[rank - 2] != rank - 1 ||
+        part(shape, batchAxes, batchAxes + 2) != part(m[transposed]->shape(), rank - 2, rank))
+      return {};
+    std::swap(permutation[rank - 2], permutation[rank - 1]);
+    std::swap(shape[batchAxes], shape[batchAxes + 1]);
+    MatMul product = *m.root().as<MatMul>();
+    product.transposeB = !product.transposeB;
+    return b.add(product, {m[x], Expr(b, m[y]).transpose(permutation).apply(Reshape{shape})});
+  };
+  return {.name = "keep-rows-whole",
+          .pattern = op<MatMul>(x, either(factor, op<Reshape>(factor))),
+          .rewrite = rewrite,
+          .isExact = true};
+}
+
+// Exporters scale both factors by the square root.
+Rule scaleOneFactor() {
+  constexpr double mostFactor = 1e6;
+  const Capture x, y, first, second;
+  return {"scale-one-factor", op<MatMul>(x * constant(first), y * constant(second)),
+          [=](const Match& m, Builder& b) -> Rewritten {
+            const std::optional<double> number = m[second]->constant()->uniformValue();
+            if (!number || m[y]->type() != m.root().input(1)->type() || !isWithin(m[first], mostFactor) ||
+                !isWithin(m[second], mostFactor))
+              return {};
+            return b.add(m.root().op(), {Expr(b, m[x]) * (Expr(b, m[first]) * *number), m[y]});
+          }};
+}
+
+}  // namespace
+
+std::vector<Simplification> productsSimplifications() { return {keepRowsWhole(), scaleOneFactor()}; }
+
+}  // namespace ferry
