@@ -68,7 +68,7 @@ void narrowInputs(Signature& signature, std::vector<std::string>& warnings) {
 std::optional<Problem> unmetPreference(const Node& node, const Writer& writer) {
   try {
     Verdict refusal = writer.preferred()->verdictOn(node);
-    if (!refusal) refusal = writer.judgeLeftover(node);
+    if (!refusal || refusal->isAdvice) refusal = writer.judgeLeftover(node);
     return refusal ? std::optional(Problem{node.origin, refusal->reason}) : std::nullopt;
   } catch (const Error& error) {
     if (!error.blamesModel()) throw;

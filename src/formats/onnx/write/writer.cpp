@@ -11,6 +11,7 @@
 #include "formats/onnx/write/web.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
+#include "ops/normalization.h"
 
 namespace ferry::onnx {
 namespace {
@@ -50,6 +51,20 @@ void checkNames(const Signature& signature) {
   check(signature.outputNames, signature.graph->outputs());
 }
 
+// ONNX Runtime's kernels for these are several times faster along the last axis, even after a Transpose.
+Verdict judgeSpeed(const Node& node, int64_t opset) {
+  const auto* norm = node.as<Normalize>();
+  const bool isLayerNorm = norm && norm->kind == Normalize::Standard && norm->axes.size() == 1 && opset >= 17;
+  if (!isLayerNorm && !node.is<Softmax>()) return std::nullopt;
+  if ((norm ? norm->axes[0] : node.as<Softmax>()->axis) == node.input()->rank() - 1) return std::nullopt;
+  return Refusal{.limit = Limit::Axis, .reason = "ONNX Runtime is slow along this axis", .isAdvice = true};
+}
+
+// Such a model has chosen its integers already, and they are the fastest.
+bool isQuantized(const File& file) {
+  return std::ranges::contains(file.model.graph().node(), "DequantizeLinear", &NodeProto::op_type);
+}
+
 struct Settings {
   std::string outputName;
   std::shared_ptr<const File> source;
@@ -83,7 +98,8 @@ class OnnxWriter final : public Writer {
   Verdict judge(const Node& node) const override {
     if (Verdict refusal = settings_.keepsSignedBytes ? Verdict() : checkSignedBytes(node, settings_.opset))
       return refusal;
-    return spell(node, opsetFor(node)).refusal;
+    const Verdict refusal = spell(node, opsetFor(node)).refusal;
+    return refusal ? refusal : judgeSpeed(node, settings_.opset);
   }
 
   const Target* preferred() const override { return settings_.isForWeb ? &web_ : nullptr; }
@@ -154,12 +170,13 @@ std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotation
       options.opset.value_or(original ? std::max(standardOpsetOf(original->model), oldestWrittenOpset) : defaultOpset);
   if (opset < oldestWrittenOpset || opset > newestOpset)
     badUsage("--opset must be from ", oldestWrittenOpset, " to ", newestOpset, ", not ", opset);
-  return std::make_unique<OnnxWriter>(Settings{.outputName = options.outputName,
-                                               .source = original,
-                                               .opset = opset,
-                                               .mayRaiseOpset = !original && !options.opset,
-                                               .keepsSignedBytes = options.profile == signedProfile.name,
-                                               .isForWeb = options.profile == webProfile.name});
+  return std::make_unique<OnnxWriter>(
+      Settings{.outputName = options.outputName,
+               .source = original,
+               .opset = opset,
+               .mayRaiseOpset = !original && !options.opset,
+               .keepsSignedBytes = options.profile == signedProfile.name || (original && isQuantized(*original)),
+               .isForWeb = options.profile == webProfile.name});
 }
 
 std::vector<Profile> profiles() { return {webProfile, signedProfile}; }
