@@ -212,6 +212,19 @@ def test_web_model(ferry, entry, stored, weights):
     assert "shard13.bin" in ferry.refuse(model, "onnx")
 
 
+def test_web_model_has_the_constants_of_its_functions_in_shards_too(ferry):
+    def body(f, x):
+        factor = f.Const(name="function_0/factor", dtype=np.float32)
+        return [f.Mul(x, f"{factor}:output:0", "^factor"), "factor:output:0"]
+
+    g = Graph()
+    call = g.PartitionedCall(g.input("x", [2, 3]), f=g.function(["x"], body))
+    g.Add(call, f"{call}:1", name="y")
+    manifest = [({"name": "function_0/factor", "shape": [3], "dtype": "float32"}, BIAS[:3].tobytes())]
+    ferry.check(web_model(ferry, g, manifest), "onnx", inputs={"x": X}, expected={"y": (X + 1) * BIAS[:3]})
+    assert "manifest lacks" in ferry.refuse(web_model(ferry, g, []), "onnx")
+
+
 def test_layers_model_is_explained(ferry):
     model = web_model(ferry, Graph(), [], format="layers-model", modelTopology={"model_config": {"layers": [[1]]}})
     assert "tfjs_graph_model" in ferry.refuse(model, "onnx")

@@ -32,6 +32,15 @@ std::optional<Port> portNamed(std::string_view tensor, const std::map<std::strin
   return Port{port.step, port.index + position};
 }
 
+void takeWeights(Step& constant, const std::string& name, const Manifest& manifest) {
+  const tf::DataType type = constant.attributes["dtype"].type();
+  // Shards hold int64 as int32, and other floats as float32.
+  if (const auto found = manifest.find(name); found != manifest.end())
+    constant.weights = dtypeOf(type) == DType::Other ? found->second : found->second.converted(dtypeOf(type));
+  else if (type != tf::DT_STRING)
+    constant.problem = "the weights manifest lacks this constant";
+}
+
 }  // namespace
 
 bool Port::operator<(const Port& other) const {
@@ -58,7 +67,8 @@ Port Step::input(size_t index) const {
 }
 
 template <class Nodes>
-std::vector<Step*> Program::addNodes(const Nodes& nodes, const std::string& prefix, Names& names) {
+std::vector<Step*> Program::addNodes(const Nodes& nodes, const std::string& prefix, Names& names,
+                                     std::string_view function) {
   std::vector<Step*> added;
   for (const tf::NodeDef& node : nodes) {
     if (node.name().empty() || node.op().empty()) invalid("a node has no name or no op");
@@ -67,7 +77,12 @@ std::vector<Step*> Program::addNodes(const Nodes& nodes, const std::string& pref
     if (!names.emplace(node.name(), &step).second) invalid("two nodes are named ", step.name);
     if (std::ranges::any_of(node.attr(), [](const tf::AttrEntry& entry) { return entry.value().has_placeholder(); }))
       step.problem = "it takes an attribute from the caller of its function";
+    if (manifest_ && step.op == "Const") takeWeights(step, node.name(), *manifest_);
   }
+  // TF.js renames a function's constants to FUNCTION/NAME, but not where they are results or control inputs.
+  for (const tf::NodeDef& node : nodes)
+    if (manifest_ && node.name().starts_with(text(function, "/")))
+      names.emplace(node.name().substr(function.size() + 1), names.at(node.name()));
   for (int i = 0; i < nodes.size(); ++i) {
     for (const std::string_view input : nodes[i].input()) {
       const bool isControl = input.starts_with('^');
@@ -82,7 +97,8 @@ std::vector<Step*> Program::addNodes(const Nodes& nodes, const std::string& pref
   return added;
 }
 
-Program::Program(std::shared_ptr<const Messages> messages, const tf::GraphDef& graph) : messages_(std::move(messages)) {
+Program::Program(std::shared_ptr<const Messages> messages, const tf::GraphDef& graph, std::optional<Manifest> manifest)
+    : messages_(std::move(messages)), manifest_(std::move(manifest)) {
   if (graph.node().empty()) invalid("it has no nodes");
   for (const tf::FunctionDef& function : graph.library().function())
     functions_.emplace(function.signature().name(), &function);
@@ -105,7 +121,7 @@ Region Program::instantiate(const std::string& function, const std::string& pref
     names.emplace(parameter.name(), region.parameters.back().step);
   }
   const size_t scope = steps_.size();
-  for (Step* step : addNodes(definition.node_def(), prefix, names)) {
+  for (Step* step : addNodes(definition.node_def(), prefix, names, function)) {
     step->callDepth = callDepth;
     step->scope = scope;
   }

@@ -70,10 +70,13 @@ struct Step {
   std::string problem;  // why it cannot be translated, which only matters if an output needs it
 };
 
+// The values of constants that a file keeps apart from its nodes, by the nodes' names.
+using Manifest = std::map<std::string, Constant>;
+
 class Program {
  public:
   // Holds the graph's own nodes at first.
-  Program(std::shared_ptr<const Messages> messages, const tf::GraphDef& graph);
+  Program(std::shared_ptr<const Messages> messages, const tf::GraphDef& graph, std::optional<Manifest> manifest = {});
 
   Step& add(std::string name, std::string op, Ports inputs = {});
   // Adds a copy of a function's nodes, named after `prefix`, with a new step for each parameter.
@@ -91,9 +94,11 @@ class Program {
  private:
   using Names = std::map<std::string, Step*, std::less<>>;
   template <class Nodes>
-  std::vector<Step*> addNodes(const Nodes& nodes, const std::string& prefix, Names& names);
+  std::vector<Step*> addNodes(const Nodes& nodes, const std::string& prefix, Names& names,
+                              std::string_view function = "");
 
   std::shared_ptr<const Messages> messages_;
+  std::optional<Manifest> manifest_;
   std::deque<Step> steps_;
   std::vector<Step*> graphSteps_;
   Names names_;

@@ -72,21 +72,15 @@ std::optional<Constant> takeWeight(Shards& shards, const Weight& weight) {
   return weight.has_quantization() ? expanded(stored, weight.quantization(), dtype) : stored;
 }
 
-void attachWeights(Program& program, const ModelFile& file, const tf::WebModel& web) {
+Manifest manifestOf(const ModelFile& file, const tf::WebModel& web) {
+  Manifest manifest;
   for (const tf::WebModel::Group& group : web.weights_manifest()) {
     Shards shards(file, group);
-    for (const Weight& weight : group.weights()) {
-      const std::optional<Constant> constant = takeWeight(shards, weight);
-      const std::optional<Port> port = program.find(weight.name());
-      if (!constant || !port) continue;
-      // Shards hold int64 as int32, and other floats as float32.
-      const DType wanted = dtypeOf(port->step->attributes["dtype"].type());
-      port->step->weights = wanted == DType::Other ? *constant : constant->converted(wanted);
-    }
+    for (const Weight& weight : group.weights())
+      if (const std::optional<Constant> constant = takeWeight(shards, weight))
+        manifest.insert_or_assign(weight.name(), *constant);
   }
-  for (Step* step : program.graphSteps())
-    if (step->op == "Const" && !step->weights && step->attributes["dtype"].type() != tf::DT_STRING)
-      step->problem = "the weights manifest lacks this constant";
+  return manifest;
 }
 
 }  // namespace
@@ -105,8 +99,7 @@ ListedModel readWebModel(const ModelFile& file, const ImportOptions& options) {
     unsupported(
         "it is a TensorFlow.js layers model; make a graph model of it with tensorflowjs_converter "
         "--input_format tfjs_layers_model --output_format tfjs_graph_model");
-  const auto program = std::make_shared<Program>(messages, web.model_topology());
-  attachWeights(*program, file, web);
+  const auto program = std::make_shared<Program>(messages, web.model_topology(), manifestOf(file, web));
   const tf::SignatureDef& signature = web.has_signature() ? web.signature() : web.user_defined_metadata().signature();
   ListedModel model;
   addSignature(model, program, endsOf(signature, *program, options), options);
