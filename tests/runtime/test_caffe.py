@@ -59,6 +59,13 @@ LAYERS = {
     ),
     "LRN": ("lrn_param { local_size: 3 alpha: 0.6 k: 2 }", [], X / (2 + 0.2 * ENERGY) ** 0.75),
     "BatchNorm": ("", [S, S * S + 1, [2]], (X - channels(S / 2)) / np.sqrt(channels((S * S + 1) / 2) + 1e-5)),
+    "BatchNorm of NVIDIA": (
+        "batch_norm_param { scale_bias: true }",
+        [S, S * S + 1, [2], B[:4], B[2:]],
+        (X - channels(S)) / np.sqrt(channels(S * S + 1) + 1e-5) * channels(B[:4]) + channels(B[2:]),
+    ),
+    "Dropout": ("dropout_param { dropout_ratio: 0.25 }", [], X),
+    "Dropout of Faster R-CNN": ("dropout_param { dropout_ratio: 0.25 scale_train: false }", [], 0.75 * X),
     "Scale": ("scale_param { bias_term: true }", [S, B[:4]], X * channels(S) + channels(B[:4])),
     "PReLU": ("", [S], np.where(X > 0, X, X * channels(S))),
     "Exp": ("exp_param { base: 2 scale: 3 shift: 1 }", [], 2 ** (3 * X + 1)),
@@ -78,7 +85,7 @@ LAYERS = {
 @pytest.mark.parametrize("kind", LAYERS)
 def test_layer(ferry, kind):
     parameters, blobs, expected = LAYERS[kind]
-    model = save(ferry.folder, one_layer(kind, parameters), blobs)
+    model = save(ferry.folder, one_layer(kind.split()[0], parameters), blobs)
     result = ferry.check(model, "onnx", inputs={"data": X}, expected={"out": np.float32(expected)})
     assert not result.report["warnings"]
 
@@ -133,3 +140,24 @@ def test_unknown_field_is_a_warning(ferry):
 def test_unknown_layer_and_missing_weights_are_refused(ferry):
     assert "Axpy" in ferry.refuse(save(ferry.folder, one_layer("Axpy")), "onnx")
     assert ".caffemodel" in ferry.refuse(save(ferry.folder, one_layer("PReLU")), "onnx")
+
+
+def test_weights_that_a_layer_does_not_take_are_refused(ferry):
+    assert "has 2 blobs" in ferry.refuse(save(ferry.folder, one_layer("PReLU"), [S, S]), "onnx")
+
+
+def test_layers_share_weights_by_name(ferry):
+    shared = 'param { name: "slopes" lr_mult: 1 }'
+    text = one_layer("PReLU", shared) + f'layer {{ name: "twin" type: "PReLU" bottom: "out" top: "y" {shared} }}'
+    once = np.where(X > 0, X, X * channels(S))
+    expected = {"y": np.where(once > 0, once, once * channels(S))}
+    result = ferry.check(save(ferry.folder, text, [S]), "onnx", inputs={"data": X}, expected=expected)
+    assert not result.report["warnings"]
+
+
+def test_a_pool_whose_last_window_is_outside_the_image_is_refused(ferry):
+    def pool(stride):
+        return save(ferry.folder, one_layer("Pooling", f"pooling_param {{ kernel_size: 1 stride: {stride} }}"))
+
+    ferry.check(pool(2), "onnx", inputs={"data": X}, expected={"out": X[..., ::2, ::2]})
+    assert "outside the image" in ferry.refuse(pool(3), "onnx")

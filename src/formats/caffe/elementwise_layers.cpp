@@ -100,19 +100,28 @@ Values readScale(const Layer& layer) {
 
 Values readBias(const Layer& layer) { return {layer.bottom() + alignedFactor(layer)}; }
 
-// The blobs hold sums of means and of variances, and then the weight of those sums.
+Values readDropout(const Layer& layer) {
+  if (layer.parameters.flag("scale_train", true)) return {layer.bottom()};
+  return {layer.bottom() * (1 - layer.parameters.real("dropout_ratio", 0.5))};
+}
+
+// The blobs hold sums of means and of variances, and then the weight of those sums. In NVIDIA's branch they hold the
+// statistics themselves, and a scale and a bias may follow.
 Values readBatchNorm(const Layer& layer) {
   const Expr x = layer.bottom();
-  const double epsilon = layer.parameters.real("eps", 1e-5);
-  if (!layer.parameters.flag("use_global_stats", true)) {
+  const bool isScaled = layer.blobs.size() > 3;
+  const double epsilon = std::max(layer.parameters.real("eps", 1e-5), isScaled ? 1e-5 : 0);
+  const auto scaled = [&](const Expr& y) { return isScaled ? y * perChannel(layer, 3) + perChannel(layer, 4) : y; };
+  const bool usesBlobs = layer.parameters.flag("use_global_stats", true);
+  const double weight = usesBlobs || !layer.blobs.empty() ? layer.blob(2, {})->constant()->reals()[0] : 0;
+  if (!usesBlobs) {
     Ints axes = sequence(0, x->rank());
     std::erase(axes, 1);
-    return {x.apply(Normalize{Normalize::Standard, axes, epsilon})};
+    return {scaled(x.apply(Normalize{Normalize::Standard, axes, epsilon}))};
   }
-  const double weight = layer.blob(2, {})->constant()->reals()[0];
-  const double share = weight == 0 ? 0 : 1 / weight;
+  const double share = isScaled ? 1 : weight == 0 ? 0 : 1 / weight;
   const Expr factor = (perChannel(layer, 1) * share + epsilon).unary(Unary::Rsqrt);
-  return {x * factor + perChannel(layer, 0) * factor * -share};
+  return {scaled(x * factor + perChannel(layer, 0) * factor * -share)};
 }
 
 // Epsilon is added to the deviation, not to the variance.
@@ -143,6 +152,7 @@ std::vector<LayerType> elementwiseLayers() {
           {"BNLL", "", readUnary<Unary::Softplus>},
           {"Clip", "clip_param", readClip},
           {"Eltwise", "eltwise_param", readEltwise},
+          {"Dropout", "dropout_param", readDropout},
           {"ELU", "elu_param", readElu},
           {"Exp", "exp_param", readExp},
           {"Log", "log_param", readLog},

@@ -18,10 +18,11 @@ struct Layer {
 
   Builder& b;
   const Translation& translation;
-  const Values& bottoms;
+  Values bottoms;
   size_t topCount;
   Message parameters;
-  const Values& blobs;  // vectors
+  Values blobs;  // vectors
+  mutable size_t usedBlobs = 0;
 };
 
 struct LayerType {

@@ -117,7 +117,6 @@ std::vector<LayerType> movementLayers() {
           {"BatchReindex", "", readBatchReindex},
           {"Concat", "concat_param", readConcat},
           {"Crop", "crop_param", readCrop},
-          {"Dropout", "", readCopies},
           {"Embed", "embed_param", readEmbed},
           {"Flatten", "flatten_param", readFlatten},
           {"Parameter", "parameter_param", readParameter},

@@ -1,44 +1,21 @@
 #include "formats/caffe/net.h"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <map>
 
+#include "base/words.h"
 #include "formats/caffe/layer.h"
 
 namespace ferry::caffe {
 namespace {
 
 // Fields of Caffe's own that the schema leaves out, since they change no result.
-constexpr auto idleFields = std::to_array<std::string_view>({"bias_filler",
-                                                             "blob_share_mode",
-                                                             "blobs_lr",
-                                                             "debug_info",
-                                                             "dropout_param",
-                                                             "engine",
-                                                             "filler",
-                                                             "force_nd_im2col",
-                                                             "loss_weight",
-                                                             "moving_average_fraction",
-                                                             "param",
-                                                             "phase",
-                                                             "propagate_down",
-                                                             "save_file",
-                                                             "save_output_param",
-                                                             "scale_filler",
-                                                             "shape",
-                                                             "num",
-                                                             "channels",
-                                                             "height",
-                                                             "width",
-                                                             "sigmoid_param",
-                                                             "stable_prod_grad",
-                                                             "tanh_param",
-                                                             "visualize",
-                                                             "visualize_threshold",
-                                                             "weight_decay",
-                                                             "weight_filler"});
+constexpr std::string_view idleFields =
+    "bias_filler blob_share_mode blobs_lr channels debug_info decay_mult engine filler force_nd_im2col height "
+    "loss_weight lr_mult moving_average_fraction num phase propagate_down save_file save_output_param scale_bias "
+    "scale_filler shape share_mode sigmoid_param stable_prod_grad tanh_param visualize visualize_threshold "
+    "weight_decay weight_filler width";
 
 const std::vector<LayerType>& allLayerTypes() {
   static const std::vector<LayerType> all = [] {
@@ -95,7 +72,7 @@ class NetLister {
       }
     for (const UnknownField& field : net.unknownFields) {
       const std::string_view name = std::string_view(field.path).substr(field.path.rfind('.') + 1);
-      if (std::ranges::count(idleFields, name.substr(0, name.find('['))) == 0)
+      if (!hasWord(idleFields, name.substr(0, name.find('['))))
         unknownFields_[field.path.substr(0, field.path.find('.'))].push_back(
             text("we ignore the unknown field ", name, " on line ", field.line));
     }
@@ -172,8 +149,7 @@ class NetLister {
     ListedNode node{layer.text("name"), layer.text("type")};
     for (const std::string& name : layer.texts("bottom")) node.inputs.push_back(read(name, node.name));
     const size_t bottomCount = node.inputs.size();
-    const auto trained = trainedLayers_.find(node.name);
-    for (const Message& blob : (trained != trainedLayers_.end() ? trained->second : layer).children("blobs")) {
+    for (const Message& blob : blobsOf(layer)) {
       node.inputs.push_back(static_cast<TensorId>(listing_->tensors.size()));
       listing_->tensors.push_back(
           {.name = text(node.name, "/blob", node.inputs.size() - bottomCount - 1), .constant = weightsIn(blob)});
@@ -187,12 +163,12 @@ class NetLister {
       node.translate = [=, topCount = node.outputs.size()](const Translation& t) {
         for (const std::string& warning : warnings) t.warn(warning);
         const auto firstBlob = t.inputs.begin() + static_cast<ptrdiff_t>(bottomCount);
-        return row->read({t.b,
-                          t,
-                          {t.inputs.begin(), firstBlob},
-                          topCount,
-                          layer.child(row->parameters),
-                          {firstBlob, t.inputs.end()}});
+        const Layer given{
+            t.b, t, {t.inputs.begin(), firstBlob}, topCount, layer.child(row->parameters), {firstBlob, t.inputs.end()}};
+        const Values tops = row->read(given);
+        if (given.usedBlobs < given.blobs.size())
+          unsupported("it has ", given.blobs.size(), " blobs of weights, and Caffe's layer takes ", given.usedBlobs);
+        return tops;
       };
     } else if (type.ends_with("loss") || type == "accuracy") {
       node.translate = [](const Translation&) -> Values {
@@ -200,6 +176,22 @@ class NetLister {
       };
     }
     listing_->nodes.push_back(std::move(node));
+  }
+
+  // Layers that give their weights one name share them, and the .caffemodel need only have one of those layers.
+  std::vector<Message> blobsOf(const Message& layer) {
+    const auto trained = trainedLayers_.find(layer.text("name"));
+    std::vector<Message> blobs = (trained != trainedLayers_.end() ? trained->second : layer).children("blobs");
+    std::vector<std::string> names = layer.texts("param");
+    if (layersField(net_.structure) == "layer")
+      std::ranges::transform(layer.children("param"), names.begin(),
+                             [](const Message& each) { return each.text("name"); });
+    for (size_t i = 0; i < names.size(); ++i)
+      if (i < blobs.size() && !names[i].empty())
+        sharedBlobs_.insert_or_assign(names[i], blobs[i]);
+      else if (i == blobs.size() && sharedBlobs_.contains(names[i]))
+        blobs.push_back(sharedBlobs_.at(names[i]));
+    return blobs;
   }
 
   TensorId read(const std::string& name, const std::string& reader) {
@@ -226,6 +218,7 @@ class NetLister {
   std::shared_ptr<Listing> listing_ = std::make_shared<Listing>();
   ListedModel model_{{listing_}};
   std::map<std::string, Message> trainedLayers_;
+  std::map<std::string, Message> sharedBlobs_;
   std::map<std::string, std::vector<std::string>> unknownFields_;  // warnings, by the layer's path
   std::map<std::string, Blob> blobs_;
 };
@@ -235,6 +228,7 @@ class NetLister {
 Expr Layer::blob(size_t index, const Shape& shape) const {
   if (index >= blobs.size())
     invalid("its weights are missing: the .caffemodel must lie beside the prototxt, and have a layer of this name");
+  usedBlobs = std::max(usedBlobs, index + 1);
   // A dynamic size is whatever the weights say.
   Shape sizes = shape;
   if (const auto dynamic = std::ranges::find_if_not(sizes, &Dim::isStatic); dynamic != sizes.end()) *dynamic = -1;

@@ -1,4 +1,6 @@
 // Layers with a window or a matrix of weights.
+#include <algorithm>
+
 #include "formats/caffe/layer.h"
 #include "ops/convolution.h"
 #include "ops/linear.h"
@@ -80,14 +82,26 @@ Expr pooled(const Expr& x, std::string_view method, const Ints& kernel, const Wi
       Pool{method == "MAX" ? Pool::Max : Pool::Average, channelsFirst, kernel, window, roundsUp, method == "AVE"});
 }
 
+// Caffe drops a window that starts beyond the image only where there is padding.
+bool mayEndOutside(const Shape& image, const Ints& kernel, const Window& window) {
+  if (std::ranges::any_of(window.padBefore, [](int64_t pad) { return pad > 0; })) return false;
+  return std::ranges::any_of(sequence(0, std::ssize(kernel)), [&](int64_t axis) {
+    const Dim& size = image.at(axis + 2);
+    const int64_t stride = window.strides[axis];
+    return stride > kernel[axis] && less(ceilDiv(size - kernel[axis], stride) * stride, size) != 1;
+  });
+}
+
 Values readPooling(const Layer& layer) {
   const Message& given = layer.parameters;
   const Expr x = layer.bottom();
   const std::string method = given.text("pool", "MAX");
   if (given.flag("global_pooling") && method != "STOCHASTIC")
     return {x.reduce(method == "MAX" ? Reduce::Max : Reduce::Mean, sequence(2, x->rank()))};
-  return {pooled(x, method, kernelSizes(layer), windowOf(layer),
-                 given.text("round_mode") != "FLOOR" && given.flag("ceil_mode", true))};
+  const bool roundsUp = given.text("round_mode") != "FLOOR" && given.flag("ceil_mode", true);
+  if (roundsUp && mayEndOutside(x->shape(), kernelSizes(layer), windowOf(layer)))
+    unsupported("its last window can lie outside the image, where Caffe gives no meaningful number");
+  return {pooled(x, method, kernelSizes(layer), windowOf(layer), roundsUp)};
 }
 
 Values readPyramid(const Layer& layer) {
