@@ -8,6 +8,7 @@ const testTools = [
   "pytest-xdist==3.9.0",
   "onnx==1.20.1",
   "numpy==2.4.6",
+  "pillow==12.1.0",
   "circle-schema==0.10.1",
   "tensorboard==2.22.0",
 ];

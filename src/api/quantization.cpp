@@ -79,6 +79,10 @@ std::optional<QuantizationResult> quantize(Model& model, const Writer& writer, c
   for (const Signature& signature : model.signatures) {
     if (ioType && !setInterfaceType(*signature.graph, *ioType) && !isFloat(*ioType))
       badUsage("--io-type ", *ioType, " needs a model that is quantized at its inputs or outputs; add --quantize int8");
+    for (size_t i = 0; ioType && !isFloat(*ioType) && i < signature.outputNames.size(); ++i)
+      if (isFloat(signature.graph->outputs()[i]->dtype()))
+        model.annotations.warnings.push_back(
+            text("the output ", signature.outputNames[i], " stays float, as the node that makes it does"));
     simplify(*signature.graph);
   }
   return result;

@@ -48,12 +48,20 @@ TEST(Simplify, OnlyZeroPaddingFoldsIntoAConvolution) {
 
 TEST(Simplify, AShiftFoldsIntoTheNextConvolutionUnlessThatPads) {
   const auto shifted = [](int padding) {
-    return afterSimplifying(text(
-        "(x: float32[1,2,4,5]) { w = float32[3,2,2,2] random  s = float32[2,1,1] random  a = Add(x, s)  y = Conv(a, w)",
-        window, "padAfter=[0,", padding, "]  return y }"));
+    return afterSimplifying(
+        text("(x: float32[1,2,4,5]) { w = float32[2,2,2,2] random  s = float32[2,1,1] random  c = Conv(x, w)", window,
+             "t = Tanh(c)  a = Add(t, s)  y = Conv(a, w)", window, "padAfter=[0,", padding, "]  return y }"));
   };
-  EXPECT_THAT(shifted(0), ElementsAre("Conv"));
-  EXPECT_THAT(shifted(1), ElementsAre("Add", "Conv"));
+  EXPECT_THAT(shifted(0), ElementsAre("Conv", "Tanh", "Conv"));
+  EXPECT_THAT(shifted(1), ElementsAre("Conv", "Tanh", "Add", "Conv"));
+}
+
+TEST(Simplify, TheMeansAndUnevenScalesOfAnInputStayOutOfTheWeights) {
+  EXPECT_THAT(afterSimplifying(R"((x: float32[n,2]) {
+    m = float32[2] {-7,3}  s = float32[2] {1,0.001}  w = float32[3,2] random
+    a = Add(x, m)  scaled = Mul(a, s)  y = Dense(scaled, w)  return y
+  })"),
+              ElementsAre("Add", "Mul", "Dense"));
 }
 
 TEST(Simplify, AScaleFoldsPastAShiftThatPaddingHoldsBack) {
@@ -93,7 +101,7 @@ TEST(Simplify, AttentionsScaleMovesIntoItsProjection) {
 
 TEST(Simplify, AProductWithWeightsBecomesOneDenseLayer) {
   EXPECT_THAT(afterSimplifying(R"((x: float32[n,2,3]) {
-    s = float32[3] random  w = float32[3,3] random  b = float32[3] random
+    s = float32[3] {2,-3,1}  w = float32[3,3] random  b = float32[3] random
     scaled = Mul(x, s)  p = MatMul(scaled, w)  y = Add(b, p)  return y
   })"),
               ElementsAre("Dense"));

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from harness import noise, onnx_model
 
@@ -74,6 +75,19 @@ def test_integer_inputs_and_outputs(ferry, calibration, io_type):
     expected = ferry.run(MODEL, UNSEEN).samples[0][0]
     reals = (actual.astype(np.float32) - y["zeroPoints"][0]) * y["scales"][0]
     np.testing.assert_allclose(reals, expected, atol=0.03 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize(("mode", "progressive"), [("RGB", False), ("RGB", True), ("L", False), ("CMYK", False)])
+def test_a_jpeg_calibrates_as_its_pixels_do(ferry, tmp_path, mode, progressive):
+    patches = Image.fromarray(noise(2, 2, 3, low=40, high=180).astype(np.uint8)).resize((16, 16))
+    patches.convert(mode).save(tmp_path / "a.jpg", progressive=progressive)
+    np.save(tmp_path / "a.npy", np.float32(Image.open(tmp_path / "a.jpg").convert("RGB")).transpose(2, 0, 1)[None])
+    flags = ["--quantize", "int8", "--io-type", "int8", "--mean", 0, "--std", 1, "--calibration"]
+    reports = [ferry.convert(MODEL, "tflite", *flags, tmp_path / name).report for name in ("a.jpg", "a.npy")]
+    actual, expected = (
+        [report[ends][0]["quantization"]["scales"] for ends in ("inputs", "outputs")] for report in reports
+    )
+    np.testing.assert_allclose(actual, expected, rtol=0.02)
 
 
 def test_a_named_node_stays_float(ferry, calibration):

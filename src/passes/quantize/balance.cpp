@@ -113,12 +113,12 @@ void balanceAfter(Node& layer, const Reaches& reaches, const NodeFilter& staysFl
   }
 }
 
-void balanceBefore(Node& layer, const Reaches& reaches) {
+void balanceBefore(Node& layer, const Reaches& reaches, const NodeFilter& staysFloat) {
   Value* x = layer.input();
   const int64_t axis = channelAxisOf(layer);
   std::vector<Node*> layers;
   for (const Use& use : x->uses())
-    if (takesChannels(use, axis)) layers.push_back(use.node);
+    if (takesChannels(use, axis) && !staysFloat(*use.node)) layers.push_back(use.node);
   if (!std::ranges::contains(layers, &layer) || !isImbalanced(reaches)) return;
   const Constant divisors = divisorsFor(reaches, mixes(layers));
   Builder b(layer);
@@ -137,7 +137,8 @@ void balanceChannels(Graph& graph, const Samples& samples, const NodeFilter& sta
   for (Node* node : graph.nodes()) {
     if (!ownsWeights(*node) || staysFloat(*node)) continue;
     const Node* before = node->input()->producer();
-    if (before && before->id() < firstNew && staysFloat(*before)) balanceBefore(*node, seen.inputs[node->id()].reaches);
+    if (before && before->id() < firstNew && staysFloat(*before))
+      balanceBefore(*node, seen.inputs[node->id()].reaches, staysFloat);
     const Reaches& reaches = seen.results[node->id()].reaches;
     if (isRectifier(*activationOf(node->op())) && !reaches.empty()) balanceAfter(*node, reaches, staysFloat);
   }

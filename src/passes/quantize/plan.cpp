@@ -12,13 +12,12 @@
 #include "ops/pooling.h"
 #include "ops/resampling.h"
 #include "ops/unary.h"
+#include "passes/quantize/candidates.h"
 #include "passes/quantize/weights.h"
 #include "rewrite/support/layers.h"
 
 namespace ferry {
 namespace {
-
-bool isReal(const Value* value) { return value->element() == DType::Float32; }
 
 // Integer kernels for these have no step that rescales.
 bool sharesScale(const Op& op) {
@@ -59,55 +58,48 @@ std::vector<double> roundingShift(const Node& layer, const Constant& weights, co
 
 class Planner {
  public:
-  Planner(const Graph& graph, DType activations, const Calibration& calibration, const Target& target)
+  Planner(const Graph& graph, DType activations, const Calibration& calibration, const Target& target,
+          const NodeFilter& staysFloat)
       : graph_(graph),
         dtype_(activations),
         calibration_(calibration),
         target_(target),
         plan_(graph.nodeCount()),
+        isAllowed_(candidatesIn(graph, calibration)),
         isWanted_(graph.nodeCount()),
         ranges_(graph, activations, calibration,
-                [this](const Node& node) { return isWanted_[node.id()] || (node.is<Concat>() && isCandidate(node)); }) {
+                [this](const Node& node) { return isWanted_[node.id()] || (node.is<Concat>() && mayFollow(node)); }) {
+    for (const Node* node : graph.nodes())
+      if (staysFloat(*node)) isAllowed_[node->id()] = false;
   }
 
-  QuantizationPlan plan(const NodeFilter& staysFloat) {
-    const std::vector<Node*> nodes = graph_.nodes();
+  QuantizationPlan plan() {
     const auto wantsIntegers = [&](const Use& use) { return use.node && isWanted_[use.node->id()]; };
     const auto feedsIntegers = [&](const Value* value) { return std::ranges::all_of(value->uses(), wantsIntegers); };
     for (const Node* node = graph_.last(); node; node = node->previous())
-      isWanted_[node->id()] = isCandidate(*node) && !staysFloat(*node) &&
-                              (!onlySelects(node->op()) || std::ranges::all_of(node->outputs(), feedsIntegers));
+      isWanted_[node->id()] =
+          isAllowed_[node->id()] && (!onlySelects(node->op()) || std::ranges::all_of(node->outputs(), feedsIntegers));
 
     const auto isInteger = [&](const Value* value) {
       return !isReal(value) || weightsOf(value) || (value->producer() && plan_[value->producer()->id()]);
     };
-    for (const Node* node : nodes) {
-      const bool follows = onlySelects(node->op()) && isCandidate(*node) && !staysFloat(*node) &&
-                           !weightsOf(node->input()) && std::ranges::all_of(node->inputs(), isInteger);
+    for (const Node* node : graph_.nodes()) {
+      const bool follows =
+          mayFollow(*node) && !weightsOf(node->input()) && std::ranges::all_of(node->inputs(), isInteger);
       if (isWanted_[node->id()] || follows) planNode(*node);
     }
     return std::move(plan_);
   }
 
  private:
-  bool isCandidate(const Node& node) const {
-    if (node.op().kind().seesQuantization || !std::ranges::all_of(node.outputs(), isReal) ||
-        std::ranges::none_of(node.inputs(), isReal))
-      return false;
-    const auto isWild = [&](const Value* value) {
-      return !value->constant() && calibration_.histograms[value->id()].isWild();
-    };
-    return std::ranges::none_of(node.inputs(), isWild) && std::ranges::none_of(node.outputs(), isWild);
+  // Whether a node that gains nothing from integers may stay in them when its operands are.
+  bool mayFollow(const Node& node) const {
+    return isAllowed_[node.id()] && onlySelects(node.op()) && !joinsUnlikeParts(node, calibration_);
   }
 
   std::optional<Constant> quantizedConstant(const Constant& constant) const {
-    float low = 0;
-    float high = 0;
-    forEachRow(constant, [&](int64_t, std::span<const float> row) {
-      for (const float value : row) std::tie(low, high) = std::minmax({low, high, value});
-    });
-    if (!std::isfinite(high - low)) return std::nullopt;
-    return constant.converted(elementFor(dtype_, low, high));
+    const std::optional<Element> element = elementSpanning(constant, dtype_);
+    return element ? std::optional(constant.converted(*element)) : std::nullopt;
   }
 
   static Constant realsOf(const Value* weights) { return weightsOf(weights)->converted(DType::Float32); }
@@ -196,7 +188,8 @@ class Planner {
   const Calibration& calibration_;
   const Target& target_;
   QuantizationPlan plan_;
-  std::vector<bool> isWanted_;  // by node id
+  std::vector<bool> isAllowed_;  // by node id
+  std::vector<bool> isWanted_;
   Ranges ranges_;
 };
 
@@ -204,7 +197,7 @@ class Planner {
 
 QuantizationPlan planQuantization(const Graph& graph, DType activations, const Calibration& calibration,
                                   const Target& target, const NodeFilter& staysFloat) {
-  return Planner(graph, activations, calibration, target).plan(staysFloat);
+  return Planner(graph, activations, calibration, target, staysFloat).plan();
 }
 
 }  // namespace ferry

@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/core_ops.h"
 #include "ops/assembly.h"
 #include "ops/binary.h"
+#include "ops/indexing.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
 #include "ops/reduction.h"
 #include "ops/unary.h"
+#include "passes/quantize/weights.h"
 
 namespace ferry {
 namespace {
@@ -80,6 +83,9 @@ Element Ranges::choose(const Value* value) {
   const Node* user = soleUserOf(value);
   // A tensor that only goes on to be joined with others is made in their common scale at once.
   if (user && user->is<Concat>() && isQuantized_(*user)) return of(user->output());
+  // Of a table, the samples show only some rows.
+  if (const Constant* table = value->producedBy<Gather>() ? weightsOf(value->producer()->input()) : nullptr)
+    if (const auto whole = elementSpanning(table->converted(DType::Float32), dtype_)) return *whole;
   const bool isSymmetric = dtype_ == DType::Int16 || becomesSecondFactor(value);
   if (const auto exact = value->producer() && !isSymmetric ? followingOperand(*value->producer()) : std::nullopt)
     return *exact;

@@ -60,6 +60,15 @@ std::vector<double> rowMagnitudes(const Constant& weights) {
   return magnitudes;
 }
 
+std::optional<Element> elementSpanning(const Constant& weights, DType dtype) {
+  float low = 0;
+  float high = 0;
+  forEachRow(weights, [&](int64_t, std::span<const float> row) {
+    for (const float value : row) std::tie(low, high) = std::minmax({low, high, value});
+  });
+  return std::isfinite(high - low) ? std::optional(elementFor(dtype, low, high)) : std::nullopt;
+}
+
 Element symmetricInt8(std::vector<double> magnitudes, bool perRow) {
   constexpr double smallest = 1e-12;  // a row of zeros still needs a scale
   if (!perRow) magnitudes = {std::ranges::max(magnitudes)};

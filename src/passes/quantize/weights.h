@@ -16,4 +16,7 @@ std::vector<double> rowMagnitudes(const Constant& weights);
 // Symmetric int8 for such magnitudes, with a scale for each or with one for all.
 Element symmetricInt8(std::vector<double> magnitudes, bool perRow);
 
+// With one scale. Nothing if a weight is infinite.
+std::optional<Element> elementSpanning(const Constant& weights, DType dtype);
+
 }  // namespace ferry

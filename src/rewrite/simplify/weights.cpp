@@ -114,6 +114,15 @@ Value* alongInputs(Builder& b, Value* constant, const Node& layer) {
   return isDepthwise ? Expr(b, values).alongAxis(0, weights->rank()) : static_cast<Value*>(nullptr);
 }
 
+// The weights of one result share a scale when they are quantized, so uneven factors would round some to zero.
+bool canScaleInputs(const Value* weights, const Value* factors) {
+  constexpr double mostSpread = 4;
+  if (!factors || !canScale(weights, factors)) return false;
+  std::vector<double> sizes = factors->constant()->reals();
+  for (double& size : sizes) size = std::abs(size);
+  return !sizes.empty() && std::ranges::max(sizes) <= mostSpread * std::ranges::min(sizes);
+}
+
 // Zero padding stays zero under a scale, so this holds for padded convolutions too.
 Rule foldScaleBefore() {
   const Capture x, scale, weights, bias;
@@ -121,7 +130,7 @@ Rule foldScaleBefore() {
           [=](const Match& m, Builder& b) -> Rewritten {
             const Node& layer = m.root();
             Value* factors = m[x]->type() == layer.input()->type() ? alongInputs(b, m[scale], layer) : nullptr;
-            if (!factors || !canScale(m[weights], factors)) return {};
+            if (!canScaleInputs(m[weights], factors)) return {};
             Values operands = layer.inputs();
             operands[0] = m[x];
             operands[1] = Expr(b, m[weights]) * Expr(b, factors);
@@ -130,9 +139,10 @@ Rule foldScaleBefore() {
 }
 
 // layer(x + shift) is layer(x) with the layer's answer to the shift in its bias, unless padding escapes the shift.
+// An input's x - mean is exact, while W * x - W * mean can be all rounding. An activation is that noisy already.
 Rule foldShiftBefore() {
-  constexpr int64_t mostWeights = 1 << 20;  // they are read once more for this
-  constexpr double mostShift = 8;           // x - mean is exact, but with a large mean W * x - W * mean is all rounding
+  constexpr int64_t mostWeights = 1 << 18;  // they are read once more for this
+  constexpr double mostShift = 8;
   const Capture x, shift, weights, bias;
   const Pattern shifted = x + constant(shift);
   return {"fold-shift-before", layerOn(shifted, constant(weights), constant(bias)),
@@ -142,7 +152,7 @@ Rule foldShiftBefore() {
             if (!seesAll || m[x]->type() != layer.input()->type() || m[weights]->constant()->count() > mostWeights)
               return {};
             Value* amounts = alongInputs(b, m[shift], layer);
-            if (!amounts || !isWithin(amounts, mostShift)) return {};
+            if (!amounts || !isWithin(amounts, mostShift) || !isNoisy(m[x])) return {};
             const Expr answer =
                 (Expr(b, m[weights]) * Expr(b, amounts)).reduce(Reduce::Sum, sequence(1, m[weights]->rank()), false);
             return b.add(layer.op(), {m[x], m[weights], m[bias] ? answer + Expr(b, m[bias]) : answer});
@@ -157,7 +167,7 @@ Rule shiftBeforeScale() {
           [=](const Match& m, Builder& b) -> Rewritten {
             const Node& layer = m.root();
             Value* factors = m[x]->type() == layer.input()->type() ? alongInputs(b, m[scale], layer) : nullptr;
-            if (!factors || !canScale(m[weights], factors) || !alongInputs(b, m[shift], layer)) return {};
+            if (!canScaleInputs(m[weights], factors) || !alongInputs(b, m[shift], layer)) return {};
             const Expr moved = Expr(b, m[shift]) / Expr(b, m[scale]);
             if (!isWithin(moved, mostShift)) return {};
             Values operands = layer.inputs();

@@ -7,6 +7,7 @@
 #include "ops/shaping.h"
 #include "rewrite/staging.h"
 #include "rewrite/support/op_traits.h"
+#include "rewrite/support/rescaling.h"
 
 namespace ferry::mindspore {
 namespace {
@@ -72,6 +73,8 @@ Verdict judgeNode(const Node& node) {
   for (const Value* value : node.is<Broadcast>() ? node.inputs() : operandsAndResults(node))
     if (std::ranges::count(value->shape(), Dim(0)) > 0) return refusal(Limit::EmptyTensor, "on an empty tensor");
   if (Verdict verdict = spelling->judge ? spelling->judge(node) : Verdict()) return verdict;
+  constexpr double mostForSums = 60;  // two operands of 255 steps must fit in 16 bits
+  if (rescalesTooFar(node, mostForSums)) return refusal(Limit::Quantization, "with these scales");
   if (Verdict verdict = checkRank(node, 0, spelling->maxRank)) return verdict;
   if (const auto slot = indexSlot(node.op()); slot && node.input(*slot)->dtype() != DType::Int32) {
     Refusal refused = refusal(Limit::IndexType, "with indices other than int32");

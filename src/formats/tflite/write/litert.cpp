@@ -1,12 +1,16 @@
 // LiteRT's builtin kernels, as measured. What only its latest releases added (half-precision arithmetic, higher ranks)
 // is left out where a lowering does as well, so that the files also run on the releases that apps ship.
+#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "base/text.h"
 #include "formats/tflite/write/runtime.h"
+#include "ops/binary.h"
+#include "ops/unary.h"
 #include "rewrite/staging.h"
 #include "rewrite/support/op_traits.h"
+#include "rewrite/support/rescaling.h"
 
 namespace ferry::tflite {
 namespace {
@@ -195,8 +199,21 @@ bool hasUsableQuantization(Code code, const Node& node) {
   return !result.isQuantized() || hasItsFixedScale(code, first, result);
 }
 
+// As in the norms, which add an epsilon first.
+bool keepsOffZero(const Value* value) {
+  if (const auto* clip = value->producedBy<Clip>()) return clip->range.min > 0;
+  const auto isPositive = [](const Value* term) { return term->constant() && term->constant()->uniformValue() > 0; };
+  const Node* node = value->producer();
+  return node && node->op() == Binary{Binary::Add} && std::ranges::any_of(node->inputs(), isPositive);
+}
+
 Verdict quirks(Code code, const Node& node) {
-  if (!touchesQuantized(node) || checksItsOwnTypes(code, node) || hasUsableQuantization(code, node))
+  if (!touchesQuantized(node))
+    return code == RSQRT && !keepsOffZero(node.input()) ? Verdict({Limit::Op, "XNNPACK's RSQRT of zero is NaN"})
+                                                        : std::nullopt;
+  // A sum's operands are shifted left by 15 or 20 bits, and halved.
+  const double mostForSums = node.output()->dtype() == DType::Int16 ? 0x1p14 : 0x1p19;
+  if (!rescalesTooFar(node, mostForSums) && (checksItsOwnTypes(code, node) || hasUsableQuantization(code, node)))
     return std::nullopt;
   return Refusal{Limit::Quantization, text("LiteRT has no ", nameOf(code), " for these scales and zero points")};
 }

@@ -39,7 +39,7 @@ constexpr auto typeVersions = std::to_array<TypeVersions>({
     {.code = ARG_MIN, .int8 = 2, .boolean = 3},
     {.code = TRANSPOSE, .int8 = 2, .int16 = 5, .boolean = 3, .fiveAxes = 4},
     {.code = STRIDED_SLICE, .int8 = 2, .boolean = 3, .uint32 = 7, .fiveAxes = 4},
-    {.code = SLICE, .int8 = 2, .int16 = 4, .fiveAxes = 5},
+    {.code = SLICE, .int8 = 2, .int16 = 4, .uint32 = 6, .fiveAxes = 5},
     {.code = CONCATENATION, .int8 = 2, .int16 = 3, .uint32 = 4},
     {.code = SPLIT, .int8 = 2, .int16 = 4, .int32 = 3},
     {.code = PAD, .int8 = 2, .int16 = 3, .fiveAxes = 4},
@@ -144,6 +144,7 @@ int forOperands(Code code, const Types& inputs, const Type& result) {
     case RELU:
     case GELU: return x.dtype() == DType::UInt8 ? 2 : 1;
     case TRANSPOSE: return x.rank() > 5 ? 6 : 1;
+    case DYNAMIC_UPDATE_SLICE: return inputs[2].dtype() == DType::Int64 ? 2 : 1;
     case SPACE_TO_BATCH_ND:
     case BATCH_TO_SPACE_ND: return x.rank() != 4 ? 3 : 1;
     case BROADCAST_TO: return 2;

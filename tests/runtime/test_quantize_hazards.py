@@ -1,0 +1,106 @@
+"""Graphs on which plain quantization stops the runtime or loses a result."""
+
+import numpy as np
+import pytest
+
+from harness import noise, onnx_model
+
+SPREAD = np.float32([1, 10, 100, 5e4] * 8)
+ROWS = np.abs(noise(8, 8))
+LOUD_COLUMN = np.float32([[-5000] + [0.1] * 7] * 8)
+
+
+def check(ferry, model, to, mode, samples, *flags, inputs=None, tolerance=0.05):
+    if mode in ("int8", "int16"):
+        np.savez(ferry.folder / "samples.npz", **samples)
+        flags += ("--calibration", ferry.folder / "samples.npz")
+    flags += ("--quantize", mode)
+    return ferry.check(model, to, *flags, inputs=inputs or samples, tolerance=tolerance, litert=True)
+
+
+@pytest.mark.parametrize("to", ["tflite", "onnx"])
+def test_features_of_unlike_sizes(ferry, to):
+    model = onnx_model(
+        "(float[8,32] x) => (float[8,64] y) { a = Sub(x, mean)  n = Div(a, spread)  y = MatMul(n, w) }",
+        mean=7 * SPREAD,
+        spread=SPREAD,
+        w=noise(32, 64),
+    )
+    check(ferry, model, to, "weights", {"x": (noise(8, 32) / 10 + 7) * SPREAD})
+
+
+def test_a_divisor_that_rounds_to_zero(ferry, target):
+    model = onnx_model(
+        "(float[8,8] x) => (float[8,8] y) { r = Relu(x)  s = ReduceSum(r, axes)  d = Add(s, tiny)  y = Div(r, d) }",
+        axes=[1],
+        tiny=np.float32(0.05),
+    )
+    inputs = {"x": ROWS * np.float32([[10]] * 7 + [[0]])}
+    np.savez(ferry.folder / "samples.npz", x=ROWS * 10)
+    result = ferry.convert(model, target, "--quantize", "int8", "--calibration", ferry.folder / "samples.npz")
+    np.testing.assert_allclose(ferry.run(result, inputs, litert=True).samples[0][0][:7].sum(1), 1, atol=0.05)
+
+
+@pytest.mark.parametrize(("to", "mode"), [("tflite", "int16"), ("tflite", "int8"), ("ms", "int8"), ("onnx", "int8")])
+def test_results_far_smaller_than_their_operands(ferry, to, mode):
+    model = onnx_model(
+        """(float[8,8] x, float[8,8] z) => (float[8,16] y, float[8,8] plain) {
+            a = Add(x, z)  sum = Relu(a)  p = MatMul(x, w)  silent = Relu(p)  y = Concat<axis=1>(sum, silent)
+            plain = Tanh(z) }""",
+        w=ROWS * 1000 + 1000,
+    )
+    samples = {"x": LOUD_COLUMN, "z": np.maximum(LOUD_COLUMN, -1)}
+    np.savez(ferry.folder / "samples.npz", **samples)
+    result = ferry.convert(model, to, "--quantize", mode, "--calibration", ferry.folder / "samples.npz")
+    y = ferry.run(result, samples).samples[0][0]
+    assert (y[:, 8:] == 0).all()
+    assert (y[:, 0] == 0).all()
+
+
+def test_scores_survive_beside_boxes(ferry, target):
+    model = onnx_model(
+        """(float[16,8] x) => (float[16,8] y) {
+            boxes = MatMul(x, w)  logits = MatMul(x, v)  scores = Sigmoid(logits)
+            y = Concat<axis=1>(boxes, scores) }""",
+        w=noise(8, 4) * 300,
+        v=noise(8, 4),
+    )
+    samples = {"x": noise(16, 8)}
+    actual, expected = (
+        run.samples[0][0] for run in (check(ferry, model, target, "int8", samples).run, ferry.run(model, samples))
+    )
+    np.testing.assert_allclose(actual[:, 4:], expected[:, 4:], atol=0.02)
+
+
+def test_one_of_two_layers_after_a_norm_stays_float(ferry):
+    model = onnx_model(
+        """(float[8,32] x) => (float[8,32] y) {
+            n = LayerNormalization(x, scale)  q = MatMul(n, wq)  k = MatMul(n, wk)  y = Add(q, k) }""",
+        scale=np.float32([20] + [1] * 31),
+        wq=noise(32, 32),
+        wk=noise(32, 32, seed="k"),
+    )
+    check(ferry, model, "tflite", "int8", {"x": noise(8, 32)}, "--keep-float", "q")
+
+
+def test_rows_of_a_table_that_the_samples_never_picked(ferry, target):
+    model = onnx_model(
+        "(int64[8] ids) => (float[8,16] y) { rows = Gather(table, ids)  y = Tanh(rows) }",
+        table=noise(16, 16) * np.float32([[0.2]] * 8 + [[2]] * 8),
+    )
+    ids = np.arange(16, dtype=np.int64)
+    check(ferry, model, target, "int8", {"ids": ids[:8]}, inputs={"ids": ids[8:]})
+
+
+@pytest.mark.parametrize("mode", ["int8", "int16"])
+def test_arithmetic_on_indices_stays_exact(ferry, mode):
+    model = onnx_model(
+        """(float[4,400] x, float[4,8] z) => (float[4,1] column, float[4,8] y) {
+            best = ArgMax<axis=1>(x)  place = Cast<to=1>(best)  share = Div(place, width)  row = Floor(share)
+            start = Mul(row, width)  column = Sub(place, start)  y = MatMul(z, w) }""",
+        width=np.float32(20),
+        w=noise(8, 8),
+    )
+    samples = {"x": noise(4, 400), "z": noise(4, 8)}
+    column = check(ferry, model, "tflite", mode, samples).run.samples[0][0]
+    np.testing.assert_array_equal(column[:, 0], samples["x"].argmax(1) % 20)
