@@ -179,6 +179,12 @@ def test_quantized_ops_fuse_and_do_not_saturate(ferry):
     assert "QLinearConv" in ops_after_optimising(ferry, result)
 
 
+def test_a_source_that_dequantizes_int8_weights_keeps_them(ferry):
+    source = ferry.convert(quantized_convolution(), "onnx", "--target", "signed")
+    (weights,) = (tensor for tensor in checked(ferry.check(source, "onnx")).graph.initializer if len(tensor.dims) == 4)
+    assert weights.data_type == TensorProto.INT8
+
+
 def test_signed_profile_keeps_int8_weights(ferry):
     model = quantized_convolution()
     written = checked(ferry.convert(model, "onnx", "--target", "signed"))

@@ -100,3 +100,23 @@ def test_other_floats_inside_the_model(ferry, target, element):
     inputs = {"x": noise(2, 3)}
     statements = f"a = Cast<to={element}>(x) b = Mul(a, a) c = Transpose(b) y = Cast<to=1>(c)"
     ferry.check(model_of(statements, inputs), target, inputs=inputs, tolerance=2e-3, litert=True)
+
+
+def test_the_inverse_root_of_zero_is_infinite(ferry):
+    model = onnx_model(
+        "(float[4] x) => (float[4] y) { p = Pow(x, power)  y = Min(p, most) }",
+        power=np.float32(-0.5),
+        most=np.float32(9),
+    )
+    ferry.check(model, "tflite", inputs={"x": np.float32([0, 1, 4, np.inf])})
+
+
+def test_int64_from_a_scaled_float_does_not_wrap(ferry):
+    model = onnx_model(
+        """(float[2] seconds) => (int64[2] micros) {
+            scaled = Mul(seconds, billion)  nanos = Cast<to=7>(scaled)  micros = Div(nanos, thousand) }""",
+        billion=np.float32(1e9),
+        thousand=1000,
+    )
+    ferry.check(model, "onnx", "--target", "ort-web", inputs={"seconds": np.float32([8, -16])})
+    assert "int64" in ferry.refuse(model, "tflite")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from harness import noise
+from harness import TARGETS, noise
 from tensorflow_models import Graph
 
 COMPLEX = {"T": np.complex64}
@@ -256,3 +256,14 @@ def test_quantization_aware_graph_becomes_int8(ferry):
     y = on_grid(on_grid(x, 0.01, -100, 155) @ on_grid(w, limits / 127, -127, 127) + w[0], 0.02, 0, 255)
     result = ferry.check(g.save(ferry), "tflite", inputs={"x": x}, expected={"y": y}, tolerance=0.021 / y.max())
     assert result.report["ops"] == {"QUANTIZE": 1, "FULLY_CONNECTED": 1, "DEQUANTIZE": 1}
+
+
+@pytest.mark.parametrize(("to", "flags"), [*((to, []) for to in TARGETS), ("onnx", ["--target", "ort-web"])])
+def test_remainders_of_floats_near_a_multiple(ferry, to, flags):
+    g = Graph()
+    x, tenth = np.float32([0.5, 1, 2, -7, 0.25, 100]), np.float32(0.1)
+    g.FloorMod(g.input("x", [6]), tenth, name="floored")
+    g.Mod("x", tenth, name="truncated")
+    expected = {"floored": np.mod(x, tenth), "truncated": np.fmod(x, tenth)}
+    model = ferry.save(g.message.SerializeToString(), "pb")
+    ferry.check(model, to, "--outputs", "floored,truncated", *flags, inputs={"x": x}, expected=expected)

@@ -35,6 +35,13 @@ Expr truncatedQuotient(const Expr& x, const Expr& y) {
   return floored + isInexact.binary(Binary::And, isNegative(floored)).cast(x->dtype());
 }
 
+// A rounded quotient of floats can be off by one, and the remainder then by a whole divisor.
+Expr flooredRemainder(const Expr& x, const Expr& y) {
+  if (isInteger(x->dtype())) return x - x.binary(Binary::FloorDiv, y) * y;
+  const Expr rest = x.binary(Binary::TruncMod, y);
+  return isNegative(rest * y.unary(Unary::Sign)).select(rest + y, rest);
+}
+
 Expr truncatedRemainder(const Expr& x, const Expr& y) {
   if (isInteger(x->dtype())) return x - x / y * y;
   return x.unary(Unary::Abs).binary(Binary::FloorMod, y.unary(Unary::Abs)) * x.unary(Unary::Sign);
@@ -121,7 +128,7 @@ Value* formulaFor(Binary::Kind kind, const Expr& x, const Expr& y) {
   switch (kind) {
     case Binary::Div: return isInteger(x->dtype()) ? static_cast<Value*>(truncatedQuotient(x, y)) : nullptr;
     case Binary::FloorDiv: return flooredQuotient(x, y);
-    case Binary::FloorMod: return x - x.binary(Binary::FloorDiv, y) * y;
+    case Binary::FloorMod: return flooredRemainder(x, y);
     case Binary::TruncMod: return truncatedRemainder(x, y);
     case Binary::Pow: return power(x, y);
     case Binary::Min: return x.binary(Binary::Less, y).select(x, y);

@@ -52,6 +52,9 @@ bool multipliesWidely(const Op& op, const Values& operands) {
 bool isWide(const Value* value, int lookBack);
 
 bool givesWide(const Op& op, const Values& operands, int lookBack) {
+  // As when seconds become nanoseconds.
+  if (const Node* before = op.as<Cast>() ? operands[0]->producer() : nullptr; before && isFloat(operands[0]->dtype()))
+    return multipliesWidely(before->op(), before->inputs());
   for (size_t slot = 0; slot < operands.size(); ++slot)
     if (holdsData(op, slot) && isWide(operands[slot], lookBack)) return true;
   return multipliesWidely(op, operands);

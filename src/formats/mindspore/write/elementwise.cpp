@@ -53,7 +53,7 @@ constexpr auto binaryRows = std::to_array<Row<Binary::Kind>>({
     {Binary::Mul, Kind::MulFusion, numbers | quantized},
     {Binary::Div, Kind::DivFusion, numbers},
     {Binary::FloorDiv, Kind::FloorDiv, numbers},
-    {Binary::FloorMod, Kind::FloorMod, numbers},
+    {Binary::FloorMod, Kind::FloorMod, integers},  // that of floats can be off by a whole divisor
     {Binary::TruncMod, Kind::Mod, numbers},
     {Binary::Pow, Kind::PowFusion},
     {Binary::Min, Kind::Minimum, numbers},

@@ -60,9 +60,14 @@ Verdict judgeSpeed(const Node& node, int64_t opset) {
   return Refusal{.limit = Limit::Axis, .reason = "ONNX Runtime is slow along this axis", .isAdvice = true};
 }
 
-// Such a model has chosen its integers already, and they are the fastest.
-bool isQuantized(const File& file) {
-  return std::ranges::contains(file.model.graph().node(), "DequantizeLinear", &NodeProto::op_type);
+// Such a source is in the form that we write, so with its own weights it gets the same kernels, which are the fastest.
+bool dequantizesItsWeights(const File& file) {
+  const auto& nodes = file.model.graph().node();
+  const auto isIntegerOp = [](const NodeProto& node) {
+    return node.op_type().starts_with("QLinear") || node.op_type() == "QGemm";
+  };
+  return std::ranges::contains(nodes, "DequantizeLinear", &NodeProto::op_type) &&
+         std::ranges::none_of(nodes, isIntegerOp);
 }
 
 struct Settings {
@@ -71,6 +76,7 @@ struct Settings {
   int64_t opset;
   bool mayRaiseOpset;
   bool keepsSignedBytes;
+  bool keepsSignedWeights = false;
   bool isForWeb;
 };
 
@@ -96,7 +102,9 @@ class OnnxWriter final : public Writer {
   explicit OnnxWriter(Settings settings) : settings_(std::move(settings)), web_(*this, settings_.opset) {}
 
   Verdict judge(const Node& node) const override {
-    if (Verdict refusal = settings_.keepsSignedBytes ? Verdict() : checkSignedBytes(node, settings_.opset))
+    if (Verdict refusal = settings_.keepsSignedBytes
+                              ? Verdict()
+                              : checkSignedBytes(node, settings_.opset, settings_.keepsSignedWeights))
       return refusal;
     const Verdict refusal = spell(node, opsetFor(node)).refusal;
     return refusal ? refusal : judgeSpeed(node, settings_.opset);
@@ -170,13 +178,13 @@ std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotation
       options.opset.value_or(original ? std::max(standardOpsetOf(original->model), oldestWrittenOpset) : defaultOpset);
   if (opset < oldestWrittenOpset || opset > newestOpset)
     badUsage("--opset must be from ", oldestWrittenOpset, " to ", newestOpset, ", not ", opset);
-  return std::make_unique<OnnxWriter>(
-      Settings{.outputName = options.outputName,
-               .source = original,
-               .opset = opset,
-               .mayRaiseOpset = !original && !options.opset,
-               .keepsSignedBytes = options.profile == signedProfile.name || (original && isQuantized(*original)),
-               .isForWeb = options.profile == webProfile.name});
+  return std::make_unique<OnnxWriter>(Settings{.outputName = options.outputName,
+                                               .source = original,
+                                               .opset = opset,
+                                               .mayRaiseOpset = !original && !options.opset,
+                                               .keepsSignedBytes = options.profile == signedProfile.name,
+                                               .keepsSignedWeights = original && dequantizesItsWeights(*original),
+                                               .isForWeb = options.profile == webProfile.name});
 }
 
 std::vector<Profile> profiles() { return {webProfile, signedProfile}; }
