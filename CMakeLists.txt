@@ -38,10 +38,15 @@ foreach(module IN LISTS modules)
 endforeach()
 
 if(EMSCRIPTEN)
+  # At -Oz, these would clear and free their buffers one byte at a time.
+  set_property(SOURCE src/base/source.cpp src/base/plan.cpp src/ir/tensor.cpp src/formats/protobuf/payloads.cpp
+    APPEND PROPERTY COMPILE_OPTIONS -O2)
   # Emscripten maps this to the same 128-bit SIMD, and Eigen then broadcasts by loading instead of by shuffling.
   set_property(SOURCE src/ops/kernels/matrix_kernel.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx)
   add_subdirectory(wasm)
 else()
+  # Instrumented, Eigen takes minutes to compile.
+  set_property(SOURCE src/ops/kernels/matrix_kernel.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
   enable_testing()
   add_subdirectory(tests)
 endif()

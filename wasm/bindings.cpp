@@ -96,9 +96,11 @@ class Output {
     return guarded([&] {
       const Source& file = *conversion_.files.at(index).content;
       const auto offset = static_cast<uint64_t>(position);
-      chunk_.resize(static_cast<size_t>(std::min<uint64_t>(most, file.size() - offset)));
-      file.read(offset, chunk_);
-      return viewOf(chunk_);
+      if (chunk_.size() < most) chunk_ = std::string(most, '\0');
+      const auto count = static_cast<size_t>(std::min<uint64_t>(most, file.size() - offset));
+      const std::span<std::byte> bytes = std::as_writable_bytes(std::span(chunk_)).first(count);
+      file.read(offset, bytes);
+      return viewOf(bytes);
     });
   }
 
@@ -106,7 +108,7 @@ class Output {
   HostFiles files_;
   HostFiles samples_;
   Conversion conversion_;
-  Bytes chunk_;
+  std::string chunk_;
 };
 
 std::string inspectFiles(val files, const std::string& model, const std::string& options) {

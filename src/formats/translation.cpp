@@ -1,6 +1,7 @@
 #include "formats/translation.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "base/error.h"
@@ -215,7 +216,7 @@ class Importer {
 
   Model& model_;
   const BranchChoices& choices_;
-  std::map<std::string, uint32_t> sourceIds_;
+  std::unordered_map<std::string, uint32_t> sourceIds_;
   int nesting_ = 0;
   int failures_ = 0;
   int64_t translations_ = 0;

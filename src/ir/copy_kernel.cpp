@@ -32,8 +32,44 @@ std::vector<Loop> loopsOf(const Ints& shape, const View& from, const View& to) {
   return loops;
 }
 
+// Four rows of four words at a time, in vector registers. Both counts are multiples of four.
+void transposeQuads(Loop rows, Loop columns, const uint32_t* source, uint32_t* target) {
+  using Quad [[gnu::vector_size(16), gnu::aligned(1)]] = uint32_t;
+  constexpr ptrdiff_t band = 16;
+  for (ptrdiff_t first = 0; first < columns.count; first += band)
+    for (ptrdiff_t row = 0; row < rows.count; row += 4)
+      for (ptrdiff_t column = first; column < std::min(first + band, columns.count); column += 4) {
+        const auto in = [&](ptrdiff_t i) {
+          return *reinterpret_cast<const Quad*>(source + row + ((column + i) * columns.from));
+        };
+        const auto out = [&](ptrdiff_t i) { return reinterpret_cast<Quad*>(target + ((row + i) * rows.to) + column); };
+        const Quad low = __builtin_shufflevector(in(0), in(1), 0, 4, 1, 5);
+        const Quad high = __builtin_shufflevector(in(0), in(1), 2, 6, 3, 7);
+        const Quad nextLow = __builtin_shufflevector(in(2), in(3), 0, 4, 1, 5);
+        const Quad nextHigh = __builtin_shufflevector(in(2), in(3), 2, 6, 3, 7);
+        *out(0) = __builtin_shufflevector(low, nextLow, 0, 1, 4, 5);
+        *out(1) = __builtin_shufflevector(low, nextLow, 2, 3, 6, 7);
+        *out(2) = __builtin_shufflevector(high, nextHigh, 0, 1, 4, 5);
+        *out(3) = __builtin_shufflevector(high, nextHigh, 2, 3, 6, 7);
+      }
+}
+
 template <class Word>
 void copyPlane(Loop rows, Loop columns, const Word* source, Word* target) {
+  if constexpr (sizeof(Word) == 4) {
+    if (rows.from == 1 && columns.to == 1 && rows.count >= 4 && columns.count >= 4) {
+      const Loop wholeRows{rows.count / 4 * 4, rows.from, rows.to};
+      const Loop wholeColumns{columns.count / 4 * 4, columns.from, columns.to};
+      transposeQuads(wholeRows, wholeColumns, source, target);
+      if (rows.count % 4 != 0)
+        copyPlane({rows.count % 4, rows.from, rows.to}, columns, source + wholeRows.count,
+                  target + (wholeRows.count * rows.to));
+      if (columns.count % 4 != 0)
+        copyPlane(wholeRows, {columns.count % 4, columns.from, columns.to},
+                  source + (wholeColumns.count * columns.from), target + wholeColumns.count);
+      return;
+    }
+  }
   if (columns.from == 1 && columns.to == 1) {
     for (ptrdiff_t row = 0; row < rows.count; ++row)
       std::memcpy(target + (row * rows.to), source + (row * rows.from), columns.count * sizeof(Word));

@@ -47,8 +47,11 @@ Constant recipe(const Op& op, const std::vector<Constant>& inputs, const Type& r
   const Ints shape = fixedSizes(result.shape());
   const bool inSlabs = runsInSlabs(op, alignment, result);
   const size_t sliced = inSlabs ? std::min(alignment->alignedOperands, inputs.size()) : 0;
-  const auto rows = [=, element = result.element](int64_t begin, int64_t end) {
-    std::vector<Constant> parts = inputs;
+  // A transposed operand keeps its own, larger slab between calls, instead of being gathered anew for each.
+  std::vector<Constant> dense;
+  for (const Constant& input : inputs) dense.emplace_back(input.element(), input.shape(), input.bytes());
+  const auto rows = [dense, op, sliced, shape, element = result.element](int64_t begin, int64_t end) {
+    std::vector<Constant> parts = dense;
     for (Constant& part : std::span(parts).first(sliced))
       if (part.shape().size() == shape.size() && part.shape()[0] > 1) part = part.rows(begin, end);
     return runKernel(op, loadAll(parts), {&element, 1})[0];

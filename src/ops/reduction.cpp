@@ -121,7 +121,8 @@ void Reduce::evaluate(Tensors inputs, Results results) const {
     const Tensor totals = Tensor::ofReals(x.dtype(), results[0].shape(), {neutral()}).converted(wide);
     const Wide* next = rows.as<Wide>().data();
     for (Wide& total : totals.as<Wide>()) {
-      for (int64_t i = 0; i < length; ++i) total = combineElements(reduction.step, total, *next++);
+      total = combineAll(reduction.step, total, std::span(next, static_cast<size_t>(length)));
+      next += length;
       if (kind == Mean) total = combineElements(Binary::Div, total, static_cast<Wide>(length));
     }
     results[0] = totals.converted(x.dtype());

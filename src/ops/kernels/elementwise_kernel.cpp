@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 namespace ferry {
 namespace {
@@ -197,6 +198,17 @@ Wide combineElements(Binary::Kind kind, Wide x, Wide y) {
     return combineIntegers(kind, x, y);
 }
 
+template <class Wide>
+Wide combineAll(Binary::Kind kind, Wide first, std::span<const Wide> others) {
+  if (std::is_floating_point_v<Wide> && kind == Binary::Add)
+    return std::accumulate(others.begin(), others.end(), first);
+  for (const Wide other : others) first = combineElements(kind, first, other);
+  return first;
+}
+
+template double combineAll(Binary::Kind, double, std::span<const double>);
+template int64_t combineAll(Binary::Kind, int64_t, std::span<const int64_t>);
+template uint64_t combineAll(Binary::Kind, uint64_t, std::span<const uint64_t>);
 template double combineElements(Binary::Kind, double, double);
 template int64_t combineElements(Binary::Kind, int64_t, int64_t);
 template uint64_t combineElements(Binary::Kind, uint64_t, uint64_t);

@@ -18,6 +18,9 @@ void withWideType(DType dtype, const Visit& visit) {
 template <class Wide>
 Wide combineElements(Binary::Kind kind, Wide x, Wide y);
 
+template <class Wide>
+Wide combineAll(Binary::Kind kind, Wide first, std::span<const Wide> others);
+
 Tensor mapElements(Unary::Kind kind, const Tensor& x);
 // `result` comes allocated, with the shape that the operands broadcast to.
 void combineTensors(Binary::Kind kind, const Tensor& x, const Tensor& y, Tensor& result);

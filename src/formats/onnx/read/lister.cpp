@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <unordered_map>
 
 #include "base/error.h"
 #include "formats/onnx/file.h"
@@ -239,7 +240,7 @@ class Lister {
   const Lister* outer_;  // of the graph around a subgraph
   int depth_;
   std::shared_ptr<Listing> listing_ = std::make_shared<Listing>();
-  std::map<std::string, TensorId> ids_;
+  std::unordered_map<std::string, TensorId> ids_;
   std::vector<std::string> captures_;
 };
 
