@@ -4,6 +4,7 @@ import { Details } from "./graph/details.tsx";
 import { GraphPane } from "./graph/pane.tsx";
 import { Commands } from "./panels/commands.tsx";
 import { Convert } from "./panels/convert.tsx";
+import { Images } from "./panels/images.tsx";
 import { Options } from "./panels/options.tsx";
 import { Quantization } from "./panels/quantization.tsx";
 import { Summary } from "./panels/summary.tsx";
@@ -32,6 +33,7 @@ function Page() {
               <Targets />
               <Options />
               <Quantization />
+              <Images />
               <Commands />
             </div>
             <Convert />

@@ -26,7 +26,7 @@ const details = (page) => page.getByRole("complementary", { name: "Details" });
 
 /** Runs the command that the page offers, and returns its output's path. */
 async function runOfferedCommand(page, model, output) {
-  const command = await page.locator("pre").first().textContent();
+  const command = await page.locator("details pre").first().textContent();
   const env = { NODE: process.execPath, CLI: cliPath };
   execFileSync("/bin/sh", ["-c", `tensorferry() { "$NODE" "$CLI" "$@"; }; ${command}`], {
     cwd: path.dirname(model),
@@ -91,6 +91,35 @@ test("quantizing with picked images gives the CLI's bytes, and verifying plots e
   await page.getByRole("button", { name: "Verify" }).click();
   await page.locator(".notice.good").waitFor();
   assert.ok((await page.getByRole("img", { name: "Error by layer" }).locator("rect").count()) > 3);
+});
+
+test("each device has a verdict, and the one for microcontrollers gives the CLI's C array", async (page) => {
+  const model = await open(page);
+  await page.getByRole("option", { name: "✕ micro" }).waitFor({ state: "attached" });
+  await page.getByLabel("image, axis 0").fill("1");
+  await page.getByRole("option", { name: "✓ micro" }).waitFor({ state: "attached" });
+  await page.getByLabel("Device").selectOption("micro");
+  await page.getByLabel("As a C array").check();
+  const download = await convertOnPage(page, "tflite");
+  assert.equal(download.name, "m.cc");
+  assertSameBytes(download.path, await runOfferedCommand(page, model, download.name));
+  await page.getByText("resolver.AddConv2D();").waitFor();
+});
+
+test("labels and the scale of pixels give the CLI's metadata", async (page) => {
+  const model = await open(page);
+  const labels = path.join(path.dirname(model), "digits.txt");
+  fs.writeFileSync(labels, [..."0123456789"].join("\n"));
+  await page.getByLabel("Image layout").selectOption("nhwc");
+  await page.getByText("Pixels and labels").click();
+  await page.getByLabel("Mean").fill("1, 2, 3");
+  await page.getByLabel("The model does this itself").check();
+  await page.locator("details input[type=file]").setInputFiles(labels);
+  await page.locator("span", { hasText: "digits.txt" }).waitFor();
+  const download = await convertOnPage(page, "tflite");
+  const flags = ["--io-layout", "nhwc", "--mean", "1,2,3", "--normalize", "--labels", labels];
+  assertSameBytes(download.path, converted(model, "tflite", ...flags));
+  assertSameBytes(download.path, await runOfferedCommand(page, model, download.name));
 });
 
 test("a branch opens", async (page) => {

@@ -43,20 +43,23 @@ function zipOf(files: { name: string; input: Blob | ReadableStream<Uint8Array>; 
   return makeZip(files.map((file) => ({ ...file, lastModified: new Date(1980, 0, 1) })));
 }
 
-export async function download(files: readonly OutputFile[]): Promise<Saved> {
+/** A result that is ready to be handed to the browser. */
+export interface Download extends Saved {
+  start(): Promise<void> | void;
+}
+
+export async function prepareDownload(files: readonly OutputFile[]): Promise<Download> {
   const only = files.length === 1 ? files[0] : undefined;
   const name = only?.name ?? `${files[0]?.name}.zip`;
   const size = only?.size ?? Number(predictLength(files.map(({ name, size }) => ({ name, size }))));
   const worker = IS_SITE && size > mostKept && navigator.serviceWorker?.controller;
   if (worker) {
-    const stream = only?.stream() ?? zipOf(files.map((file) => ({ ...file, input: file.stream() })));
-    await downloadStream(worker, name, size, stream);
-    return { name };
+    const stream = () => only?.stream() ?? zipOf(files.map((file) => ({ ...file, input: file.stream() })));
+    return { name, start: () => downloadStream(worker, name, size, stream()) };
   }
   const blobs = new Map<string, Blob>();
   for (const file of files) blobs.set(file.name, await file.blob());
-  const zipped = () =>
-    new Response(zipOf([...blobs].map(([name, input]) => ({ name, input, size: input.size })))).blob();
-  downloadBlob(name, blobs.get(name) ?? (await zipped()));
-  return { name, files: blobs };
+  const parts = [...blobs].map(([name, input]) => ({ name, input, size: input.size }));
+  const whole = blobs.get(name) ?? (await new Response(zipOf(parts)).blob());
+  return { name, files: blobs, start: () => downloadBlob(name, whole) };
 }

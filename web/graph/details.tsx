@@ -3,7 +3,7 @@ import type { Graph, GraphNode, GraphValue } from "tensorferry";
 import { formatType } from "../../wasm/shared/format.ts";
 import { Facts, Group } from "../panels/common.tsx";
 import { options, setOptions, verdict } from "../state/model.ts";
-import { quantization, setQuantization } from "../state/quantization.ts";
+import { quantization, setQuantization } from "../state/output.ts";
 import {
   counterparts,
   inspectionOf,

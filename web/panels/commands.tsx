@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { flagsFor } from "../../wasm/cli/flags.ts";
 import { outputName } from "../state/conversion.ts";
 import { format, model, optionsFor } from "../state/model.ts";
-import { quantizeOptions } from "../state/quantization.ts";
+import { labels, outputOptions } from "../state/output.ts";
 
 /** Names come from the model, so whatever a shell could act on is quoted. */
 function shellWord(word: string): string {
@@ -28,12 +28,15 @@ function Snippet({ title, code }: { title: string; code: string }) {
 
 export function Commands() {
   const [source, output] = [model.value?.name ?? "", outputName.value].map((name) => name.replace(/^-/, "./-"));
-  const { calibration, data: _, ...quantizing } = quantizeOptions.value;
-  const settings = { ...optionsFor(format.value), ...quantizing, ...(calibration && { calibration: "samples/" }) };
+  const { calibration, labels: labelFile, data: _, ...plain } = outputOptions.value;
+  const paths = { ...(calibration && { calibration: "samples/" }), ...(labelFile && { labels: labels.value?.name }) };
+  const settings = { ...optionsFor(format.value), ...plain, ...paths };
   const words = ["tensorferry", "convert", source ?? "", "-o", output ?? "", ...flagsFor(settings)];
-  const fields = Object.entries({ to: format.value, ...settings }).map(
-    ([key, value]) => `  ${key}: ${JSON.stringify(value)},`,
-  );
+  const fields = Object.entries({
+    to: format.value,
+    ...(output?.endsWith(".cc") && { outputName: output }),
+    ...settings,
+  }).map(([key, value]) => `  ${key}: ${JSON.stringify(value)},`);
   const call = [
     'import { convert } from "tensorferry";',
     `const result = await convert(${JSON.stringify(source)}, {`,

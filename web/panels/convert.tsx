@@ -6,6 +6,7 @@ import {
   conversion,
   outputName,
   progress,
+  resultFiles,
   startConversion,
 } from "../state/conversion.ts";
 import { verdict } from "../state/model.ts";
@@ -25,7 +26,7 @@ function Running() {
 }
 
 function Outcome({ converted }: { converted: Converted }) {
-  const { name, report, seconds, files } = converted;
+  const { name, report, seconds } = converted;
   const changes: [string, string][] = [
     ["Size", `${formatBytes(report.sourceBytes)} → ${formatBytes(report.bytes)}`],
     ["Ops", `${totalOf(report.sourceOps)} → ${totalOf(report.ops)}`],
@@ -43,16 +44,17 @@ function Outcome({ converted }: { converted: Converted }) {
           {warning}
         </p>
       ))}
+      {report.registration && <pre>{report.registration.join("\n")}</pre>}
       {report.quantization && <QuantizationError {...report.quantization} />}
       <details>
         <summary>Its inputs, outputs and ops</summary>
         <Ends {...report} />
         <OpCounts ops={report.ops} />
       </details>
-      {files ? (
+      {resultFiles.value ? (
         <Verify converted={converted} />
       ) : (
-        <p class="muted">It went straight to disk, so it is not drawn or verified here.</p>
+        <p class="muted">A C array or a file of more than 1 GB is not drawn or verified here.</p>
       )}
     </section>
   );

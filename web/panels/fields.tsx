@@ -12,6 +12,18 @@ export function Field({ label, children }: { label: string; children: ComponentC
   );
 }
 
+export function Switch({ label, isOn, onChange }: { label: string; isOn?: boolean; onChange(isOn: boolean): void }) {
+  return (
+    <Field label={label}>
+      <input
+        type="checkbox"
+        checked={isOn ?? false}
+        onChange={({ currentTarget }) => onChange(currentTarget.checked)}
+      />
+    </Field>
+  );
+}
+
 export type Choices = [value: string, text: string][];
 
 interface ChoiceProps {

@@ -1,8 +1,8 @@
 // The options, as a form that holds only what applies to this model and format.
-import type { Inspection, ModelOptions, Tensor } from "tensorferry";
-import { format, formatOptions, options, original, setOptions, withChanges } from "../state/model.ts";
+import type { Inspection, Tensor } from "tensorferry";
+import { format, formatOptions, options, original, setFormatOptions, setOptions, withChanges } from "../state/model.ts";
 import { Group } from "./common.tsx";
-import { Choice, type Choices, Field, NumberInput, Picked } from "./fields.tsx";
+import { Choice, type Choices, Field, NumberInput, Picked, Switch } from "./fields.tsx";
 
 /** Sets or, given nothing, removes one entry of an option that maps names to values. */
 function setEntry(option: "inputShapes" | "rename", name: string, value: unknown): void {
@@ -86,33 +86,16 @@ function Renames({ model }: { model: Inspection }) {
   );
 }
 
-function FormatFields() {
-  const to = format.value;
-  const chosen = formatOptions.value[to];
-  const set = (changes: ModelOptions) => {
-    formatOptions.value = { ...formatOptions.value, [to]: withChanges(chosen, changes) };
-  };
+function Opset() {
   return (
-    <>
-      <Field label="Target profile">
-        <input
-          type="text"
-          placeholder="default"
-          value={chosen?.target ?? ""}
-          onInput={({ currentTarget }) => set({ target: currentTarget.value })}
-        />
-      </Field>
-      {to === "onnx" && (
-        <Field label="Opset">
-          <NumberInput
-            label="Opset"
-            hint="default"
-            value={chosen?.opset}
-            onChange={(opset) => set({ opset: opset ?? undefined })}
-          />
-        </Field>
-      )}
-    </>
+    <Field label="Opset">
+      <NumberInput
+        label="Opset"
+        hint="default"
+        value={formatOptions.value.onnx?.opset}
+        onChange={(opset) => setFormatOptions({ opset: opset ?? undefined })}
+      />
+    </Field>
   );
 }
 
@@ -156,13 +139,7 @@ export function Options() {
         />
       )}
       {isQuantized && (
-        <Field label="Dequantize to float">
-          <input
-            type="checkbox"
-            checked={dequantize ?? false}
-            onChange={({ currentTarget }) => setOptions({ dequantize: currentTarget.checked })}
-          />
-        </Field>
+        <Switch label="Dequantize to float" isOn={dequantize} onChange={(isOn) => setOptions({ dequantize: isOn })} />
       )}
       <DynamicAxes inputs={model.inputs} />
       <Picked title="Starts at" names={inputs} onChange={(names) => setOptions({ inputs: names })} />
@@ -171,7 +148,7 @@ export function Options() {
       <details>
         <summary>More options</summary>
         <Choice label="Variables" value={state} choices={states} onChange={(to) => setOptions({ state: to })} />
-        <FormatFields />
+        {format.value === "onnx" && <Opset />}
         <Renames model={model} />
         <p class="muted">To cut the model, click a tensor in the source graph.</p>
       </details>

@@ -1,7 +1,7 @@
 // Quantization, and the samples that it and verification use.
 import { formatCount } from "../../wasm/shared/format.ts";
 import { openFiles, samples } from "../state/model.ts";
-import { isCalibrated, quantization, setQuantization } from "../state/quantization.ts";
+import { isCalibrated, quantization, setQuantization } from "../state/output.ts";
 import { FilePicker } from "./common.tsx";
 import { Choice, type Choices, NumbersField, Picked } from "./fields.tsx";
 
@@ -9,6 +9,7 @@ const modes: Choices = [
   ["", "No"],
   ["fp16", "Weights to float16"],
   ["weights", "Weights to int8"],
+  ["int4", "Weights to int4, in blocks"],
   ["int8", "Everything to int8"],
   ["int16", "Activations to int16"],
 ];
@@ -23,21 +24,14 @@ function Samples() {
   const names = [...(samples.value?.keys() ?? [])];
   const purpose = isCalibrated.value ? "Calibration needs samples." : "Samples make verification more telling.";
   return (
-    <>
-      <div class="field">
-        <span class="muted">
-          {names.length > 0
-            ? `${formatCount(names.length, "file")} of samples`
-            : `${purpose} Drop images, .npy or .npz files.`}
-        </span>
-        <FilePicker label="Choose samples" onPick={openFiles} />
-      </div>
-      <div class="group" hidden={!names.some((name) => !/\.np[yz]$/i.test(name))}>
-        <h3>A pixel (0 to 255) becomes (pixel − mean) / std</h3>
-        <NumbersField label="Mean" hint="0, or one a channel" onChange={(mean) => setQuantization({ mean })} />
-        <NumbersField label="Std" hint="255, or one a channel" onChange={(std) => setQuantization({ std })} />
-      </div>
-    </>
+    <div class="field">
+      <span class="muted">
+        {names.length > 0
+          ? `${formatCount(names.length, "file")} of samples`
+          : `${purpose} Drop images, .npy or .npz files.`}
+      </span>
+      <FilePicker label="Choose samples" onPick={openFiles} />
+    </div>
   );
 }
 

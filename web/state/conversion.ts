@@ -1,9 +1,9 @@
 // The conversion that the user asked for, and its result.
 import { computed, effect, signal } from "@preact/signals";
 import { convert, inspect, type Progress, type Report, verify } from "tensorferry";
-import { download, type Saved } from "../files/download.ts";
-import { format, type Model, model, modelExtension, options, optionsFor, samples } from "./model.ts";
-import { pixelScale, quantizeOptions } from "./quantization.ts";
+import { prepareDownload, type Saved } from "../files/download.ts";
+import { format, model, modelExtension, options, optionsFor, samples, verdict } from "./model.ts";
+import { isCArray, isCalibrated, outputOptions, pixelScale } from "./output.ts";
 import { task } from "./task.ts";
 
 export interface Converted extends Saved {
@@ -13,50 +13,86 @@ export interface Converted extends Saved {
 
 export const outputName = computed(() => {
   const stem = (model.value?.name ?? "").replace(modelExtension, "");
-  const name = `${stem}.${format.value}`;
-  return name === model.value?.name ? `${stem}.converted.${format.value}` : name;
+  const extension = isCArray.value && optionsFor(format.value).target === "micro" ? "cc" : format.value;
+  const name = `${stem}.${extension}`;
+  return name === model.value?.name ? `${stem}.converted.${extension}` : name;
 });
 
-const settings = computed(() => ({
-  ...optionsFor(format.value),
-  ...quantizeOptions.value,
-  to: format.value,
-  outputName: outputName.value,
-}));
+/** A conversion that can be asked for. It is another object whenever the model or an option changes. */
+const job = computed(() => {
+  const settings = {
+    ...optionsFor(format.value),
+    ...outputOptions.value,
+    to: format.value,
+    outputName: outputName.value,
+  };
+  return model.value && { model: model.value, settings };
+});
+type Job = NonNullable<typeof job.value>;
 
 /** Set by the button. Any change to the model or its options withdraws it, and with it the result. */
-const request = signal<{ model: Model; settings: typeof settings.value } | undefined>(undefined);
+const request = signal<Job | undefined>(undefined);
 export const progress = signal<Progress | undefined>(undefined);
 
 effect(() => {
-  if (request.value?.model !== model.value || request.value?.settings !== settings.value) cancelConversion();
+  if (request.value !== job.value) cancelConversion();
 });
 
 export function startConversion(): void {
   cancelConversion();
-  if (model.value) request.value = { model: model.value, settings: settings.value };
+  request.value = job.value;
 }
 
 export function cancelConversion(): void {
   request.value = undefined;
 }
 
-async function run({ model, settings }: NonNullable<typeof request.value>, signal: AbortSignal): Promise<Converted> {
-  const start = performance.now();
+async function prepare({ model, settings }: Job, signal: AbortSignal) {
   const onProgress = (now: Progress) => {
     progress.value = now;
   };
   const result = await convert(model.files, { ...settings, entry: model.entry, signal, onProgress });
-  const saved = await download(result.files).finally(() => result.close());
-  return { ...saved, report: result.report, seconds: (performance.now() - start) / 1000 };
+  const download = await prepareDownload(result.files);
+  // A download that streams reads on until the signal ends it.
+  if (download.files) result.close();
+  return { ...download, report: result.report };
+}
+
+/** Below this size, converting costs little enough to do it before the click. */
+const mostBytesAhead = 300e6;
+let ahead: { job: Job; work: ReturnType<typeof prepare> } | undefined;
+
+effect(() => {
+  const { busy, value } = verdict.value ?? {};
+  const isCheap = !busy && value?.convertible && value.bytes < mostBytesAhead && !isCalibrated.value;
+  ahead = undefined;
+  if (!job.value || !isCheap) return undefined;
+  const controller = new AbortController();
+  ahead = { job: job.value, work: prepare(job.value, controller.signal) };
+  ahead.work.catch(() => {}); // a failure is shown after the click
+  return () => controller.abort();
+});
+
+async function run(asked: Job, signal: AbortSignal): Promise<Converted> {
+  const started = performance.now();
+  const { start, ...converted } = await (ahead?.job === asked ? ahead.work : prepare(asked, signal));
+  signal.throwIfAborted();
+  await start();
+  return { ...converted, seconds: (performance.now() - started) / 1000 };
 }
 
 export const conversion = task((signal) => request.value && run(request.value, signal));
 
+/** The files of the result, unless they are C source or were too large to keep. */
+export const resultFiles = computed(() => {
+  const converted = conversion.value.value;
+  return converted?.name.endsWith(".cc") ? undefined : converted?.files;
+});
+
 /** The written file, read back, so that the graph on show is the one that was saved. */
 export const result = task((signal) => {
-  const { files, report } = conversion.value.value ?? {};
-  return files && inspect(files, { entry: report?.files[0]?.name, signal });
+  const entry = conversion.value.value?.report.files[0]?.name;
+  return resultFiles.value && inspect(resultFiles.value, { entry, signal });
 });
 
 /** The result that the user asked to have verified. */

@@ -61,15 +61,31 @@ const edited = inspection(() => (isEdited.value ? options.value : undefined));
 /** The model with its cuts and shapes. Options that the converter refuses leave the original on show. */
 export const source = computed(() => edited.value.value ?? original.value.value);
 
+const isReadable = computed(() => !original.value.busy && original.value.value !== undefined);
+
 /** Whether it converts to each format. Asked once the model is known to be readable. */
 export const verdicts = new Map(
-  targetFormats.map((to) => {
-    const isReadable = computed(() => !original.value.busy && original.value.value !== undefined);
-    return [to, inspection(() => (isReadable.value ? { ...optionsFor(to), to } : undefined))];
-  }),
+  targetFormats.map((to) => [to, inspection(() => (isReadable.value ? { ...optionsFor(to), to } : undefined))]),
 );
 
 export const verdict = computed(() => verdicts.get(format.value)?.value);
+
+/** The devices that the chosen format can be fitted to, by the names of their profiles. */
+export const profiles = computed(() => formats.value.value?.find(({ name }) => name === format.value)?.profiles ?? {});
+
+/** Whether it converts for each of those. */
+export const profileVerdicts = task((signal) => {
+  if (!isReadable.value || !model.value) return undefined;
+  const { files, entry } = model.value;
+  const verdictFor = async (target: string) =>
+    [target, await inspect(files, { ...options.value, target, entry, signal })] as const;
+  return Promise.all(Object.keys(profiles.value).map(verdictFor)).then((found) => new Map(found));
+});
+
+export function setFormatOptions(changes: Pick<ModelOptions, "opset" | "target">): void {
+  const to = format.value;
+  formatOptions.value = { ...formatOptions.value, [to]: withChanges(formatOptions.value[to], changes) };
+}
 
 export const missingFile = computed(() => {
   const { error } = original.value;
