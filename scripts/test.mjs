@@ -1,8 +1,9 @@
 // Gets the toolchain and runs every check, or only the stages named: `npm test -- lint native`.
 import os from "node:os";
 import { buildPreset } from "./lib/cmake.mjs";
+import { fuzz } from "./lib/fuzz.mjs";
 import { buildPackage } from "./lib/package.mjs";
-import { Failure, filesUnder, main, run } from "./lib/process.mjs";
+import { Failure, filesUnder, main, run, which } from "./lib/process.mjs";
 import { realRuntimes } from "./lib/runtimes.mjs";
 import { tidy } from "./lib/tidy.mjs";
 import { nodePackages, toolchain } from "./lib/toolchain.mjs";
@@ -16,17 +17,14 @@ function nodeTests(folder) {
   run([process.execPath, "--test", "--test-reporter=spec", ...filesUnder([folder], /\.test\.mjs$/)]);
 }
 
-/**
- * @param {"native" | "sanitize"} preset
- * @param {Tools} tools
- */
-async function googleTests(preset, tools) {
-  await buildPreset(preset, tools);
+/** @param {Tools} tools */
+async function googleTests(tools) {
+  await buildPreset("native", tools);
   const flags = ["--output-on-failure", "--no-tests=error", "--parallel", cores];
-  run(["ctest", "--test-dir", `build/${preset}`, ...flags], { env: tools.env });
+  run(["ctest", "--test-dir", "build/native", ...flags], { env: tools.env });
 }
 
-/** @type {Record<string, { needs?: string, byDefault?: boolean, run(tools: Tools): unknown }>} */
+/** @type {Record<string, { needs?: string[], run(tools: Tools): unknown }>} */
 const stages = {
   lint: {
     run({ env }) {
@@ -38,31 +36,41 @@ const stages = {
       run(["node_modules/.bin/tsc"]);
     },
   },
-  native: { run: (tools) => googleTests("native", tools) },
-  sanitize: { byDefault: false, run: (tools) => googleTests("sanitize", tools) },
-  tidy: { needs: "native", run: ({ env }) => tidy(env) },
+  native: { run: googleTests },
+  tidy: { needs: ["native"], run: ({ env }) => tidy(env) },
   wasm: { run: buildPackage },
-  cli: { needs: "wasm", run: () => nodeTests("tests/cli") },
+  cli: { needs: ["wasm"], run: () => nodeTests("tests/cli") },
   runtime: {
-    needs: "wasm",
-    run() {
+    needs: ["wasm"],
+    run(tools) {
       const { python, missing } = realRuntimes();
-      const env = { ...process.env, TENSORFERRY_MISSING_RUNTIMES: missing.join(",") };
+      const env = {
+        ...process.env,
+        CXX: which(["clang++"], tools.env.PATH),
+        TENSORFERRY_MISSING_RUNTIMES: missing.join(","),
+      };
       run([python, "-m", "pytest", "--numprocesses", cores], { env });
     },
   },
-  browser: { needs: "wasm", run: () => nodeTests("tests/browser") },
-  package: { needs: "wasm", run: () => nodeTests("tests/package") },
+  fuzz: {
+    needs: ["native", "runtime"],
+    run: ({ env }) => fuzz({ preset: "native", argumentsFor: () => ["-seed=1", "-runs=1000"] }, env),
+  },
+  browser: { needs: ["wasm"], run: () => nodeTests("tests/browser") },
+  package: { needs: ["wasm"], run: () => nodeTests("tests/package") },
 };
+
+/**
+ * @param {string} name
+ * @returns {string[]}
+ */
+const withNeeds = (name) => [name, ...(stages[name]?.needs ?? []).flatMap(withNeeds)];
 
 /** @param {string[]} asked */
 function chosenStages(asked) {
   const unknown = asked.find((name) => !Object.hasOwn(stages, name));
   if (unknown) throw new Failure(`There is no stage "${unknown}". The stages are ${Object.keys(stages).join(", ")}.`);
-  const wanted = asked.flatMap((name) => [name, stages[name]?.needs]);
-  return Object.entries(stages).filter(([name, { byDefault = true }]) =>
-    asked.length > 0 ? wanted.includes(name) : byDefault,
-  );
+  return Object.entries(stages).filter(([name]) => asked.length === 0 || asked.flatMap(withNeeds).includes(name));
 }
 
 await main(async () => {
@@ -71,7 +79,7 @@ await main(async () => {
   /** @type {string[]} */
   const failed = [];
   for (const [name, stage] of chosen) {
-    if (failed.includes(stage.needs ?? "")) continue;
+    if (withNeeds(name).some((needed) => failed.includes(needed))) continue;
     console.error(`\n== ${name}`);
     const start = performance.now();
     try {

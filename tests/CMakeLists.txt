@@ -25,3 +25,8 @@ foreach(source IN LISTS sources)
   endif()
   target_sources(${program} PRIVATE ${source})
 endforeach()
+
+add_executable(convert_fuzzer fuzz/convert_fuzzer.cpp)
+target_link_libraries(convert_fuzzer PRIVATE ferry_core)
+target_link_options(convert_fuzzer PRIVATE -fsanitize=fuzzer)
+set_target_properties(convert_fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -4,15 +4,14 @@ import { run } from "./process.mjs";
 import { protobufSource, stbSource } from "./sources.mjs";
 
 /**
- * @param {"native" | "sanitize" | "wasm"} preset
+ * @param {"native" | "fuzz" | "wasm"} preset
  * @param {Awaited<ReturnType<typeof import("./toolchain.mjs").toolchain>>} tools
  */
-export async function buildPreset(preset, { env, emcmake }) {
+export async function buildPreset(preset, { env, emcmake }, target = "all") {
   const configure = ["cmake", "--preset", preset, "--log-level=ERROR", "-Wno-deprecated"];
   const command =
     preset === "wasm" ? [emcmake, ...configure, `-DFERRY_PROTOBUF_SOURCE=${await protobufSource()}`] : configure;
   run(command, { env: { ...env, CMAKE_INCLUDE_PATH: await stbSource() }, stdio: ["ignore", "ignore", "inherit"] });
-  run(["cmake", "--build", `build/${preset}`, "--parallel", String(os.availableParallelism()), "--", "-k", "0"], {
-    env,
-  });
+  const cores = String(os.availableParallelism());
+  run(["cmake", "--build", `build/${preset}`, "--target", target, "--parallel", cores, "--", "-k", "0"], { env });
 }

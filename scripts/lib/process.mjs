@@ -35,6 +35,19 @@ export async function capture([program = "", ...args], options = {}) {
 }
 
 /**
+ * @template Item
+ * @param {Item[]} items
+ * @param {(item: Item) => Promise<unknown>} work
+ */
+export async function eachOnAllCores(items, work) {
+  const queue = items.values();
+  const drain = async () => {
+    for (const item of queue) await work(item);
+  };
+  await Promise.all(Array.from({ length: os.availableParallelism() }, drain));
+}
+
+/**
  * The first of these programs that is on the search path.
  * @param {string[]} names
  */

@@ -1,10 +1,9 @@
 // Runs clang-tidy over the sources of the native build. A pass is remembered under a hash of all that the file includes.
 import { createHash } from "node:crypto";
 import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
 import { condaPrefix } from "./conda.mjs";
-import { cache, capture, Failure, root, which } from "./process.mjs";
+import { cache, capture, eachOnAllCores, Failure, root, which } from "./process.mjs";
 
 const build = path.join(root, "build/native");
 const passes = path.join(cache, "tidy-passes");
@@ -34,8 +33,8 @@ async function translationUnits(env) {
 export async function tidy(env) {
   const program = clangTidy();
   const version = await capture([program, "--version"]);
-  const queue = await translationUnits(env);
-  if (queue.length === 0) throw new Failure("clang-tidy found no sources in the native build");
+  const units = await translationUnits(env);
+  if (units.length === 0) throw new Failure("clang-tidy found no sources in the native build");
   fs.mkdirSync(passes, { recursive: true });
   const findings = new Set();
 
@@ -49,9 +48,6 @@ export async function tidy(env) {
       (failure) => findings.add(failure.stdout || failure.message),
     );
   };
-  const work = async () => {
-    for (let files = queue.pop(); files; files = queue.pop()) await check(files);
-  };
-  await Promise.all(Array.from({ length: os.availableParallelism() }, work));
+  await eachOnAllCores(units, check);
   if (findings.size > 0) throw new Failure([...findings].join("\n"));
 }

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 
@@ -113,4 +114,4 @@ def test_a_c_array_holds_the_file(ferry, tmp_path, name):
     assert bytes.fromhex("".join(re.findall(r"0x(..),", source))) == binary
     assert f"_size = {len(binary)};" in source
     language = "c++" if name.endswith(".cc") else "c"
-    subprocess.run(["clang++", "-x", language, "-fsyntax-only", "-w", tmp_path / name], check=True)
+    subprocess.run([os.environ.get("CXX", "c++"), "-x", language, "-fsyntax-only", "-w", tmp_path / name], check=True)
