@@ -142,6 +142,9 @@ class Ms:
         return [tensor.get_data_to_numpy().copy() for tensor in results]
 
 
+RUNTIMES = {"onnx": Onnx, "tflite": Tflite, "micro": Micro, "circle": Circle, "ms": Ms}
+
+
 def bind(model, feed):
     """Orders a feed as the model's inputs, and checks each array against the shape that the model declares."""
     names = [name for name, _, _ in model.inputs]
@@ -183,4 +186,4 @@ def serve(runtime):
 
 
 if __name__ == "__main__":
-    serve({"onnx": Onnx, "tflite": Tflite, "micro": Micro, "circle": Circle, "ms": Ms}[sys.argv[1]])
+    serve(RUNTIMES[sys.argv[1]])
