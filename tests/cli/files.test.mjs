@@ -5,6 +5,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { writeFiles } from "../../scripts/models/convolutions.mjs";
 import { externalLayers } from "../../scripts/models/onnx.mjs";
 import { noise } from "../../scripts/models/wire.mjs";
 import { assertSameBytes, cli, cliPath, converted, example, largeModel, newFolder, place } from "../support/hosts.mjs";
@@ -109,4 +110,13 @@ test("a model and its companion may both be links into one folder, as in a downl
 
 test("a missing companion is named", () => {
   assertFails(cli("convert", place({ "m.onnx": modelWith("w.bin") })[0], "-o", olderFile()), 1, /w\.bin/);
+});
+
+test("paths may hold spaces, any letters, and the separators of a model saved on Windows", () => {
+  const folder = path.join(newFolder(), "mes modèles 模型");
+  const [model] = writeFiles(folder, { "réseau 1.onnx": modelWith("poids à\\重み.bin") });
+  writeFiles(path.join(folder, "poids à"), { "重み.bin": weights });
+  const output = path.join(folder, "résultat 😀.ms");
+  assert.equal(cli("convert", model, "-o", output).status, 0);
+  assertSameBytes(output, converted(place({ "m.onnx": modelWith("w.bin"), "w.bin": weights })[0], "ms"));
 });

@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { writeFiles } from "../../scripts/models/convolutions.mjs";
 import { assertSameBytes, converted, example, root } from "../support/hosts.mjs";
 import { installPackage } from "../support/install.mjs";
 
@@ -28,6 +29,33 @@ test("the README's program runs", () => {
   fs.writeFileSync(path.join(app, "readme.mjs"), program.replace("examples/classifier.onnx", packedExample));
   run(process.execPath, "readme.mjs");
   assertSameBytes(path.join(app, "classifier.tflite"), converted(example, "tflite", "--dim", "batch=1"));
+});
+
+test("the manual's Vite plugin converts during a build", () => {
+  const [config] = /\/\/ vite.config.js.*?(?=```)/s.exec(fs.readFileSync(path.join(root, "docs/api.md"), "utf8"));
+  writeFiles(app, {
+    "vite.config.js": config,
+    "index.html": '<script type="module">import url from "./model.onnx"; console.log(url)</script>',
+    "model.onnx": fs.readFileSync(example),
+  });
+  run(path.join(root, "node_modules/.bin/vite"), "build");
+  const built = fs.readdirSync(path.join(app, "dist/assets")).find((name) => name.endsWith(".tflite"));
+  assertSameBytes(path.join(app, "dist/assets", built), converted(example, "tflite", "--dim", "batch=1"));
+});
+
+test("publint and attw accept it", () => {
+  const tarball = fs.readdirSync(app).find((name) => name.endsWith(".tgz"));
+  run(path.join(root, "node_modules/.bin/publint"), "run", tarball, "--strict");
+  run(path.join(root, "node_modules/.bin/attw"), tarball, "--profile", "esm-only", "--no-definitely-typed");
+});
+
+test("it is under 4 MB without the page, and runs no script when installed", () => {
+  const installed = path.join(app, "node_modules/tensorferry");
+  const files = fs.readdirSync(installed, { recursive: true }).filter((name) => !name.startsWith("dist/web"));
+  const size = files.reduce((sum, name) => sum + fs.statSync(path.join(installed, name)).size, 0);
+  assert.ok(size < 4e6, `it is ${size} bytes`);
+  const { packages } = JSON.parse(fs.readFileSync(path.join(app, "package-lock.json")));
+  assert.equal(packages["node_modules/tensorferry"].hasInstallScript, undefined);
 });
 
 for (const [host, module, use] of [
