@@ -20,6 +20,14 @@ Dim indexOf(const Dim& bound, const Dim& size) {
   return bound + less(bound, 0) * size;
 }
 
+// Some exporters mark the end with a billion. A tensor that long, times its fixed sizes, would fit on no machine.
+bool isOutOfReach(const Dim& bound, const Shape& operand, int64_t axis) {
+  constexpr double mostElements = 1e13;
+  auto elements = static_cast<double>(bound.lowerBound());
+  for (const Dim& size : operand) elements *= static_cast<double>(size.valueOr(1));
+  return !operand[axis].isStatic() && elements > mostElements;
+}
+
 // The first index and the number of elements. These are spelled so that the usual slices of a dynamic axis have a
 // static start and a short formula for their size.
 std::pair<Dim, Dim> rangeOf(const Dim& start, const Dim& stop, int64_t step, const Dim& size) {
@@ -119,7 +127,8 @@ Slice sliceOf(const Shape& operand, const std::vector<SliceBounds>& bounds) {
     const int64_t axis = axes.emplace_back(resolveAxis(bound.axis, std::ssize(operand)));
     const Dim& size = operand[axis];
     const int64_t step = std::clamp(bound.step, -largestSize, largestSize);
-    const auto [first, count] = rangeOf(indexOf(bound.start, size), indexOf(bound.stop, size), step, size);
+    const Dim stop = isOutOfReach(bound.stop, operand, axis) ? size : indexOf(bound.stop, size);
+    const auto [first, count] = rangeOf(indexOf(bound.start, size), stop, step, size);
     slice.begin[axis] = count == 0 ? 0 : first;
     slice.shape[axis] = count;
     slice.steps[axis] = count.upperBound() > 1 ? step : 1;

@@ -32,6 +32,28 @@ TEST(Raise, TheNormOfKeras) {
   EXPECT_THAT(withVarianceOver(1, "u = Mul(m, f)  t = Sub(b, u)"), Not(Contains("StandardNorm")));
 }
 
+TEST(Raise, TheNormOfFlax) {
+  const auto withAxesBackAs = [](const std::string& shape) {
+    return afterRaising(
+        text("k = float32[] {0.25}  s = ReduceSum(x) axes=[1] keepsAxes=false  m = Mul(s, k)  q = Square(x)",
+             "  t = ReduceSum(q) axes=[1] keepsAxes=false  p = Mul(t, k)  w = Square(m)  d = Sub(p, w)",
+             "  v = Clip(d) min=0  u = Reshape(v) shape=", shape, "  e = float32[] {0.001}  a = Add(u, e)",
+             "  r = Rsqrt(a)  g = float32[4,1] random  f = Mul(r, g)  c = Reshape(m) shape=[n,1,4]  z = Sub(x, c)",
+             "  y = Mul(z, f)"),
+        "[n,4,4]");
+  };
+  EXPECT_THAT(withAxesBackAs("[n,1,4]"), ElementsAre("StandardNorm"));
+  EXPECT_THAT(withAxesBackAs("[n,4,1]"), Not(Contains("StandardNorm")));
+}
+
+TEST(Raise, AMeanOnlyFromItsOwnCount) {
+  const auto dividedBy = [](int count) {
+    return afterRaising(text("k = float32[] {", count, "}  s = ReduceSum(x) axes=[1,2]  y = Div(s, k)"));
+  };
+  EXPECT_THAT(dividedBy(24), ElementsAre("ReduceMean"));
+  EXPECT_THAT(dividedBy(23), ElementsAre("ReduceSum", "Div"));
+}
+
 TEST(Raise, L2Norm) {
   const auto boundedBy = [](const std::string& bounds) {
     return afterRaising(

@@ -71,6 +71,16 @@ TEST(Simplify, AScaleFoldsPastAShiftThatPaddingHoldsBack) {
               ElementsAre("Add", "Conv"));
 }
 
+TEST(Simplify, ABiasAndAnActivationFoldAcrossASqueeze) {
+  const auto withBias = [](const std::string& shape) {
+    return afterSimplifying(text("(x: float32[n,2,4,2]) { w = float32[3,2,2,2] random  c = Conv(x, w)", window,
+                                 "s = Reshape(c) shape=[n,3,3]  b = float32", shape,
+                                 " random  a = Add(s, b)  y = Clip(a) min=0  return y }"));
+  };
+  EXPECT_THAT(withBias("[3,1]"), ElementsAre("Conv", "Reshape"));
+  EXPECT_THAT(withBias("[3]"), ElementsAre("Conv", "Reshape", "Add", "Clip"));
+}
+
 TEST(Simplify, TapsThatOnlySeePaddingGo) {
   const auto check = [](Graph& graph) {
     simplify(graph);

@@ -120,3 +120,13 @@ def test_int64_from_a_scaled_float_does_not_wrap(ferry):
     )
     ferry.check(model, "onnx", "--target", "ort-web", inputs={"seconds": np.float32([8, -16])})
     assert "int64" in ferry.refuse(model, "tflite")
+
+
+@pytest.mark.parametrize(("width", "stays"), [(2, True), (20_000, False)])
+def test_a_slice_up_to_a_billion_is_whole_where_no_tensor_can_be_longer(ferry, width, stays):
+    model = onnx_model(
+        f"(float[n,{width}] x) => (float[m,{width}] y) {{ s = Slice(x, start, end)  y = Neg(s) }}",
+        start=[0],
+        end=[10**9],
+    )
+    assert ("Slice" in ferry.check(model, "onnx").report["ops"]) == stays

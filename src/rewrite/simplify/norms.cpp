@@ -2,6 +2,7 @@
 #include "ops/normalization.h"
 #include "ops/support/expr.h"
 #include "rewrite/rule.h"
+#include "rewrite/support/exactness.h"
 
 namespace ferry {
 namespace {
@@ -56,6 +57,47 @@ Rule raiseFromMoments() {
           }};
 }
 
+// Flax: the variance is max(mean(x^2) - mean(x)^2, 0), and the reduced axes are put back afterwards.
+Rule raiseFromPowers() {
+  const Capture x, mean, power, centre, inverse, epsilon, scale;
+  const auto anyMeanOf = [](const Pattern& operand) {
+    return opPattern(&kindOf<Reduce>, {operand}, [](const Op& op) { return op.as<Reduce>()->kind == Reduce::Mean; });
+  };
+  const auto reshaped = [](const Pattern& inner) { return either(op<Reshape>(inner), inner); };
+  const Pattern spread = as(power, anyMeanOf(unary(Unary::Square, x))) - unary(Unary::Square, mean);
+  const Pattern variance =
+      either(opPattern(&kindOf<Clip>, {spread}, [](const Op& op) { return op == Clip{Clamp::relu()}; }), spread);
+  const Pattern normal = (x - as(centre, reshaped(as(mean, anyMeanOf(x))))) *
+                         as(inverse, unary(Unary::Rsqrt, reshaped(variance) + constant(epsilon)));
+  return {"raise-from-powers", either(normal * constant(scale), normal), [=](const Match& m, Builder& b) -> Rewritten {
+            const std::optional<double> number = m[epsilon]->constant()->uniformValue();
+            Shape kept = m[x]->shape();
+            for (const int64_t axis : axesOf(m[mean])) kept[axis] = 1;
+            if (!number || m.node(mean).op() != m.node(power).op() || m[centre]->shape() != kept ||
+                m[inverse]->shape() != kept)
+              return {};
+            const Expr y = Expr(b, m[x]).apply(Normalize{Normalize::Standard, axesOf(m[mean]), *number});
+            return m[scale] ? y * Expr(b, m[scale]) : y;
+          }};
+}
+
+// JAX spells a mean as a sum and a factor.
+Rule raiseMean() {
+  const Capture x, sum, factor, divisor;
+  const Pattern total =
+      as(sum, opPattern(&kindOf<Reduce>, {x}, [](const Op& op) { return op.as<Reduce>()->kind == Reduce::Sum; }));
+  return {"raise-mean", either(total * constant(factor), total / constant(divisor)),
+          [=](const Match& m, Builder& b) -> Rewritten {
+            const Dim count = elementCount(permuted(m[x]->shape(), axesOf(m[sum])));
+            const std::optional<double> number = (m[factor] ? m[factor] : m[divisor])->constant()->uniformValue();
+            if (!number || !count.isStatic() || m[x]->dtype() != DType::Float32 || feedsThreshold(m.root().output()))
+              return {};
+            const auto exact = static_cast<float>(count.value());
+            if (*number != (m[factor] ? 1 / exact : exact)) return {};
+            return Expr(b, m[x]).reduce(Reduce::Mean, axesOf(m[sum]), m.node(sum).as<Reduce>()->keepsAxes);
+          }};
+}
+
 // x * rsqrt(max(sum(x^2), epsilon))
 Rule raiseL2() {
   const Capture x, sum, bounded;
@@ -92,8 +134,8 @@ Rule absorb(Binary::Kind kind, size_t operandCount) {
 }  // namespace
 
 std::vector<Simplification> normsSimplifications() {
-  return {raiseRms(),     raiseStandard(),        raiseFromMoments(),    raiseL2(),
-          raiseSoftmax(), absorb(Binary::Mul, 1), absorb(Binary::Add, 2)};
+  return {raiseRms(), raiseStandard(), raiseFromMoments(),     raiseFromPowers(),     raiseMean(),
+          raiseL2(),  raiseSoftmax(),  absorb(Binary::Mul, 1), absorb(Binary::Add, 2)};
 }
 
 }  // namespace ferry

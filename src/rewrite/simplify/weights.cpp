@@ -82,6 +82,27 @@ Rule hoistScale() {
           }};
 }
 
+// A 1-D convolution is often a 2-D one and a Squeeze, which then stands between it and its bias or activation.
+Rule hoistOverReshape() {
+  const Capture layer, shaped, operand;
+  const Pattern result = as(shaped, op<Reshape>(as(layer, linearLayer())));
+  return {"hoist-over-reshape",
+          either(op<Clip>(result), either(result + constant(operand), result * constant(operand))),
+          [=](const Match& m, Builder& b) -> Rewritten {
+            const auto from = [](const Value* value, int64_t axis) {
+              return elementCount(part(value->shape(), axis, value->rank()));
+            };
+            const int64_t channels = channelAxisOf(m.node(layer));
+            Values others;
+            for (int64_t axis = 0; m[operand] && others.empty() && axis < m[shaped]->rank(); ++axis)
+              if (m[shaped]->dim(axis) == m[layer]->dim(channels) && from(m[shaped], axis) == from(m[layer], channels))
+                if (Value* vector = perChannel(b, m[operand], m[shaped], axis))
+                  others.push_back(Expr(b, vector).alongAxis(channels, m[layer]->rank()));
+            if (m[operand] && others.empty()) return {};
+            return Expr(b, m[layer]).apply(m.root().op(), others).apply(m.node(shaped).op());
+          }};
+}
+
 Rule foldBiasAfter() {
   const Capture layer, bias;
   return {"fold-bias-after", as(layer, linearLayer()) + bias, [=](const Match& m, Builder& b) -> Rewritten {
@@ -231,8 +252,9 @@ Rule foldPadding() {
 }  // namespace
 
 std::vector<Simplification> weightsSimplifications() {
-  return {denseInsteadOfMatMul(), foldScaleAfter(), foldBiasAfter(), foldScaleBefore(), foldShiftBefore(),
-          shiftBeforeScale(),     dropIdleTaps(),   hoistScale(),    foldPadding(),     absorbClip(isLayer)};
+  return {denseInsteadOfMatMul(), foldScaleAfter(),   foldBiasAfter(),    foldScaleBefore(),
+          foldShiftBefore(),      shiftBeforeScale(), dropIdleTaps(),     hoistScale(),
+          hoistOverReshape(),     foldPadding(),      absorbClip(isLayer)};
 }
 
 }  // namespace ferry
