@@ -98,3 +98,23 @@ def test_mask_that_selects_nothing(ferry):
         two=2.0,
     )
     ferry.check(model, "ms", inputs=[{"x": noise(3, 4) * factor} for factor in (1, 9, 1)])
+
+
+@pytest.mark.parametrize("start", ["x = Neg(image)", "x = ReduceMax<axes=[0,2,3]>(image)"])
+def test_prelu_in_a_model_with_dynamic_axes(ferry, start):
+    model = onnx_model(
+        f"(float[n,3,h,w] image) => (float[a,4,b,c] y) {{ {start}  c = Conv(x, k)  y = PRelu(c, slopes) }}",
+        k=noise(4, 3, 1, 1),
+        slopes=noise(4, 1, 1),
+    )
+    ferry.check(model, "ms")
+
+
+def test_prelu_in_a_loop(ferry):
+    model = onnx_model(
+        """(float[1,2,2,3] x, int64 n) => (float[1,2,2,3] y) {
+            y = Loop(n, , x) <body = step(int64 i, bool on, float[1,2,2,3] v) => (bool still, float[1,2,2,3] next) {
+                still = Identity(on)  next = PRelu(v, slopes) }> }""",
+        slopes=noise(3),
+    )
+    ferry.check(model, "ms", inputs={"x": noise(1, 2, 2, 3), "n": np.array(2)})

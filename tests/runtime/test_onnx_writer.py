@@ -169,20 +169,16 @@ def quantized_convolution():
     )
 
 
-def test_quantized_ops_fuse_and_do_not_saturate(ferry):
+@pytest.mark.parametrize("dequantizes", [False, True])
+def test_quantized_ops_fuse_and_do_not_saturate(ferry, dequantizes):
     model = quantized_convolution()
     weights = numpy_helper.to_array(model.graph.initializer[2]) / 128
     expected = np.broadcast_to(np.round(weights.sum(axis=(1, 2, 3)) * 0.75)[:, None, None], (1, 4, 3, 3))
     inputs = {"x": np.full((1, 16, 5, 5), 0.75, np.float32)}
-    result = ferry.check(model, "onnx", inputs=inputs, expected={"y": expected.astype(np.float32)})
+    source = ferry.convert(model, "onnx", "--target", "signed") if dequantizes else model
+    result = ferry.check(source, "onnx", inputs=inputs, expected={"y": expected.astype(np.float32)})
     checked(result)
     assert "QLinearConv" in ops_after_optimising(ferry, result)
-
-
-def test_a_source_that_dequantizes_int8_weights_keeps_them(ferry):
-    source = ferry.convert(quantized_convolution(), "onnx", "--target", "signed")
-    (weights,) = (tensor for tensor in checked(ferry.check(source, "onnx")).graph.initializer if len(tensor.dims) == 4)
-    assert weights.data_type == TensorProto.INT8
 
 
 def test_signed_profile_keeps_int8_weights(ferry):

@@ -145,6 +145,7 @@ Verdict checkBroadcast(const Node& node) {
                                                                   : refusal(Limit::Broadcast, "on different shapes");
     case Binary::PRelu:
       if (x->rank() != 4 || !isWhole || !y->constant() || holdsOne(y)) return missingOp();
+      if (!x->type().isStatic()) return missingOp();  // it asks for the channels before shapes are known
       return runsAlongLastAxis(y, x) ? Verdict() : refusal(Limit::Axis, "with slopes along another axis than the last");
     default: return {};
   }

@@ -26,12 +26,11 @@ constexpr int64_t firstOpsetWithOutputType = 21;
 
 }  // namespace
 
-Verdict checkSignedBytes(const Node& node, int64_t opset, bool keepsWeights) {
+Verdict checkSignedBytes(const Node& node, int64_t opset) {
   if (!node.is<Dequantize>() || node.input()->dtype() != DType::Int8) return std::nullopt;
   const Constant* weights = node.input()->constant();
-  const bool isAtRisk =
-      weights ? !keepsWeights && weights->element().quantization->bits == 0 && wouldSaturate(node, *weights)
-              : opset >= firstOpsetWithOutputType;
+  const bool isAtRisk = weights ? weights->element().quantization->bits == 0 && wouldSaturate(node, *weights)
+                                : opset >= firstOpsetWithOutputType;
   if (!isAtRisk) return std::nullopt;
   return Refusal{Limit::Quantization, "ONNX Runtime is not reliable with int8 here", DType::UInt8};
 }

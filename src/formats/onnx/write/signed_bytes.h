@@ -6,6 +6,6 @@
 namespace ferry::onnx {
 
 // Refuses a Dequantize whose operand must be uint8 instead.
-Verdict checkSignedBytes(const Node& node, int64_t opset, bool keepsWeights);
+Verdict checkSignedBytes(const Node& node, int64_t opset);
 
 }  // namespace ferry::onnx

@@ -60,23 +60,12 @@ Verdict judgeSpeed(const Node& node, int64_t opset) {
   return Refusal{.limit = Limit::Axis, .reason = "ONNX Runtime is slow along this axis", .isAdvice = true};
 }
 
-// Such a source is in the form that we write, so with its own weights it gets the same kernels, which are the fastest.
-bool dequantizesItsWeights(const File& file) {
-  const auto& nodes = file.model.graph().node();
-  const auto isIntegerOp = [](const NodeProto& node) {
-    return node.op_type().starts_with("QLinear") || node.op_type() == "QGemm";
-  };
-  return std::ranges::contains(nodes, "DequantizeLinear", &NodeProto::op_type) &&
-         std::ranges::none_of(nodes, isIntegerOp);
-}
-
 struct Settings {
   std::string outputName;
   std::shared_ptr<const File> source;
   int64_t opset;
   bool mayRaiseOpset;
   bool keepsSignedBytes;
-  bool keepsSignedWeights = false;
   bool isForWeb;
 };
 
@@ -102,9 +91,7 @@ class OnnxWriter final : public Writer {
   explicit OnnxWriter(Settings settings) : settings_(std::move(settings)), web_(*this, settings_.opset) {}
 
   Verdict judge(const Node& node) const override {
-    if (Verdict refusal = settings_.keepsSignedBytes
-                              ? Verdict()
-                              : checkSignedBytes(node, settings_.opset, settings_.keepsSignedWeights))
+    if (Verdict refusal = settings_.keepsSignedBytes ? Verdict() : checkSignedBytes(node, settings_.opset))
       return refusal;
     const Verdict refusal = spell(node, opsetFor(node)).refusal;
     return refusal ? refusal : judgeSpeed(node, settings_.opset);
@@ -183,7 +170,6 @@ std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotation
                                                .opset = opset,
                                                .mayRaiseOpset = !original && !options.opset,
                                                .keepsSignedBytes = options.profile == signedProfile.name,
-                                               .keepsSignedWeights = original && dequantizesItsWeights(*original),
                                                .isForWeb = options.profile == webProfile.name});
 }
 
