@@ -10,6 +10,7 @@ target_link_options(tensorferry PRIVATE
   -sENVIRONMENT=web
   -sINCOMING_MODULE_JS_API=instantiateWasm
   -sFILESYSTEM=0
+  -sTEXTDECODER=2
   # No eval, for the sake of content security policies.
   -sDYNAMIC_EXECUTION=0
   -sALLOW_MEMORY_GROWTH

@@ -96,7 +96,7 @@ class Output {
     return guarded([&] {
       const Source& file = *conversion_.files.at(index).content;
       const auto offset = static_cast<uint64_t>(position);
-      if (chunk_.size() < most) chunk_ = std::string(most, '\0');
+      if (chunk_.size() < most) chunk_.resize_and_overwrite(most, [](char*, size_t size) { return size; });
       const auto count = static_cast<size_t>(std::min<uint64_t>(most, file.size() - offset));
       const std::span<std::byte> bytes = std::as_writable_bytes(std::span(chunk_)).first(count);
       file.read(offset, bytes);

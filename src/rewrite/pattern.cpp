@@ -29,6 +29,26 @@ bool holdsNumber(const Value& value, double number) {
   return held && std::abs(*held - number) <= (number == std::round(number) ? 0 : tolerance * std::abs(number));
 }
 
+// A look at the top alone, which spares most searches before they allocate.
+bool mayMatch(const Tree& tree, const Value& value) {
+  switch (tree.form) {
+    case Form::Capture: return true;
+    case Form::Both: return mayMatch(tree.parts[1].tree(), value);
+    case Form::Either: return mayMatch(tree.parts[0].tree(), value) || mayMatch(tree.parts[1].tree(), value);
+    case Form::Constant:
+    case Form::Number: return value.constant() != nullptr;
+    case Form::Op: break;
+  }
+  const Node* node = value.producer();
+  return node && (!tree.kind || tree.kind == &node->op().kind()) && (!tree.accepts || tree.accepts(node->op()));
+}
+
+bool mayEachMatchSome(const std::vector<Pattern>& patterns, const Values& values) {
+  return std::ranges::all_of(patterns, [&](const Pattern& pattern) {
+    return std::ranges::any_of(values, [&](const Value* value) { return mayMatch(pattern.tree(), *value); });
+  });
+}
+
 }  // namespace
 
 Pattern::Pattern(double number) : Pattern(patternOf({.form = Form::Number, .number = number})) {}
@@ -97,7 +117,7 @@ bool Match::match(const Tree& tree, Value* value, const Next& next) {
       if (next()) return true;
       captures_.pop_back();
       return false;
-    case Form::Both: return matchAll(tree.parts, Values(2, value), next);
+    case Form::Both: return mayMatch(tree, *value) && matchAll(tree.parts, Values(2, value), next);
     case Form::Either: return match(tree.parts[0].tree(), value, next) || match(tree.parts[1].tree(), value, next);
     case Form::Constant: return value->constant() && next();
     case Form::Number: return holdsNumber(*value, tree.number) && next();
@@ -107,7 +127,9 @@ bool Match::match(const Tree& tree, Value* value, const Next& next) {
 }
 
 bool Match::matchNode(const Tree& tree, Node& node, const Next& next) {
-  if ((tree.kind && tree.kind != &node.op().kind()) || (tree.accepts && !tree.accepts(node.op()))) return false;
+  if (!mayMatch(tree, *node.output())) return false;
+  const bool mayRegroup = tree.commutative && tree.parts.size() > node.inputs().size();
+  if (!mayRegroup && !mayEachMatchSome(tree.parts, node.inputs())) return false;
   nodes_.push_back(&node);
   if (tree.parts.empty() ? next()
       : tree.commutative ? matchRegrouped(tree, node.inputs(), 0, next)
@@ -127,6 +149,7 @@ bool Match::matchAll(std::span<const Pattern> patterns, std::span<Value* const> 
 // order.
 bool Match::matchRegrouped(const Tree& tree, Values terms, size_t firstOpen, const Next& next) {
   if (terms.size() == tree.parts.size()) {
+    if (!mayEachMatchSome(tree.parts, terms)) return false;
     Ints order = sequence(0, std::ssize(terms));
     for (bool more = true; more; more = std::ranges::next_permutation(order).found)
       if (matchAll(tree.parts, permuted(terms, order), next)) return true;

@@ -92,7 +92,7 @@ export function inspectionLines(inspection: Inspection, model: string): string[]
   return [
     `${model} (${format}, ${formatBytes(bytes)}, ${formatCount(totalOf(ops), "op")})`,
     ...endLines(inspection),
-    ...labelled("signatures", wrapped(signatures)),
+    ...labelled("signatures", wrapped(signatures.filter(Boolean))),
     ...labelled("metadata", wrapped(metadata.map(({ key }) => key))),
     ...labelled("ops", wrapped(commonestFirst(ops).map(([op, count]) => `${op} ${count}`))),
     ...labelled("warnings", warnings),
