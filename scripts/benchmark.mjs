@@ -5,7 +5,7 @@ import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
 import { cli, generatedInputs } from "./benchmark/inputs.mjs";
-import { convertOnPage, launch, openModel } from "./lib/browser.mjs";
+import { launch, openModel, saveOnPage } from "./lib/browser.mjs";
 import { capture, Failure, main, root, which } from "./lib/process.mjs";
 
 /** @typedef {{ seconds: number, megabytes?: number }} Cost */
@@ -18,6 +18,7 @@ const { values: flags, positionals: models } = parseArgs({
     to: { type: "string", default: "tflite,ms,onnx,circle" },
     through: { type: "string", default: "cli,api" },
     peer: { type: "string", multiple: true, default: [] },
+    pause: { type: "string", default: "2" },
     runs: { type: "string", default: "5" },
   },
 });
@@ -62,7 +63,9 @@ const ways = {
       const page = await browser.newPage();
       await page.goto(pathToFileURL(path.join(root, "dist/web/tensorferry.html")).href);
       await openModel(page, files);
-      return await timed(() => convertOnPage(page, to));
+      await page.locator(`input[value=${to}]`).check();
+      await page.waitForTimeout(1000 * Number(flags.pause));
+      return await timed(() => saveOnPage(page));
     } finally {
       await browser.close();
     }

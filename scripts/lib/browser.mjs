@@ -54,6 +54,11 @@ export async function openModel(page, files) {
  */
 export async function convertOnPage(page, to) {
   await page.locator(`input[value=${to}]`).check();
+  return saveOnPage(page);
+}
+
+/** @param {import("playwright-core").Page} page */
+export async function saveOnPage(page) {
   const started = page.waitForEvent("download");
   await page.getByRole("button", { name: "Convert and save" }).click();
   const download = await started;
