@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/adaptation.h"
 #include "api/c_array.h"
 #include "api/descriptions.h"
 #include "api/pipeline.h"
@@ -54,10 +55,16 @@ void tryWriting(Model& model, const Writer& writer) {
   }
 }
 
+Options optionsForModel(std::string_view json) {
+  const Options options = parseOptions(json);
+  if (!options.from.empty()) badUsage("the option from is only for ops: a model's format is found from its content");
+  return options;
+}
+
 }  // namespace
 
 Conversion convert(const FileSet& files, const std::string& model, std::string_view options, const FileSet* extras) {
-  Options chosen = parseOptions(options);
+  Options chosen = optionsForModel(options);
   const Format& target = formatNamed(chosen.to, true);
   if (chosen.write.outputName.empty()) chosen.write.outputName = text("model", target.extension);
   if (chosen.labels && !target.holdsLabels) badUsage("--labels: a ", target.title, " file has no place for labels");
@@ -96,11 +103,12 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
 
 std::string verify(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
                    const std::string& converted, std::string_view options, const FileSet* extras) {
-  return describeVerification(verifyFiles(files, source, convertedFiles, converted, parseOptions(options), extras));
+  return describeVerification(verifyFiles(files, source, convertedFiles, converted, optionsForModel(options), extras));
 }
 
 std::string inspect(const FileSet& files, const std::string& model, std::string_view options) {
-  Options chosen = parseOptions(options);
+  Options chosen = optionsForModel(options);
+  if (chosen.quantize.mode != QuantizeMode::None) badUsage("the option quantize is only for convert");
   OpenModel source = openModel(files, model, chosen.import);
   std::vector<std::string> signatures;
   for (const auto& signature : source.listed.signatures) signatures.push_back(signature->name);

@@ -1,6 +1,7 @@
 #include "base/words.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace ferry {
 
@@ -15,7 +16,7 @@ std::vector<std::string> splitAt(char separator, std::string_view text) {
 }
 
 bool hasWord(std::string_view words, std::string_view word) {
-  return (" " + std::string(words) + " ").contains(" " + std::string(word) + " ");
+  return std::ranges::any_of(std::views::split(words, ' '), [&](auto each) { return std::string_view(each) == word; });
 }
 
 }  // namespace ferry

@@ -13,7 +13,8 @@ std::optional<Layout> imageLayoutOf(Value* value);
 void setInputLayout(Graph& graph, size_t index, Layout layout);
 void setOutputLayout(Graph& graph, size_t index, Layout layout);
 
-// The input takes (x - mean) / deviation no longer, but x. Both have one entry for each index along `axis`.
+// The graph computes (x - mean) / deviation itself, so the input takes plain x. Both have one entry for each index
+// along `axis`.
 void normalizeInput(Graph& graph, size_t index, int64_t axis, const std::vector<double>& mean,
                     const std::vector<double>& deviation);
 

@@ -131,6 +131,7 @@ test("verify exits with 0 for a match and 1 for a mismatch", () => {
   assert.equal(cli("verify", example, same).status, 0);
   const { status, stdout } = cli("verify", example, other, "--json");
   assert.deepEqual([status, JSON.parse(stdout).matches], [1, false]);
+  assert.equal(cli("verify", example, other, "--max-error", "100").status, 0);
   assert.equal(report("--verify").verification.matches, true);
 });
 

@@ -60,6 +60,7 @@ test("misuse is an error that says so", async () => {
     undefined,
     { to: "coreml" },
     { to: "ms", inputShape: {} },
+    { to: "ms", from: "caffe" },
     { to: "ms", inputShapes: { image: [NaN, 3, 32, 32] } },
   ];
   for (const options of misuses) await assert.rejects(convert(bytes, options), failure("usage"));

@@ -107,6 +107,7 @@ export const modelFlags = table([
 // biome-ignore format: a table
 export const sampleFlags = table([
   ["data", "PATH", "data", word, "samples to verify with: .npy, .npz, or a folder of those or of images"],
+  ["max-error", "E", "maxError", fraction, "what verifying allows; int8 and int16 leave out layers to stay within it"],
   ["mean", "M", "mean", fractions, "an image's pixels become (pixel - M) / S;"],
   ["std", "S", "std", fractions, "each is one number, or one for each channel"],
   ["normalize", undefined, "normalize", on, "the model applies --mean and --std itself, and takes plain pixels"],
@@ -119,7 +120,6 @@ export const outputFlags = table([
   ["calibration", "PATH", "calibration", word, "samples for int8 and int16"],
   ["io-type", "float32|int8|uint8", "ioType", word, "of a quantized model's inputs and outputs"],
   ["keep-float", "NODE", "keepFloat", words, "leaves a node out of quantization"],
-  ["max-error", "E", "maxError", fraction, "leaves out as many layers as it takes to stay within this error"],
   ["labels", "FILE", "labels", word, "the name of one class on each line, for TFLite's metadata"],
 ]);
 

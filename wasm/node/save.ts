@@ -5,7 +5,7 @@ import { fail } from "../shared/error.ts";
 import { statOf } from "./disk.ts";
 import { trying } from "./system.ts";
 
-export interface FileToSave {
+interface FileToSave {
   path: string;
   chunks: AsyncIterable<Uint8Array>;
 }

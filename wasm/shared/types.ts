@@ -55,8 +55,10 @@ export interface ModelOptions {
 
 /** Samples are .npy or .npz files, or PNG and JPEG images. They are given in the same forms as a model is. */
 export interface SampleOptions<Files = ModelFiles> {
-  /** The samples to verify with. By default they are noise. */
+  /** The samples to verify with. By default they are the first of the calibration's, or else noise. */
   data?: Files;
+  /** The error that verifying allows. `int8` and `int16` leave out as many layers as it takes to stay within it. */
+  maxError?: number;
   /** An image's pixels, from 0 to 255, become (pixel - mean) / std. Each has one number, or one for each channel. */
   mean?: readonly number[];
   std?: readonly number[];
@@ -72,8 +74,6 @@ export interface QuantizeOptions<Files = ModelFiles> {
   ioType?: "float32" | "int8" | "uint8";
   /** Nodes to leave out of quantization. */
   keepFloat?: readonly string[];
-  /** Leaves out as many layers as it takes to stay within this error. */
-  maxError?: number;
 }
 
 export interface VerifyOptions<Files = ModelFiles> extends ModelOptions, SampleOptions<Files>, CallOptions {}

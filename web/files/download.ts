@@ -18,7 +18,7 @@ export interface Saved {
 /** Up to this size a result is kept in blobs, from which its graph is drawn. */
 const mostKept = 1e9;
 
-export function downloadBlob(name: string, blob: Blob): void {
+function downloadBlob(name: string, blob: Blob): void {
   const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download: name });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);

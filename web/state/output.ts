@@ -3,7 +3,7 @@ import { computed, effect, signal } from "@preact/signals";
 import type { ConvertOptions, QuantizeOptions, SampleOptions } from "tensorferry";
 import { format, model, samples, withChanges } from "./model.ts";
 
-export const quantization = signal<Omit<QuantizeOptions, "calibration">>({});
+export const quantization = signal<Omit<QuantizeOptions, "calibration"> & Pick<SampleOptions, "maxError">>({});
 export const pixelScale = signal<Omit<SampleOptions, "data">>({});
 export const labels = signal<File | undefined>(undefined);
 export const isCArray = signal(false);

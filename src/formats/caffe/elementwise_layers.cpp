@@ -3,6 +3,7 @@
 
 #include "formats/caffe/layer.h"
 #include "ops/normalization.h"
+#include "ops/support/formulas.h"
 
 namespace ferry::caffe {
 namespace {
@@ -27,11 +28,7 @@ Values readPRelu(const Layer& layer) {
   return {layer.bottom().binary(Binary::PRelu, perChannel(layer, 0, layer.parameters.flag("channel_shared")))};
 }
 
-Values readElu(const Layer& layer) {
-  const Expr x = layer.bottom();
-  const double alpha = layer.parameters.real("alpha", 1);
-  return {alpha == 1 ? x.unary(Unary::Elu) : x.clip(Clamp::relu()) + x.clip({.max = 0}).unary(Unary::Elu) * alpha};
-}
+Values readElu(const Layer& layer) { return {elu(layer.bottom(), layer.parameters.real("alpha", 1))}; }
 
 Values readSwish(const Layer& layer) {
   return {layer.bottom() * (layer.bottom() * layer.parameters.real("beta", 1)).unary(Unary::Sigmoid)};

@@ -5,8 +5,6 @@
 
 namespace ferry::mindspore {
 
-constexpr int32_t listTypeCode = 17;
-
 int32_t codeOf(DType dtype);
 // Other for strings, lists and complex numbers.
 DType dtypeOf(int64_t code);

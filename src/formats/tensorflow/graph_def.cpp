@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/words.h"
 #include "formats/protobuf/wire.h"
 #include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/readers.h"
@@ -9,7 +10,7 @@
 namespace ferry::tensorflow {
 namespace {
 
-bool isText(const ModelFile& file) { return positionIn("node library versions", firstTextField(file.head())) >= 0; }
+bool isText(const ModelFile& file) { return hasWord("node library versions", firstTextField(file.head())); }
 
 // The first field is a node, which starts with a name and an op.
 bool isBinary(const ModelFile& file) {

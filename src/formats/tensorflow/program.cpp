@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/ops/table.h"
 
@@ -59,7 +60,7 @@ int positionIn(std::string_view words, std::string_view word) {
   return -1;
 }
 
-bool Step::is(std::string_view ops) const { return positionIn(ops, op) >= 0; }
+bool Step::is(std::string_view ops) const { return hasWord(ops, op); }
 
 Port Step::input(size_t index) const {
   if (index >= inputs.size()) invalid("the node ", name, " (", op, ") has too few inputs");

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "formats/protobuf/wire.h"
 #include "formats/tensorflow/checkpoint.h"
 #include "formats/tensorflow/checkpoint_keys.h"
@@ -15,7 +16,7 @@ namespace {
 
 bool isText(const ModelFile& file) {
   if (file.isFolder()) return file.find("saved_model.pb") == nullptr;
-  return positionIn("saved_model_schema_version meta_graphs", firstTextField(file.head())) >= 0;
+  return hasWord("saved_model_schema_version meta_graphs", firstTextField(file.head()));
 }
 
 SourcePtr contentOf(const ModelFile& file) {

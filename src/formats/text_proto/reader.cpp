@@ -1,5 +1,7 @@
 #include "formats/text_proto/reader.h"
 
+#include <google/protobuf/stubs/strutil.h>
+
 #include <cstdlib>
 #include <map>
 
@@ -135,9 +137,10 @@ class Parser {
   // Base64, or the list of numbers that protobuf.js writes.
   std::string bytes() {
     if (!lexer_.accept('[')) {
-      const std::optional<std::string> decoded = fromBase64(lexer_.string());
-      if (!decoded) lexer_.reject({"a string of bytes is not in base64"});
-      return *decoded;
+      std::string decoded;
+      if (!google::protobuf::Base64Unescape(lexer_.string(), &decoded))
+        lexer_.reject({"a string of bytes is not in base64"});
+      return decoded;
     }
     std::string result;
     while (continues(']')) result += static_cast<char>(std::atoi(std::string(lexer_.word("a byte")).c_str()));

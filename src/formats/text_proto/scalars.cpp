@@ -74,20 +74,4 @@ bool appendWireNumber(std::string& wire, int32_t number, TextField::Kind kind, s
   return true;
 }
 
-std::optional<std::string> fromBase64(std::string_view encoded) {
-  constexpr std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  while (encoded.ends_with('=')) encoded.remove_suffix(1);
-  std::string bytes;
-  uint32_t bits = 0;
-  int count = 0;
-  for (const char letter : encoded) {
-    const size_t value = alphabet.find(letter == '-' ? '+' : letter == '_' ? '/' : letter);
-    if (value == std::string_view::npos) return std::nullopt;
-    bits = bits << 6 | static_cast<uint32_t>(value);
-    count += 6;
-    if (count >= 8) bytes += static_cast<char>(bits >> (count -= 8));
-  }
-  return bytes;
-}
-
 }  // namespace ferry

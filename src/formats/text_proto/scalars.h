@@ -13,7 +13,4 @@ void appendWireBytes(std::string& wire, int32_t number, std::string_view bytes);
 // A number or a bool, with its tag. False if `word` is no value of that kind.
 bool appendWireNumber(std::string& wire, int32_t number, TextField::Kind kind, std::string_view word);
 
-// Either alphabet, with or without padding.
-std::optional<std::string> fromBase64(std::string_view encoded);
-
 }  // namespace ferry

@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 
+#include "rewrite/support/layers.h"
+
 namespace ferry::tflite {
 namespace {
 
@@ -54,8 +56,7 @@ std::optional<schema::Activation> fusedActivationOf(Clamp range) {
 }
 
 Element biasElement(const Element& x, const Element& weights, const Element& declared) {
-  std::vector<double> scales = weights.quantization->scales;
-  for (double& scale : scales) scale = static_cast<float>(scale * x.quantization->scales[0]);
+  const std::vector<double> scales = biasElementFor(x, weights).quantization->scales;
   const auto areNear = [](double a, double b) { return std::abs(a - b) <= 1e-5 * std::abs(b); };
   const bool agrees = declared.isQuantized() && allEqual(declared.quantization->zeroPoints, 0) &&
                       std::ranges::equal(declared.quantization->scales, scales, areNear);

@@ -5,17 +5,14 @@
 #include "ops/normalization.h"
 #include "ops/support/expr.h"
 #include "rewrite/lowering.h"
+#include "rewrite/support/layers.h"
 
 namespace ferry {
 namespace {
 
-// A quantized layer adds its bias to the sums of integer products, so it has their scale.
 Element biasElement(const Value* x, const Value* weights) {
   if (!x->isQuantized()) return x->dtype();
-  if (!weights->isQuantized()) return DType::Float32;
-  Quantization sums{weights->element().quantization->scales, {0}};
-  for (double& scale : sums.scales) scale *= x->element().quantization->scales[0];
-  return {x->dtype() == DType::Int16 ? DType::Int64 : DType::Int32, sums};
+  return weights->isQuantized() ? biasElementFor(x->element(), weights->element()) : DType::Float32;
 }
 
 Values addZeroBias(Builder& b, const Node& node, const Refusal& /*refusal*/) {

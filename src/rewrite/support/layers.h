@@ -10,8 +10,9 @@ bool isLayer(const Op& op);
 // Of the layer's first operand, and of its result.
 int64_t channelAxisOf(const Node& layer);
 
-// Integer kernels add the bias to the raw sum of products, so it must be in that sum's scale. Nothing if it does not
-// fit.
+// Integer kernels add the bias to the raw sum of products, so it must be in that sum's scale.
+Element biasElementFor(const Element& x, const Element& weights);
+// Nothing if it does not fit.
 std::optional<Constant> integerBias(const Constant& bias, const Element& x, const Element& weights);
 
 }  // namespace ferry

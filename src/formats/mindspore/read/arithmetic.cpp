@@ -6,6 +6,7 @@
 #include "formats/mindspore/read/reading.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
+#include "ops/support/formulas.h"
 
 namespace ferry::mindspore {
 namespace {
@@ -25,10 +26,6 @@ Values readBinary(const Reading& r) {
 template <Binary::Kind Which>
 Values readFused(const Reading& r) {
   return {r.activated(Binary{Which}, r.inputs(), r.attributes<fb::Fused>().activation())};
-}
-
-Expr elu(const Expr& x, double alpha) {
-  return alpha == 1 ? x.unary(Unary::Elu) : x.clip(Clamp::relu()) + x.clip({.max = 0}).unary(Unary::Elu) * alpha;
 }
 
 Values readActivation(const Reading& r) {

@@ -6,6 +6,7 @@
 #include "ir/core_ops.h"
 #include "ops/shaping.h"
 #include "rewrite/staging.h"
+#include "rewrite/support/layers.h"
 #include "rewrite/support/op_traits.h"
 #include "rewrite/support/rescaling.h"
 
@@ -33,21 +34,12 @@ Verdict checkQuantized(const Node& node, Elements elements) {
   return fits ? Verdict() : refusal(Limit::Quantization, "on these quantized types");
 }
 
-// The scales that the int8 kernels take a bias to have.
-Element biasElementOf(const Node& node) {
-  Quantization parameters{node.input(1)->element().quantization->scales, {0}};
-  for (double& scale : parameters.scales) scale *= node.input()->element().quantization->scales[0];
-  return {DType::Int32, std::move(parameters)};
-}
-
 Constant quantizedBias(const Constant& bias, const Element& wanted) {
   const auto areClose = [](double a, double b) { return std::abs(a - b) <= 1e-5 * b; };
   const bool isRight = bias.dtype() == DType::Int32 && bias.element().isQuantized() &&
                        std::ranges::equal(bias.element().quantization->scales, wanted.quantization->scales, areClose);
   return isRight ? bias : bias.converted(wanted);
 }
-
-}  // namespace
 
 const std::vector<Spelling>& allSpellings() {
   static const std::vector<Spelling> all = [] {
@@ -59,6 +51,8 @@ const std::vector<Spelling>& allSpellings() {
   }();
   return all;
 }
+
+}  // namespace
 
 const Spelling* spellingOf(const Op& op) {
   const auto row = std::ranges::find(allSpellings(), &op.kind(), &Spelling::op);
@@ -142,7 +136,9 @@ TensorIndices weightedInputs(Emitter& e, const Node& node, const Ints& weightOrd
   if (node.inputs().size() < 3) return inputs;
   Value* bias = node.input(2);
   inputs.push_back(node.input()->isQuantized()
-                       ? e.constant(quantizedBias(*weightsOf(bias), biasElementOf(node)), e.nameFor(*bias))
+                       ? e.constant(quantizedBias(*weightsOf(bias),
+                                                  biasElementFor(node.input()->element(), node.input(1)->element())),
+                                    e.nameFor(*bias))
                        : e.tensor(bias));
   return inputs;
 }

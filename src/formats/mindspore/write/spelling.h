@@ -40,7 +40,6 @@ std::vector<Spelling> layerSpellings();
 std::vector<Spelling> movementSpellings();
 std::vector<Spelling> selectionSpellings();
 
-const std::vector<Spelling>& allSpellings();
 // Null if the runtime has no such op.
 const Spelling* spellingOf(const Op& op);
 Verdict judgeNode(const Node& node);

@@ -5,6 +5,7 @@
 
 #include "formats/onnx/read/reading.h"
 #include "ops/conversion.h"
+#include "ops/support/formulas.h"
 
 namespace ferry::onnx {
 namespace {
@@ -66,15 +67,10 @@ Expr clip(const Reading& n) {
   return x.clip({std::min(range.min, range.max), range.max});
 }
 
-Expr eluWith(const Expr& x, double alpha) {
-  if (alpha == 1) return x.unary(Unary::Elu);
-  return x.clip(Clamp::relu()) + x.clip({.max = 0}).unary(Unary::Elu) * alpha;
-}
-
-Expr elu(const Reading& n) { return eluWith(n[0], n.real("alpha", 1)); }
+Expr readElu(const Reading& n) { return elu(n[0], n.real("alpha", 1)); }
 
 Expr selu(const Reading& n) {
-  return eluWith(n[0], n.real("alpha", 1.67326319217681884765625)) * n.real("gamma", 1.05070102214813232421875);
+  return elu(n[0], n.real("alpha", 1.67326319217681884765625)) * n.real("gamma", 1.05070102214813232421875);
 }
 
 Expr celu(const Reading& n) {
@@ -186,7 +182,7 @@ Respellings elementwiseRespellings() {
 
       {"Celu", celu},
       {"Clip", clip},
-      {"Elu", elu},
+      {"Elu", readElu},
       {"Gelu", gelu},
       {"HardSigmoid", hardSigmoid},
       {"IsInf", isInfinite},

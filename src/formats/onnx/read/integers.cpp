@@ -1,9 +1,8 @@
-// Dynamic quantization, products of integers, and weights that are quantized in blocks.
+// Dynamic quantization, and products of integers.
 #include <algorithm>
 #include <cmath>
 
 #include "formats/onnx/read/quantization.h"
-#include "formats/packing.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
 #include "ops/recurrent.h"
@@ -147,50 +146,6 @@ Values dynamicQuantizeLstm(const Reading& n) {
   return {gathered(2, 1), gathered(0, 0), gathered(1, 0)};
 }
 
-// A constant whose bytes each hold several unsigned integers along the last axis.
-Expr unpackedInput(const Reading& n, size_t index, const Shape& shape) {
-  const int64_t bits = n.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) unsupported("its weights have ", bits, " bits");
-  const Expr packed = n[index].reshape(shape);
-  if (!packed->constant()) unsupported("its weights and zero points must be constants");
-  if (packed->dtype() != DType::UInt8 || shape.empty()) invalid("its packed weights are ", packed->type());
-  Ints sizes = packed->constant()->shape();
-  sizes.back() *= 8 / bits;
-  return {n.b, n.b.constant(unpacked(packed->constant()->bytes(), static_cast<int>(bits), DType::UInt8, sizes))};
-}
-
-// Without zero points, the middle of the range is zero.
-Expr unpackedZeroPoints(const Reading& n, const Shape& blocks) {
-  if (!n.has(3)) return filled(n.b, blocks, std::exp2(static_cast<double>(n.integer("bits", 4) - 1)));
-  if (n[3]->dtype() != DType::UInt8) return n[3].reshape(blocks);
-  Shape packed = blocks;
-  packed.back() = -1;
-  return unpackedInput(n, 3, packed).narrow(-1, 0, blocks.back());
-}
-
-Expr matMulNBits(const Reading& n) {
-  n.refuseInputs({4});
-  n.refuseFlags({"weight_prepacked"});
-  n.keep(Keep::Always);
-  const Expr stored = unpackedInput(n, 1, {n.integer("N"), -1});
-  const Expr scales = n[2].reshape({n.integer("N"), -1});
-  const Linear linear{scales, unpackedZeroPoints(n, scales->shape()), 1};
-  const Expr weights = dequantizedBlocks(stored, linear, n.integer("block_size")).narrow(1, 0, n.integer("K"));
-  Values operands{weights.cast(n[0]->dtype())};
-  if (n.has(5)) operands.push_back(n[5]);
-  return n[0].apply(Dense(), operands);
-}
-
-Expr gatherBlockQuantized(const Reading& n) {
-  n.keep(Keep::Always);
-  const bool isPacked = !n[0]->isQuantized();
-  const Expr stored = isPacked ? unpackedInput(n, 0, n[0]->shape()) : n[0];
-  const Linear linear{n[2], isPacked ? unpackedZeroPoints(n, n[2]->shape()) : givenOrNull(n, 3),
-                      n.integer("quantize_axis", 1)};
-  const Expr table = dequantizedBlocks(stored, linear, n.integer("block_size", 128)).cast(n[2]->dtype());
-  return table.apply(Gather{.axis = resolveAxis(n.integer("gather_axis", 0), table->rank()), .wraps = true}, {n[1]});
-}
-
 }  // namespace
 
 Respellings integerRespellings() {
@@ -200,9 +155,7 @@ Respellings integerRespellings() {
       {"MatMulInteger", matMulInteger},
       {"com.microsoft.DynamicQuantizeLSTM", dynamicQuantizeLstm},
       {"com.microsoft.DynamicQuantizeMatMul", dynamicQuantizeMatMul},
-      {"com.microsoft.GatherBlockQuantized", gatherBlockQuantized},
       {"com.microsoft.MatMulIntegerToFloat", matMulIntegerToFloat},
-      {"com.microsoft.MatMulNBits", matMulNBits},
   };
   return rows;
 }

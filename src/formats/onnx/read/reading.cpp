@@ -193,9 +193,9 @@ const std::map<std::string_view, const Respelling*>& allRespellings() {
   static const auto all = [] {
     std::map<std::string_view, const Respelling*> rows;
     for (const auto table :
-         {attentionRespellings, controlFlowRespellings, convolutionRespellings, elementwiseRespellings,
-          fusedRespellings, generatorRespellings, indexingRespellings, integerRespellings, linearRespellings,
-          movementRespellings, normalizationRespellings, poolingRespellings, quantizationRespellings,
+         {attentionRespellings, blockwiseRespellings, controlFlowRespellings, convolutionRespellings,
+          elementwiseRespellings, fusedRespellings, generatorRespellings, indexingRespellings, integerRespellings,
+          linearRespellings, movementRespellings, normalizationRespellings, poolingRespellings, quantizationRespellings,
           recurrentRespellings, reductionRespellings, samplingRespellings, sequenceRespellings, signalRespellings})
       for (const Respelling& row : table()) rows.emplace(row.op, &row);
     return rows;

@@ -119,6 +119,7 @@ struct Respelling {
 // One table for each file of this folder.
 using Respellings = std::span<const Respelling>;
 Respellings attentionRespellings();
+Respellings blockwiseRespellings();
 Respellings controlFlowRespellings();
 Respellings convolutionRespellings();
 Respellings elementwiseRespellings();

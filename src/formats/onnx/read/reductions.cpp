@@ -1,5 +1,6 @@
 // Ops that summarise, rank or accumulate along axes.
 #include "formats/onnx/read/reading.h"
+#include "ops/support/formulas.h"
 
 namespace ferry::onnx {
 namespace {
@@ -56,21 +57,7 @@ CumSum accumulation(const Reading& n) {
   return {resolveAxis(axes[0], n[0]->rank()), n.flag("exclusive"), n.flag("reverse")};
 }
 
-// Each round multiplies by the products that lie twice as far back as in the round before.
-Expr cumulativeProduct(const Reading& n) {
-  const CumSum how = accumulation(n);
-  const auto shifted = [&](const Expr& x, int64_t distance) {
-    Shape before(x->rank());
-    Shape after = before;
-    before[how.axis] = how.reverse ? -distance : distance;
-    after[how.axis] = -before[how.axis];
-    return x.pad(before, after, Pad::Mode::Constant, x.like(1));
-  };
-  const int64_t length = n[0]->dim(how.axis).value();
-  Expr x = how.exclusive && length > 0 ? shifted(n[0], 1) : n[0];
-  for (int64_t distance = 1; distance < length; distance *= 2) x = x * shifted(x, distance);
-  return x;
-}
+Expr readCumProd(const Reading& n) { return cumulativeProduct(n[0], accumulation(n)); }
 
 }  // namespace
 
@@ -78,7 +65,7 @@ Respellings reductionRespellings() {
   static const Respelling rows[] = {
       {"ArgMax", argReduce, ArgReduce::Max},
       {"ArgMin", argReduce, ArgReduce::Min},
-      {"CumProd", cumulativeProduct},
+      {"CumProd", readCumProd},
       {"CumSum", [](const Reading& n) { return n[0].apply(accumulation(n)); }},
       {"ReduceL1", [](const Reading& n) { return reduced(n, n[0].unary(Unary::Abs)); }},
       {"ReduceL2", euclideanNorm},

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "formats/tensorflow/ops/table.h"
+#include "ops/support/formulas.h"
 #include "ops/support/generators.h"
 #include "ops/support/segments.h"
 
@@ -63,15 +64,9 @@ Outputs bandPart(const Call& c) {
   return bandMask(c.b, rows, columns, width(1, rows), width(2, columns)).select(c[0], c[0].like(0));
 }
 
-// Each result is the product of one row of a triangular matrix.
-Outputs cumulativeProduct(const Call& c) {
-  const Ints order = movingAxis(c[0]->rank(), c.axis(1, c[0]->rank()), c[0]->rank() - 1);
-  const Expr x = c[0].transpose(order);
-  const Dim size = x->dim(-1);
-  const Dim own = c.attributes.flag("exclusive") ? -1 : 0;
-  const bool isReversed = c.attributes.flag("reverse");
-  const Expr factors = bandMask(c.b, size, size, isReversed ? own : size, isReversed ? size : own);
-  return factors.select(x.unsqueeze({-2}), x.like(1)).reduce(Reduce::Prod, {-1}, false).transpose(inverse(order));
+Outputs runningProduct(const Call& c) {
+  return cumulativeProduct(c[0],
+                           {c.axis(1, c[0]->rank()), c.attributes.flag("exclusive"), c.attributes.flag("reverse")});
 }
 
 void requireMainDiagonal(const Call& c, size_t input) {
@@ -161,7 +156,7 @@ constexpr OpRow rows[] = {
     {"SegmentMax SegmentMaxV2", sortedSegments, most},
     {"ReverseSequence", reversedSequence},
     {"MatrixBandPart", bandPart},
-    {"Cumprod", cumulativeProduct},
+    {"Cumprod", runningProduct},
     {"MatrixDiag MatrixDiagV2 MatrixDiagV3", diagonalMatrix},
     {"MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", setDiagonal},
     {"MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", diagonalPart},

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "formats/tensorflow/ops/table.h"
 #include "ops/convolution.h"
 #include "ops/einsum.h"
@@ -16,8 +17,8 @@ namespace {
 
 Layout layoutIn(const Call& c) {
   const std::string format = c.attributes.string("data_format", "NHWC");
-  if (positionIn("NHWC NDHWC CHANNELS_LAST", format) >= 0) return Layout::ChannelsLast;
-  if (positionIn("NCHW NCDHW CHANNELS_FIRST", format) >= 0) return Layout::ChannelsFirst;
+  if (hasWord("NHWC NDHWC CHANNELS_LAST", format)) return Layout::ChannelsLast;
+  if (hasWord("NCHW NCDHW CHANNELS_FIRST", format)) return Layout::ChannelsFirst;
   unsupported("its data format is ", format);
 }
 
@@ -35,7 +36,7 @@ Window windowIn(const Call& c, int64_t rank, const Ints& strides) {
   window.strides = spatialStrides;
   window.dilations = spatialEntries(c, c.attributes.ints("dilations", Ints(rank, 1)), rank);
   const std::string padding = c.attributes.string("padding");
-  if (positionIn("SAME VALID EXPLICIT", padding) < 0) invalid("its padding is \"", padding, "\"");
+  if (!hasWord("SAME VALID EXPLICIT", padding)) invalid("its padding is \"", padding, "\"");
   window.same = padding == "SAME";
   if (padding != "EXPLICIT") return window;
   Ints before;
@@ -73,7 +74,7 @@ Expr withFusedOps(const Call& c, Expr x) {
       x = x.apply(LeakyRelu{c.attributes.real("leakyrelu_alpha", 0.2)});
     } else if (op == "GeluExact" || op == "GeluApproximate") {
       x = x.unary(op == "GeluExact" ? Unary::Gelu : Unary::GeluTanh);
-    } else if (positionIn("Relu Relu6 Elu Sigmoid Tanh Prelu Add", op) >= 0) {
+    } else if (hasWord("Relu Relu6 Elu Sigmoid Tanh Prelu Add", op)) {
       const Values operands = op == "Prelu" || op == "Add" ? Values{x, c[next++]} : Values{x};
       x = {c.b, findOp(op)->translate({c.b, c.step, c.attributes, operands, findOp(op)->variant}).values[0]};
     } else if (op != "NoOp") {

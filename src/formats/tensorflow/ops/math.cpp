@@ -5,6 +5,7 @@
 #include "formats/tensorflow/ops/table.h"
 #include "ops/conversion.h"
 #include "ops/random.h"
+#include "ops/support/formulas.h"
 
 namespace ferry::tensorflow {
 namespace {
@@ -37,8 +38,7 @@ Outputs erfc(const Call& c) {
 Outputs selu(const Call& c) {
   constexpr double scale = 1.0507009873554805;
   constexpr double alpha = 1.6732632423543772;
-  const Expr negative = c[0].binary(Binary::Min, 0.0).unary(Unary::Elu);
-  return (c[0].clip(Clamp::relu()) + negative * alpha) * scale;
+  return elu(c[0], alpha) * scale;
 }
 
 Outputs addAll(const Call& c) {

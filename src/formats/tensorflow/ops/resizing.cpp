@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "formats/tensorflow/ops/table.h"
 #include "ops/linear.h"
 #include "ops/resampling.h"
@@ -81,7 +82,7 @@ Expr kernelAt(const std::string& name, const Expr& x) {
   if (name == "mitchellcubic") return cubic(x, 1.0 / 3, 1.0 / 3);
   if (name == "gaussian") return within(x, 1.5, (x * x * -2).unary(Unary::Exp));
   if (name == "box") return ((0.5 - x).unary(Unary::Sign) + 1) / 2;
-  if (positionIn("lanczos1 lanczos3 lanczos5", name) < 0) invalid("its kernel is \"", name, "\"");
+  if (!hasWord("lanczos1 lanczos3 lanczos5", name)) invalid("its kernel is \"", name, "\"");
   return lanczos(x, name.back() - '0');
 }
 

@@ -5,6 +5,7 @@
 #include "formats/tensorflow/ops/table.h"
 #include "ops/blocks.h"
 #include "ops/indexing.h"
+#include "ops/support/formulas.h"
 #include "ops/support/generators.h"
 #include "ops/support/strided_slice.h"
 
@@ -97,16 +98,7 @@ Outputs unpack(const Call& c) {
   return parts;
 }
 
-Outputs slice(const Call& c) {
-  Slice slice{c.extents(1), c.sizes(2), Ints(c[0]->rank(), 1)};
-  if (slice.begin.size() != slice.steps.size() || slice.shape.size() != slice.steps.size())
-    invalid("the slice of ", slice.shape, " from ", slice.begin, " does not fit ", c[0]->type());
-  for (size_t axis = 0; axis < slice.shape.size(); ++axis) {
-    Dim& size = slice.shape[axis];
-    size = choose(less(size, 0), c[0]->shape()[axis] - slice.begin[axis], size);
-  }
-  return c[0].apply(slice);
-}
+Outputs slice(const Call& c) { return sliceBySizes(c[0], c.extents(1), c.sizes(2)); }
 
 Outputs sliceWithMasks(const Call& c) {
   const Attributes& a = c.attributes;

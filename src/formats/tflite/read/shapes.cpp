@@ -6,6 +6,7 @@
 #include "ops/blocks.h"
 #include "ops/conversion.h"
 #include "ops/random.h"
+#include "ops/support/formulas.h"
 #include "ops/support/generators.h"
 #include "ops/support/strided_slice.h"
 
@@ -69,16 +70,7 @@ Values readRandomUniform(const Reading& op) {
   return {op.b.add(RandomUniform{op.sizes(0)}, {})};
 }
 
-Values readSlice(const Reading& op) {
-  Slice slice{op.sizes(1), op.sizes(2), Ints(op[0]->rank(), 1)};
-  if (slice.begin.size() != slice.steps.size() || slice.shape.size() != slice.steps.size())
-    invalid("its bounds do not fit ", op[0]->type());
-  for (size_t axis = 0; axis < slice.steps.size(); ++axis) {
-    Dim& size = slice.shape[axis];
-    size = choose(less(size, 0), op[0]->shape()[axis] - slice.begin[axis], size);
-  }
-  return {op[0].apply(slice)};
-}
+Values readSlice(const Reading& op) { return {sliceBySizes(op[0], op.sizes(1), op.sizes(2))}; }
 
 Values readStridedSlice(const Reading& op) {
   const auto& options = op.options<schema::StridedSliceOptions>();
