@@ -96,4 +96,10 @@ SourcePtr FlatbufferFile::payload(const flatbuffers::Vector<uint8_t>* data) cons
   return data ? rangeOf(file_, positionOf(data->data()), data->size()) : rangeOf(file_, 0, 0);
 }
 
+Ints intsOf(const flatbuffers::Vector<int64_t>* field) {
+  Ints values(itemsOf(field).size());
+  std::copy_n(itemsOf(field).Data(), values.size() * sizeof(int64_t), reinterpret_cast<uint8_t*>(values.data()));
+  return values;
+}
+
 }  // namespace ferry

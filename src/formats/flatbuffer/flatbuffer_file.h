@@ -50,6 +50,9 @@ Ints intsOf(const flatbuffers::Vector<Integer>* field) {
   return field ? Ints(field->begin(), field->end()) : Ints();
 }
 
+// The verifier lets these lie on any multiple of four bytes.
+Ints intsOf(const flatbuffers::Vector<int64_t>* field);
+
 template <class Item>
 const flatbuffers::Vector<Item>& itemsOf(const flatbuffers::Vector<Item>* field) {
   static constexpr flatbuffers::uoffset_t noLength = 0;
@@ -60,7 +63,10 @@ const flatbuffers::Vector<Item>& itemsOf(const flatbuffers::Vector<Item>* field)
 template <class Item>
 auto itemAt(const flatbuffers::Vector<Item>* field, int64_t index, const char* what) {
   if (index < 0 || index >= int64_t{itemsOf(field).size()}) invalid("there is no ", what, " ", index);
-  return field->Get(static_cast<flatbuffers::uoffset_t>(index));
+  if constexpr (std::is_same_v<Item, int64_t>)
+    return intsOf(field)[index];
+  else
+    return field->Get(static_cast<flatbuffers::uoffset_t>(index));
 }
 
 }  // namespace ferry
