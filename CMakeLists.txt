@@ -41,8 +41,9 @@ if(EMSCRIPTEN)
   # At -Oz, these would clear and free their buffers one byte at a time.
   set_property(SOURCE src/base/source.cpp src/base/plan.cpp src/ir/tensor.cpp src/formats/protobuf/payloads.cpp
     APPEND PROPERTY COMPILE_OPTIONS -O2)
-  # Emscripten maps this to the same 128-bit SIMD, and Eigen then broadcasts by loading instead of by shuffling.
-  set_property(SOURCE src/ops/kernels/matrix_kernel.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx)
+  # Eigen takes 32-bit pointers to mean eight vector registers, and the processors under wasm have 16 or more.
+  set_property(SOURCE src/ops/kernels/matrix_kernel.cpp
+    APPEND PROPERTY COMPILE_DEFINITIONS EIGEN_ARCH_DEFAULT_NUMBER_OF_REGISTERS=16)
   add_subdirectory(wasm)
 else()
   # Instrumented, Eigen takes minutes to compile.

@@ -41,3 +41,12 @@ export function noise(shape, seed = 1) {
   }
   return new Uint8Array(values.buffer);
 }
+
+/**
+ * Noise as a NumPy file.
+ * @param {number[]} shape
+ */
+export function npy(shape) {
+  const header = `{'descr': '<f4', 'fortran_order': False, 'shape': (${shape},)}`.padEnd(118);
+  return Buffer.concat([Buffer.from(`\x93NUMPY\x01\x00\x76\x00${header}`, "latin1"), noise(shape)]);
+}

@@ -5,22 +5,24 @@
 #include "eval/distance.h"
 
 namespace ferry {
+namespace {
 
-double distance(const Tensor& actual, const Tensor& expected, Measure measure) {
-  constexpr double infinite = std::numeric_limits<double>::infinity();
+constexpr double infinite = std::numeric_limits<double>::infinity();
+
+template <class Real>
+double distanceIn(DType dtype, const Tensor& actual, const Tensor& expected, Measure measure) {
   constexpr double smallestSize = 1e-3;  // so that noise around an expected zero is no error
-  if (actual.count() != expected.count()) return infinite;
-  const Tensor got = actual.converted(DType::Float64);
-  const Tensor wanted = expected.converted(DType::Float64);
+  const Tensor got = actual.converted(dtype);
+  const Tensor wanted = expected.converted(dtype);
   const auto accumulate = [measure](double& total, double value) {
     total = measure == Measure::L2 ? total + (value * value) : std::max(total, std::abs(value));
   };
   double difference = 0;
   double size = 0;
-  const double* next = got.as<double>().data();
-  for (const double b : wanted.as<double>()) {
+  const Real* next = got.as<Real>().data();
+  for (const double b : wanted.as<Real>()) {
     const double a = *next++;
-    if (std::isfinite(a) && std::isfinite(b)) {
+    if (std::isfinite(a - b)) {
       accumulate(difference, a - b);
       accumulate(size, b);
     } else if (a != b && !(std::isnan(a) && std::isnan(b))) {
@@ -29,6 +31,15 @@ double distance(const Tensor& actual, const Tensor& expected, Measure measure) {
   }
   if (measure == Measure::L2) return std::sqrt(difference) / std::max(std::sqrt(size), smallestSize);
   return difference / std::max(size, smallestSize);
+}
+
+}  // namespace
+
+double distance(const Tensor& actual, const Tensor& expected, Measure measure) {
+  if (actual.count() != expected.count()) return infinite;
+  return actual.element() == DType::Float32 && expected.element() == DType::Float32
+             ? distanceIn<float>(DType::Float32, actual, expected, measure)
+             : distanceIn<double>(DType::Float64, actual, expected, measure);
 }
 
 }  // namespace ferry

@@ -7,7 +7,7 @@ import { test } from "node:test";
 import { operatorsPage } from "../../scripts/lib/operators.mjs";
 import { filesUnder } from "../../scripts/lib/process.mjs";
 import { convolutions, writeFiles } from "../../scripts/models/convolutions.mjs";
-import { noise } from "../../scripts/models/wire.mjs";
+import { npy } from "../../scripts/models/wire.mjs";
 import { cliPath, example, newFolder, noisyPng, root } from "../support/hosts.mjs";
 
 const pages = ["README.md", ...filesUnder(["docs"], /\.md$/)];
@@ -17,14 +17,13 @@ const textOf = (page) => fs.readFileSync(path.join(root, page), "utf8");
 function examplesFolder() {
   const [folder, size, model] = [newFolder(), { layers: 1, channels: 3 }, fs.readFileSync(example)];
   const caffe = convolutions.caffe(size);
-  const arrayHeader = "{'descr': '<f4', 'fortran_order': False, 'shape': (1, 3, 32, 32)}".padEnd(118);
   writeFiles(folder, {
     "model.onnx": model,
     "frozen.pb": convolutions.graphdef(size)["model.pb"],
     "deploy.prototxt": caffe["model.prototxt"],
     "net.caffemodel": caffe["model.caffemodel"],
     "labels.txt": [..."0123456789"].join("\n"),
-    "x.npy": Buffer.concat([Buffer.from(`\x93NUMPY\x01\x00\x76\x00${arrayHeader}`, "latin1"), noise([3, 32, 32])]),
+    "x.npy": npy([1, 3, 32, 32]),
   });
   writeFiles(path.join(folder, "examples"), { "classifier.onnx": model });
   writeFiles(path.join(folder, "photos"), { "a.png": noisyPng(1), "b.png": noisyPng(2) });
