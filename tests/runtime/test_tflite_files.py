@@ -220,6 +220,9 @@ def test_unknown_ops_pass_through_within_the_family(ferry):
     assert "Tokenize" in message
     assert "UNIQUE" in message
 
+    model.output(model.op("GATHER", [words, np.int32([1])], "GatherOptions", to=model.tensor([1], "string")))
+    assert ferry.convert(model.save(ferry), "circle").report["ops"]["GATHER"] == 1
+
 
 def with_too_few_inputs(model):
     model.graph.operators[0].inputs.pop()

@@ -71,7 +71,8 @@ class Limits final : public Target {
     // A model of this family keeps the operators that it came with.
     if (!runtime) return original_.file || device_.usesOwnOps ? std::nullopt : judgeSpeed(*code, node);
     if (runtime->leavesQuantizedAlone && touchesQuantized(node)) return std::nullopt;
-    if (Verdict refusal = runtime->hazards ? runtime->hazards(*code, node) : std::nullopt) return refusal;
+    if (Verdict refusal = runtime->hazards && !node.is<Opaque>() ? runtime->hazards(*code, node) : std::nullopt)
+      return refusal;
     // An output's copy has no other form.
     return wishes_ && !node.is<Identity>() ? runtime->judge(*code, node) : std::nullopt;
   }
