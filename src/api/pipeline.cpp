@@ -112,8 +112,10 @@ Model load(ListedModel& listed, const Options& options) {
 Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration) {
   ensure(extras != nullptr, "the host gave no files for the samples");
   std::vector<ModelInput> inputs;
-  for (Value* input : signature.graph->inputs())
-    inputs.push_back({signature.inputNames.at(inputs.size()), input->type(), imageLayoutOf(input)});
+  for (const std::string& name : signature.inputNames) {
+    Value* input = signature.graph->inputs()[inputs.size()];
+    inputs.push_back({name, input->type(), imageLayoutOf(input)});
+  }
   return openSamples(*extras, (isCalibration ? options.calibration : options.data).value_or(""), inputs,
                      options.write.pixels, isCalibration);
 }

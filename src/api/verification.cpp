@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
+#include <set>
 
 #include "api/pipeline.h"
 #include "api/problems.h"
@@ -19,9 +21,29 @@ constexpr double floatTolerance = 1e-3;
 constexpr double halfTolerance = 1e-2;
 constexpr double integerTolerance = 0.1;
 
-Model readAsItIs(OpenModel& opened, const Options& options, std::string_view which) {
+// The dynamic axes that have one size in all samples.
+std::map<std::string, int64_t> steadyAxes(const Graph& graph, const Samples& samples) {
+  std::map<std::string, std::set<int64_t>> seen;
+  for (size_t index = 0; index < samples.count; ++index)
+    for (const auto& [input, tensor] : std::views::zip(graph.inputs(), samples.load(index)))
+      for (int64_t axis = 0; input->type().isRanked() && axis < input->rank(); ++axis)
+        if (input->dim(axis).isSymbol()) seen[input->dim(axis).name()].insert(tensor.shape()[axis]);
+  std::map<std::string, int64_t> steady;
+  for (const auto& [name, sizes] : seen)
+    if (sizes.size() == 1) steady[name] = *sizes.begin();
+  return steady;
+}
+
+// With the user's samples, a node that needs a fixed size may get it from them.
+Model readAsItIs(OpenModel& opened, Options options, const FileSet* extras, std::string_view which) {
   chooseSignatures(opened.listed, options, false);
   Model model = importWithEnds(opened.listed, options);
+  if (!model.problems.empty() && options.data) {
+    const Signature& signature = model.signatures[0];
+    options.import.dims.merge(steadyAxes(*signature.graph, samplesFor(signature, options, extras, false)));
+    options.import.inputs = options.import.outputs = options.import.bypass = {};  // the listing is cut already
+    model = importWithEnds(opened.listed, options);
+  }
   if (!model.problems.empty()) throw refusalOf(model, opened.listed, text("the ", which, " model cannot be verified"));
   // Readers leave unused stand-ins, such as for a list that is still empty, which nothing can run.
   for (Graph* graph : withSubgraphs(*model.signatures[0].graph))
@@ -128,14 +150,16 @@ Comparison compareOn(const Signature& source, const Graph& converted, const Samp
 Verification verify(OpenModel source, OpenModel converted, Options options, const FileSet* extras) {
   if (options.import.state == StateHandling::Keep) options.import.state = StateHandling::Reset;
   Options plain;
+  plain.data = options.data;
+  plain.write.pixels = options.write.pixels;
   plain.import.state = StateHandling::Reset;
   if (converted.listed.signatures.size() > 1) plain.import.signature = options.import.signature;
-  Model reference = readAsItIs(source, options, "source");
+  Model reference = readAsItIs(source, options, extras, "source");
   const Signature& signature = reference.signatures[0];
   const bool isSeeded = !options.data && !options.calibration;
   Samples samples = isSeeded ? Samples() : samplesFor(signature, options, extras, !options.data);
   if (!isSeeded) settleRanks(*converted.listed.signatures[0], signature.inputNames, samples, plain.import);
-  Model candidate = readAsItIs(converted, plain, "converted");
+  Model candidate = readAsItIs(converted, plain, extras, "converted");
   Graph& other = *candidate.signatures[0].graph;
   alignEnds(signature, candidate.signatures[0]);
 

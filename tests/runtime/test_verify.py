@@ -91,3 +91,9 @@ def test_sequences_and_random_numbers_are_verified(ferry):
 def test_a_mismatch_leaves_no_file(ferry):
     model = onnx_model("(float[1,64] x) => (float[1,64] y) { y = MatMul(x, w) }", w=noise(64, 64))
     assert "does not match" in ferry.refuse(model, "tflite", "--quantize", "weights", "--verify", "--max-error", "1e-6")
+
+
+def test_samples_settle_a_size_that_a_node_needs(ferry):
+    model = onnx_model("(float[batch,n] x) => (float[n] y) { s = Squeeze(x)  y = Tanh(s) }")
+    np.save(ferry.folder / "x.npy", noise(1, 5))
+    assert ferry.convert(model, "onnx", "--verify", "--data", ferry.folder / "x.npy").report["verification"]["matches"]

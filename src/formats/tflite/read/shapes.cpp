@@ -30,6 +30,8 @@ Values readReshape(const Reading& op) {
 
 Values readSqueeze(const Reading& op) {
   Ints axes = intsOf(op.options<schema::SqueezeOptions>().squeeze_dims());
+  const bool givesScalar = op.outputTensor(0).has_rank() && itemsOf(op.outputTensor(0).shape()).empty();
+  if (givesScalar && !op[0]->type().isRanked()) return {op[0].apply(Reshape())};
   if (axes.empty())
     for (int64_t axis = 0; axis < rankOf(op); ++axis)
       if (op[0]->dim(axis) == 1) axes.push_back(axis);
