@@ -63,6 +63,14 @@ def test_harmonyos_gets_only_listed_operators(ferry):
     assert not unlisted & set(ferry.convert(MODEL, "ms", "--target", "harmonyos").report["ops"])
 
 
+def test_harmonyos_pools_images_of_any_size(ferry):
+    model = onnx_model(
+        "(float[n,3,h,w] x) => (float[n,4,h,w] y) { c = Conv(x, k)  mean = GlobalAveragePool(c)  y = Mul(c, mean) }",
+        k=noise(4, 3, 1, 1),
+    )
+    assert ferry.check(model, "ms", "--target", "harmonyos").report["warnings"] == []
+
+
 def test_what_leaves_the_accelerator_is_named_with_and_without_writing(ferry):
     model = onnx_model("(float[1,9] x) => (float[1,2] best) { best, at = TopK(x, k) }", k=[2])
     model.graph.node[0].name = "ranking"

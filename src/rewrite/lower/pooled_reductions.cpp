@@ -18,9 +18,13 @@ Values reduceByLayer(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   if (reduce.axes != sequence(first, end)) return oneAxisFirst(b, node);
 
   const Dim before = elementCount(part(x->shape(), 0, first));
-  const int64_t count = elementCount(part(x->shape(), first, end)).value();
+  const Shape reduced = part(x->shape(), first, end);
   const Dim after = elementCount(part(x->shape(), end, x->rank()));
   const Shape& shape = node.output()->shape();
+  // Only a global pool needs no fixed window.
+  if (reduce.kind == Reduce::Mean && reduced.size() == 2 && !isStatic(reduced))
+    return {x.reshape({before, reduced[0], reduced[1], after}).reduce(Reduce::Mean, {1, 2}).reshape(shape)};
+  const int64_t count = elementCount(reduced).value();
   if (addsUp && after == 1) {
     const Expr sums = x.reshape({before, count}).apply(Dense(), {filled(b, {1, count}, 1)}).reshape(shape);
     return {reduce.kind == Reduce::Mean ? sums / count : sums};

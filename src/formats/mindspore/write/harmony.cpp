@@ -27,6 +27,7 @@ class HarmonyTarget final : public Target {
   Verdict judge(const Node& node) const override {
     if (Verdict refusal = judgeNode(node); refusal || touchesQuantized(node)) return refusal;
     const bool addsUp = node.is<ScatterNd>() && node.as<ScatterNd>()->combine == Combine::Add;
+    if (isGlobalPool(node)) return {};
     if (!node.is<Reduce>() && !addsUp && !hasWord(unlistedLabels, node.op().label())) return {};
     return Refusal{Limit::Op, "HarmonyOS does not list the operator that it needs"};
   }

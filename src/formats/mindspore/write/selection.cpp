@@ -76,8 +76,7 @@ Verdict judgeReduce(const Node& node) {
   const Reduce& op = *node.as<Reduce>();
   if (op.kind == Reduce::Any || op.axes.empty()) return missingOp();
   if (op.kind == Reduce::Mean && !node.input()->isQuantized() && isInteger(node.input()->dtype())) return missingOp();
-  const bool isPool = op.kind == Reduce::Mean && node.input()->rank() == 4 && op.axes == Ints{1, 2};
-  return checkElements(node, op.kind == Reduce::All ? bools : isPool ? floats | quantized : numbers);
+  return checkElements(node, op.kind == Reduce::All ? bools : isGlobalPool(node) ? floats | quantized : numbers);
 }
 
 TensorIndex reduce(Emitter& e, const Reduce& op, fb::Reduction mode, TensorIndex x) {
@@ -85,7 +84,7 @@ TensorIndex reduce(Emitter& e, const Reduce& op, fb::Reduction mode, TensorIndex
   return e.add({Kind::ReduceFusion, attributes}, {x, e.sizeTensor(shapeOf(op.axes))});
 }
 
-// The int8 ReduceFusion mixes up its channels.
+// The int8 ReduceFusion mixes up its channels, and HarmonyOS lists none.
 TensorIndex averageImages(Emitter& e, const Node& node) {
   const auto attributes =
       fb::CreatePooling(e.out(), e.list({1, 1}), e.list({1, 1}), e.list({0, 0, 0, 0}), fb::PadMode::Explicit,
@@ -98,7 +97,7 @@ TensorIndices emitReduce(Emitter& e, const Node& node) {
   using enum fb::Reduction;
   static constexpr std::array modes{Sum, Mean, Prod, Min, Max, All};
   const Reduce& op = *node.as<Reduce>();
-  if (node.input()->isQuantized()) return {averageImages(e, node)};
+  if (isGlobalPool(node)) return {averageImages(e, node)};
   TensorIndex x = e.tensor(node.input());
   // The kernel stops at an empty axis, and a count of what was found is often over one.
   if (op.kind == Reduce::Sum && node.input()->rank() == 1 && node.input()->dim(0).lowerBound() == 0)
@@ -148,6 +147,11 @@ TensorIndices emitCumSum(Emitter& e, const Node& node) {
 }
 
 }  // namespace
+
+bool isGlobalPool(const Node& node) {
+  const auto* op = node.as<Reduce>();
+  return op && op->kind == Reduce::Mean && node.input()->rank() == 4 && op->axes == Ints{1, 2};
+}
 
 std::vector<Spelling> selectionSpellings() {
   return {{&kindOf<Gather>, plain, 7, judgeGather, emitGather},

@@ -58,4 +58,7 @@ fb::Function functionOf(const Clamp& activation);
 // The input, weights and any bias of such a node.
 TensorIndices weightedInputs(Emitter& e, const Node& node, const Ints& weightOrder = {});
 
+// A mean over the pixels of channels-last images.
+bool isGlobalPool(const Node& node);
+
 }  // namespace ferry::mindspore
