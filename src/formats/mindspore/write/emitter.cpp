@@ -16,7 +16,7 @@ namespace {
 
 // Whether the node's kernel, or one that it leads to, insists that its input is tagged NHWC.
 bool checksFormat(const Node& node) {
-  if (node.op().label() == "PRelu" || (node.is<Reduce>() && node.input()->isQuantized())) return true;
+  if (node.op().label() == "PRelu" || isGlobalPool(node)) return true;
   return layoutOf(node.op()) || node.is<Resize>() || node.is<LocalResponseNorm>() || !node.subgraphs.empty();
 }
 
