@@ -2,7 +2,7 @@
 import { computed, effect, signal } from "@preact/signals";
 import { convert, inspect, type Progress, type Report, verify } from "tensorferry";
 import { prepareDownload, type Saved } from "../files/download.ts";
-import { format, model, modelExtension, options, optionsFor, samples, verdict } from "./model.ts";
+import { format, model, modelExtension, options, optionsFor, samples } from "./model.ts";
 import { isCArray, isCalibrated, outputOptions, pixelScale } from "./output.ts";
 import { task } from "./task.ts";
 
@@ -63,10 +63,9 @@ const mostBytesAhead = 300e6;
 let ahead: { job: Job; work: ReturnType<typeof prepare> } | undefined;
 
 effect(() => {
-  const { busy, value } = verdict.value ?? {};
-  const isCheap = !busy && value?.convertible && value.bytes < mostBytesAhead && !isCalibrated.value;
+  const bytes = [...(model.value?.files.values() ?? [])].reduce((sum, { size }) => sum + size, 0);
   ahead = undefined;
-  if (!job.value || !isCheap) return undefined;
+  if (!job.value || bytes >= mostBytesAhead || isCalibrated.value) return undefined;
   const controller = new AbortController();
   ahead = { job: job.value, work: prepare(job.value, controller.signal) };
   ahead.work.catch(() => {}); // a failure is shown after the click
