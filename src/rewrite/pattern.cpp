@@ -128,8 +128,7 @@ bool Match::match(const Tree& tree, Value* value, const Next& next) {
 
 bool Match::matchNode(const Tree& tree, Node& node, const Next& next) {
   if (!mayMatch(tree, *node.output())) return false;
-  const bool mayRegroup = tree.commutative && tree.parts.size() > node.inputs().size();
-  if (!mayRegroup && !mayEachMatchSome(tree.parts, node.inputs())) return false;
+  if (!tree.commutative && !mayEachMatchSome(tree.parts, node.inputs())) return false;
   nodes_.push_back(&node);
   if (tree.parts.empty() ? next()
       : tree.commutative ? matchRegrouped(tree, node.inputs(), 0, next)

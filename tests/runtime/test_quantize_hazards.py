@@ -10,12 +10,16 @@ ROWS = np.abs(noise(8, 8))
 LOUD_COLUMN = np.float32([[-5000] + [0.1] * 7] * 8)
 
 
-def check(ferry, model, to, mode, samples, *flags, inputs=None, tolerance=0.05):
-    if mode in ("int8", "int16"):
-        np.savez(ferry.folder / "samples.npz", **samples)
-        flags += ("--calibration", ferry.folder / "samples.npz")
-    flags += ("--quantize", mode)
-    return ferry.check(model, to, *flags, inputs=inputs or samples, tolerance=tolerance, litert=True)
+def quantizing(ferry, mode, samples):
+    if mode not in ("int8", "int16"):
+        return ["--quantize", mode]
+    np.savez(ferry.folder / "samples.npz", **samples)
+    return ["--quantize", mode, "--calibration", ferry.folder / "samples.npz"]
+
+
+def check(ferry, model, to, mode, samples, *flags, inputs=None):
+    flags += tuple(quantizing(ferry, mode, samples))
+    return ferry.check(model, to, *flags, inputs=inputs or samples, tolerance=0.05, litert=True)
 
 
 @pytest.mark.parametrize("to", ["tflite", "onnx"])
@@ -36,8 +40,7 @@ def test_a_divisor_that_rounds_to_zero(ferry, target):
         tiny=np.float32(0.05),
     )
     inputs = {"x": ROWS * np.float32([[10]] * 7 + [[0]])}
-    np.savez(ferry.folder / "samples.npz", x=ROWS * 10)
-    result = ferry.convert(model, target, "--quantize", "int8", "--calibration", ferry.folder / "samples.npz")
+    result = ferry.convert(model, target, *quantizing(ferry, "int8", {"x": ROWS * 10}))
     np.testing.assert_allclose(ferry.run(result, inputs, litert=True).samples[0][0][:7].sum(1), 1, atol=0.05)
 
 
@@ -50,8 +53,7 @@ def test_results_far_smaller_than_their_operands(ferry, to, mode):
         w=ROWS * 1000 + 1000,
     )
     samples = {"x": LOUD_COLUMN, "z": np.maximum(LOUD_COLUMN, -1)}
-    np.savez(ferry.folder / "samples.npz", **samples)
-    result = ferry.convert(model, to, "--quantize", mode, "--calibration", ferry.folder / "samples.npz")
+    result = ferry.convert(model, to, *quantizing(ferry, mode, samples))
     y = ferry.run(result, samples).samples[0][0]
     assert (y[:, 8:] == 0).all()
     assert (y[:, 0] == 0).all()

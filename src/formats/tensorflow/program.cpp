@@ -81,9 +81,10 @@ std::vector<Step*> Program::addNodes(const Nodes& nodes, const std::string& pref
     if (manifest_ && step.op == "Const") takeWeights(step, node.name(), *manifest_);
   }
   // TF.js renames a function's constants to FUNCTION/NAME, but not where they are results or control inputs.
+  const std::string folder = text(function, "/");
   for (const tf::NodeDef& node : nodes)
-    if (manifest_ && node.name().starts_with(text(function, "/")))
-      names.emplace(node.name().substr(function.size() + 1), names.at(node.name()));
+    if (manifest_ && node.name().starts_with(folder))
+      names.emplace(node.name().substr(folder.size()), names.at(node.name()));
   for (int i = 0; i < nodes.size(); ++i) {
     for (const std::string_view input : nodes[i].input()) {
       const bool isControl = input.starts_with('^');

@@ -12,6 +12,11 @@ Pattern reduced(Reduce::Kind kind, const Pattern& x) {
                    [kind](const Op& op) { return op.as<Reduce>()->kind == kind && op.as<Reduce>()->keepsAxes; });
 }
 
+// With or without the reduced axes.
+Pattern anyReduced(Reduce::Kind kind, const Pattern& x) {
+  return opPattern(&kindOf<Reduce>, {x}, [kind](const Op& op) { return op.as<Reduce>()->kind == kind; });
+}
+
 Pattern meanOf(const Pattern& x) { return reduced(Reduce::Mean, x); }
 
 const Ints& axesOf(const Value* mean) { return mean->producedBy<Reduce>()->axes; }
@@ -60,14 +65,11 @@ Rule raiseFromMoments() {
 // Flax: the variance is max(mean(x^2) - mean(x)^2, 0), and the reduced axes are put back afterwards.
 Rule raiseFromPowers() {
   const Capture x, mean, power, centre, inverse, epsilon, scale;
-  const auto anyMeanOf = [](const Pattern& operand) {
-    return opPattern(&kindOf<Reduce>, {operand}, [](const Op& op) { return op.as<Reduce>()->kind == Reduce::Mean; });
-  };
   const auto reshaped = [](const Pattern& inner) { return either(op<Reshape>(inner), inner); };
-  const Pattern spread = as(power, anyMeanOf(unary(Unary::Square, x))) - unary(Unary::Square, mean);
+  const Pattern spread = as(power, anyReduced(Reduce::Mean, unary(Unary::Square, x))) - unary(Unary::Square, mean);
   const Pattern variance =
       either(opPattern(&kindOf<Clip>, {spread}, [](const Op& op) { return op == Clip{Clamp::relu()}; }), spread);
-  const Pattern normal = (x - as(centre, reshaped(as(mean, anyMeanOf(x))))) *
+  const Pattern normal = (x - as(centre, reshaped(as(mean, anyReduced(Reduce::Mean, x))))) *
                          as(inverse, unary(Unary::Rsqrt, reshaped(variance) + constant(epsilon)));
   return {"raise-from-powers", either(normal * constant(scale), normal), [=](const Match& m, Builder& b) -> Rewritten {
             const std::optional<double> number = m[epsilon]->constant()->uniformValue();
@@ -84,8 +86,7 @@ Rule raiseFromPowers() {
 // JAX spells a mean as a sum and a factor.
 Rule raiseMean() {
   const Capture x, sum, factor, divisor;
-  const Pattern total =
-      as(sum, opPattern(&kindOf<Reduce>, {x}, [](const Op& op) { return op.as<Reduce>()->kind == Reduce::Sum; }));
+  const Pattern total = as(sum, anyReduced(Reduce::Sum, x));
   return {"raise-mean", either(total * constant(factor), total / constant(divisor)),
           [=](const Match& m, Builder& b) -> Rewritten {
             const Dim count = elementCount(permuted(m[x]->shape(), axesOf(m[sum])));

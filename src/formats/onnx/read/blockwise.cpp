@@ -47,10 +47,7 @@ Expr gatherBlockQuantized(const Reading& n) {
   n.keep(Keep::Always);
   const bool isPacked = !n[0]->isQuantized();
   const Expr stored = isPacked ? unpackedInput(n, 0, n[0]->shape()) : n[0];
-  const Linear linear{n[2],
-                      isPacked   ? unpackedZeroPoints(n, n[2]->shape())
-                      : n.has(3) ? n.optional(3)
-                                 : nullptr,
+  const Linear linear{n[2], isPacked ? unpackedZeroPoints(n, n[2]->shape()) : givenOrNull(n, 3),
                       n.integer("quantize_axis", 1)};
   const Expr table = dequantizedBlocks(stored, linear, n.integer("block_size", 128)).cast(n[2]->dtype());
   return table.apply(Gather{.axis = resolveAxis(n.integer("gather_axis", 0), table->rank()), .wraps = true}, {n[1]});

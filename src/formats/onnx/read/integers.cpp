@@ -62,8 +62,6 @@ Expr exactProduct(const Reading& n, std::string_view op, const Factor& x, const 
   return sum;
 }
 
-Value* givenOrNull(const Reading& n, size_t index) { return n.has(index) ? n.optional(index) : nullptr; }
-
 Expr matMulInteger(const Reading& n) {
   const int64_t rows = n[1]->rank() == 1 ? 0 : -2;
   return exactProduct(n, "MatMul", {n[0], givenOrNull(n, 2), -2, -1}, {n[1], givenOrNull(n, 3), -1, rows}, 1);
