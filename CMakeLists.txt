@@ -39,7 +39,7 @@ endforeach()
 
 if(EMSCRIPTEN)
   # At -Oz, these would clear and free their buffers one byte at a time.
-  set_property(SOURCE src/base/source.cpp src/base/plan.cpp src/ir/tensor.cpp src/formats/protobuf/payloads.cpp
+  set_property(SOURCE src/base/source.cpp src/base/plan.cpp src/ir/tensor.cpp src/formats/encodings/protobuf/payloads.cpp
     APPEND PROPERTY COMPILE_OPTIONS -O2)
   # Eigen takes 32-bit pointers to mean eight vector registers, and the processors under wasm have 16 or more.
   set_property(SOURCE src/ops/kernels/matrix_kernel.cpp

@@ -1,4 +1,4 @@
-# Explicit tables of the op families, rule families and formats, so that adding one is adding a file.
+# Explicit tables of the op families and formats, so that adding one is adding a file.
 # (Objects that register themselves would be dropped from a static library.)
 
 # Writes tables/<header>, in which every<Item>() joins what <stem><Item>s() gives for each file that matches <pattern>.
@@ -33,7 +33,4 @@ inline std::vector<@item@> every@item@() {
 endfunction()
 
 ferry_table(ops.h Op "ops/*.cpp" "([^/]+)\\.cpp$")
-ferry_table(lowerings.h Lowering "rewrite/lower/*.cpp" "([^/]+)\\.cpp$")
-ferry_table(simplifications.h Simplification "rewrite/simplify/*.cpp" "([^/]+)\\.cpp$")
-ferry_table(fusions.h Fusion "rewrite/fuse/*.cpp" "([^/]+)\\.cpp$")
 ferry_table(formats.h Format "formats/*/format.cpp" "([^/]+)/format\\.cpp$")

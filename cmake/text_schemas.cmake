@@ -1,8 +1,8 @@
-# schema/NAME.proto also becomes "schema/NAME_fields.h", the table by which src/formats/text_proto reads its text forms.
+# NAME.proto also becomes "schema/NAME_fields.h", the table by which src/formats/text_proto reads its text forms.
 find_program(NODE node REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 set(field_tables ${PROJECT_SOURCE_DIR}/scripts/field_tables.mjs)
 
-file(GLOB text_schemas CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/schema/*.proto)
+file(GLOB text_schemas CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/formats/*/*.proto)
 foreach(schema IN LISTS text_schemas)
   cmake_path(GET schema STEM name)
   set(header ${FERRY_GENERATED}/schema/${name}_fields.h)

@@ -63,7 +63,7 @@ const roots = scopes.map(
 fs.writeFileSync(
   header,
   `#pragma once
-#include "formats/text_proto/schema.h"
+#include "formats/encodings/text_proto/schema.h"
 namespace ferry::${path.parse(schema).name}_fields {
 inline constexpr TextField all[] = {
 ${entries.map(row).join("")}};

@@ -67,19 +67,16 @@ Error currentError() {
   }
 }
 
-// Runs `work`, and throws its failure into JavaScript as {code, message, nodes}.
+// Runs `work`, and throws its failure into JavaScript as JSON.
 template <class Work>
 auto guarded(Work work) {
-  val failure = val::object();
+  std::string failure;
   try {
     return work();
   } catch (const std::exception&) {
-    const Error error = currentError();
-    failure.set("code", std::string(nameOf(error.code)));
-    failure.set("message", error.message);
-    failure.set("nodes", val::array(error.nodes));
+    failure = describeError(currentError());
   }
-  failure.throw_();
+  val(failure).throw_();
 }
 
 class Output {

@@ -51,8 +51,9 @@ void adapt(Model& model, const Writer& writer) {
     for (const State& state : signature.states) states.push_back(state.name);
     if (!states.empty() && !writer.keepsState())
       model.problems.push_back(
-          {.reason = text("it keeps state between runs (", enumerate(states, 3), "), which this format cannot. ",
-                          "Add --state expose to pass it in and out, or --state reset to start afresh at each run")});
+          {.reason = message("it keeps state between runs (", enumerate(states, 3), "), which this format cannot. ",
+                             "Add ", option("state", "expose"), " to pass it in and out, or ", option("state", "reset"),
+                             " to start afresh at each run")});
     for (Problem& problem : adapt(*signature.graph, writer)) model.problems.push_back(std::move(problem));
   }
 }
@@ -67,7 +68,7 @@ void checkPreferences(Model& model, const Writer& writer, const Profile& profile
   if (profile.hasNoFallback)
     model.problems = std::move(unmet);
   else
-    for (const ProblemGroup& group : groupProblems(unmet, model)) model.annotations.warnings.push_back(text(group));
+    for (const ProblemGroup& group : groupProblems(unmet, model)) model.annotations.warnings.push_back(describe(group));
 }
 
 }  // namespace ferry

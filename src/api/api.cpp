@@ -36,12 +36,13 @@ Verification verifyFiles(const FileSet& files, const std::string& source, const 
 std::vector<std::string> readLabels(const FileSet& extras, std::string path) {
   if (const std::vector<std::string> inside = extras.list(path); inside.size() == 1) path += "/" + inside[0];
   const SourcePtr file = extras.open(path);
-  if (!file) badUsage("--labels needs one text file");
+  if (!file) badUsage(option("labels"), " needs one text file");
   std::string content = readString(*file, 0, file->size());
   if (content.starts_with("\xef\xbb\xbf")) content.erase(0, 3);
   std::erase(content, '\r');
   content.erase(content.find_last_not_of('\n') + 1);
-  if (content.empty() || content.contains('\0')) badUsage("--labels needs UTF-8 text with one label on each line");
+  if (content.empty() || content.contains('\0'))
+    badUsage(option("labels"), " needs UTF-8 text with one label on each line");
   return splitAt('\n', content);
 }
 
@@ -67,7 +68,8 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
   Options chosen = optionsForModel(options);
   const Format& target = formatNamed(chosen.to, true);
   if (chosen.write.outputName.empty()) chosen.write.outputName = text("model", target.extension);
-  if (chosen.labels && !target.holdsLabels) badUsage("--labels: a ", target.title, " file has no place for labels");
+  if (chosen.labels && !target.holdsLabels)
+    badUsage(option("labels"), ": a ", target.title, " file has no place for labels");
   if (chosen.labels) chosen.write.labels = readLabels(*extras, *chosen.labels);
   OpenModel source = openModel(files, model, chosen.import);
   const std::unique_ptr<Writer> writer = target.writer(chosen.write, source.listed.annotations);

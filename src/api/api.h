@@ -8,16 +8,18 @@
 //   signature, state, opset, target, dequantize, quantize, ioType, keepFloat, maxError, mean, std, normalize, verify
 //   data, calibration, labels: the name of a file or folder in `extras`
 //
+// A message, such as a warning, is a list of texts and {option, value?}, for the host to spell.
 // A tensor is described as {name, type: "float32", shape: [1, "batch", null] | null, quantization?}.
 #pragma once
 
+#include "base/error.h"
 #include "base/source.h"
 
 namespace ferry {
 
 struct Conversion {
   // {from, to, inputs: [tensor], outputs: [tensor], sourceOps: {op: count}, ops: {op: count}, transposes, opaqueOps,
-  //  warnings: [text], sourceBytes, bytes, files: [{name, bytes}], origins: {result node: [source nodes]},
+  //  warnings: [message], sourceBytes, bytes, files: [{name, bytes}], origins: {result node: [source nodes]},
   //  quantization?: {error, floatNodes: [name], layers: [{node, error}]}, verification?: as from verify,
   //  registration?: [line of code]}
   std::string report;
@@ -34,7 +36,7 @@ std::string verify(const FileSet& files, const std::string& source, const FileSe
                    const std::string& converted, std::string_view options, const FileSet* extras = nullptr);
 
 // {format, bytes, signatures: [key], metadata: [{key, bytes, text?}], inputs: [tensor], outputs: [tensor],
-//  ops: {op: count}, warnings: [text], problems: [{op, reason, nodes: [name]}], to?, convertible?,
+//  ops: {op: count}, warnings: [message], problems: [{op, reason, nodes: [name]}], to?, convertible?,
 //  graphs: [{name, inputs: [value], outputs: [value],
 //    values: [{...tensor, constant, producer: node | null, users: [node]}],
 //    nodes: [{name, op, attributes: {name: text}, inputs: [value | null], outputs: [value | null],
@@ -45,5 +47,8 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
 // {formats: [{name, title, extension, reads: [op], writes: [op] | null, profiles: {name: device}}]},
 // narrowed by the options `from` and `to`.
 std::string listOps(std::string_view options);
+
+// {code, message, nodes: [name]}
+std::string describeError(const Error& error);
 
 }  // namespace ferry

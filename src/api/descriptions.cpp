@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "api/api.h"
 #include "api/json.h"
 #include "api/problems.h"
-#include "formats/schedule.h"
+#include "formats/import/schedule.h"
 #include "ir/core_ops.h"
 #include "ops/shaping.h"
 
@@ -205,7 +206,7 @@ std::string describeConversion(const OpenModel& source, const Format& target, co
   report["ops"] = counts;
 
   report["warnings"] = model.annotations.warnings;
-  for (const std::string& warning : written.warnings) report["warnings"].push_back(warning);
+  for (const Message& warning : written.warnings) report["warnings"].push_back(warning);
   if (!written.registration.empty()) report["registration"] = written.registration;
   uint64_t bytes = 0;
   for (const NamedFile& file : written.files) {
@@ -252,6 +253,14 @@ std::string describeModel(const OpenModel& source, const std::vector<std::string
   }
   for (const Listing* listing : listings) info["graphs"].push_back(describe(*listing, listings));
   return dump(info);
+}
+
+std::string describeError(const Error& error) {
+  Json failure;
+  failure["code"] = nameOf(error.code);
+  failure["message"] = error.message;
+  failure["nodes"] = error.nodes;
+  return dump(failure);
 }
 
 std::string describeFormats(const std::vector<const Format*>& formats) {

@@ -31,7 +31,7 @@ OpenModel read(const ModelFile& file, const std::vector<const Format*>& formats,
     } catch (const Error& error) {
       if (error.code != ErrorCode::InvalidModel) throw;
       if (!firstError)
-        firstError.emplace(error.code, text("this is not a sound ", format->title, " model: ", error.message));
+        firstError.emplace(error.code, message("this is not a sound ", format->title, " model: ", error.message));
     }
   }
   if (firstError) throw Error(*firstError);

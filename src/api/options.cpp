@@ -7,6 +7,7 @@
 #include "api/detection.h"
 #include "api/json.h"
 #include "base/error.h"
+#include "base/trace.h"
 
 namespace ferry {
 namespace {
@@ -64,7 +65,7 @@ class Given {
 
  private:
   const Json& require(bool holds, const std::string& wanted) const {
-    if (!holds) badUsage("the option ", name_, " needs ", wanted, ", not ", dump(json_));
+    if (!holds) badUsage(WayOut{name_}, " needs ", wanted, ", not ", dump(json_));
     return json_;
   }
 
@@ -128,6 +129,8 @@ void set(Options& options, const std::string& name, const Json& json) {
     options.labels = given.string();
   else if (name == "verify")
     options.verify = given.boolean();
+  else if (name == "trace")
+    setTracing(given.boolean());
   else if (name == "data")
     options.data = given.string();
   else
@@ -145,7 +148,7 @@ void findProfile(Options& options) {
       options.to = format.name;
       return;
     }
-  badUsage("there is no --target ", options.write.profile, options.to.empty() ? "" : " for ", options.to,
+  badUsage("there is no ", option("target", options.write.profile), options.to.empty() ? "" : " for ", options.to,
            "; choose one of ", enumerate(choices));
 }
 
@@ -157,11 +160,14 @@ Options parseOptions(std::string_view json) {
   Options options;
   for (const auto& [name, value] : all.items())
     if (!value.is_null()) set(options, name, value);
-  const bool needsCalibration = options.quantize.mode >= QuantizeMode::Int8;
+  const bool needsCalibration = options.quantize.needsCalibration();
   if (needsCalibration && !options.calibration)
-    badUsage("--quantize int8 and int16 need real inputs to find their ranges; give them with --calibration");
-  if (options.calibration && !needsCalibration) badUsage("--calibration needs --quantize int8 or int16");
-  if (options.normalize && !options.write.pixels.isGiven()) badUsage("--normalize needs --mean or --std");
+    badUsage(option("quantize", "int8"), " and int16 need real inputs to find their ranges; give them with ",
+             option("calibration"));
+  if (options.calibration && !needsCalibration)
+    badUsage(option("calibration"), " needs ", option("quantize", "int8"), " or int16");
+  if (options.normalize && !options.write.pixels.isGiven())
+    badUsage(option("normalize"), " needs ", option("mean"), " or ", option("std"));
   if (options.normalize) options.normalize = std::exchange(options.write.pixels, {{0}, {1}});
   if (!options.write.profile.empty()) findProfile(options);
   options.import.target = options.to;

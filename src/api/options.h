@@ -3,7 +3,7 @@
 
 #include "api/samples/samples.h"
 #include "formats/format.h"
-#include "ops/support/window.h"
+#include "ops/attributes/window.h"
 
 namespace ferry {
 
@@ -14,6 +14,8 @@ struct QuantizeOptions {
   std::optional<DType> ioType;
   std::vector<std::string> keepFloat;
   std::optional<double> mostError;  // also what verification allows
+
+  bool needsCalibration() const { return mode == QuantizeMode::Int8 || mode == QuantizeMode::Int16; }
 };
 
 struct Options {

@@ -22,7 +22,8 @@ std::optional<Layout> newLayoutOf(const std::string& name, Value* value, const O
   const auto named = options.ioLayouts.find(name);
   const auto wanted = named != options.ioLayouts.end() ? named : options.ioLayouts.find("");
   if (wanted == options.ioLayouts.end() || now == wanted->second || (!now && wanted != named)) return std::nullopt;
-  if (value->rank() != 4) badUsage("--io-layout needs four axes, and ", name, " has the shape ", value->shape());
+  if (value->rank() != 4)
+    badUsage(option("ioLayout"), " needs four axes, and ", name, " has the shape ", value->shape());
   return wanted->second;
 }
 
@@ -30,7 +31,7 @@ void applyIoLayouts(Signature& signature, const Options& options) {
   for (const auto& [name, layout] : options.ioLayouts)
     if (!name.empty() &&
         std::ranges::count(signature.inputNames, name) + std::ranges::count(signature.outputNames, name) == 0)
-      badUsage("--io-layout: the model has no input or output named ", name);
+      badUsage(option("ioLayout"), ": the model has no input or output named ", name);
   Graph& graph = *signature.graph;
   for (size_t i = 0; i < signature.outputNames.size(); ++i)
     if (const auto layout = newLayoutOf(signature.outputNames[i], graph.outputs()[i], options))
@@ -52,10 +53,10 @@ void normalizeImages(Signature& signature, const PixelScale& pixels) {
     normalizeInput(graph, i, axis, mean, deviation);
     isApplied = true;
   }
-  if (!isApplied) badUsage("--normalize needs a float image input, and the model has none");
+  if (!isApplied) badUsage(option("normalize"), " needs a float image input, and the model has none");
 }
 
-void narrowInputs(Signature& signature, std::vector<std::string>& warnings) {
+void narrowInputs(Signature& signature, std::vector<Message>& warnings) {
   for (size_t i = 0; i < signature.inputNames.size(); ++i) {
     if (signature.graph->inputs()[i]->element() != DType::Int64) continue;
     narrowInput(*signature.graph, i);
@@ -74,7 +75,7 @@ void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSev
   const auto chosen = std::ranges::find(keys, asked.empty() ? "serving_default" : asked);
   if (chosen == keys.end())
     badUsage(asked.empty() ? "the model has several signatures" : "the model has no signature named ", asked,
-             "; choose with --signature from ", enumerate(keys));
+             "; choose with ", option("signature"), " from ", enumerate(keys));
   const std::shared_ptr<Listing> kept = signatures[chosen - keys.begin()];
   if (asked.empty())
     listed.annotations.warnings.push_back(

@@ -14,7 +14,7 @@ Model importWithEnds(ListedModel& listed, const Options& options);
 // The same, simplified.
 Model load(ListedModel& listed, const Options& options);
 
-// The inputs that --calibration names, or else --data.
+// The inputs that `calibration` names, or else `data`.
 Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration);
 
 }  // namespace ferry

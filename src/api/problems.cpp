@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "formats/schedule.h"
+#include "formats/import/schedule.h"
 
 namespace ferry {
 namespace {
@@ -51,15 +51,14 @@ Names tensorsBefore(const Listing& listing, const std::set<std::string>& faulty)
   return names;
 }
 
-std::string waysOut(const ListedModel& listed, const Names& faulty) {
+Message waysOut(const ListedModel& listed, const Names& faulty) {
   constexpr size_t mostSuggested = 8;
   const Names before = tensorsBefore(*listed.signatures[0], {faulty.begin(), faulty.end()});
-  std::string cut;
-  for (const std::string& name : before) cut += (cut.empty() ? "" : ",") + name;
-  const std::string first = before.empty() || before.size() > mostSuggested
-                                ? "To convert a part of the model, cut it with --inputs and --outputs."
-                                : text("To convert the part before these nodes, add --outputs ", cut);
-  return text(first, "\nTo leave out a node that changes nothing, add --bypass NODE");
+  const Message cut =
+      before.empty() || before.size() > mostSuggested
+          ? message("To convert a part of the model, cut it with ", option("inputs"), " and ", option("outputs"), ".")
+          : message("To convert the part before these nodes, add ", WayOut{"outputs", before});
+  return message(cut, "\nTo leave out a node that changes nothing, add ", option("bypass", "NODE"));
 }
 
 }  // namespace
@@ -72,31 +71,31 @@ std::vector<ProblemGroup> groupProblems(const std::vector<Problem>& problems, co
     if (!problem.origin.empty() && !seen.insert(problem.origin).second) continue;
     const SourceNode source =
         problem.origin.empty() ? SourceNode{"", "the model"} : model.sourceNodes[problem.origin[0]];
-    const auto [entry, isNew] = groupIndices.emplace(source.op + problem.reason, groups.size());
+    const auto [entry, isNew] = groupIndices.emplace(source.op + problem.reason.plain(), groups.size());
     if (isNew) groups.push_back({source.op, problem.reason});
     if (!source.name.empty()) groups[entry->second].nodes.push_back(source.name);
   }
   return groups;
 }
 
-void appendText(std::string& out, const ProblemGroup& group) {
+Message describe(const ProblemGroup& group) {
   constexpr size_t mostNamed = 3;
   const size_t count = group.nodes.size();
-  out += group.op;
-  if (count > 0) out += text(", ", count, count == 1 ? " node (" : " nodes (", enumerate(group.nodes, mostNamed), ")");
-  out += ": " + group.reason;
+  const std::string nodes =
+      text(", ", count, count == 1 ? " node (" : " nodes (", enumerate(group.nodes, mostNamed), ")");
+  return message(group.op, count > 0 ? nodes : "", ": ", group.reason);
 }
 
 Error refusalOf(const Model& model, const ListedModel& listed, const std::string& headline) {
-  std::string message = headline + ":";
+  Message whole = headline + ":";
   Names faulty;
   for (const ProblemGroup& group : groupProblems(model.problems, model)) {
-    message += text("\n  ", group);
+    append(whole, message("\n  ", describe(group)));
     faulty.insert(faulty.end(), group.nodes.begin(), group.nodes.end());
   }
-  if (!faulty.empty()) message += "\n" + waysOut(listed, faulty);
+  if (!faulty.empty()) append(whole, message("\n", waysOut(listed, faulty)));
   const bool isInvalid = std::ranges::any_of(model.problems, &Problem::isInvalid);
-  return {isInvalid ? ErrorCode::InvalidModel : ErrorCode::Unsupported, message, faulty};
+  return {isInvalid ? ErrorCode::InvalidModel : ErrorCode::Unsupported, whole, faulty};
 }
 
 }  // namespace ferry

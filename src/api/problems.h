@@ -9,14 +9,14 @@ namespace ferry {
 // The nodes of one op that fail for one reason.
 struct ProblemGroup {
   std::string op;
-  std::string reason;
+  Message reason;
   std::vector<std::string> nodes;
 };
 
 std::vector<ProblemGroup> groupProblems(const std::vector<Problem>& problems, const Model& model);
 
 // "Conv, 2 nodes (a, b): the reason"
-void appendText(std::string& out, const ProblemGroup& group);
+Message describe(const ProblemGroup& group);
 
 // For a model with problems: lists them all, and where the model could be cut.
 Error refusalOf(const Model& model, const ListedModel& listed, const std::string& headline);

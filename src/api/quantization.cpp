@@ -20,14 +20,17 @@ void compress(Model& model, QuantizeMode mode, const Target& target, const NodeF
     count += compressWeights(*signature.graph, stored, target, staysFloat);
   }
   if (count == 0)
-    model.annotations.warnings.emplace_back("--quantize changed nothing: the model has no large float32 weights");
+    model.annotations.warnings.push_back(
+        message(option("quantize"), " changed nothing: the model has no large float32 weights"));
 }
 
 QuantizationResult quantizeFully(Model& model, const Writer& writer, const Options& options, const FileSet* extras,
                                  const QuantizationRequest& request) {
-  if (model.signatures.size() > 1) badUsage("calibration data fits one signature; choose it with --signature");
+  if (model.signatures.size() > 1)
+    badUsage("calibration data fits one signature; choose it with ", option("signature"));
   const Signature& signature = model.signatures[0];
-  if (!signature.states.empty()) badUsage("a model with state needs --state expose or reset to be calibrated");
+  if (!signature.states.empty())
+    badUsage("a model with state needs ", option("state", "expose"), " or reset to be calibrated");
   const Samples samples = samplesFor(signature, options, extras, true);
   try {
     const QuantizationResult result = quantize(*signature.graph, samples, writer.strictest(), request);
@@ -67,7 +70,7 @@ QuantizationRequest quantizationRequest(const Model& model, const Options& optio
     else if (name == "norms")
       keepsNorms = true;
     else
-      badUsage("--keep-float: the model has no node named ", name);
+      badUsage(option("keepFloat"), ": the model has no node named ", name);
   }
   const NodeFilter isInNorm = partsOfNorms(model);
   const auto staysFloat = [=](const Node& node) {
@@ -82,7 +85,7 @@ std::optional<QuantizationResult> quantize(Model& model, const Writer& writer, c
                                            const FileSet* extras, const QuantizationRequest& request) {
   std::optional<QuantizationResult> result;
   const QuantizeMode mode = options.quantize.mode;
-  if (mode >= QuantizeMode::Int8)
+  if (options.quantize.needsCalibration())
     result = quantizeFully(model, writer, options, extras, request);
   else if (mode != QuantizeMode::None)
     compress(model, mode, writer.strictest(), request.staysFloat);
@@ -90,7 +93,8 @@ std::optional<QuantizationResult> quantize(Model& model, const Writer& writer, c
   const std::optional<DType> ioType = options.quantize.ioType;
   for (const Signature& signature : model.signatures) {
     if (ioType && !setInterfaceType(*signature.graph, *ioType) && !isFloat(*ioType))
-      badUsage("--io-type ", *ioType, " needs a model that is quantized at its inputs or outputs; add --quantize int8");
+      badUsage(option("ioType", text(*ioType)), " needs a model that is quantized at its inputs or outputs; add ",
+               option("quantize", "int8"));
     for (size_t i = 0; ioType && !isFloat(*ioType) && i < signature.outputNames.size(); ++i)
       if (isFloat(signature.graph->outputs()[i]->dtype()))
         model.annotations.warnings.push_back(

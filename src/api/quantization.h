@@ -1,4 +1,4 @@
-// --quantize and --io-type, on a model that has been adapted to its writer.
+// `quantize` and `ioType`, on a model that has been adapted to its writer.
 #pragma once
 
 #include "api/options.h"

@@ -140,7 +140,8 @@ Comparison compareOn(const Signature& source, const Graph& converted, const Samp
   } catch (const Error& error) {
     if (error.code != ErrorCode::InvalidModel) throw;
     if (isSeeded)
-      badUsage("the source model does not run on seeded inputs (", error.message, "); give real ones with --data");
+      badUsage("the source model does not run on seeded inputs (", error.message, "); give real ones with ",
+               option("data"));
     badUsage("the source model does not run on these inputs: ", error.message);
   }
 }

@@ -10,6 +10,6 @@ std::string_view nameOf(ErrorCode code) {
   return names.at(static_cast<size_t>(code));
 }
 
-void throwError(ErrorCode code, TextParts message) { throw Error(code, concatenate(message)); }
+void throwError(ErrorCode code, MessageParts message) { throw Error(code, compose(message)); }
 
 }  // namespace ferry

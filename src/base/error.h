@@ -4,7 +4,7 @@
 #include <exception>
 #include <utility>
 
-#include "base/text.h"
+#include "base/message.h"
 
 namespace ferry {
 
@@ -23,20 +23,20 @@ enum class ErrorCode : uint8_t {
 std::string_view nameOf(ErrorCode code);
 
 struct Error : std::exception {
-  Error(ErrorCode code, std::string message, std::vector<std::string> nodes = {})
+  Error(ErrorCode code, Message message, std::vector<std::string> nodes = {})
       : code(code), message(std::move(message)), nodes(std::move(nodes)) {}
 
-  const char* what() const noexcept override { return message.c_str(); }
+  const char* what() const noexcept override { return message.words.c_str(); }
 
   // Whether the model is at fault, rather than the machine, the options or our own code.
   bool blamesModel() const { return code == ErrorCode::InvalidModel || code == ErrorCode::Unsupported; }
 
   ErrorCode code;
-  std::string message;
+  Message message;
   std::vector<std::string> nodes;  // the source's names for the nodes at fault
 };
 
-[[noreturn]] void throwError(ErrorCode code, TextParts message);
+[[noreturn]] void throwError(ErrorCode code, MessageParts message);
 
 [[noreturn, gnu::always_inline]] inline void fail(ErrorCode code, const auto&... message) {
   throwError(code, {message...});

@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "eval/interpreter.h"
+#include "ops/attributes/window.h"
 #include "ops/shaping.h"
-#include "ops/support/window.h"
 
 namespace ferry {
 namespace {

@@ -2,8 +2,8 @@
 // those functions.
 #pragma once
 
-#include "formats/importer.h"
-#include "formats/pixel_scale.h"
+#include "eval/pixel_scale.h"
+#include "formats/import/importer.h"
 #include "rewrite/target.h"
 
 namespace ferry {
@@ -35,7 +35,7 @@ class ModelFile {
   mutable std::map<std::string, SourcePtr> companions_;
 };
 
-// What --target chooses among.
+// What `target` chooses among.
 struct Profile {
   std::string_view name;
   std::string_view device;     // for people
@@ -60,7 +60,7 @@ struct WrittenOp {
 struct Written {
   std::vector<NamedFile> files;  // the model first
   std::vector<WrittenOp> ops;
-  std::vector<std::string> warnings;
+  std::vector<Message> warnings;
   std::vector<std::string> registration;  // lines of code that an app needs for these ops
 };
 
@@ -81,7 +81,7 @@ class Writer : public Target {
 enum class Recognition : uint8_t { No, Perhaps, Surely };
 
 struct Format {
-  std::string_view name;       // as in --to
+  std::string_view name;       // as in `to`
   std::string_view title;      // as in a sentence
   std::string_view extension;  // with its dot
   Recognition (*recognise)(const ModelFile&) = nullptr;

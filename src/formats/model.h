@@ -1,7 +1,7 @@
 // A model in the IR, between its reader and its writer.
 #pragma once
 
-#include "formats/listing.h"
+#include "formats/import/listing.h"
 #include "passes/legalise.h"
 
 namespace ferry {

@@ -1,5 +1,5 @@
 // The only way to add to a graph. Each op is inferred as it is added, and folded where its results are already known,
-// so `add` may give a constant or an existing value and create no node. ops/support/expr.h has the short spellings.
+// so `add` may give a constant or an existing value and create no node. ops/formulas/expr.h has the short spellings.
 #pragma once
 
 #include "ir/graph.h"

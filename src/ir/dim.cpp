@@ -99,12 +99,13 @@ int64_t Dim::value() const {
   if (isStatic()) return value_;
   Shape symbols;
   collectSymbols(symbols);
-  std::string flags;
+  WayOut dims = option("dims");
   for (const Dim& symbol : symbols)
-    if (!symbol.name().empty()) flags += text("--dim ", symbol.name(), "=N ");
-  if (flags.empty())
-    unsupported("it needs a fixed size, and this one is known only at run time; --input-shape may fix it");
-  unsupported("it needs a fixed size, not ", *this, "; give ", flags, "or --input-shape");
+    if (!symbol.name().empty()) dims.values.push_back(symbol.name());
+  if (dims.values.empty())
+    unsupported("it needs a fixed size, and this one is known only at run time; ", option("inputShapes"),
+                " may fix it");
+  unsupported("it needs a fixed size, not ", *this, "; give ", dims, " or ", option("inputShapes"));
 }
 
 Form Dim::form() const { return isStatic() ? Form::Static : expression_->form; }

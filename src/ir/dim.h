@@ -33,7 +33,7 @@ class Dim {
 
   bool isStatic() const { return expression_ == nullptr; }
   bool isSymbol() const { return form() == Form::Symbol; }
-  // For a dynamic Dim, the refusal that names its axes and the flag that fixes them.
+  // For a dynamic Dim, the refusal that names its axes and the option that fixes them.
   int64_t value() const;
   int64_t valueOr(int64_t fallback) const { return isStatic() ? value_ : fallback; }
 

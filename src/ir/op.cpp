@@ -39,6 +39,17 @@ std::optional<Shape> Op::evaluateSizes(SizeTensors inputs) const {
   return kind_->evaluateSizes ? kind_->evaluateSizes(attributes_.get(), inputs) : std::nullopt;
 }
 
+Traits Op::traits() const {
+  Traits traits = kind_->traits ? kind_->traits(attributes_.get()) : Traits();
+  traits.onlyMoves |= kind_->moves > 0;
+  return traits;
+}
+
+bool Op::holdsData(size_t slot) const {
+  const Traits known = traits();
+  return slot != known.indexSlot && slot != known.conditionSlot;
+}
+
 std::vector<Field> Op::fields() const {
   Fields fields;
   if (kind_->fields) kind_->fields(attributes_.get(), fields);

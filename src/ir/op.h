@@ -15,6 +15,7 @@
 //
 //   std::optional<Alignment> alignment(Operands) const;    lets layout, rank reduction and slabs rearrange it
 //   std::optional<Shape> evaluateSizes(SizeTensors) const; arithmetic on sizes; Builder derives it for ops that move
+//   Traits traits() const;                                 what the rules that serve all ops need to know of it
 //   static constexpr size_t moves;                         its results are copies of elements of its first operands
 //   static constexpr bool seesQuantization;
 //
@@ -69,6 +70,14 @@ struct Alignment {
   size_t alignedOperands = allOperands;
 };
 
+struct Traits {
+  std::optional<size_t> indexSlot;      // the operand that holds indices
+  std::optional<size_t> conditionSlot;  // the operand that chooses among the others
+  bool onlyMoves = false;     // each element of the first result is an element of an operand, whatever their values
+  bool onlyCompares = false;  // the results are elements, indices or conditions that follow from how elements compare
+  bool isLayer = false;       // it takes (x, weights[out, ..., in]), and perhaps bias[out]
+};
+
 // What all ops of one struct share. Absent hooks are null.
 struct OpKind {
   std::string_view name;
@@ -83,6 +92,7 @@ struct OpKind {
   Values (*decompose)(const void*, Builder&, const Values&) = nullptr;
   std::optional<Alignment> (*alignment)(const void*, Operands) = nullptr;
   std::optional<Shape> (*evaluateSizes)(const void*, SizeTensors) = nullptr;
+  Traits (*traits)(const void*) = nullptr;
 };
 
 template <class T>
@@ -113,6 +123,7 @@ consteval OpKind describeOp() {
     };
   if constexpr (requires { &T::evaluateSizes; })
     kind.evaluateSizes = [](const void* op, SizeTensors inputs) { return Self(op)->evaluateSizes(inputs); };
+  if constexpr (requires { &T::traits; }) kind.traits = [](const void* op) { return Self(op)->traits(); };
   return kind;
 }
 
@@ -142,6 +153,10 @@ class Op {
   Values decompose(Builder& builder, const Values& inputs) const;
   std::optional<Alignment> alignment(Operands operands) const;
   std::optional<Shape> evaluateSizes(SizeTensors inputs) const;
+
+  Traits traits() const;
+  // Whether an operand holds the elements that the op works on, rather than indices or a condition.
+  bool holdsData(size_t slot) const;
 
   // For reading only: copies of an Op share their attributes.
   std::vector<Field> fields() const;

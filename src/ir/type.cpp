@@ -96,7 +96,7 @@ Type Type::unranked(Element element) {
 }
 
 const Shape& Type::shape() const {
-  if (!shape_) unsupported("it needs to know how many axes its input has; --input-shape may settle that");
+  if (!shape_) unsupported("it needs to know how many axes its input has; ", option("inputShapes"), " may settle that");
   return *shape_;
 }
 

@@ -11,7 +11,8 @@ void UnwrittenList::fields(Fields& field) {
 }
 
 void UnwrittenList::refuse() {
-  unsupported("a tensor list is read before anything says what shape its elements have; --input-shape may settle that");
+  unsupported("a tensor list is read before anything says what shape its elements have; ", option("inputShapes"),
+              " may settle that");
 }
 
 bool isUnwritten(const Value* list) { return list->producedBy<UnwrittenList>() != nullptr; }

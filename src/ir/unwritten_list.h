@@ -1,4 +1,4 @@
-// Stands for a tensor list whose elements have no shape yet: see ops/support/lists.h.
+// Stands for a tensor list whose elements have no shape yet: see ops/formulas/lists.h.
 #pragma once
 
 #include "ir/op.h"

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "base/error.h"
+#include "ops/checks/operands.h"
+#include "ops/formulas/expr.h"
 #include "ops/indexing.h"
-#include "ops/support/expr.h"
-#include "ops/support/operands.h"
 
 namespace ferry {
 namespace {

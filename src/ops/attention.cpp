@@ -1,7 +1,7 @@
 #include "ops/attention.h"
 
-#include "ops/support/attention.h"
-#include "ops/support/layer_checks.h"
+#include "ops/checks/layers.h"
+#include "ops/formulas/attention.h"
 
 namespace ferry {
 

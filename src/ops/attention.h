@@ -1,4 +1,4 @@
-// Attention whole, for the targets that have it. Readers spell theirs with ops/support/attention.h.
+// Attention whole, for the targets that have it. Readers spell theirs with ops/formulas/attention.h.
 #pragma once
 
 #include "ir/op.h"

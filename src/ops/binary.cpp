@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/error.h"
+#include "ops/checks/operands.h"
 #include "ops/kernels/elementwise_kernel.h"
-#include "ops/support/operands.h"
 
 namespace ferry {
 namespace {
@@ -58,7 +58,8 @@ Dim truncDiv(const Dim& x, const Dim& y) {
 }
 
 std::optional<Dim> combineSizes(Binary::Kind kind, const Dim& x, const Dim& y) {
-  if (kind >= Binary::Div && kind <= Binary::TruncMod && y == 0) return std::nullopt;
+  if (y == 0 && Binary{kind}.isAnyOf({Binary::Div, Binary::FloorDiv, Binary::FloorMod, Binary::TruncMod}))
+    return std::nullopt;
   switch (kind) {
     case Binary::Add: return x + y;
     case Binary::Sub: return x - y;
@@ -90,13 +91,15 @@ bool Binary::isCommutative() const {
 
 std::string_view Binary::label() const { return labels.at(kind); }
 
+bool Binary::isAnyOf(std::initializer_list<Kind> kinds) const { return std::ranges::contains(kinds, kind); }
+
 Type Binary::infer(Operands operands) const {
   requireCount(operands, 2);
   const Type& x = operands[0];
   requireSameElement(x, operands[1]);
-  if (kind >= BitAnd)
+  if (isAnyOf({BitAnd, BitOr, BitXor, ShiftLeft, ShiftRight}))
     requireIntegers(x);
-  else if (kind >= And)
+  else if (isAnyOf({And, Or, Xor}))
     requireBools(x);
   else if (kind == Atan2)
     requireFloats(x);

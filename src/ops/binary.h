@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/op.h"
-#include "ops/support/clamp.h"
+#include "ops/attributes/clamp.h"
 
 namespace ferry {
 
@@ -20,10 +20,13 @@ struct Binary {
   Clamp activation;
 
   bool isCommutative() const;
-  bool isComparison() const { return kind >= Equal && kind <= GreaterEqual; }
+  bool isAnyOf(std::initializer_list<Kind> kinds) const;
+  bool isArithmetic() const { return isAnyOf({Add, Sub, Mul, Div}); }
+  bool isComparison() const { return isAnyOf({Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual}); }
 
   std::string_view label() const;
   void fields(Fields& field) { activation.fields(field); }
+  Traits traits() const { return {.onlyCompares = activation.isNone() && (isComparison() || isAnyOf({Min, Max}))}; }
   Type infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;
   std::optional<Shape> evaluateSizes(SizeTensors inputs) const;
@@ -35,6 +38,7 @@ struct Binary {
 struct Select {
   static constexpr std::string_view name = "Select";
 
+  Traits traits() const { return {.conditionSlot = 0, .onlyMoves = true}; }
   Type infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;
   std::optional<Shape> evaluateSizes(SizeTensors inputs) const;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "ops/support/expr.h"
-#include "ops/support/layer_checks.h"
+#include "ops/checks/layers.h"
+#include "ops/formulas/expr.h"
 
 namespace ferry {
 namespace {

@@ -1,7 +1,7 @@
 #include "ops/blockwise.h"
 
+#include "ops/formulas/expr.h"
 #include "ops/linear.h"
-#include "ops/support/expr.h"
 
 namespace ferry {
 

@@ -1,7 +1,7 @@
 #include "ops/conversion.h"
 
 #include "base/error.h"
-#include "ops/support/operands.h"
+#include "ops/checks/operands.h"
 
 namespace ferry {
 namespace {

@@ -1,8 +1,8 @@
 #include "ops/convolution.h"
 
 #include "base/error.h"
+#include "ops/checks/layers.h"
 #include "ops/kernels/window_kernel.h"
-#include "ops/support/layer_checks.h"
 
 namespace ferry {
 namespace {
@@ -29,7 +29,10 @@ void checkOperands(Operands operands, Layout layout, int64_t groups) {
 
 }  // namespace
 
-void Conv::fields(Fields& field) { convolutionFields(field, layout, window, groups, activation); }
+void Conv::fields(Fields& field) {
+  convolutionFields(field, layout, window, groups, activation);
+  field("wasDepthwise", wasDepthwise);
+}
 
 Type Conv::infer(Operands operands) const {
   Shape sizes = spatialSizes(layout, operands[0].shape());

@@ -1,8 +1,8 @@
 // Convolutions over one, two or three spatial axes. In either layout the weights are [out, kernel..., in / groups].
 #pragma once
 
-#include "ops/support/clamp.h"
-#include "ops/support/window.h"
+#include "ops/attributes/clamp.h"
+#include "ops/attributes/window.h"
 
 namespace ferry {
 
@@ -13,8 +13,11 @@ struct Conv {
   Window window;
   int64_t groups = 1;
   Clamp activation;
+  // With one input channel: the source ran its depthwise kernel, whose integers need not round like the other's.
+  bool wasDepthwise = false;
 
   void fields(Fields& field);
+  Traits traits() const { return {.isLayer = true}; }
   Type infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;
 };
@@ -29,6 +32,7 @@ struct ConvTranspose {
   Clamp activation;
 
   void fields(Fields& field);
+  Traits traits() const { return {.isLayer = true}; }
   Type infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;
 };

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "ops/checks/layers.h"
+#include "ops/formulas/scan.h"
 #include "ops/indexing.h"
-#include "ops/support/layer_checks.h"
-#include "ops/support/scan.h"
 
 namespace ferry {
 namespace {

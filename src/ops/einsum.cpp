@@ -4,10 +4,10 @@
 #include <array>
 
 #include "base/error.h"
+#include "ops/checks/layers.h"
+#include "ops/formulas/expr.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
-#include "ops/support/expr.h"
-#include "ops/support/layer_checks.h"
 
 namespace ferry {
 namespace {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "ops/checks/operands.h"
+#include "ops/formulas/indices.h"
 #include "ops/kernels/elementwise_kernel.h"
-#include "ops/support/indices.h"
-#include "ops/support/operands.h"
 
 namespace ferry {
 namespace {

@@ -15,6 +15,7 @@ struct Gather {
   bool wraps = false;
 
   void fields(Fields& field);
+  Traits traits() const { return {.indexSlot = 1}; }
   Type infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;
   std::optional<Alignment> alignment(Operands operands) const;
@@ -28,6 +29,7 @@ struct GatherNd {
   bool wraps = false;
 
   void fields(Fields& field);
+  Traits traits() const { return {.indexSlot = 1}; }
   Type infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;
 };
@@ -40,6 +42,7 @@ struct GatherElements {
   bool wraps = false;
 
   void fields(Fields& field);
+  Traits traits() const { return {.indexSlot = 1}; }
   Type infer(Operands operands) const;
   Value* decompose(Builder& b, const Values& inputs) const;
 };
@@ -56,6 +59,7 @@ struct ScatterNd {
   bool wraps = false;
 
   void fields(Fields& field);
+  Traits traits() const { return {.indexSlot = 1, .onlyMoves = combine == Combine::Replace}; }
   Type infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;
 };
@@ -68,6 +72,7 @@ struct ScatterElements {
   bool wraps = false;
 
   void fields(Fields& field);
+  Traits traits() const { return {.indexSlot = 1, .onlyMoves = combine == Combine::Replace}; }
   Type infer(Operands operands) const;
   Value* decompose(Builder& b, const Values& inputs) const;
 };
@@ -79,6 +84,7 @@ struct OneHot {
   Dim depth;
 
   void fields(Fields& field);
+  Traits traits() const { return {.indexSlot = 0, .onlyMoves = true}; }
   Type infer(Operands operands) const;
   Value* decompose(Builder& b, const Values& inputs) const;
 };

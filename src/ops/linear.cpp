@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "ops/checks/layers.h"
+#include "ops/formulas/expr.h"
 #include "ops/kernels/matrix_kernel.h"
-#include "ops/support/expr.h"
-#include "ops/support/layer_checks.h"
 
 namespace ferry {
 namespace {

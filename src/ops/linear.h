@@ -1,7 +1,7 @@
 // Matrix products.
 #pragma once
 
-#include "ops/support/clamp.h"
+#include "ops/attributes/clamp.h"
 
 namespace ferry {
 
@@ -22,6 +22,7 @@ struct Dense {
   Clamp activation;
 
   void fields(Fields& field) { activation.fields(field); }
+  Traits traits() const { return {.isLayer = true}; }
   Type infer(Operands operands) const;
   Value* decompose(Builder& b, const Values& inputs) const;
 };

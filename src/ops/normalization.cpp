@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/error.h"
-#include "ops/support/expr.h"
-#include "ops/support/layer_checks.h"
+#include "ops/checks/layers.h"
+#include "ops/formulas/expr.h"
 
 namespace ferry {
 namespace {

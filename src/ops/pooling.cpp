@@ -1,8 +1,8 @@
 #include "ops/pooling.h"
 
 #include "base/error.h"
+#include "ops/checks/layers.h"
 #include "ops/kernels/window_kernel.h"
-#include "ops/support/layer_checks.h"
 
 namespace ferry {
 

@@ -1,8 +1,8 @@
 // Sliding-window pools. A global pool is a Reduce.
 #pragma once
 
-#include "ops/support/clamp.h"
-#include "ops/support/window.h"
+#include "ops/attributes/clamp.h"
+#include "ops/attributes/window.h"
 
 namespace ferry {
 
@@ -21,6 +21,7 @@ struct Pool {
 
   std::string_view label() const { return kind == Max ? "MaxPool" : "AveragePool"; }
   void fields(Fields& field);
+  Traits traits() const { return {.onlyCompares = kind == Max}; }
   Type infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;
 };

@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "ir/core_ops.h"
+#include "ops/checks/layers.h"
+#include "ops/formulas/scan.h"
 #include "ops/linear.h"
-#include "ops/support/layer_checks.h"
-#include "ops/support/scan.h"
 
 namespace ferry {
 namespace {

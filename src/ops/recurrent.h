@@ -1,7 +1,7 @@
 // LSTM, GRU and the plain recurrent layer, with ONNX's meaning.
 #pragma once
 
-#include "ops/support/clamp.h"
+#include "ops/attributes/clamp.h"
 
 namespace ferry {
 

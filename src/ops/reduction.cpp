@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "base/error.h"
+#include "ops/checks/operands.h"
+#include "ops/formulas/expr.h"
 #include "ops/indexing.h"
 #include "ops/kernels/elementwise_kernel.h"
-#include "ops/support/expr.h"
-#include "ops/support/operands.h"
 
 namespace ferry {
 namespace {
@@ -98,7 +98,7 @@ void Reduce::fields(Fields& field) {
 Type Reduce::infer(Operands operands) const {
   requireCount(operands, 1);
   const Type& x = operands[0];
-  if (kind >= All)
+  if (kind == All || kind == Any)
     requireBools(x);
   else
     requireNumbers(x);
@@ -148,7 +148,7 @@ Value* Reduce::decompose(Builder& b, const Values& inputs) const {
   if (length == 1) return x.reshape(shape);
   if (kind == Mean) return x.reduce(Sum, axes, keepsAxes) / sizeScalar(b, length, x->dtype());
   if (length == 0) return filled(b, shape, neutral(), x->element());
-  if (kind >= All)
+  if (kind == All || kind == Any)
     return x.cast(DType::Float32).reduce(kind == All ? Min : Max, axes, keepsAxes).binary(Binary::Greater, 0.0);
   for (const int64_t axis : axes) x = folded(x, reductions.at(kind).step, axis);
   return x.reshape(shape);

@@ -19,6 +19,7 @@ struct Reduce {
 
   std::string_view label() const;  // "ReduceSum"
   void fields(Fields& field);
+  Traits traits() const { return {.onlyCompares = kind == Min || kind == Max}; }
   Type infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;
   std::optional<Shape> evaluateSizes(SizeTensors inputs) const;
@@ -36,6 +37,7 @@ struct ArgReduce {
 
   std::string_view label() const { return kind == Max ? "ArgMax" : "ArgMin"; }
   void fields(Fields& field);
+  Traits traits() const { return {.onlyCompares = true}; }
   Type infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;
   std::optional<Alignment> alignment(Operands /*operands*/) const { return Alignment{{axis}, true}; }
@@ -49,6 +51,7 @@ struct TopK {
   bool largest = true;
 
   void fields(Fields& field);
+  Traits traits() const { return {.onlyCompares = true}; }
   Types infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;
   std::optional<Alignment> alignment(Operands /*operands*/) const { return Alignment{{axis}}; }

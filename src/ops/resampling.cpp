@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "ops/support/interpolation.h"
-#include "ops/support/layer_checks.h"
+#include "ops/checks/layers.h"
+#include "ops/formulas/interpolation.h"
 
 namespace ferry {
 namespace {

@@ -1,7 +1,7 @@
 // Ops that change an image's resolution.
 #pragma once
 
-#include "ops/support/window.h"
+#include "ops/attributes/window.h"
 
 namespace ferry {
 

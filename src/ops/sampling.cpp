@@ -3,10 +3,10 @@
 #include <array>
 
 #include "base/error.h"
+#include "ops/checks/layers.h"
 #include "ops/convolution.h"
+#include "ops/formulas/interpolation.h"
 #include "ops/indexing.h"
-#include "ops/support/interpolation.h"
-#include "ops/support/layer_checks.h"
 
 namespace ferry {
 namespace {

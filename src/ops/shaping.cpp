@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "ir/builder.h"
-#include "ops/support/operands.h"
+#include "ops/checks/operands.h"
 
 namespace ferry {
 namespace {

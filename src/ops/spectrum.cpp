@@ -1,8 +1,8 @@
 #include "ops/spectrum.h"
 
 #include "base/error.h"
-#include "ops/support/fourier.h"
-#include "ops/support/layer_checks.h"
+#include "ops/checks/layers.h"
+#include "ops/formulas/fourier.h"
 
 namespace ferry {
 

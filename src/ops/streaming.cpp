@@ -1,10 +1,10 @@
 #include "ops/streaming.h"
 
 #include "base/error.h"
+#include "ops/checks/layers.h"
+#include "ops/formulas/scan.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
-#include "ops/support/layer_checks.h"
-#include "ops/support/scan.h"
 
 namespace ferry {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "ops/support/clamp.h"
+#include "ops/attributes/clamp.h"
 
 namespace ferry {
 

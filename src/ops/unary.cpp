@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "ops/checks/operands.h"
+#include "ops/formulas/expr.h"
 #include "ops/kernels/elementwise_kernel.h"
-#include "ops/support/expr.h"
-#include "ops/support/operands.h"
 
 namespace ferry {
 namespace {
@@ -27,7 +27,7 @@ Type Unary::infer(Operands operands) const {
     requireBools(x);
   else if (kind == BitNot)
     requireIntegers(x);
-  else if (kind <= Round || kind == Square)
+  else if (rounds() || kind == Abs || kind == Neg || kind == Square)
     requireNumbers(x);
   else
     requireFloats(x);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/op.h"
-#include "ops/support/clamp.h"
+#include "ops/attributes/clamp.h"
 
 namespace ferry {
 
@@ -23,6 +23,8 @@ struct Unary {
   static constexpr std::string_view name = "Unary";
   Kind kind;
 
+  // Whether its results are whole numbers.
+  bool rounds() const { return kind == Sign || kind == Floor || kind == Ceil || kind == Round; }
   std::string_view label() const;
   Type infer(Operands operands) const;
   void evaluate(Tensors inputs, Results results) const;

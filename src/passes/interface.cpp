@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 #include "passes/layout/arrangement.h"
 
 namespace ferry {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "ops/support/window.h"
+#include "ops/attributes/window.h"
 
 namespace ferry {
 

@@ -4,9 +4,8 @@
 
 #include "base/error.h"
 #include "ir/core_ops.h"
-#include "rewrite/lowering.h"
+#include "rewrite/library.h"
 #include "rewrite/staging.h"
-#include "tables/lowerings.h"
 
 namespace ferry {
 namespace {
@@ -19,13 +18,12 @@ Values decompose(Builder& b, const Node& node, const Refusal& /*refusal*/) {
 }
 
 std::vector<const Lowering*> candidatesFor(const Op& op, Limit limit) {
-  static const std::vector<Lowering> library = everyLowering();
   static const Lowering decomposition{"decompose", nullptr, Limit::Any, decompose};
   static const Lowering decompositionOfMove{"decompose", nullptr, Limit::Any, decompose, true};
 
   std::vector<const Lowering*> rules;
   const auto take = [&](const OpKind* kind, Limit wanted) {
-    for (const Lowering& rule : library)
+    for (const Lowering& rule : lowerings())
       if (rule.op == kind && rule.limit == wanted) rules.push_back(&rule);
   };
   take(&op.kind(), limit);
@@ -64,7 +62,7 @@ class Legaliser {
     }
     const bool isCycle = std::ranges::any_of(open_, [&](const Node* outer) { return poseSameProblem(*outer, node); });
     if (open_.empty()) deadEnds_ = 0;
-    std::string deeperReason;
+    Message deeperReason;
     if (!isCycle && open_.size() < mostDepth) {
       open_.push_back(&node);
       const bool isLowered = lower(node, *refusal, deeperReason);
@@ -72,15 +70,15 @@ class Legaliser {
       if (isLowered) return true;
     }
     if (refusal->isAdvice) return true;
-    // The user can act on a deeper reason that names a flag; otherwise the first one says most.
-    problems.push_back({node.origin, deeperReason.contains("--") ? deeperReason : refusal->reason});
+    // The user can act on a deeper reason that names an option; otherwise the first one says most.
+    problems.push_back({node.origin, !deeperReason.mentions.empty() ? deeperReason : refusal->reason});
     return false;
   }
 
   std::vector<Problem> problems;
 
  private:
-  bool lower(Node& node, const Refusal& refusal, std::string& deeperReason) {
+  bool lower(Node& node, const Refusal& refusal, Message& deeperReason) {
     const bool isQuantized = touchesQuantized(node);
     for (const Lowering* rule : candidatesFor(node.op(), refusal.limit)) {
       if (isQuantized && !rule->isExact) continue;
@@ -89,7 +87,7 @@ class Legaliser {
       if (attempt(*rule, node, refusal)) return true;
       if (problems.size() == known) continue;
       ++deadEnds_;
-      if (!deeperReason.contains("--")) deeperReason = problems[known].reason;
+      if (deeperReason.mentions.empty()) deeperReason = problems[known].reason;
       problems.resize(known);
     }
     return false;

@@ -8,7 +8,7 @@ namespace ferry {
 // Why some source nodes cannot be converted.
 struct Problem {
   Origin origin;
-  std::string reason;
+  Message reason;
   bool isInvalid = false;  // the file is at fault, rather than what we or the target can do
 };
 

@@ -7,11 +7,11 @@
 #include "ir/core_ops.h"
 
 #include "ops/conversion.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 #include "passes/legalise.h"
+#include "rewrite/analysis/layers.h"
 #include "rewrite/rule.h"
 #include "rewrite/staging.h"
-#include "rewrite/support/layers.h"
 
 namespace ferry {
 namespace {
@@ -43,7 +43,7 @@ Value* fillFor(Builder& b, const Constant& fill, const Element& padded, const El
 Values quantizedOperands(Builder& b, const Node& node, const Element& result) {
   Values operands;
   for (Value* input : node.inputs()) {
-    if (isLayer(node.op()) && operands.size() == 2 && weightsOf(input))
+    if (node.op().traits().isLayer && operands.size() == 2 && weightsOf(input))
       input = biasFor(b, *weightsOf(input), operands, result);
     else if (node.is<Pad>() && !operands.empty() && input->constant())
       input = fillFor(b, *input->constant(), operands[0]->element(), result);
@@ -139,7 +139,7 @@ bool dequantize(Graph& graph) {
     if (Value* output = graph.outputs()[slot]; output->isQuantized())
       graph.setOperand({nullptr, slot}, Builder(graph).add(Dequantize(), {output}));
   if (!legalise(graph, FloatTarget()).empty())
-    unsupported("--dequantize: the model has a quantized op with no float form");
+    unsupported(option("dequantize"), ": the model has a quantized op with no float form");
   return applyRules(graph, dequantizingRules());
 }
 

@@ -42,7 +42,8 @@ void SizeComputer::notice(Value* value) {
     if (dim.isStatic() || dim.isSymbol()) continue;
     const int64_t excess = staticTermOf(dim);
     const Dim formula = dim - excess;
-    if (formula.form() >= Form::FloorDiv) sightings_.insert_or_assign(formula, Sighting{{value, axis}, excess});
+    const bool isPolynomial = formula.isSymbol() || formula.form() == Form::Sum || formula.form() == Form::Product;
+    if (!isPolynomial) sightings_.insert_or_assign(formula, Sighting{{value, axis}, excess});
   }
 }
 
@@ -59,7 +60,8 @@ Value* SizeComputer::add(const Op& op, const Values& inputs) {
   Value* result = b.add(op, inputs);
   if (result->producer())
     if (const std::vector<Problem> problems = legalise(*result->producer(), target_); !problems.empty())
-      unsupported("its sizes cannot be computed at run time (", problems[0].reason, "); --input-shape would fix them");
+      unsupported("its sizes cannot be computed at run time (", problems[0].reason, "); ", option("inputShapes"),
+                  " would fix them");
   return result->current();
 }
 

@@ -1,6 +1,6 @@
 // A rule that answers a target's refusal with an equivalent in other ops.
 //
-// Each rewrite/lower/NAME.cpp defines `std::vector<Lowering> NAMELowerings()`, and the build lists those functions.
+// Each rewrite/lower/NAME.cpp defines `std::vector<Lowering> NAMELowerings()`, and library.cpp puts them in order.
 // For a refused node the legaliser tries, in this order: the op's rules for that limit, the general rules for that
 // limit, the op's rules for Limit::Any, the op's own `decompose`, the general rules for Limit::Any. It keeps the first
 // whose new nodes can all be made legal in turn, and takes the others back. So a rule need not know the target: it

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/trace.h"
 #include "ir/invariants.h"
 #include "rewrite/staging.h"
 #include "rewrite/target.h"
@@ -114,6 +115,7 @@ bool applyRules(Graph& graph, std::span<const Rule> rules, const Target* target)
   Rewriter rewriter(rules, target);
   int sweeps = 0;
   while (sweeps < mostSweeps && sweepAll(rewriter, graph)) ++sweeps;
+  if (sweeps == mostSweeps) trace("rewriting stops at its cap of ", mostSweeps, " sweeps");
   return sweeps > 0;
 }
 

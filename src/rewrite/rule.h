@@ -1,9 +1,7 @@
 // A rule that makes a graph smaller or faster, and the engine that applies such rules until none fits.
 //
-// Each rewrite/simplify/NAME.cpp defines `std::vector<Simplification> NAMESimplifications()`: rules that bring a graph
-// to one spelling, raise composites and fold weights. They run before legalising and again after it.
-// Each rewrite/fuse/NAME.cpp defines `std::vector<Fusion> NAMEFusions()`: rules that only run last, because their
-// results would hide patterns from the others.
+// Each rewrite/simplify/NAME.cpp defines `std::vector<Simplification> NAMESimplifications()`, and each
+// rewrite/fuse/NAME.cpp `std::vector<Fusion> NAMEFusions()`. library.cpp puts them in order.
 //
 // The engine sees to what rules would forget: inner values that are used elsewhere, quantized nodes, a constant that
 // broadcasts the result to another shape, provenance, and, once there is a target, that it accepts the new nodes.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/trace.h"
 #include "ir/invariants.h"
 
 namespace ferry {
@@ -54,6 +55,7 @@ void Staging::commit(const Values& results, std::string_view rule) {
     ensure(areCompatible(wanted, result->type()), "the rule ", rule, " turned ", wanted, " into ", result->type());
     root_.graph().replace(root_.output(i), result, firstNewValue_);
   }
+  trace("  ", rule, ": ", root_.op().label(), " ", root_.output()->name);
   root_.graph().erase(&root_);
   isCommitted_ = true;
 }

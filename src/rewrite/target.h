@@ -2,8 +2,9 @@
 // the shared rules that address it.
 #pragma once
 
+#include "base/message.h"
 #include "ir/graph.h"
-#include "ops/support/window.h"
+#include "ops/attributes/window.h"
 
 namespace ferry {
 
@@ -32,7 +33,7 @@ enum class Limit : uint8_t {
 
 struct Refusal {
   Limit limit;
-  std::string reason;  // for the user, after the op's name: "TFLite has no 3-D pooling"
+  Message reason;  // for the user, after the op's name: "TFLite has no 3-D pooling"
   DType substitute = DType::Float32;
   int64_t minRank = 0;
   int64_t maxRank = maximumRank;

@@ -130,7 +130,7 @@ TEST(Samples, ImagesAreScaledResizedAndLaidOut) {
   ModelInput onePixel = input(DType::UInt8, {2, 1, 1, 3});
   onePixel.imageLayout = Layout::ChannelsLast;
   EXPECT_THAT(read(files, {onePixel}), ElementsAre("[2,1,1,3][20,30,40,20,30,40]"));
-  EXPECT_THAT(errorOf([&] { read(files, {input(DType::Float32, {1, 3, 2, 2})}); }), HasSubstr("--mean and --std"));
+  EXPECT_THAT(errorOf([&] { read(files, {input(DType::Float32, {1, 3, 2, 2})}); }), HasSubstr("mean and std"));
   EXPECT_THAT(errorOf([&] { read(files, {input(DType::UInt8, {1, 3, 2, 3})}); }), HasSubstr("where its channels are"));
 }
 

@@ -2,7 +2,7 @@
 #include "eval/interpreter.h"
 #include "ir/core_ops.h"
 #include "ir/invariants.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 #include "support/graphs.h"
 
 namespace ferry {

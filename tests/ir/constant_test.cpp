@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "ir/noise.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 #include "support/graphs.h"
 
 namespace ferry {

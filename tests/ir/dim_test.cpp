@@ -37,7 +37,7 @@ TEST_F(DimTest, BroadcastIsNotMax) {
 }
 
 TEST_F(DimTest, AskingForAFixedSizeNamesTheFlag) {
-  EXPECT_THAT(errorOf([&] { (n * 2).value(); }), testing::HasSubstr("--dim n=N"));
+  EXPECT_THAT(errorOf([&] { (n * 2).value(); }), testing::HasSubstr("dims=n"));
 }
 
 TEST_F(DimTest, ReshapeFillsInItsOpenSize) {

@@ -1,5 +1,5 @@
 #include "ir/core_ops.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 #include "support/literals.h"
 
 namespace ferry {

@@ -1,4 +1,4 @@
-#include "ops/support/lists.h"
+#include "ops/formulas/lists.h"
 
 #include "base/text.h"
 #include "eval/interpreter.h"

@@ -1,4 +1,4 @@
-#include "ops/support/clamp.h"
+#include "ops/attributes/clamp.h"
 #include "support/literals.h"
 
 namespace ferry {

@@ -28,3 +28,22 @@ test("no code outside formats and api names a format", () => {
     .map(({ path }) => path);
   assert.deepEqual(faults, []);
 });
+
+test("the library puts every family of rules in order", () => {
+  const library = readFileSync(join(root, "rewrite/library.cpp"), "utf8");
+  const families = sources.flatMap(({ text }) => text.match(/\w+(Lowering|Simplification|Fusion)s(?=\(\) \{)/g) ?? []);
+  assert.notDeepEqual(families, []);
+  assert.deepEqual(
+    families.filter((family) => !new RegExp(`${family}[,}]`).test(library) && !library.includes(`${family}() {`)),
+    [],
+  );
+});
+
+test("the core spells no flag", () => {
+  const names = [...readFileSync(join(root, "../wasm/cli/flags.ts"), "utf8").matchAll(/^ {2}\["([a-z-]+)"/gm)];
+  const flag = new RegExp(`--(${names.map(([, name]) => name).join("|")})\\b`);
+  assert.deepEqual(
+    sources.filter(({ text }) => flag.test(text)).map(({ path }) => path),
+    [],
+  );
+});

@@ -1,6 +1,6 @@
 #include "eval/interpreter.h"
+#include "ops/attributes/clamp.h"
 #include "ops/conversion.h"
-#include "ops/support/clamp.h"
 #include "passes/legalise.h"
 #include "rewrite/staging.h"
 #include "support/limits.h"
@@ -25,7 +25,7 @@ TestTarget::Judge lackingCast(DType from, DType to) {
 
 std::string problemOf(std::string_view source, const TestTarget::Judge& judge) {
   const std::vector<Problem> problems = legalise(*parseGraph(source), TestTarget(judge));
-  return problems.empty() ? "" : problems[0].reason;
+  return problems.empty() ? "" : problems[0].reason.plain();
 }
 
 std::vector<double> resultFor(std::string_view source, const TestTarget::Judge& judge, const Tensor& input) {

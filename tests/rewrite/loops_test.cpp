@@ -1,4 +1,4 @@
-#include "rewrite/support/loops.h"
+#include "rewrite/analysis/loops.h"
 
 #include "base/text.h"
 #include "ir/core_ops.h"

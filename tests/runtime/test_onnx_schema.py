@@ -1,4 +1,4 @@
-"""schema/onnx.proto against the descriptors of the `onnx` package."""
+"""Our onnx.proto against the descriptors of the `onnx` package."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx
 from google.protobuf.descriptor import FieldDescriptor
 
-SCHEMA = re.sub(r"//.*", "", (Path(__file__).parents[2] / "schema/onnx.proto").read_text())
+SCHEMA = re.sub(r"//.*", "", (Path(__file__).parents[2] / "src/formats/onnx/onnx.proto").read_text())
 STATEMENT = re.compile(
     r"(?:message|enum) (?P<opens>\w+) \{|(?P<closes>\})"
     r"|(?P<label>optional|repeated) (?P<type>\w+) (?P<field>\w+) = (?P<number>\d+)(?P<packed> \[packed = true\])?;"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tensorboard.compat.proto import meta_graph_pb2, types_pb2
 
-SCHEMA = re.sub(r"//.*", "", (Path(__file__).parents[2] / "schema/tensorflow.proto").read_text())
+SCHEMA = re.sub(r"//.*", "", (Path(__file__).parents[2] / "src/formats/tensorflow/tensorflow.proto").read_text())
 SCALARS = {
     "double": 1,
     "float": 2,

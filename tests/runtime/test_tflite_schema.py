@@ -7,7 +7,7 @@ import pytest
 
 from tflite_models import circle_schema, tflite_schema
 
-SCHEMA = re.sub(r"//.*", "", (Path(__file__).parents[2] / "schema/tflite.fbs").read_text())
+SCHEMA = re.sub(r"//.*", "", (Path(__file__).parents[2] / "src/formats/tflite/tflite.fbs").read_text())
 TABLES = dict(re.findall(r"table (\w+) \{(.*?)\}", SCHEMA, re.S))
 ENUMS = {name: (base, body) for name, base, body in re.findall(r"enum (\w+) : (\w+) \{(.*?)\}", SCHEMA, re.S)}
 UNIONS = dict(re.findall(r"union (\w+) \{(.*?)\}", SCHEMA, re.S))

@@ -74,7 +74,7 @@ TestTarget::Judge without(Labels labels) {
 Labels afterLegalising(std::string_view source, const TestTarget::Judge& judge, double tolerance) {
   const auto change = [&](Graph& graph) {
     for (const Problem& problem : legalise(graph, TestTarget(judge)))
-      ADD_FAILURE() << "still refused: " << problem.reason;
+      ADD_FAILURE() << "still refused: " << problem.reason.plain();
   };
   return afterChange(source, change, tolerance);
 }
@@ -87,7 +87,7 @@ std::string errorOf(const std::function<void()>& action) {
   try {
     action();
   } catch (const Error& error) {
-    return error.message;
+    return error.message.plain();
   }
   ADD_FAILURE() << "no error was thrown";
   return {};

@@ -1,9 +1,9 @@
-// What tests of ops, rules and passes share. Graphs are written as in ops/support/text_form.h.
+// What tests of ops, rules and passes share. Graphs are written as in ops/text/text_form.h.
 #pragma once
 
 #include <gmock/gmock.h>
 
-#include "ops/support/text_form.h"
+#include "ops/text/text_form.h"
 #include "rewrite/target.h"
 
 namespace ferry {

@@ -1,16 +1,17 @@
 // The messages between the page's thread and a worker.
 import type { Failure } from "../shared/error.ts";
 import type { Job, Located } from "../shared/files.ts";
+import type { CoreInspection, CoreReport } from "../shared/message.ts";
 import type { Settings } from "../shared/options.ts";
-import type { FormatOps, Inspection, Report, Verification } from "../shared/types.ts";
+import type { FormatOps, Verification } from "../shared/types.ts";
 
 export type PostedFiles = Map<string, Blob | Uint8Array>;
 
 export interface Calls {
   start(module: WebAssembly.Module): Promise<void>;
-  convert(job: Job<PostedFiles>): Report;
+  convert(job: Job<PostedFiles>): CoreReport;
   read(file: number, offset: number): Uint8Array<ArrayBuffer>;
-  inspect(job: Job<PostedFiles>): Inspection;
+  inspect(job: Job<PostedFiles>): CoreInspection;
   verify(job: Job<PostedFiles>, converted: Located<PostedFiles>): Verification;
   ops(settings: Settings): FormatOps[];
 }

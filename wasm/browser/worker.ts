@@ -42,6 +42,6 @@ self.onmessage = async ({ data: { call, args } }: MessageEvent<Request>) => {
     const value: unknown = await Reflect.apply(calls[call], undefined, args);
     self.postMessage({ value } satisfies Reply, { transfer: value instanceof Uint8Array ? [value.buffer] : [] });
   } catch (error) {
-    self.postMessage({ failure: toError(error).toJSON() } satisfies Reply);
+    self.postMessage({ failure: toError(error).failure } satisfies Reply);
   }
 };

@@ -1,6 +1,6 @@
 import { type ParseArgsConfig, parseArgs } from "node:util";
 import { fail } from "../shared/error.ts";
-import { type Flag, type FlagOptions, single } from "./flags.ts";
+import { asFlag, type Flag, type FlagOptions, single } from "./flags.ts";
 
 export interface Grammar {
   /** The placeholders of the positional arguments, all required. */
@@ -46,7 +46,7 @@ export function parseArguments(args: string[], grammar: Grammar): Arguments {
   return {
     operands: positionals,
     flags: Object.fromEntries(grammar.flags.map((name) => [name, values[name] && single(values[name], name)])),
-    options: Object.fromEntries(options),
+    options: { ...Object.fromEntries(options), spellOption: asFlag },
     json: "json" in values,
   };
 }

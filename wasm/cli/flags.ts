@@ -1,6 +1,6 @@
 // The flags that describe a model's conversion: for each, its help, and the way to and from the API's option.
 import { fail } from "../shared/error.ts";
-import type { ConvertOptions } from "../shared/types.ts";
+import type { ConvertOptions, SpellOption } from "../shared/types.ts";
 
 /** On the command line, samples are paths. */
 export type FlagOptions = Partial<ConvertOptions<string>>;
@@ -102,6 +102,7 @@ export const modelFlags = table([
   ["opset", "N", "opset", number, "of ONNX output"],
   ["target", "PROFILE", "target", word, "what the device accepts: gpu, micro, harmonyos, ort-web, signed or one"],
   ["dequantize", undefined, "dequantize", on, "turns a quantized model into a float one"],
+  ["trace", undefined, "trace", on, "prints each rule that fires, and the graph after each pass"],
 ]);
 
 // biome-ignore format: a table
@@ -135,3 +136,9 @@ export function flagsFor(options: FlagOptions): string[] {
     });
   });
 }
+
+/** Names an option as its flag, with any value. */
+export const asFlag: SpellOption = ({ option, value }) =>
+  value === undefined
+    ? `--${convertFlags.find((flag) => flag.option === option)?.name ?? option}`
+    : flagsFor({ [option]: value }).join(" ");

@@ -2,7 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { Core, type Plan } from "../shared/core.ts";
-import { throwIfCancelled } from "../shared/error.ts";
+import { spellingFailure, throwIfCancelled } from "../shared/error.ts";
+import { spelledInspection, spelledReport } from "../shared/message.ts";
 import { splitOptions } from "../shared/options.ts";
 import { chunksOf, type ReadChunk, Result, type Watchers } from "../shared/result.ts";
 import type {
@@ -51,9 +52,14 @@ class Conversion extends Result {
   readonly #watchers: Watchers;
 
   /** @internal */
-  constructor(inputs: Inputs, plan: Plan, replan: (outputName: string) => Promise<Plan>, watchers: Watchers) {
+  constructor(
+    inputs: Inputs,
+    plan: Plan,
+    replan: (outputName: string) => Promise<Plan>,
+    watchers: Watchers & Pick<ConvertOptions, "spellOption">,
+  ) {
     const read = chunkReader(inputs, plan, (chunk) => chunk.slice());
-    super(plan.report, read, watchers);
+    super(spelledReport(plan.report, watchers.spellOption), read, watchers);
     this.#inputs = inputs;
     this.#plan = plan;
     this.#replan = replan;
@@ -88,7 +94,7 @@ export async function convert(model: Model, options: ConvertOptions<Model>): Pro
     const core = await newCore(parts.signal);
     return inputs.during(() => core.convert({ ...job, settings: { ...job.settings, outputName } }));
   };
-  return new Conversion(inputs, await planFor(), planFor, parts);
+  return new Conversion(inputs, await spellingFailure(parts.spellOption, planFor), planFor, parts);
 }
 
 /** Describes a model: its inputs, outputs and graph, and what stands in the way of converting it. */
@@ -96,7 +102,8 @@ export async function inspect(model: Model, options?: InspectOptions): Promise<I
   const inputs = new Inputs();
   const job = await inputs.job(model, splitOptions(options));
   const core = await newCore(options?.signal);
-  return inputs.during(() => core.inspect(job));
+  const found = await spellingFailure(options?.spellOption, async () => inputs.during(() => core.inspect(job)));
+  return spelledInspection(found, options?.spellOption);
 }
 
 /** Runs two models on the same samples and compares them. A mismatch is a result, not an error. */
@@ -104,7 +111,7 @@ export async function verify(source: Model, converted: Model, options?: VerifyOp
   const inputs = new Inputs();
   const [job, other] = [await inputs.job(source, splitOptions(options)), await inputs.locate(converted)];
   const core = await newCore(options?.signal);
-  return inputs.during(() => core.verify(job, other));
+  return spellingFailure(options?.spellOption, async () => inputs.during(() => core.verify(job, other)));
 }
 
 /** Lists the ops that each format's reader and writer know. */

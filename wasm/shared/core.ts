@@ -3,12 +3,13 @@
 import instantiate, { type Bindings } from "#glue";
 import { type Failure, TensorferryError, toError } from "./error.ts";
 import { type FileSet, type Job, type Located, mounted, normalizeName } from "./files.ts";
+import type { CoreInspection, CoreReport } from "./message.ts";
 import type { Settings } from "./options.ts";
-import type { FormatOps, Inspection, Report, Verification } from "./types.ts";
+import type { FormatOps, Verification } from "./types.ts";
 
 /** A converted graph whose files are yet to be computed. */
 export interface Plan {
-  report: Report;
+  report: CoreReport;
   /** Up to `most` bytes of a file, in a buffer that the next read reuses. */
   read(file: number, offset: number, most: number): Uint8Array<ArrayBuffer>;
 }
@@ -37,7 +38,7 @@ export class Core {
     };
   }
 
-  inspect(job: Job): Inspection {
+  inspect(job: Job): CoreInspection {
     const [{ files, entry }, [options]] = [job.model, this.#optionsOf(job)];
     return this.#call(() => JSON.parse(this.#bindings.inspect(this.#confine(files), entry, options)));
   }
@@ -77,8 +78,8 @@ export class Core {
     try {
       return work();
     } catch (thrown) {
-      if (thrown instanceof Error || !(thrown instanceof Object && "code" in thrown)) throw toError(thrown);
-      const failure = thrown as Failure;
+      if (typeof thrown !== "string") throw toError(thrown);
+      const failure: Failure = JSON.parse(thrown);
       throw new TensorferryError({
         ...failure,
         missingFile: failure.code === "missing-file" ? this.#lastMissing : undefined,

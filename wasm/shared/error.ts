@@ -1,3 +1,6 @@
+import { type Message, spelled } from "./message.ts";
+import type { SpellOption, WayOut } from "./types.ts";
+
 export type ErrorCode =
   | "usage"
   | "unknown-format"
@@ -13,7 +16,7 @@ export type ErrorCode =
 /** An error as plain data, as it leaves the wasm or a worker. */
 export interface Failure {
   code: ErrorCode;
-  message: string;
+  message: string | Message;
   nodes?: string[];
   missingFile?: string;
 }
@@ -26,16 +29,35 @@ export class TensorferryError extends Error {
   readonly nodes: string[];
   /** With the code `missing-file`, the companion's path within the model's folder. */
   readonly missingFile: string | undefined;
+  /** The options that the message asks to give or to change. */
+  readonly waysOut: WayOut[];
+  /** @internal */
+  readonly failure: Failure;
 
-  constructor({ code, message, nodes = [], missingFile }: Failure, cause?: unknown) {
-    super(message, cause === undefined ? undefined : { cause });
+  constructor(failure: Failure, cause?: unknown, spell?: SpellOption) {
+    const { code, message, nodes = [], missingFile } = failure;
+    const parts = [message].flat();
+    super(spelled(parts, spell), cause === undefined ? undefined : { cause });
+    this.failure = failure;
+    this.waysOut = parts.filter((part) => typeof part !== "string");
     this.code = code;
     this.nodes = nodes;
     this.missingFile = missingFile;
   }
 
-  toJSON(): Failure {
-    return { code: this.code, message: this.message, nodes: this.nodes, missingFile: this.missingFile };
+  toJSON() {
+    const { code, message, nodes, missingFile, waysOut } = this;
+    return { code, message, nodes, missingFile, waysOut };
+  }
+}
+
+/** Does the work, and has `spell` name the options in its failure. */
+export async function spellingFailure<Result>(spell: SpellOption | undefined, work: () => Promise<Result>) {
+  try {
+    return await work();
+  } catch (thrown) {
+    if (!(thrown instanceof TensorferryError) || thrown.waysOut.length === 0) throw thrown;
+    throw new TensorferryError(thrown.failure, thrown.cause, spell);
   }
 }
 

@@ -19,8 +19,8 @@ function plain(key: string, value: unknown): unknown {
 }
 
 export function splitOptions<Files>(options: Partial<ConvertOptions<Files>> | undefined) {
-  const { entry, signal, onProgress, data, calibration, labels, ...rest } = { ...options };
+  const { entry, signal, onProgress, spellOption, data, calibration, labels, ...rest } = { ...options };
   const samples = Object.entries({ data, calibration, labels }).filter(([, files]) => files !== undefined);
   const settings: Settings = JSON.parse(JSON.stringify(rest, plain));
-  return { entry, signal, onProgress, settings, samples: samples as [SampleOption, Files][] };
+  return { entry, signal, onProgress, spellOption, settings, samples: samples as [SampleOption, Files][] };
 }

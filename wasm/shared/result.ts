@@ -9,7 +9,7 @@ export type Watchers = Pick<ConvertOptions, "onProgress" | "signal">;
 
 /** Every chunk of one of a report's files, with progress counted over all of them. */
 export async function* chunksOf(
-  report: Report,
+  report: Pick<Report, "files">,
   file: number,
   read: ReadChunk,
   { onProgress, signal }: Watchers,

@@ -21,7 +21,17 @@ export interface Progress {
   total: number;
 }
 
+/** An option that a message asks to give or to change, perhaps with the value to give it. */
+export interface WayOut {
+  option: string;
+  value?: unknown;
+}
+
+export type SpellOption = (wayOut: WayOut) => string;
+
 export interface CallOptions {
+  /** How errors and warnings name an option, for an app that has its own words for them. */
+  spellOption?: SpellOption;
   /** Which of several named files is the model. By default it is found by content. */
   entry?: string;
   signal?: AbortSignal;
@@ -51,6 +61,8 @@ export interface ModelOptions {
   target?: string;
   /** Turns a quantized model into a float one. */
   dequantize?: boolean;
+  /** Prints each rule that fires, and the graph after each pass, to the console's errors. */
+  trace?: boolean;
 }
 
 /** Samples are .npy or .npz files, or PNG and JPEG images. They are given in the same forms as a model is. */

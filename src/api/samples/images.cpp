@@ -38,8 +38,8 @@ Tensor scaled(const Tensor& image, const ModelInput& input, const PixelScale& pi
   const bool takesPixels = element.isQuantized() ? element.dtype == DType::UInt8
                                                  : isInteger(element.dtype) && highestOf(element.dtype) >= 255;
   if (isRaw && !takesPixels)
-    badUsage("say how input ", input.name,
-             " scales its pixels, with --mean and --std: --mean 0 --std 255 gives 0 to 1");
+    badUsage("say how input ", input.name, " scales its pixels, with ", option("mean"), " and ", option("std"), ": ",
+             option("mean", "0"), " ", option("std", "255"), " gives 0 to 1");
 
   const int64_t channels = image.shape().back();
   const auto [means, deviations] = pixels.forChannels(channels);

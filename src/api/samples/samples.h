@@ -1,9 +1,9 @@
-// The user's own inputs, for --data and --calibration.
+// The user's own inputs, for `data` and `calibration`.
 #pragma once
 
+#include "eval/pixel_scale.h"
 #include "eval/samples.h"
-#include "formats/pixel_scale.h"
-#include "ops/support/window.h"
+#include "ops/attributes/window.h"
 
 namespace ferry {
 

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "formats/caffe/layer.h"
+#include "ops/formulas/short_formulas.h"
 #include "ops/normalization.h"
-#include "ops/support/formulas.h"
 
 namespace ferry::caffe {
 namespace {

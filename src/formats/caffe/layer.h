@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "formats/caffe/message.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 
 namespace ferry::caffe {
 

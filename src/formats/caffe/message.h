@@ -2,9 +2,9 @@
 // the same fields differently, read alike, and weights are never copied.
 #pragma once
 
-#include "formats/listing.h"
-#include "formats/protobuf/wire.h"
-#include "formats/text_proto/schema.h"
+#include "formats/encodings/protobuf/wire.h"
+#include "formats/encodings/text_proto/schema.h"
+#include "formats/import/listing.h"
 
 namespace ferry::caffe {
 

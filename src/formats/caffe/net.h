@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/caffe/message.h"
-#include "formats/text_proto/reader.h"
+#include "formats/encodings/text_proto/reader.h"
 
 namespace ferry::caffe {
 

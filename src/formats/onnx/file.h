@@ -1,8 +1,8 @@
 // An ONNX file's messages, with every tensor's bytes left where they are.
 #pragma once
 
+#include "formats/encodings/protobuf/payloads.h"
 #include "formats/format.h"
-#include "formats/protobuf/payloads.h"
 #include "schema/onnx.pb.h"
 
 namespace ferry::onnx {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "formats/encodings/protobuf/wire.h"
 #include "formats/onnx/read/lister.h"
 #include "formats/onnx/read/reading.h"
 #include "formats/onnx/write/kernels.h"
 #include "formats/onnx/write/writer.h"
-#include "formats/protobuf/wire.h"
 
 namespace ferry {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "formats/listing.h"
+#include "formats/import/listing.h"
 
 namespace ferry::onnx {
 

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/error.h"
+#include "formats/encodings/packing.h"
 #include "formats/onnx/file.h"
-#include "formats/packing.h"
 
 namespace ferry::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // A node's attributes. Exporters strip those that have their default value, so each getter takes that default.
 #pragma once
 
-#include "formats/listing.h"
+#include "formats/import/listing.h"
 
 namespace ferry::tf {
 class AttrValue;

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "formats/protobuf/wire.h"
+#include "formats/encodings/protobuf/wire.h"
 #include "formats/tensorflow/messages.h"
 
 namespace ferry::tensorflow {

@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "base/words.h"
-#include "formats/protobuf/wire.h"
+#include "formats/encodings/protobuf/wire.h"
+#include "formats/encodings/text_proto/reader.h"
 #include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/readers.h"
 #include "formats/tensorflow/signature.h"
-#include "formats/text_proto/reader.h"
 
 namespace ferry::tensorflow {
 namespace {

@@ -20,8 +20,8 @@ Values translate(const Step& step, const OpRow& row, const Translation& translat
 }
 
 // Why no output may depend on a step; empty if there is no such reason.
-std::string problemOf(const Step& step) {
-  if (!step.problem.empty()) return step.problem;
+Message problemOf(const Step& step) {
+  if (!step.problem.words.empty()) return step.problem;
   if (step.is("Variable VariableV2 VarHandleOp"))
     return "no file holds the value of this variable; freeze the graph, or export it as a SavedModel";
   if (step.is("Parameter Enter RefEnter Exit RefExit")) return "it lies in a loop that does not end before the outputs";
@@ -64,7 +64,7 @@ bool Lister::addConstant(Step& step) {
     if (!error.blamesModel()) throw;
     step.problem = error.message;
   }
-  return step.problem.empty();
+  return step.problem.words.empty();
 }
 
 // Up to the last that is used.
@@ -79,13 +79,13 @@ std::vector<TensorId> Lister::resultsOf(Step& step) {
 }
 
 void Lister::addStep(Step& step) {
-  if (step.problem.empty() && (step.weights || step.is("Const HostConst")) && addConstant(step)) return;
+  if (step.problem.words.empty() && (step.weights || step.is("Const HostConst")) && addConstant(step)) return;
   ListedNode node{.name = step.name, .op = step.op, .outputs = resultsOf(step)};
   for (const Port input : step.inputs) node.inputs.push_back(idOf(input));
   node.attributes = [program = program_, &step] { return step.attributes.texts(); };
   for (const Region& region : step.regions) node.subgraphs.push_back(listRegion(region, regionName(step, region)));
 
-  if (const std::string problem = problemOf(step); !problem.empty())
+  if (const Message problem = problemOf(step); !problem.words.empty())
     node.translate = [problem](const Translation&) -> Values { unsupported(problem); };
   else if (!step.regions.empty())
     node.translate = [program = program_, &step, listings = node.subgraphs](const Translation& translation) {

@@ -1,7 +1,7 @@
 // From a program and its ends to a Listing.
 #pragma once
 
-#include "formats/importer.h"
+#include "formats/import/importer.h"
 #include "formats/tensorflow/program.h"
 
 namespace ferry::tensorflow {
@@ -14,7 +14,7 @@ struct End {
 struct Ends {
   std::string key;           // of a signature
   std::vector<End> inputs;   // the placeholders that the outputs need follow these
-  std::vector<End> outputs;  // --outputs takes their place
+  std::vector<End> outputs;  // `outputs` takes their place
   bool listsUnusedNodes = false;
 };
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/plan.h"
-#include "formats/text_proto/reader.h"
+#include "formats/encodings/text_proto/reader.h"
 #include "schema/tensorflow_fields.h"
 
 namespace ferry::tensorflow {

@@ -1,8 +1,8 @@
 // TensorFlow's messages, from any of their spellings, with their weights left in the file.
 #pragma once
 
+#include "formats/encodings/protobuf/payloads.h"
 #include "formats/format.h"
-#include "formats/protobuf/payloads.h"
 #include "schema/tensorflow.pb.h"
 
 namespace ferry::tensorflow {

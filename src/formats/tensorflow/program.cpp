@@ -192,7 +192,7 @@ std::vector<Step*> allStepsOf(const Region& region, const std::function<void(Ste
 
 std::optional<Port> handedOn(Port port) {
   const Step& step = *port.step;
-  if (step.inputs.empty() || !step.problem.empty()) return std::nullopt;
+  if (step.inputs.empty() || !step.problem.words.empty()) return std::nullopt;
   if (step.op == "IdentityN") return step.input(static_cast<size_t>(port.index));
   if (step.is("Identity RefIdentity Switch RefSwitch _SwitchN NextIteration RefNextIteration")) return step.inputs[0];
   return std::nullopt;

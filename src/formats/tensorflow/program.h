@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 
+#include "base/message.h"
 #include "formats/tensorflow/attributes.h"
 
 namespace ferry::tf {
@@ -67,7 +68,7 @@ struct Step {
   std::optional<Constant> weights;  // of a constant or a variable, from another file
   std::optional<Type> type;         // of a placeholder, where more is known than its attributes say
   ListUse listUse;
-  std::string problem;  // why it cannot be translated, which only matters if an output needs it
+  Message problem;  // why it cannot be translated, which only matters if an output needs it
 };
 
 // The values of constants that a file keeps apart from its nodes, by the nodes' names.

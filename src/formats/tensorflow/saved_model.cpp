@@ -3,13 +3,13 @@
 
 #include "base/error.h"
 #include "base/words.h"
-#include "formats/protobuf/wire.h"
+#include "formats/encodings/protobuf/wire.h"
+#include "formats/encodings/text_proto/reader.h"
 #include "formats/tensorflow/checkpoint.h"
 #include "formats/tensorflow/checkpoint_keys.h"
 #include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/readers.h"
 #include "formats/tensorflow/signature.h"
-#include "formats/text_proto/reader.h"
 
 namespace ferry::tensorflow {
 namespace {
@@ -85,7 +85,7 @@ class Reader {
   static void keepDefault(ListedModel& model, const std::string& writer) {
     const auto chosen = std::ranges::find(model.signatures, "serving_default", &Listing::name);
     const std::string reason = text("the signature ", writer, " changes variables that others may read");
-    if (chosen == model.signatures.end()) badUsage(reason, "; choose one with --signature");
+    if (chosen == model.signatures.end()) badUsage(reason, "; choose one with ", option("signature"));
     model.signatures = {*chosen};
     model.annotations.warnings.push_back(text(reason, ", so only serving_default is converted"));
   }

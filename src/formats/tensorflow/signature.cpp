@@ -92,14 +92,14 @@ std::vector<End> guessOutputs(Program& program, const ImportOptions& options) {
     return outputs;
 
   Step& unclear = program.add("outputs", "GraphDef");
-  unclear.problem = outputs.empty()
-                        ? "nothing in the graph depends on a placeholder; name its ends with --inputs and --outputs"
-                        : text("the graph does not say what its outputs are; choose with --outputs, perhaps among ",
-                               enumerate(names, 20));
+  unclear.problem = outputs.empty() ? message("nothing in the graph depends on a placeholder; name its ends with ",
+                                              option("inputs"), " and ", option("outputs"))
+                                    : message("the graph does not say what its outputs are; choose with ",
+                                              option("outputs"), ", perhaps among ", enumerate(names, 20));
   return {{unclear.name, {&unclear}}};
 }
 
-// The tensors that --outputs names, if they are all among the graph's own.
+// The tensors that `outputs` names, if they are all among the graph's own.
 std::optional<std::vector<End>> chosenOutputs(const Program& program, const ImportOptions& options) {
   std::vector<End> outputs;
   for (const std::string& name : options.outputs)

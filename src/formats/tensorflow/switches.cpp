@@ -16,7 +16,7 @@ using Guards = std::map<Port, int>;
 constexpr int never = -1;  // two choices contradict each other
 
 bool isSwitch(const Step& step) { return step.is("Switch RefSwitch _SwitchN"); }
-bool isMerge(const Step& step) { return step.is("Merge RefMerge") && step.problem.empty(); }
+bool isMerge(const Step& step) { return step.is("Merge RefMerge") && step.problem.words.empty(); }
 
 void require(Guards& guards, Port selector, int choice) {
   int& known = guards.emplace(selector, choice).first->second;

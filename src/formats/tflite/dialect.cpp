@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-#include "rewrite/support/layers.h"
+#include "rewrite/analysis/layers.h"
 
 namespace ferry::tflite {
 namespace {
@@ -32,7 +32,7 @@ Code codeOf(const schema::OperatorCode& entry) {
   // Old files fill in only the byte, and some new ones only the int.
   const auto narrow = static_cast<Code>(entry.deprecated_builtin_code());
   const Code wide = entry.builtin_code();
-  return narrow < Code::ADD ? narrow : std::max(narrow, wide);
+  return isCircleOnly(narrow) ? narrow : std::max(narrow, wide);
 }
 
 DType dtypeOf(TensorType type) {

@@ -5,7 +5,7 @@
 #include <climits>
 
 #include "ir/type.h"
-#include "ops/support/clamp.h"
+#include "ops/attributes/clamp.h"
 
 // Some C libraries have a macro with the name of this op.
 #undef ARG_MAX
@@ -30,6 +30,8 @@ struct Dialect {
 inline constexpr Dialect tfliteDialect{"TFLite", "TFL3", 3, TensorType::UINT4, 2, false, false, false};
 inline constexpr Dialect circleDialect{"Circle", "CIR0", 0, TensorType{-1}, 3, true, true, true};
 
+// Circle's own operators count downwards from -2.
+inline bool isCircleOnly(Code code) { return static_cast<int>(code) < 0; }
 // "CONV_2D", or the number for a code that is newer than our schema.
 std::string nameOf(Code code);
 Code codeOf(const schema::OperatorCode& entry);

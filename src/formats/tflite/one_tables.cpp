@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "formats/flatbuffer/flatbuffer_file.h"
+#include "formats/encodings/flatbuffer/flatbuffer_file.h"
 
 namespace ferry::tflite {
 namespace {

@@ -224,7 +224,7 @@ Tensor mapElements(Unary::Kind kind, const Tensor& x) {
 }
 
 void combineTensors(Binary::Kind kind, const Tensor& x, const Tensor& y, Tensor& result) {
-  if (x.dtype() == DType::Float32 && kind <= Binary::Div) return combineFloats(kind, x, y, result);
+  if (x.dtype() == DType::Float32 && Binary{kind}.isArithmetic()) return combineFloats(kind, x, y, result);
   if (isFloat(x.dtype()) && kind == Binary::FloorDiv) {
     // The quotient is rounded to the operands' type first, as the runtimes compute it.
     combineTensors(Binary::Div, x, y, result);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/core_ops.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 
 namespace ferry {
 namespace {

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "ops/convolution.h"
+#include "ops/formulas/expr.h"
 #include "ops/pooling.h"
-#include "ops/support/expr.h"
 #include "passes/quantize/calibration.h"
-#include "rewrite/support/layers.h"
+#include "rewrite/analysis/layers.h"
 
 namespace ferry {
 namespace {
@@ -22,7 +22,7 @@ using Reaches = std::vector<double>;
 
 bool ownsWeights(const Node& node) {
   const auto isOwn = [](const Value* operand) { return operand->constant() && operand->element() == DType::Float32; };
-  return isLayer(node.op()) && std::ranges::all_of(std::span(node.inputs()).subspan(1), isOwn) &&
+  return node.op().traits().isLayer && std::ranges::all_of(std::span(node.inputs()).subspan(1), isOwn) &&
          node.input(1)->uses().size() == 1;
 }
 

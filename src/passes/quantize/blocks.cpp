@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "ops/blockwise.h"
+#include "ops/formulas/expr.h"
 #include "ops/linear.h"
-#include "ops/support/expr.h"
 #include "passes/quantize/quantize.h"
 #include "passes/quantize/weights.h"
 #include "rewrite/staging.h"

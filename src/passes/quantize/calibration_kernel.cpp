@@ -4,7 +4,7 @@
 #include "eval/interpreter.h"
 #include "ops/binary.h"
 #include "passes/quantize/calibration.h"
-#include "rewrite/support/layers.h"
+#include "rewrite/analysis/layers.h"
 
 namespace ferry {
 namespace {
@@ -36,7 +36,7 @@ Calibration calibrate(const Graph& graph, const Samples& samples) {
   };
   size_t index = 0;
   const auto around = [&](const Node& node, std::vector<Tensor> inputs, const RunOptions::Step& step) {
-    const bool hasChannels = isLayer(node.op()) && inputs[0].element() == DType::Float32;
+    const bool hasChannels = node.op().traits().isLayer && inputs[0].element() == DType::Float32;
     if (hasChannels) addChannels(inputs[0], channelAxisOf(node), weight, calibration.inputs[node.id()]);
     for (size_t i = 0; index == 0 && (node.is<Binary>() || node.is<Select>()) && i < inputs.size(); ++i)
       if (node.input(i)->constant()) record({node.input(i)}, {inputs[i]});  // it may be a mask

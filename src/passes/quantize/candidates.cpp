@@ -10,8 +10,8 @@
 #include "ops/unary.h"
 #include "passes/quantize/masks.h"
 #include "passes/quantize/ranges.h"
-#include "rewrite/support/exactness.h"
-#include "rewrite/support/layers.h"
+#include "rewrite/analysis/exactness.h"
+#include "rewrite/analysis/layers.h"
 
 namespace ferry {
 namespace {
@@ -54,7 +54,7 @@ std::vector<bool> candidatesIn(const Graph& graph, const Calibration& calibratio
   std::vector<bool> candidates(graph.nodeCount());
   for (const Node* node : graph.nodes()) {
     const Values& inputs = node->inputs();
-    const bool sumsProducts = isLayer(node->op()) || node->is<MatMul>();
+    const bool sumsProducts = node->op().traits().isLayer || node->is<MatMul>();
     counts[node->id()] = startsCounting(*node) || (!sumsProducts && std::ranges::any_of(inputs, isCount) &&
                                                    std::ranges::all_of(inputs, isExact));
     candidates[node->id()] = !node->op().kind().seesQuantization && std::ranges::all_of(node->outputs(), isReal) &&

@@ -1,7 +1,7 @@
 // The values that one tensor takes over all samples, and the quantization that loses least of them.
 #pragma once
 
-#include "ops/support/clamp.h"
+#include "ops/attributes/clamp.h"
 
 namespace ferry {
 

@@ -9,7 +9,7 @@ namespace {
 
 bool passesMasks(const Op& op) {
   if (const auto* binary = op.as<Binary>())
-    return binary->kind <= Binary::Div || contains({Binary::Min, Binary::Max}, binary->kind);
+    return binary->isArithmetic() || binary->isAnyOf({Binary::Min, Binary::Max});
   return op.kind().moves > 0 || op.as<Clip>() || op.as<Select>();
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "ops/formulas/expr.h"
 #include "ops/linear.h"
-#include "ops/support/expr.h"
-#include "rewrite/support/values.h"
+#include "rewrite/analysis/values.h"
 
 namespace ferry {
 namespace {

@@ -15,7 +15,7 @@
 #include "passes/quantize/candidates.h"
 #include "passes/quantize/masks.h"
 #include "passes/quantize/weights.h"
-#include "rewrite/support/layers.h"
+#include "rewrite/analysis/layers.h"
 
 namespace ferry {
 namespace {
@@ -208,9 +208,9 @@ class Planner {
   void planNode(const Node& node) {
     Ranges& ranges = isWide_[node.id()] ? wide_ : usual_;
     for (const bool perChannel : {true, false}) {
-      std::optional<QuantizedNode> planned = isLayer(node.op()) ? planLayer(node, ranges, perChannel)
-                                             : perChannel       ? planOther(node, ranges)
-                                                                : std::nullopt;
+      std::optional<QuantizedNode> planned = node.op().traits().isLayer ? planLayer(node, ranges, perChannel)
+                                             : perChannel               ? planOther(node, ranges)
+                                                                        : std::nullopt;
       if (!planned || !isRunnable(node, *planned)) continue;
       for (size_t i = 0; i < planned->results.size(); ++i) ranges.impose(node.output(i), planned->results[i]);
       if (planned->useful.isNone()) planned->useful = ranges.usefulPartOf(node.output());

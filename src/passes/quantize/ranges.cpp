@@ -91,7 +91,7 @@ Element Ranges::choose(const Value* value) {
   // An output of the model is never clipped: its extremes are what its user looks for.
   const bool mayClip = dtype_ == DType::Int8 && !reachesOutput(value);
   const Clamp range = calibration_.histograms[value->id()].bestRange(usefulPartOf(value), mayClip);
-  // --io-type takes its eight bits from the range of an input or an output.
+  // `ioType` takes its eight bits from the range of an input or an output.
   const double headroom = value->isInput() || value->isOutput() ? 1 : headroom_;
   if (isSymmetric) return symmetricElement(dtype_, headroom * std::max(-range.min, range.max));
 

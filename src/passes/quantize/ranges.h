@@ -1,7 +1,7 @@
 // Chooses the scale and zero point of each activation, from its values and from what becomes of them.
 #pragma once
 
-#include "ops/support/clamp.h"
+#include "ops/attributes/clamp.h"
 #include "passes/quantize/calibration.h"
 #include "passes/quantize/quantize.h"
 

@@ -9,7 +9,7 @@
 #include "ops/indexing.h"
 #include "passes/quantize/histogram.h"
 #include "passes/quantize/quantize.h"
-#include "rewrite/support/layers.h"
+#include "rewrite/analysis/layers.h"
 
 namespace ferry {
 namespace {
@@ -22,7 +22,7 @@ std::optional<Constant> compressed(const Constant& weights, DType stored) {
 }
 
 bool holdsWeights(const Use& use) {
-  return use.node && (isLayer(use.node->op()) ? use.slot == 1 : use.node->is<Gather>() && use.slot == 0);
+  return use.node && (use.node->op().traits().isLayer ? use.slot == 1 : use.node->is<Gather>() && use.slot == 0);
 }
 
 bool compress(Value* weights, Node& firstUser, DType stored, const Target& target) {

@@ -3,9 +3,9 @@
 // queries.
 #include "ops/attention.h"
 
+#include "ops/formulas/expr.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
-#include "ops/support/expr.h"
 #include "rewrite/rule.h"
 
 namespace ferry {

@@ -1,7 +1,7 @@
 // Lets an op do the small step that follows it.
 #include "ops/reduction.h"
 #include "ops/shaping.h"
-#include "rewrite/support/activation.h"
+#include "rewrite/simplify/absorb_clip.h"
 
 namespace ferry {
 namespace {

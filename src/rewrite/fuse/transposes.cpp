@@ -1,8 +1,8 @@
 // Absorbs the Transposes that the layout pass has left.
-#include "rewrite/support/transposes.h"
+#include "rewrite/axes/transposes.h"
 #include "ir/core_ops.h"
+#include "ops/formulas/expr.h"
 #include "ops/linear.h"
-#include "ops/support/expr.h"
 #include "rewrite/rule.h"
 
 namespace ferry {

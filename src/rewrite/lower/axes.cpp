@@ -1,8 +1,8 @@
 // For kernels that act on one axis only, or only on the last or the first.
 #include <algorithm>
 
+#include "rewrite/axes/regrouping.h"
 #include "rewrite/lowering.h"
-#include "rewrite/support/regrouping.h"
 
 namespace ferry {
 namespace {

@@ -1,11 +1,11 @@
 // The optional operands of layers and norms: added where a target needs them, applied apart where it has no place.
 #include "ir/core_ops.h"
 #include "ops/convolution.h"
+#include "ops/formulas/expr.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
-#include "ops/support/expr.h"
+#include "rewrite/analysis/layers.h"
 #include "rewrite/lowering.h"
-#include "rewrite/support/layers.h"
 
 namespace ferry {
 namespace {

@@ -9,9 +9,9 @@
 #include "ops/indexing.h"
 #include "ops/linear.h"
 #include "ops/resampling.h"
+#include "rewrite/axes/spatial.h"
 #include "rewrite/lowering.h"
 #include "rewrite/staging.h"
-#include "rewrite/support/spatial.h"
 
 namespace ferry {
 namespace {

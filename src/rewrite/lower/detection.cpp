@@ -1,7 +1,7 @@
 #include "ops/detection.h"
 
+#include "ops/formulas/expr.h"
 #include "ops/indexing.h"
-#include "ops/support/expr.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {

@@ -6,10 +6,9 @@
 #include <algorithm>
 
 #include "ops/conversion.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
+#include "rewrite/analysis/magnitude.h"
 #include "rewrite/lowering.h"
-#include "rewrite/support/magnitude.h"
-#include "rewrite/support/op_traits.h"
 
 namespace ferry {
 namespace {
@@ -44,14 +43,14 @@ double largestOf(const Values& values) {
 // Whether the result's bits do not depend on the top bit's being a sign.
 bool ignoresSign(const Op& op) {
   const auto* binary = op.as<Binary>();
-  if (!binary || !binary->activation.isNone()) return onlyMoves(op);
+  if (!binary || !binary->activation.isNone()) return op.traits().onlyMoves;
   return contains({Binary::Add, Binary::Sub, Binary::Mul, Binary::Equal, Binary::NotEqual, Binary::BitAnd,
                    Binary::BitOr, Binary::BitXor, Binary::ShiftLeft},
                   binary->kind);
 }
 
 bool isExactInFloats(const Op& op, const Values& data) {
-  if (onlyMoves(op) || onlyCompares(op) || op.as<Clip>()) return largestOf(data) <= largestExactFloat;
+  if (op.traits().onlyMoves || op.traits().onlyCompares || op.as<Clip>()) return largestOf(data) <= largestExactFloat;
   const auto* reduce = op.as<Reduce>();
   if (op.as<Binary>() || op.as<Unary>() || (reduce && reduce->kind != Reduce::Sum)) return false;
   return byteSize(data[0]->dtype()) >= 4 && largestOf(data) <= largestSmallFactor;
@@ -92,7 +91,7 @@ Values computeInOtherType(Builder& b, const Node& node, const Refusal& refusal) 
   Values data;
   std::vector<size_t> slots;
   for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
-    if (!holdsData(node.op(), slot) || (!data.empty() && node.input(slot)->dtype() != data[0]->dtype())) continue;
+    if (!node.op().holdsData(slot) || (!data.empty() && node.input(slot)->dtype() != data[0]->dtype())) continue;
     data.push_back(withSaturatedBound(b, node.op(), node.input(slot)));
     slots.push_back(slot);
   }
@@ -117,7 +116,7 @@ Values keepWideIntegers(Builder& b, const Node& node, const Refusal& /*refusal*/
 
 // Adding half the range turns the order of uint32 into that of int32.
 Values compareAsSigned(Builder& b, const Node& node, const Refusal& /*refusal*/) {
-  if (!onlyCompares(node.op()) || node.input()->dtype() != DType::UInt32) return {};
+  if (!node.op().traits().onlyCompares || node.input()->dtype() != DType::UInt32) return {};
   const auto flipped = [&](Value* value) { return Expr(b, value).cast(DType::Int32) + lowestOf(DType::Int32); };
   Values inputs = node.inputs();
   for (Value*& input : inputs) input = flipped(input);
@@ -128,7 +127,7 @@ Values compareAsSigned(Builder& b, const Node& node, const Refusal& /*refusal*/)
 
 Values castIndices(Builder& b, const Node& node, const Refusal& refusal) {
   Values inputs = node.inputs();
-  if (const std::optional<size_t> slot = indexSlot(node.op()))
+  if (const std::optional<size_t> slot = node.op().traits().indexSlot)
     inputs[*slot] = castOperand(b, inputs[*slot], refusal.substitute);
   const Op op = node.op().edited([&](const Field& field) {
     if (field.kind == Field::Kind::Element) field.as<Element>() = refusal.substitute;

@@ -1,8 +1,8 @@
 // For elementwise kernels that do not broadcast, fuse no activation, or are missing.
+#include "ops/formulas/expr.h"
 #include "ops/indexing.h"
-#include "ops/support/expr.h"
+#include "rewrite/axes/regrouping.h"
 #include "rewrite/lowering.h"
-#include "rewrite/support/regrouping.h"
 
 namespace ferry {
 namespace {

@@ -2,8 +2,8 @@
 // all empty, and Reduce and Split see to theirs when they decompose.
 #include <algorithm>
 
+#include "ops/formulas/expr.h"
 #include "ops/indexing.h"
-#include "ops/support/expr.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {

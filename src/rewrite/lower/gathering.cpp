@@ -1,7 +1,6 @@
 // Every form of gathering comes down to a Gather with a vector of indices that count from the start.
-#include "ops/support/indices.h"
+#include "ops/formulas/indices.h"
 #include "rewrite/lowering.h"
-#include "rewrite/support/op_traits.h"
 
 namespace ferry {
 namespace {
@@ -16,7 +15,7 @@ Shape indexedSizes(const Node& node) {
 }
 
 Values unwrapIndices(Builder& b, const Node& node, const Refusal& /*refusal*/) {
-  if (indexSlot(node.op()) != 1) return {};
+  if (node.op().traits().indexSlot != 1) return {};
   const Op op = node.op().edited([](const Field& field) {
     if (field.name == "wraps") field.as<bool>() = false;
   });

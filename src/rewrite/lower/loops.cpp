@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "ir/core_ops.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
+#include "rewrite/analysis/loops.h"
 #include "rewrite/lowering.h"
-#include "rewrite/support/loops.h"
 
 namespace ferry {
 namespace {

@@ -1,9 +1,9 @@
 // Ops that move elements, in terms of one another. Gather is the one that can stand in for all.
 #include <utility>
 
+#include "ops/checks/operands.h"
+#include "ops/formulas/expr.h"
 #include "ops/indexing.h"
-#include "ops/support/expr.h"
-#include "ops/support/operands.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {

@@ -1,9 +1,9 @@
 // For runtimes that have pools and matrix products, but no reductions.
+#include "ops/formulas/expr.h"
 #include "ops/linear.h"
 #include "ops/pooling.h"
-#include "ops/support/expr.h"
+#include "rewrite/axes/regrouping.h"
 #include "rewrite/lowering.h"
-#include "rewrite/support/regrouping.h"
 
 namespace ferry {
 namespace {

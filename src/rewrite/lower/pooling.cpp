@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "ops/support/interpolation.h"
+#include "ops/formulas/interpolation.h"
+#include "rewrite/axes/spatial.h"
 #include "rewrite/lowering.h"
 #include "rewrite/staging.h"
-#include "rewrite/support/spatial.h"
 
 namespace ferry {
 namespace {

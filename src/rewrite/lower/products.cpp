@@ -1,6 +1,6 @@
 // Lowerings of MatMul and Dense.
+#include "ops/formulas/expr.h"
 #include "ops/linear.h"
-#include "ops/support/expr.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {

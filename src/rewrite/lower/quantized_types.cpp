@@ -4,10 +4,9 @@
 
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 #include "rewrite/lowering.h"
 #include "rewrite/staging.h"
-#include "rewrite/support/op_traits.h"
 
 namespace ferry {
 namespace {
@@ -49,11 +48,12 @@ Values changeSign(Builder& b, const Node& node, const Refusal& refusal) {
 // Requantizing keeps the order of elements, so it may come before an op that only moves or compares them.
 Values shareResultScale(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   const Element& element = node.output()->element();
-  if (!element.isQuantized() || node.outputs().size() > 1 || !(onlyMoves(node.op()) || onlyCompares(node.op())))
+  if (!element.isQuantized() || node.outputs().size() > 1 ||
+      !(node.op().traits().onlyMoves || node.op().traits().onlyCompares))
     return {};
   Values inputs = node.inputs();
   for (size_t slot = 0; slot < inputs.size(); ++slot)
-    if (holdsData(node.op(), slot)) inputs[slot] = requantized(b, inputs[slot], element);
+    if (node.op().holdsData(slot)) inputs[slot] = requantized(b, inputs[slot], element);
   return inputs == node.inputs() ? Values() : b.addAll(node.op(), inputs);
 }
 

@@ -1,10 +1,10 @@
 // Brings tensors within the ranks that a kernel takes, with Reshapes around the op.
 #include <algorithm>
 
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
+#include "rewrite/axes/regrouping.h"
+#include "rewrite/axes/transposes.h"
 #include "rewrite/lowering.h"
-#include "rewrite/support/regrouping.h"
-#include "rewrite/support/transposes.h"
 
 namespace ferry {
 namespace {

@@ -1,7 +1,7 @@
 // Lowerings of recurrent layers, for targets that have a narrower form of them and for those that have loops.
 #include "ops/recurrent.h"
 
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {

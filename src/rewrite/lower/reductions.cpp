@@ -1,7 +1,7 @@
 // For runtimes that rank in one direction only, or lack a kernel that ranks or accumulates.
 #include <algorithm>
 
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {

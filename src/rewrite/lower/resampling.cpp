@@ -5,9 +5,9 @@
 #include <array>
 #include <cmath>
 
-#include "ops/support/interpolation.h"
+#include "ops/formulas/interpolation.h"
+#include "rewrite/axes/spatial.h"
 #include "rewrite/lowering.h"
-#include "rewrite/support/spatial.h"
 
 namespace ferry {
 namespace {

@@ -1,7 +1,7 @@
 // ScatterNd for runtimes that only add into zeros, only replace, or do not scatter at all. Where an index is repeated,
 // the last update wins or all are combined, as in the op's own kernel.
 #include "base/error.h"
-#include "ops/support/indices.h"
+#include "ops/formulas/indices.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {

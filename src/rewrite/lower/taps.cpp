@@ -1,11 +1,11 @@
 // Spares a widely dilated convolution, as in DeepLab's pyramid, its products with padding.
-#include "rewrite/support/taps.h"
+#include "rewrite/analysis/wasteful_convolutions.h"
 
 #include <utility>
 
 #include "ops/convolution.h"
+#include "rewrite/axes/spatial.h"
 #include "rewrite/lowering.h"
-#include "rewrite/support/spatial.h"
 
 namespace ferry {
 namespace {

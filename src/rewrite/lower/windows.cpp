@@ -1,8 +1,8 @@
 // Lowerings that convolutions and pools have in common: layout, rank and the spelling of padding.
 #include "ops/convolution.h"
 #include "ops/pooling.h"
+#include "rewrite/axes/spatial.h"
 #include "rewrite/lowering.h"
-#include "rewrite/support/spatial.h"
 
 namespace ferry {
 namespace {

@@ -1,7 +1,7 @@
 // Raises the activation functions that exporters take apart. A target that lacks one decomposes it again.
 #include <numbers>
 
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 #include "rewrite/rule.h"
 
 namespace ferry {

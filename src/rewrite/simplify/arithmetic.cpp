@@ -1,9 +1,9 @@
 // Gives arithmetic one spelling, so that each later pattern needs only one.
 #include <algorithm>
 
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
+#include "rewrite/analysis/exactness.h"
 #include "rewrite/rule.h"
-#include "rewrite/support/exactness.h"
 
 namespace ferry {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
+#include "ops/formulas/expr.h"
 #include "ops/resampling.h"
-#include "ops/support/expr.h"
 #include "rewrite/rule.h"
 
 namespace ferry {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "ir/core_ops.h"
+#include "rewrite/analysis/values.h"
 #include "rewrite/rule.h"
-#include "rewrite/support/values.h"
 
 namespace ferry {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "ops/blocks.h"
 #include "ops/convolution.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 #include "rewrite/rule.h"
 
 namespace ferry {

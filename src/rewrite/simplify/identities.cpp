@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "ops/conversion.h"
+#include "ops/formulas/expr.h"
 #include "ops/resampling.h"
-#include "ops/support/expr.h"
 #include "rewrite/rule.h"
 
 namespace ferry {

@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "ops/conversion.h"
+#include "ops/formulas/expr.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
 #include "ops/pooling.h"
-#include "ops/support/expr.h"
 #include "rewrite/rule.h"
 
 namespace ferry {

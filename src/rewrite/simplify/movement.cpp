@@ -3,8 +3,8 @@
 
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
+#include "ops/formulas/expr.h"
 #include "ops/indexing.h"
-#include "ops/support/expr.h"
 #include "rewrite/rule.h"
 
 namespace ferry {

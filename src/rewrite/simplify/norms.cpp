@@ -1,8 +1,8 @@
 // Raises softmax and the norms, and gives those the scale and bias that follow.
+#include "ops/formulas/expr.h"
 #include "ops/normalization.h"
-#include "ops/support/expr.h"
+#include "rewrite/analysis/exactness.h"
 #include "rewrite/rule.h"
-#include "rewrite/support/exactness.h"
 
 namespace ferry {
 namespace {

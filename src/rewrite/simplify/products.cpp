@@ -1,8 +1,8 @@
 // Gives the products in attention one spelling, in which queries, keys and values are all transposed alike.
+#include "ops/formulas/attention.h"
 #include "ops/linear.h"
-#include "ops/support/attention.h"
+#include "rewrite/analysis/exactness.h"
 #include "rewrite/rule.h"
-#include "rewrite/support/exactness.h"
 
 namespace ferry {
 namespace {

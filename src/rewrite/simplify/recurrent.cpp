@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "ir/core_ops.h"
+#include "ops/formulas/expr.h"
 #include "ops/linear.h"
-#include "ops/support/expr.h"
+#include "rewrite/analysis/sequence_loop.h"
+#include "rewrite/analysis/values.h"
 #include "rewrite/rule.h"
-#include "rewrite/support/sequence_loop.h"
-#include "rewrite/support/values.h"
 
 namespace ferry {
 namespace {

@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "ops/convolution.h"
+#include "ops/formulas/expr.h"
 #include "ops/indexing.h"
-#include "ops/support/expr.h"
+#include "rewrite/analysis/layers.h"
+#include "rewrite/analysis/values.h"
 #include "rewrite/rule.h"
 #include "rewrite/staging.h"
-#include "rewrite/support/layers.h"
-#include "rewrite/support/values.h"
 
 namespace ferry {
 namespace {

@@ -5,17 +5,19 @@
 
 #include "ir/core_ops.h"
 #include "ops/convolution.h"
+#include "ops/formulas/expr.h"
 #include "ops/linear.h"
-#include "ops/support/expr.h"
-#include "rewrite/support/activation.h"
-#include "rewrite/support/exactness.h"
-#include "rewrite/support/layers.h"
+#include "rewrite/analysis/exactness.h"
+#include "rewrite/analysis/layers.h"
+#include "rewrite/simplify/absorb_clip.h"
 
 namespace ferry {
 namespace {
 
+bool isLayer(const Op& op) { return op.traits().isLayer; }
+
 Pattern linearLayer() {
-  return opPattern(nullptr, {}, [](const Op& op) { return isLayer(op) && activationOf(op)->isNone(); });
+  return opPattern(nullptr, {}, [](const Op& op) { return op.traits().isLayer && activationOf(op)->isNone(); });
 }
 
 // A constant that varies along the channels of `tensor` alone, as a vector with one entry for each; otherwise null.
@@ -60,7 +62,7 @@ Rule foldScaleAfter() {
 bool leadsToLayer(const Value* value) {
   for (const Node* node = value->producer(); node && node->outputs().size() == 1 && node->output()->uses().size() == 1;
        node = node->input()->producer()) {
-    if (isLayer(node->op()))
+    if (node->op().traits().isLayer)
       return activationOf(node->op())->isNone() && node->input(1)->constant() && node->input(1)->uses().size() == 1;
     if (!node->is<Reshape>() && !node->is<Transpose>() && !node->is<MatMul>()) return false;
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/flatbuffer/flatbuffer_file.h"
-#include "formats/flatbuffer/streamed_builder.h"
+#include "formats/encodings/flatbuffer/flatbuffer_file.h"
+#include "formats/encodings/flatbuffer/streamed_builder.h"
 #include "schema/tflite_generated.h"
 
 namespace ferry {

@@ -1,4 +1,4 @@
-#include "formats/protobuf/payloads.h"
+#include "formats/encodings/protobuf/payloads.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/error.h"
-#include "formats/protobuf/wire.h"
+#include "formats/encodings/protobuf/wire.h"
 #include "schema/onnx.pb.h"
 
 namespace ferry::protobuf {
@@ -45,7 +45,7 @@ std::string errorFor(const std::string& file) {
   try {
     Payloads(routes).parse(memorySource(file), graph);
   } catch (const Error& error) {
-    return error.message;
+    return error.message.plain();
   }
   return "";
 }

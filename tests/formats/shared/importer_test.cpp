@@ -1,7 +1,7 @@
-#include "formats/importer.h"
+#include "formats/import/importer.h"
 
 #include "api/problems.h"
-#include "ops/support/table.h"
+#include "ops/text/table.h"
 #include "support/graphs.h"
 
 namespace ferry {
@@ -81,8 +81,8 @@ TEST(Importer, ARefusalNamesEveryUnknownOpAndWhereToCut) {
   listed.signatures[0]->nodes[0].translate = nullptr;
   const Error error = refusalOf(importModel(listed, {}), listed, "X");
   EXPECT_THAT(error.nodes, ElementsAre("theMystery", "theAdd"));
-  EXPECT_THAT(error.message, HasSubstr("Mystery, 1 node (theMystery)"));
-  EXPECT_THAT(error.message, HasSubstr("--outputs a\n"));
+  EXPECT_THAT(error.message.plain(), HasSubstr("Mystery, 1 node (theMystery)"));
+  EXPECT_THAT(error.message.plain(), HasSubstr("outputs=a\n"));
 }
 
 TEST(Importer, BrokenGraphsAreErrors) {

@@ -1,4 +1,4 @@
-#include "formats/text_proto/reader.h"
+#include "formats/encodings/text_proto/reader.h"
 
 #include <gmock/gmock.h>
 
@@ -32,7 +32,7 @@ std::string complaintAbout(std::string_view source) {
   try {
     wireOf(source);
   } catch (const Error& error) {
-    return error.message;
+    return error.message.plain();
   }
   return "none";
 }

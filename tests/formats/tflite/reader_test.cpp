@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "formats/flatbuffer/streamed_builder.h"
+#include "formats/encodings/flatbuffer/streamed_builder.h"
 #include "ir/core_ops.h"
 
 namespace ferry::tflite {
@@ -39,7 +39,7 @@ TEST(TfliteReader, TakesReadersFromItsCaller) {
   EXPECT_EQ(imported(readers).signatures[0].graph->first()->op().label(), "Div");
 
   readers.push_back({Code::CUSTOM, 2, 2, [](const Reading& op) { return Values{op[0] / op[1]}; }, "Halve"});
-  EXPECT_EQ(imported(readers).problems.at(0).reason, "it has 1 input, which is too few");
+  EXPECT_EQ(imported(readers).problems.at(0).reason.plain(), "it has 1 input, which is too few");
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include "formats/mindspore/read/reading.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
-#include "ops/support/formulas.h"
+#include "ops/formulas/short_formulas.h"
 
 namespace ferry::mindspore {
 namespace {

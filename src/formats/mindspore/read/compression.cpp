@@ -7,7 +7,7 @@
 #include <functional>
 #include <map>
 
-#include "formats/flatbuffer/flatbuffer_file.h"
+#include "formats/encodings/flatbuffer/flatbuffer_file.h"
 
 namespace ferry::mindspore {
 namespace {

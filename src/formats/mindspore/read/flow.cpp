@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 
 namespace ferry::mindspore {
 namespace {

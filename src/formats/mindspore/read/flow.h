@@ -2,7 +2,7 @@
 // branches and loops that they form.
 #pragma once
 
-#include "formats/listing.h"
+#include "formats/import/listing.h"
 
 namespace ferry::mindspore {
 

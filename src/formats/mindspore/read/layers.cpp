@@ -1,10 +1,10 @@
 // Matrix products, normalisation and recurrent layers.
 #include "formats/mindspore/read/reading.h"
 #include "ir/core_ops.h"
+#include "ops/attributes/window.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
 #include "ops/recurrent.h"
-#include "ops/support/window.h"
 
 namespace ferry::mindspore {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "formats/mindspore/data_types.h"
 #include "formats/mindspore/read/reading.h"
+#include "ops/formulas/segments.h"
+#include "ops/formulas/strided_slice.h"
 #include "ops/random.h"
-#include "ops/support/segments.h"
-#include "ops/support/strided_slice.h"
 
 namespace ferry::mindspore {
 namespace {

@@ -37,7 +37,7 @@ void refuseTraining(const fb::MetaGraph& graph) {
     if (const std::string op = opNameOf(*node);
         op.ends_with("Grad") || op.starts_with("Adam") || op == "SGD" || op == "ApplyMomentum")
       unsupported("it is a training graph (the node ", stringOf(node->name()), " is a ", op,
-                  "). Export the model for inference, or name its results with --outputs");
+                  "). Export the model for inference, or name its results with ", option("outputs"));
 }
 
 // What the nodes' translations keep alive.
@@ -187,7 +187,7 @@ std::vector<Outline> outlinesOf(const fb::MetaGraph& graph) {
 
 // The file spells a scalar and an unknown shape alike. An input that feeds an image op has four axes.
 void settleRank(Listing& listing, const ListedEnd& input, const ImportOptions& options,
-                std::vector<std::string>& warnings) {
+                std::vector<Message>& warnings) {
   std::optional<Type>& type = listing.tensors[input.tensor].declared;
   if (!type || type->isRanked() || options.inputShapes.contains(input.name) || options.inputShapes.contains("")) return;
   const bool isImage = std::ranges::any_of(listing.nodes, [&](const ListedNode& node) {
@@ -196,8 +196,8 @@ void settleRank(Listing& listing, const ListedEnd& input, const ImportOptions& o
   });
   type = type->withShape(isImage ? Shape{Dim::symbol(), Dim::symbol(), Dim::symbol(), Dim::symbol()} : Shape());
   if (!isImage)
-    warnings.push_back(
-        text("the input ", input.name, " has no shape and is read as a scalar; --input-shape gives it another"));
+    warnings.push_back(message("the input ", input.name, " has no shape and is read as a scalar; ",
+                               option("inputShapes"), " gives it another"));
 }
 
 std::string_view identifierOf(const ModelFile& file) { return file.head().size() < 8 ? "" : file.head().substr(4, 4); }

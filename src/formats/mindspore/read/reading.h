@@ -1,9 +1,9 @@
 // What the respelling of one primitive works with. Each primitive means what the CPU runtime does with it.
 #pragma once
 
-#include "formats/flatbuffer/flatbuffer_file.h"
-#include "formats/listing.h"
-#include "ops/support/expr.h"
+#include "formats/encodings/flatbuffer/flatbuffer_file.h"
+#include "formats/import/listing.h"
+#include "ops/formulas/expr.h"
 #include "schema/mindspore_generated.h"
 
 namespace ferry::mindspore {

@@ -1,8 +1,8 @@
 // Primitives that pick, place, rank or sum up elements, in tensors and in lists.
 #include "formats/mindspore/data_types.h"
 #include "formats/mindspore/read/reading.h"
+#include "ops/formulas/lists.h"
 #include "ops/indexing.h"
-#include "ops/support/lists.h"
 
 namespace ferry::mindspore {
 namespace {

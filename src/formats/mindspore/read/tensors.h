@@ -1,7 +1,7 @@
 // The file's one list of tensors, with their types and weights.
 #pragma once
 
-#include "formats/flatbuffer/flatbuffer_file.h"
+#include "formats/encodings/flatbuffer/flatbuffer_file.h"
 #include "formats/format.h"
 #include "schema/mindspore_generated.h"
 

@@ -4,7 +4,7 @@
 
 #include "formats/mindspore/write/spelling.h"
 #include "ir/core_ops.h"
-#include "rewrite/support/loops.h"
+#include "rewrite/analysis/loops.h"
 
 namespace ferry::mindspore {
 namespace {

@@ -1,8 +1,8 @@
 // A model between the emitter and the file: MindSpore Lite's primitives over one model-wide list of tensors.
 #pragma once
 
-#include "formats/emitter.h"
-#include "formats/flatbuffer/streamed_builder.h"
+#include "formats/encodings/flatbuffer/streamed_builder.h"
+#include "formats/kit/emitter.h"
 #include "schema/mindspore_generated.h"
 
 namespace ferry::mindspore {

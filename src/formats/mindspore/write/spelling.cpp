@@ -5,10 +5,9 @@
 
 #include "ir/core_ops.h"
 #include "ops/shaping.h"
+#include "rewrite/analysis/layers.h"
+#include "rewrite/analysis/rescaling.h"
 #include "rewrite/staging.h"
-#include "rewrite/support/layers.h"
-#include "rewrite/support/op_traits.h"
-#include "rewrite/support/rescaling.h"
 
 namespace ferry::mindspore {
 namespace {
@@ -27,7 +26,7 @@ Verdict checkQuantized(const Node& node, Elements elements) {
   const bool hasWeights = activationOf(node.op()) && node.inputs().size() > 1 && !node.op().kind().alignment;
   bool fits = (elements & (quantized | quantizedAlike)) != 0 && std::ranges::all_of(node.outputs(), hasOneScale);
   for (size_t slot = 0; slot < (hasWeights ? 1 : node.inputs().size()); ++slot) {
-    if (!holdsData(node.op(), slot)) continue;
+    if (!node.op().holdsData(slot)) continue;
     const Value* operand = node.input(slot);
     fits = fits && hasOneScale(operand) && ((elements & quantized) || operand->element() == node.output()->element());
   }
@@ -70,7 +69,7 @@ Verdict judgeNode(const Node& node) {
   constexpr double mostForSums = 60;  // two operands of 255 steps must fit in 16 bits
   if (rescalesTooFar(node, mostForSums)) return refusal(Limit::Quantization, "with these scales");
   if (Verdict verdict = checkRank(node, 0, spelling->maxRank)) return verdict;
-  if (const auto slot = indexSlot(node.op()); slot && node.input(*slot)->dtype() != DType::Int32) {
+  if (const auto slot = node.op().traits().indexSlot; slot && node.input(*slot)->dtype() != DType::Int32) {
     Refusal refused = refusal(Limit::IndexType, "with indices other than int32");
     refused.substitute = DType::Int32;
     return refused;
@@ -85,7 +84,7 @@ Refusal missingOp() { return {Limit::Op, "MindSpore Lite has no such op"}; }
 Verdict checkElements(const Node& node, Elements elements) {
   if (elements == unchecked) return {};
   if (touchesQuantized(node)) return checkQuantized(node, elements);
-  const size_t slot = holdsData(node.op(), 0) ? 0 : 1;
+  const size_t slot = node.op().holdsData(0) ? 0 : 1;
   const DType dtype = (node.inputs().empty() ? node.output() : node.input(slot))->dtype();
   const Elements own = dtype == DType::Float32 ? floats
                        : dtype == DType::Int32 ? integers

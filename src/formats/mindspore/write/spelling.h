@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "formats/mindspore/write/emitter.h"
-#include "ops/support/clamp.h"
+#include "ops/attributes/clamp.h"
 
 namespace ferry::mindspore {
 

@@ -5,7 +5,7 @@
 #include "base/words.h"
 #include "formats/mindspore/write/harmony.h"
 #include "formats/mindspore/write/spelling.h"
-#include "rewrite/support/taps.h"
+#include "rewrite/analysis/wasteful_convolutions.h"
 
 namespace ferry::mindspore {
 namespace {

@@ -1,5 +1,5 @@
 // Attention and rotary embeddings, in the standard's spelling and in ONNX Runtime's.
-#include "ops/support/attention.h"
+#include "ops/formulas/attention.h"
 
 #include <array>
 

@@ -1,8 +1,8 @@
 // Weights that are packed, and quantized in blocks.
 #include <cmath>
 
+#include "formats/encodings/packing.h"
 #include "formats/onnx/read/quantization.h"
-#include "formats/packing.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
 

@@ -3,7 +3,7 @@
 
 #include "formats/onnx/read/reading.h"
 #include "formats/onnx/read/sequences.h"
-#include "ops/support/lists.h"
+#include "ops/formulas/lists.h"
 
 namespace ferry::onnx {
 namespace {

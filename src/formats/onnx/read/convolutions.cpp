@@ -42,7 +42,7 @@ Window transposedWindow(const Reading& n, const Ints& kernel) {
     const Dim stride = window.strides[axis];
     const Dim reach = Dim(window.reach(axis, kernel[axis])) + extra[axis];
     Dim total = Dim(window.padBefore[axis]) + window.padAfter[axis];
-    if (!wanted.empty() || mode >= AutoPad::SameUpper) {
+    if (!wanted.empty() || mode == AutoPad::SameUpper || mode == AutoPad::SameLower) {
       const Dim& size = n[0]->dim(static_cast<int64_t>(axis) + 2);
       total = wanted.empty() ? max(reach - stride, 0)
                              : (size - 1) * stride + reach - wanted[wanted.size() - kernel.size() + axis];

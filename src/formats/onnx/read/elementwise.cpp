@@ -5,7 +5,7 @@
 
 #include "formats/onnx/read/reading.h"
 #include "ops/conversion.h"
-#include "ops/support/formulas.h"
+#include "ops/formulas/short_formulas.h"
 
 namespace ferry::onnx {
 namespace {

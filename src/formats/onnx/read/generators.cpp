@@ -2,9 +2,9 @@
 #include <numbers>
 
 #include "formats/onnx/read/reading.h"
+#include "ops/formulas/generators.h"
+#include "ops/formulas/segments.h"
 #include "ops/random.h"
-#include "ops/support/generators.h"
-#include "ops/support/segments.h"
 
 namespace ferry::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // Ops that pick or place elements by index. ONNX's indices may count from the end.
 #include "formats/onnx/read/reading.h"
-#include "ops/support/indices.h"
-#include "ops/support/segments.h"
+#include "ops/formulas/indices.h"
+#include "ops/formulas/segments.h"
 
 namespace ferry::onnx {
 namespace {

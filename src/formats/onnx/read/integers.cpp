@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "formats/onnx/read/quantization.h"
+#include "ops/formulas/scan.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
 #include "ops/recurrent.h"
-#include "ops/support/scan.h"
 
 namespace ferry::onnx {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/source_op.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 
 namespace ferry::onnx {
 

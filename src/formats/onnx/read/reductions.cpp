@@ -1,6 +1,6 @@
 // Ops that summarise, rank or accumulate along axes.
 #include "formats/onnx/read/reading.h"
-#include "ops/support/formulas.h"
+#include "ops/formulas/short_formulas.h"
 
 namespace ferry::onnx {
 namespace {

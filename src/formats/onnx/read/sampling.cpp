@@ -7,7 +7,7 @@
 
 #include "formats/onnx/read/reading.h"
 #include "ops/detection.h"
-#include "ops/support/interpolation.h"
+#include "ops/formulas/interpolation.h"
 
 namespace ferry::onnx {
 namespace {

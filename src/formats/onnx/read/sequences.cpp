@@ -4,7 +4,7 @@
 
 #include "formats/onnx/container.h"
 #include "formats/onnx/read/reading.h"
-#include "ops/support/lists.h"
+#include "ops/formulas/lists.h"
 
 namespace ferry::onnx {
 namespace {

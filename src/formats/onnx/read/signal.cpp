@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "formats/onnx/read/reading.h"
-#include "ops/support/fourier.h"
+#include "ops/formulas/fourier.h"
 
 namespace ferry::onnx {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/onnx/read/reading.h"
-#include "ops/support/window.h"
+#include "ops/attributes/window.h"
 
 namespace ferry::onnx {
 

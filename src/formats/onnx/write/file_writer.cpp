@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/plan.h"
+#include "formats/encodings/packing.h"
 #include "formats/onnx/opsets.h"
 #include "formats/onnx/tensors.h"
-#include "formats/packing.h"
 
 namespace ferry::onnx {
 namespace {

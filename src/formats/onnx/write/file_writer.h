@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "formats/emitter.h"
+#include "formats/kit/emitter.h"
 #include "formats/onnx/file.h"
 
 namespace ferry::onnx {

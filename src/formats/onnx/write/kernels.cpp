@@ -103,7 +103,8 @@ Verdict checkKernel(const Call& call, int64_t opset) {
   ensure(first != end, "the ONNX writer has no kernels listed for ", call.op);
   for (auto row = first; row != end; ++row) types |= row->second->since <= opset ? row->second->types : 0;
   if (opset > first->second->until)
-    return Refusal{Limit::Op, text("ONNX Runtime runs ", call.op, " only up to --opset ", first->second->until)};
+    return Refusal{Limit::Op,
+                   message("ONNX Runtime runs ", call.op, " only up to ", option("opset", text(first->second->until)))};
   if (types == 0) return needsOpset(first->second->since, Limit::Op);
   const DType dtype = kernelType(call);
   if ((types & only(dtype)) != 0) return std::nullopt;

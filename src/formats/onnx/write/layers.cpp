@@ -1,9 +1,9 @@
 // Products, norms and recurrent layers.
 #include <array>
 
+#include "formats/encodings/packing.h"
 #include "formats/onnx/recurrent_functions.h"
 #include "formats/onnx/write/term.h"
-#include "formats/packing.h"
 #include "ir/core_ops.h"
 #include "ops/attention.h"
 #include "ops/blockwise.h"

@@ -8,9 +8,8 @@
 #include "formats/onnx/source_op.h"
 #include "formats/onnx/write/kernels.h"
 #include "ir/core_ops.h"
-#include "ops/support/clamp.h"
+#include "ops/attributes/clamp.h"
 #include "rewrite/staging.h"
-#include "rewrite/support/op_traits.h"
 
 namespace ferry::onnx {
 namespace {
@@ -30,9 +29,9 @@ Spelling keep(const SourceOp& source, int64_t opset) {
 // Quantized integers can be moved as they are. All else is a float op between DequantizeLinear and QuantizeLinear.
 bool movesIntegers(const Node& node) {
   const Element& element = node.output()->element();
-  if (!onlyMoves(node.op()) || !element.isPerTensor() || element.quantization->bits != 0) return false;
+  if (!node.op().traits().onlyMoves || !element.isPerTensor() || element.quantization->bits != 0) return false;
   for (size_t slot = 0; slot < node.inputs().size(); ++slot)
-    if (holdsData(node.op(), slot) && node.input(slot)->element() != element) return false;
+    if (node.op().holdsData(slot) && node.input(slot)->element() != element) return false;
   return std::ranges::all_of(node.outputs(), [&](const Value* output) { return output->element() == element; });
 }
 

@@ -87,7 +87,7 @@ Term quantized(const Term& x, const Element& element) { return linear("QuantizeL
 Refusal noSuchOp(const Node& node) { return {Limit::Op, text("ONNX has no ", node.op().label())}; }
 
 Refusal needsOpset(int64_t opset, Limit limit) {
-  return {limit, text("in this form it needs --opset ", opset, " or more")};
+  return {limit, message("in this form it needs ", option("opset", text(opset)), " or more")};
 }
 
 }  // namespace ferry::onnx

@@ -44,8 +44,8 @@ void checkNames(const Signature& signature) {
   const auto check = [&](const Names& names, const Values& ends) {
     for (size_t i = 0; i < names.size(); ++i)
       if (names[i].empty() || values.emplace(names[i], ends[i]).first->second != ends[i])
-        unsupported("in ONNX each input and output needs a name of its own, unlike \"", names[i],
-                    "\"; --rename can give one");
+        unsupported("in ONNX each input and output needs a name of its own, unlike \"", names[i], "\"; ",
+                    option("rename"), " can give one");
   };
   check(signature.inputNames, signature.graph->inputs());
   check(signature.outputNames, signature.graph->outputs());
@@ -147,9 +147,9 @@ class OnnxWriter final : public Writer {
       return end.type().has_tensor_type() && !end.type().tensor_type().has_shape();
     };
     if (std::ranges::any_of(proto.input(), isUnranked) || std::ranges::any_of(proto.output(), isUnranked))
-      written.warnings.emplace_back(
-          "the rank of an input or output is unknown, which ONNX Runtime allows but onnx.checker does not; "
-          "--input-shape may settle it");
+      written.warnings.push_back(
+          message("the rank of an input or output is unknown, which ONNX Runtime allows but onnx.checker does not; ",
+                  option("inputShapes"), " may settle it"));
     return written;
   }
 
@@ -164,7 +164,7 @@ std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotation
   const int64_t opset =
       options.opset.value_or(original ? std::max(standardOpsetOf(original->model), oldestWrittenOpset) : defaultOpset);
   if (opset < oldestWrittenOpset || opset > newestOpset)
-    badUsage("--opset must be from ", oldestWrittenOpset, " to ", newestOpset, ", not ", opset);
+    badUsage(option("opset"), " must be from ", oldestWrittenOpset, " to ", newestOpset, ", not ", opset);
   return std::make_unique<OnnxWriter>(Settings{.outputName = options.outputName,
                                                .source = original,
                                                .opset = opset,

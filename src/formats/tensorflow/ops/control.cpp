@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "formats/tensorflow/structure.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 
 namespace ferry::tensorflow {
 namespace {

@@ -2,8 +2,8 @@
 #include "ops/detection.h"
 
 #include "formats/tensorflow/ops/table.h"
+#include "ops/formulas/lists.h"
 #include "ops/indexing.h"
-#include "ops/support/lists.h"
 
 namespace ferry::tensorflow {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "formats/tensorflow/ops/table.h"
+#include "ops/attributes/window.h"
 #include "ops/indexing.h"
-#include "ops/support/window.h"
 
 namespace ferry::tensorflow {
 namespace {

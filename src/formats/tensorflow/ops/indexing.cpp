@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 #include "formats/tensorflow/ops/table.h"
-#include "ops/support/formulas.h"
-#include "ops/support/generators.h"
-#include "ops/support/segments.h"
+#include "ops/formulas/generators.h"
+#include "ops/formulas/segments.h"
+#include "ops/formulas/short_formulas.h"
 
 namespace ferry::tensorflow {
 namespace {

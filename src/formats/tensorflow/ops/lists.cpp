@@ -1,11 +1,11 @@
 // TensorList and TensorArray. An array's content travels as its flow, so its handle is only a stand-in.
-#include "ops/support/lists.h"
+#include "ops/formulas/lists.h"
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "formats/tensorflow/ops/table.h"
-#include "ops/support/segments.h"
+#include "ops/formulas/segments.h"
 
 namespace ferry::tensorflow {
 namespace {

@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "formats/tensorflow/ops/table.h"
 #include "ops/conversion.h"
+#include "ops/formulas/short_formulas.h"
 #include "ops/random.h"
-#include "ops/support/formulas.h"
 
 namespace ferry::tensorflow {
 namespace {

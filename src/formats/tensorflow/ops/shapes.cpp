@@ -4,10 +4,10 @@
 #include "base/error.h"
 #include "formats/tensorflow/ops/table.h"
 #include "ops/blocks.h"
+#include "ops/formulas/generators.h"
+#include "ops/formulas/short_formulas.h"
+#include "ops/formulas/strided_slice.h"
 #include "ops/indexing.h"
-#include "ops/support/formulas.h"
-#include "ops/support/generators.h"
-#include "ops/support/strided_slice.h"
 
 namespace ferry::tensorflow {
 namespace {
@@ -38,7 +38,8 @@ Outputs squeeze(const Call& c) {
   if (!axes.empty()) return c[0].squeeze(axes);
   for (int64_t axis = 0; axis < c[0]->rank(); ++axis) {
     if (!provablyDifferent(c[0]->dim(axis), 1) && c[0]->dim(axis) != 1)
-      unsupported("it drops every axis of size 1, and ", c[0]->dim(axis), " may be one; --input-shape may settle that");
+      unsupported("it drops every axis of size 1, and ", c[0]->dim(axis), " may be one; ", option("inputShapes"),
+                  " may settle that");
     if (c[0]->dim(axis) == 1) axes.push_back(axis);
   }
   return c[0].squeeze(axes);

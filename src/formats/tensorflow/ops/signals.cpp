@@ -1,8 +1,8 @@
 // Fourier transforms, and arithmetic on complex numbers.
 #include "base/error.h"
 #include "formats/tensorflow/ops/table.h"
+#include "ops/formulas/fourier.h"
 #include "ops/spectrum.h"
-#include "ops/support/fourier.h"
 
 namespace ferry::tensorflow {
 namespace {

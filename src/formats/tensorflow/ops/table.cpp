@@ -47,7 +47,8 @@ std::pair<Shape, Shape> Call::pairs(size_t index) const {
 
 Tensor Call::constant(size_t index) const {
   const Constant* known = (*this)[index]->constant();
-  if (!known) unsupported("its input number ", index + 1, " must be a constant; --input-shape may make it one");
+  if (!known)
+    unsupported("its input number ", index + 1, " must be a constant; ", option("inputShapes"), " may make it one");
   return known->load();
 }
 

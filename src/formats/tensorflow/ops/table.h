@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/tensorflow/program.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 
 namespace ferry::tensorflow {
 

@@ -3,8 +3,8 @@
 #include "formats/tflite/read/reading.h"
 #include "ir/core_ops.h"
 #include "ops/detection.h"
-#include "ops/support/generators.h"
-#include "ops/support/segments.h"
+#include "ops/formulas/generators.h"
+#include "ops/formulas/segments.h"
 
 namespace ferry::tflite {
 namespace {

@@ -3,13 +3,13 @@
 #include <cstring>
 
 #include "formats/tflite/read/reading.h"
+#include "ops/checks/layers.h"
 #include "ops/conversion.h"
 #include "ops/convolution.h"
 #include "ops/linear.h"
 #include "ops/pooling.h"
 #include "ops/resampling.h"
-#include "ops/support/layer_checks.h"
-#include "rewrite/support/spatial.h"
+#include "rewrite/axes/spatial.h"
 
 namespace ferry::tflite {
 namespace {
@@ -51,6 +51,7 @@ Values readDepthwiseConv2d(const Reading& op) {
                      ? op[0]->dim(-1)
                      : floorDiv(op[1]->dim(-1), options.depth_multiplier()))
                     .value();
+  conv.wasDepthwise = conv.groups == 1;
   return withActivation(op, conv, weightedOperands(op[0], op[1].transpose({3, 1, 2, 0}), op.optional(2)),
                         options.fused_activation_function());
 }

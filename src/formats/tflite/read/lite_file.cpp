@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/packing.h"
+#include "formats/encodings/packing.h"
 #include "formats/tflite/read/sparsity.h"
 
 namespace ferry::tflite {

@@ -1,7 +1,7 @@
 // A verified TFLite or Circle file, and its tensors as the IR's types and constants.
 #pragma once
 
-#include "formats/flatbuffer/flatbuffer_file.h"
+#include "formats/encodings/flatbuffer/flatbuffer_file.h"
 #include "formats/tflite/dialect.h"
 #include "ir/constant.h"
 

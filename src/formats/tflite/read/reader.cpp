@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/emitter.h"
+#include "formats/kit/emitter.h"
 #include "formats/tflite/one_tables.h"
 #include "formats/tflite/originals.h"
 #include "formats/tflite/read/subgraphs.h"
@@ -124,7 +124,7 @@ std::vector<std::string> readOps(const Dialect& dialect) {
   std::vector<std::string> names;
   for (const Code code : resourceCodes) names.push_back(nameOf(code));
   for (const OperatorReader& reader : standardReaders())
-    if (reader.code >= Code::ADD || dialect.hasOwnOps)
+    if (!isCircleOnly(reader.code) || dialect.hasOwnOps)
       names.push_back(reader.code == Code::CUSTOM ? std::string(reader.customCode) : nameOf(reader.code));
   return names;
 }

@@ -1,9 +1,9 @@
 // One operator while it is respelled, and the table of the functions that do that.
 #pragma once
 
-#include "formats/listing.h"
+#include "formats/import/listing.h"
 #include "formats/tflite/read/lite_file.h"
-#include "ops/support/expr.h"
+#include "ops/formulas/expr.h"
 
 namespace ferry::tflite {
 

@@ -3,11 +3,11 @@
 
 #include "formats/tflite/op_codes.h"
 #include "formats/tflite/read/reading.h"
+#include "ops/checks/layers.h"
 #include "ops/conversion.h"
+#include "ops/formulas/fourier.h"
 #include "ops/normalization.h"
 #include "ops/spectrum.h"
-#include "ops/support/fourier.h"
-#include "ops/support/layer_checks.h"
 
 namespace ferry::tflite {
 namespace {

@@ -5,10 +5,10 @@
 #include "formats/tflite/read/reading.h"
 #include "ops/blocks.h"
 #include "ops/conversion.h"
+#include "ops/formulas/generators.h"
+#include "ops/formulas/short_formulas.h"
+#include "ops/formulas/strided_slice.h"
 #include "ops/random.h"
-#include "ops/support/formulas.h"
-#include "ops/support/generators.h"
-#include "ops/support/strided_slice.h"
 
 namespace ferry::tflite {
 namespace {
@@ -39,7 +39,7 @@ Values readSqueeze(const Reading& op) {
   // The declared rank shows whether a dynamic axis was meant to go too.
   const size_t declaredRank = itemsOf(op.outputTensor(0).shape()).size();
   if (!op[0]->type().isStatic() && declaredRank > 0 && declaredRank + axes.size() != static_cast<size_t>(rankOf(op)))
-    unsupported("which axes it drops depends on dynamic sizes; --input-shape would settle that");
+    unsupported("which axes it drops depends on dynamic sizes; ", option("inputShapes"), " would settle that");
   return {op[0].squeeze(axes)};
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/flatbuffer/flatbuffer_file.h"
+#include "formats/encodings/flatbuffer/flatbuffer_file.h"
 #include "ir/constant.h"
 
 namespace ferry::tflite {

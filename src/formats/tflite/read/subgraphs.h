@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "formats/importer.h"
+#include "formats/import/importer.h"
 #include "formats/tflite/read/reading.h"
 
 namespace ferry::tflite {
@@ -18,7 +18,7 @@ class SubgraphReader {
 
   // For each operator of the first subgraph that the file records them of.
   std::map<int64_t, std::vector<std::string>> origins;
-  std::vector<std::string> warnings;
+  std::vector<Message> warnings;
 
  private:
   enum class Role : uint8_t { Entry, Nested, Initialiser };

@@ -32,7 +32,7 @@ Entry plainEntry(FlatBufferBuilder& out, const std::string& name, bool hasLabels
 }
 
 Entry imageEntry(FlatBufferBuilder& out, const std::string& name, const Value* image, const PixelScale& pixels,
-                 std::vector<std::string>& warnings) {
+                 std::vector<Message>& warnings) {
   const int64_t channels = image->dim(3).value();
   std::vector<Offset<metadata::ProcessUnit>> steps;
   if (pixels.isGiven()) {
@@ -41,9 +41,9 @@ Entry imageEntry(FlatBufferBuilder& out, const std::string& name, const Value* i
     if (isUniform(scale.mean) && isUniform(scale.deviation))
       scale = {{scale.mean[0]}, {scale.deviation[0]}};
     else
-      warnings.emplace_back(
-          "MediaPipe Tasks takes one mean and deviation for all channels; --normalize moves these "
-          "into the model");
+      warnings.push_back(message("MediaPipe Tasks takes one mean and deviation for all channels; ", option("normalize"),
+                                 " moves these "
+                                 "into the model"));
     const auto floats = [&](const auto& numbers) {
       return out.CreateVectorScalarCast<float>(numbers.data(), numbers.size());
     };
@@ -52,7 +52,8 @@ Entry imageEntry(FlatBufferBuilder& out, const std::string& name, const Value* i
         metadata::CreateProcessUnit(out, metadata::ProcessUnitOptions::NormalizationOptions,
                                     metadata::CreateNormalizationOptions(out, means, floats(scale.deviation)).Union()));
   } else if (isFloat(image->dtype())) {
-    warnings.emplace_back("MediaPipe Tasks and ML Kit refuse a float image input without --mean and --std");
+    warnings.push_back(message("MediaPipe Tasks and ML Kit refuse a float image input without ", option("mean"),
+                               " and ", option("std")));
   }
   const auto colours = channels == 3 ? metadata::ColorSpaceType::RGB : metadata::ColorSpaceType::GRAYSCALE;
   const auto content = metadata::CreateContent(out, metadata::ContentProperties::ImageProperties,
@@ -69,7 +70,7 @@ SourcePtr archiveOf(const std::vector<std::string>& labels) {
 }  // namespace
 
 std::optional<Description> describeEnds(const Signature& signature, const WriteOptions& options,
-                                        std::vector<std::string>& warnings) {
+                                        std::vector<Message>& warnings) {
   const Graph& graph = *signature.graph;
   const std::vector<std::string>& labels = options.labels;
   const bool hasImage = std::ranges::any_of(graph.inputs(), isImage);
@@ -78,9 +79,10 @@ std::optional<Description> describeEnds(const Signature& signature, const WriteO
     return !labels.empty() && output->rank() > 0 && output->dim(-1) == std::ssize(labels);
   };
   if (!labels.empty() && std::ranges::none_of(graph.outputs(), takesLabels))
-    badUsage("--labels has ", labels.size(), " lines, and no output has a last axis of that size");
+    badUsage(option("labels"), " has ", labels.size(), " lines, and no output has a last axis of that size");
   if (!hasImage && std::ranges::any_of(graph.inputs(), [](Value* input) { return imageLayoutOf(input).has_value(); }))
-    warnings.emplace_back("MediaPipe Tasks and ML Kit take images with their channels last; add --io-layout nhwc");
+    warnings.push_back(
+        message("MediaPipe Tasks and ML Kit take images with their channels last; add ", option("ioLayout", "nhwc")));
 
   FlatBufferBuilder out;
   std::vector<Entry> inputs;

@@ -12,6 +12,6 @@ struct Description {
 
 // Nothing if the options say nothing that the metadata could hold. Adds what would keep MediaPipe from taking the file.
 std::optional<Description> describeEnds(const Signature& signature, const WriteOptions& options,
-                                        std::vector<std::string>& warnings);
+                                        std::vector<Message>& warnings);
 
 }  // namespace ferry::tflite

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "formats/packing.h"
+#include "formats/encodings/packing.h"
 #include "formats/tflite/one_tables.h"
 #include "formats/tflite/packed_files.h"
 
@@ -70,7 +70,8 @@ std::vector<NamedFile> FileWriter::metadata(const std::optional<Description>& de
   if (model.annotations.family == family) entries = model.annotations.metadata;
   if (description) {
     if (std::erase_if(entries, [](const NamedFile& entry) { return entry.name == descriptionName; }) > 0)
-      written.warnings.push_back(text("--labels replaces the source's ", descriptionName, " and its packed files"));
+      written.warnings.push_back(
+          message(option("labels"), " replaces the source's ", descriptionName, " and its packed files"));
     entries.push_back({std::string(descriptionName), description->table});
   }
   if (dialect.hasOneTables)
@@ -90,7 +91,8 @@ std::vector<Offset<schema::Buffer>> FileWriter::bufferTables(size_t weightCount)
   for (const SourcePtr& bytes : buffers_) total += bytes->size();
   const bool isLarge = !builder.hasRoomFor(buffers_.size(), total);
   if (isLarge && isForOnert)
-    fail(ErrorCode::TooLarge, "onert crashes on a file of more than 2 GB; --target one writes it for ONE's compilers");
+    fail(ErrorCode::TooLarge, "onert crashes on a file of more than 2 GB; ", option("target", "one"),
+         " writes it for ONE's compilers");
   std::vector<Offset<schema::Buffer>> tables;
   for (const SourcePtr& bytes : buffers_) {
     schema::BufferBuilder table(builder);

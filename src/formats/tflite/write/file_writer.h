@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "formats/flatbuffer/streamed_builder.h"
+#include "formats/encodings/flatbuffer/streamed_builder.h"
 #include "formats/format.h"
 #include "formats/tflite/originals.h"
 #include "formats/tflite/write/description.h"

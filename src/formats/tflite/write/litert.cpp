@@ -9,11 +9,10 @@
 #include "ops/binary.h"
 #include "ops/reduction.h"
 #include "ops/unary.h"
+#include "rewrite/analysis/rescaling.h"
+#include "rewrite/analysis/values.h"
+#include "rewrite/analysis/wasteful_convolutions.h"
 #include "rewrite/staging.h"
-#include "rewrite/support/op_traits.h"
-#include "rewrite/support/rescaling.h"
-#include "rewrite/support/taps.h"
-#include "rewrite/support/values.h"
 
 namespace ferry::tflite {
 namespace {
@@ -173,7 +172,8 @@ bool needsOneScale(Code code, const Node& node) {
   if (code == MAX_POOL_2D || code == AVERAGE_POOL_2D || code == RESIZE_BILINEAR || code == RESIZE_NEAREST_NEIGHBOR)
     return true;
   const bool rescales = code == RELU || code == RELU6 || code == RELU_N1_TO_1 || code == RELU_0_TO_1;
-  return !rescales && node.output()->dtype() != DType::Bool && (onlyMoves(node.op()) || onlyCompares(node.op()));
+  return !rescales && node.output()->dtype() != DType::Bool &&
+         (node.op().traits().onlyMoves || node.op().traits().onlyCompares);
 }
 
 // Those that mix types, whose spellings check them.
@@ -186,7 +186,7 @@ bool checksItsOwnTypes(Code code, const Node& node) {
 bool hasUsableQuantization(Code code, const Node& node) {
   Values data;
   for (size_t slot = 0; slot < node.inputs().size(); ++slot)
-    if (holdsData(node.op(), slot)) data.push_back(node.input(slot));
+    if (node.op().holdsData(slot)) data.push_back(node.input(slot));
   const Element& result = node.output()->element();
   if (result.isQuantized() || isFloat(result.dtype)) data.push_back(node.output());
   const Element& first = data[0]->element();

@@ -9,7 +9,6 @@
 #include "formats/tflite/write/runtime.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
-#include "rewrite/support/op_traits.h"
 
 namespace ferry::tflite {
 namespace {
@@ -69,7 +68,7 @@ Verdict quirks(Code code, const Node& node) {
     return refuse(Limit::Quantization, "for such long rows of int8");
   if (code == TRANSPOSE_CONV && !node.as<ConvTranspose>()->activation.isNone())
     return refuse(Limit::Activation, "with an activation");
-  if (const auto slot = indexSlot(node.op()); slot && operands[*slot]->dtype() != DType::Int32)
+  if (const auto slot = node.op().traits().indexSlot; slot && operands[*slot]->dtype() != DType::Int32)
     return refuse(Limit::IndexType, "for 64-bit indices");
   if ((code == ARG_MAX || code == ARG_MIN) && result->dtype() != DType::Int32)
     return refuse(Limit::IndexType, "that gives 64-bit indices");

@@ -10,7 +10,7 @@
 #include "ops/linear.h"
 #include "ops/random.h"
 #include "ops/shaping.h"
-#include "rewrite/support/values.h"
+#include "rewrite/analysis/values.h"
 
 namespace ferry::tflite {
 namespace {

@@ -115,7 +115,8 @@ bool hasTooManyAxes(const Value* value) {
 
 Verdict hazards(Code code, const Node& node) {
   const auto refuse = [&](Limit limit, const char* form) {
-    return Refusal{limit, text("onert computes ", nameOf(code), form, " wrongly; --target one writes it as it is")};
+    return Refusal{limit, message("onert computes ", nameOf(code), form, " wrongly; ", option("target", "one"),
+                                  " writes it as it is")};
   };
   if (code == SPLIT_V || code == UNIDIRECTIONAL_SEQUENCE_LSTM) return refuse(Limit::Op, "");
   if (code == CONV_2D && node.as<Conv>()->groups > 1) return refuse(Limit::Groups, " with groups");
@@ -127,8 +128,8 @@ Verdict hazards(Code code, const Node& node) {
   if (code == ONE_HOT && !node.op().symbols().empty()) return refuse(Limit::Op, " with a dynamic depth");
   if (code == STRIDED_SLICE && !hasConstantBounds(node)) return refuse(Limit::Attribute, " with computed bounds");
   if (code == RESHAPE && (hasTooManyAxes(node.input()) || hasTooManyAxes(node.output())))
-    return Refusal{Limit::Op,
-                   "onert crashes on an input or output of more than 6 axes; --target one writes it as it is"};
+    return Refusal{Limit::Op, message("onert crashes on an input or output of more than 6 axes; ",
+                                      option("target", "one"), " writes it as it is")};
   // It never allocates their results once anything upstream has a computed size, even one that is always the same.
   if (code == LOG_SOFTMAX || code == DEPTH_TO_SPACE || code == SPACE_TO_DEPTH || code == BATCH_TO_SPACE_ND)
     return refuse(Limit::Op, "");

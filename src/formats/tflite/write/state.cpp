@@ -45,7 +45,7 @@ TensorIndex variableFor(SubgraphWriter& out, const Node& layer, size_t slot) {
     return variable;
   }
   if (!out.isBound(layer.output(slot)) || out.tensorOf(layer.output(slot)) != out.tensorOf(before))
-    unsupported("its state does not go from one run to the next unchanged; add --state expose");
+    unsupported("its state does not go from one run to the next unchanged; add ", option("state", "expose"));
   return out.tensorOf(before);
 }
 

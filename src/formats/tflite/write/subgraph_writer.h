@@ -1,7 +1,7 @@
 // Writes the tensors and operators of one subgraph.
 #pragma once
 
-#include "formats/emitter.h"
+#include "formats/kit/emitter.h"
 #include "formats/tflite/write/file_writer.h"
 
 namespace ferry::tflite {

@@ -138,7 +138,7 @@ class LiteWriter final : public Writer {
     if (file.isForOnert) warnAboutOnert(model, written.warnings);
     if (device_.preferred == &gpuDelegate) warnAboutGpu(model, written.warnings);
     if (device_.preferred == &micro) written.registration = microRegistrations(written.ops);
-    // --mean and --std alone may only be there for calibration, and say less than the source's own description.
+    // A mean and a deviation alone may only be there for calibration, and say less than the source's own description.
     const bool isDescribed = std::ranges::contains(model.annotations.metadata, descriptionName, &NamedFile::name);
     const bool describes = device_.dialect == &tfliteDialect && (!isDescribed || !options_.labels.empty());
     return file.finish(options_.outputName,
@@ -181,20 +181,22 @@ class LiteWriter final : public Writer {
   }
 
   // What holds for the whole model, and so has no node to name.
-  static void warnAboutOnert(const Model& model, std::vector<std::string>& warnings) {
+  static void warnAboutOnert(const Model& model, std::vector<Message>& warnings) {
     const auto isQuantized = [](const Signature& signature) {
       return std::ranges::any_of(signature.graph->nodes(), [](const Node* node) { return touchesQuantized(*node); });
     };
     if (std::ranges::any_of(model.signatures, isQuantized))
-      warnings.emplace_back(
-          "onert 0.1.0 refuses or miscomputes most quantized ops; --dequantize gives a model that it runs");
+      warnings.push_back(message("onert 0.1.0 refuses or miscomputes most quantized ops; ", option("dequantize"),
+                                 " gives a model that it runs"));
     if (std::ranges::any_of(model.signatures, [](const Signature& signature) { return !signature.states.empty(); }))
-      warnings.emplace_back("onert 0.1.0 has no variables; --state expose gives a model that it runs");
+      warnings.push_back(
+          message("onert 0.1.0 has no variables; ", option("state", "expose"), " gives a model that it runs"));
   }
 
-  static void warnAboutGpu(const Model& model, std::vector<std::string>& warnings) {
+  static void warnAboutGpu(const Model& model, std::vector<Message>& warnings) {
     if (!std::ranges::all_of(typesOf(model.signatures[0].graph->inputs()), &Type::isStatic))
-      warnings.emplace_back("the GPU delegate needs fixed shapes; give --input-shape or --dim");
+      warnings.push_back(
+          message("the GPU delegate needs fixed shapes; give ", option("inputShapes"), " or ", option("dims")));
   }
 
   const Device& device_;

@@ -1,0 +1,109 @@
+#include "formats/encodings/protobuf/wire.h"
+
+#include <google/protobuf/io/coded_stream.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+
+namespace ferry::protobuf {
+namespace {
+
+constexpr size_t longestVarint = 10;
+
+// A file of which only the start is known: it has no end, and goes on with a byte that ends any varint.
+class OpenEnded final : public Source {
+ public:
+  explicit OpenEnded(std::string_view head) : head_(head) {}
+  uint64_t size() const override { return uint64_t{1} << 48; }
+  void read(uint64_t offset, std::span<std::byte> out) const override {
+    for (std::byte& byte : out) {
+      byte = static_cast<std::byte>(offset < head_.size() ? head_[static_cast<size_t>(offset)] : 0);
+      ++offset;
+    }
+  }
+
+ private:
+  std::string_view head_;
+};
+
+[[noreturn]] void damagedAt(uint64_t offset) { invalid("the file is damaged near byte ", offset); }
+
+}  // namespace
+
+std::optional<WireField> WireReader::next() {
+  if (position_ == end_) return std::nullopt;
+  const uint64_t start = position_;
+  const uint64_t tag = readVarint();
+  if (tag < 8 || tag > UINT32_MAX) damagedAt(start);
+  const auto type = static_cast<WireType>(tag & 7);
+  uint64_t begin = position_;
+  switch (type) {
+    case WireType::Varint: readVarint(); break;
+    case WireType::Fixed64: skip(8); break;
+    case WireType::Fixed32: skip(4); break;
+    case WireType::Delimited: {
+      const uint64_t size = readVarint();
+      begin = position_;
+      skip(size);
+      break;
+    }
+    default: damagedAt(start);
+  }
+  return WireField{static_cast<uint32_t>(tag >> 3), type, start, begin, position_};
+}
+
+uint64_t WireReader::readVarint() {
+  std::array<char, longestVarint> buffer{};
+  const auto bytes = std::span(buffer).first(std::min<uint64_t>(buffer.size(), end_ - position_));
+  file_.read(position_, std::as_writable_bytes(bytes));
+  // The zero after a varint that is cut short ends it, and `skip` then tells why.
+  std::string_view rest(buffer.data(), buffer.size());
+  const std::optional<uint64_t> value = takeVarint(rest);
+  if (!value) damagedAt(position_);
+  skip(buffer.size() - rest.size());
+  return *value;
+}
+
+void WireReader::skip(uint64_t count) {
+  if (count > end_ - position_) {
+    if (end_ < file_.size()) damagedAt(position_);
+    invalid("the file is truncated: it ends after ", end_, " bytes, in a part that needs ", count - (end_ - position_),
+            " more");
+  }
+  position_ += count;
+}
+
+std::vector<WireField> leadingFields(std::string_view head) {
+  const OpenEnded file(head);
+  WireReader reader(file, 0, file.size());
+  std::vector<WireField> fields;
+  try {
+    for (uint64_t end = 0; end < head.size(); end = fields.back().end) fields.push_back(reader.next().value());
+  } catch (const Error&) {
+    fields.clear();
+  }
+  return fields;
+}
+
+std::optional<uint64_t> takeVarint(std::string_view& bytes) {
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                static_cast<int>(std::min(bytes.size(), longestVarint)));
+  uint64_t value = 0;
+  if (!stream.ReadVarint64(&value)) return std::nullopt;
+  bytes.remove_prefix(stream.CurrentPosition());
+  return value;
+}
+
+void appendVarint(std::string& out, uint64_t value) {
+  std::array<uint8_t, longestVarint> bytes{};
+  out.append(bytes.data(), google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, bytes.data()));
+}
+
+void appendDelimiter(std::string& out, uint32_t number, uint64_t size) {
+  appendVarint(out, uint64_t{number} << 3 | static_cast<uint64_t>(WireType::Delimited));
+  appendVarint(out, size);
+}
+
+}  // namespace ferry::protobuf

@@ -1,0 +1,96 @@
+// A model as its file has it. A reader lists the tensors and nodes, and says how to respell each node; the importer
+// then cuts, orders, fixes shapes and gathers problems in the same way for every format, and `inspect` shows the
+// listing.
+//
+// So every node is translated with the final types of its inputs at hand, and only if an output depends on it.
+#pragma once
+
+#include "base/message.h"
+#include "ir/builder.h"
+
+namespace ferry {
+
+class Importer;
+struct Listing;
+
+// An index into Listing::tensors.
+using TensorId = int32_t;
+constexpr TensorId absent = -1;  // an optional input or output that is left out
+
+struct ListedTensor {
+  std::string name;
+  std::string alias;             // a second name that options may use
+  std::optional<Type> declared;  // required of the model's inputs; elsewhere a hint, but for its quantization
+  std::optional<Constant> constant;
+  std::optional<Type> inferred;  // set by the importer
+};
+
+// What a node's translation works with. If the node's results are declared quantized, `b` knows.
+struct Translation {
+  Builder& b;
+  Importer& importer;
+  const Values& inputs;  // null where absent
+
+  // Translates a nested listing, such as a branch, a loop body or a called function, in `builder`.
+  Values call(Builder& builder, Listing& listing, const Values& arguments) const;
+  // Shown in the report after the node's name.
+  void warn(const Message& warning) const;
+};
+
+using AttributeTexts = std::vector<std::pair<std::string, std::string>>;
+
+struct ListedNode {
+  std::string name;  // if empty, the first output's is used
+  std::string op;
+  // Listings are closed: outer tensors that nested listings use are among their node's inputs, and among their own.
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> outputs;
+  // Gives a value for each output; one that nothing uses may be null or left off the end. It refuses with `invalid` or
+  // `unsupported`, and may run several times. Empty for an op that the reader does not know.
+  std::function<Values(const Translation&)> translate;
+  std::function<AttributeTexts()> attributes;       // for `inspect`; may be empty
+  std::vector<std::shared_ptr<Listing>> subgraphs;  // for `inspect`
+  std::vector<std::string> origins;                 // where the file itself records which nodes this one came from
+};
+
+struct ListedEnd {
+  std::string name;
+  TensorId tensor;
+};
+
+// A tensor that keeps its value from one run to the next, in single assignment: nodes read `before` and make `after`.
+struct ListedState {
+  std::string name;
+  TensorId before;
+  TensorId after;
+  Constant initial;
+};
+
+// Nodes may be in any order, and each tensor has at most one producer. The importer checks that, and every index.
+struct Listing {
+  std::string name;  // of the graph, or the key of the signature
+  std::vector<ListedTensor> tensors;
+  std::vector<ListedNode> nodes;
+  std::vector<ListedEnd> inputs;
+  std::vector<ListedEnd> outputs;
+  std::vector<ListedState> states;
+};
+
+// What a file holds beside its graphs.
+struct Annotations {
+  // Metadata goes to a writer of the same `family`, which reads `original` for anything more that its reader left.
+  std::string family;
+  std::vector<NamedFile> metadata;
+  std::shared_ptr<const void> original;
+  AttributeTexts details;  // for `inspect`
+  std::vector<Message> warnings;
+  // The format has float ops between Dequantize and Quantize where it means quantized ones.
+  bool simulatesQuantization = false;
+};
+
+struct ListedModel {
+  std::vector<std::shared_ptr<Listing>> signatures;
+  Annotations annotations;
+};
+
+}  // namespace ferry

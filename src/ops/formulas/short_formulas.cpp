@@ -1,0 +1,53 @@
+#include "ops/formulas/short_formulas.h"
+
+#include "base/error.h"
+#include "ops/formulas/segments.h"
+
+namespace ferry {
+namespace {
+
+// Each round multiplies by the products that lie twice as far back as in the round before.
+Expr productByDoubling(Expr x, const CumSum& how) {
+  const auto shifted = [&](int64_t distance) {
+    Shape before(x->rank());
+    Shape after = before;
+    before[how.axis] = how.reverse ? -distance : distance;
+    after[how.axis] = -before[how.axis];
+    return x.pad(before, after, Pad::Mode::Constant, x.like(1));
+  };
+  const int64_t length = x->dim(how.axis).value();
+  if (how.exclusive && length > 0) x = shifted(1);
+  for (int64_t distance = 1; distance < length; distance *= 2) x = x * shifted(distance);
+  return x;
+}
+
+// Each result is the product of one row of a triangular matrix.
+Expr productByRows(const Expr& x, const CumSum& how) {
+  const Ints order = movingAxis(x->rank(), how.axis, x->rank() - 1);
+  const Dim size = x->dim(how.axis);
+  const Dim own = how.exclusive ? -1 : 0;
+  const Expr factors = bandMask(x.builder(), size, size, how.reverse ? own : size, how.reverse ? size : own);
+  const Expr rows = factors.select(x.transpose(order).unsqueeze({-2}), x.like(1));
+  return rows.reduce(Reduce::Prod, {-1}, false).transpose(inverse(order));
+}
+
+}  // namespace
+
+Expr elu(const Expr& x, double alpha) {
+  return alpha == 1 ? x.unary(Unary::Elu) : x.clip(Clamp::relu()) + x.clip({.max = 0}).unary(Unary::Elu) * alpha;
+}
+
+Expr cumulativeProduct(const Expr& x, const CumSum& how) {
+  return x->dim(how.axis).isStatic() ? productByDoubling(x, how) : productByRows(x, how);
+}
+
+Expr sliceBySizes(const Expr& x, const Shape& begin, const Shape& sizes) {
+  Slice slice{begin, sizes, Ints(x->rank(), 1)};
+  if (std::ssize(begin) != x->rank() || std::ssize(sizes) != x->rank())
+    invalid("the slice of ", sizes, " from ", begin, " does not fit ", x->type());
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    slice.shape[axis] = choose(less(sizes[axis], 0), x->shape()[axis] - begin[axis], sizes[axis]);
+  return x.apply(slice);
+}
+
+}  // namespace ferry

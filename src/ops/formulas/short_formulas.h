@@ -1,0 +1,17 @@
+// Small formulas that several formats have as ops.
+#pragma once
+
+#include "ops/formulas/expr.h"
+#include "ops/reduction.h"
+
+namespace ferry {
+
+Expr elu(const Expr& x, double alpha);
+
+// As `how` describes a cumulative sum.
+Expr cumulativeProduct(const Expr& x, const CumSum& how);
+
+// A negative size stands for the rest of its axis.
+Expr sliceBySizes(const Expr& x, const Shape& begin, const Shape& sizes);
+
+}  // namespace ferry

@@ -1,0 +1,16 @@
+// What Conv, ConvTranspose and Dense share: they take (x, weights[out, ..., in]) and perhaps bias[out].
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ferry {
+
+// Of the layer's first operand, and of its result.
+int64_t channelAxisOf(const Node& layer);
+
+// Integer kernels add the bias to the raw sum of products, so it must be in that sum's scale.
+Element biasElementFor(const Element& x, const Element& weights);
+// Nothing if it does not fit.
+std::optional<Constant> integerBias(const Constant& bias, const Element& x, const Element& weights);
+
+}  // namespace ferry

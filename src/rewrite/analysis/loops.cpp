@@ -1,0 +1,16 @@
+#include "rewrite/analysis/loops.h"
+
+namespace ferry {
+
+Ints shortVariables(const Node& loop) {
+  const Graph& body = *loop.subgraphs[1];
+  Ints indices = sequence(0, std::ssize(loop.outputs()));
+  std::erase_if(indices, [&](int64_t index) {
+    const Value* before = body.inputs()[index];
+    return !before->type().isRanked() || before->rank() == 0 || before->dim(0) == body.outputs()[index]->dim(0) ||
+           loop.input(index)->dim(0).lowerBound() >= spareRows;
+  });
+  return indices;
+}
+
+}  // namespace ferry
