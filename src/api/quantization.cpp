@@ -1,12 +1,15 @@
 #include "api/quantization.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "api/pipeline.h"
 #include "base/error.h"
 #include "ops/binary.h"
 #include "ops/normalization.h"
+#include "passes/quantize/ends.h"
+#include "passes/quantize/pixels.h"
 #include "passes/simplify.h"
 
 namespace ferry {
@@ -24,14 +27,39 @@ void compress(Model& model, QuantizeMode mode, const Target& target, const NodeF
         message(option("quantize"), " changed nothing: the model has no large float32 weights"));
 }
 
+// The inputs that are to take raw pixels.
+std::vector<ImageInput> pixelInputsOf(const Graph& graph, const Options& options) {
+  const std::optional<DType> ioType = options.quantize.ioType;
+  if (!ioType || isFloat(*ioType)) return {};
+  return imageInputsOf(graph, options.write.pixels);
+}
+
+void applyIoType(const Signature& signature, const Options& options, std::vector<Message>& warnings) {
+  Graph& graph = *signature.graph;
+  const DType ioType = *options.quantize.ioType;
+  if (!isFloat(ioType) && !hasQuantizedEnd(graph))
+    badUsage(option("ioType", text(ioType)), " needs a model that is quantized at its inputs or outputs; add ",
+             option("quantize", "int8"));
+  for (const ImageInput& image : pixelInputsOf(graph, options)) takePixels(graph, image, ioType);
+  setInterfaceType(graph, ioType);
+  if (isFloat(ioType)) return;
+  for (const auto& [name, input] : std::views::zip(signature.inputNames, graph.inputs()))
+    if (isFloat(input->dtype())) warnings.emplace_back(text("the input ", name, " stays float, as its users do"));
+  for (const auto& [name, output] : std::views::zip(signature.outputNames, graph.outputs()))
+    if (isFloat(output->dtype()))
+      warnings.emplace_back(text("the output ", name, " stays float, as the node that makes it does"));
+}
+
 QuantizationResult quantizeFully(Model& model, const Writer& writer, const Options& options, const FileSet* extras,
-                                 const QuantizationRequest& request) {
+                                 QuantizationRequest request) {
   if (model.signatures.size() > 1)
     badUsage("calibration data fits one signature; choose it with ", option("signature"));
   const Signature& signature = model.signatures[0];
   if (!signature.states.empty())
     badUsage("a model with state needs ", option("state", "expose"), " or reset to be calibrated");
   const Samples samples = samplesFor(signature, options, extras, true);
+  for (const ImageInput& image : pixelInputsOf(*signature.graph, options))
+    request.inputRanges[image.index] = rangeOfPixels(image.scale);
   try {
     const QuantizationResult result = quantize(*signature.graph, samples, writer.strictest(), request);
     if (result.layers.empty())
@@ -53,7 +81,8 @@ NodeFilter partsOfNorms(const Model& model) {
         sources.insert(node->origin.begin(), node->origin.end());
   return [sources](const Node& node) {
     const auto count = std::ranges::count_if(node.origin, [&](uint32_t id) { return sources.contains(id); });
-    // A layer that has taken in a norm's scale is no part of it, but the shift that it left behind is.
+    // A layer into which a norm's scale was folded has other sources too, and does not count. The Add that remains
+    // of the norm's shift does.
     return count > 0 && (node.is<Binary>() || count == std::ssize(node.origin));
   };
 }
@@ -78,7 +107,10 @@ QuantizationRequest quantizationRequest(const Model& model, const Options& optio
            std::ranges::any_of(node.origin, [&](uint32_t id) { return named.contains(id); });
   };
   const DType activations = options.quantize.mode == QuantizeMode::Int8 ? DType::Int8 : DType::Int16;
-  return {activations, staysFloat, isInNorm, options.quantize.mostError};
+  return {.activations = activations,
+          .staysFloat = staysFloat,
+          .isInNorm = isInNorm,
+          .mostError = options.quantize.mostError};
 }
 
 std::optional<QuantizationResult> quantize(Model& model, const Writer& writer, const Options& options,
@@ -90,15 +122,8 @@ std::optional<QuantizationResult> quantize(Model& model, const Writer& writer, c
   else if (mode != QuantizeMode::None)
     compress(model, mode, writer.strictest(), request.staysFloat);
 
-  const std::optional<DType> ioType = options.quantize.ioType;
   for (const Signature& signature : model.signatures) {
-    if (ioType && !setInterfaceType(*signature.graph, *ioType) && !isFloat(*ioType))
-      badUsage(option("ioType", text(*ioType)), " needs a model that is quantized at its inputs or outputs; add ",
-               option("quantize", "int8"));
-    for (size_t i = 0; ioType && !isFloat(*ioType) && i < signature.outputNames.size(); ++i)
-      if (isFloat(signature.graph->outputs()[i]->dtype()))
-        model.annotations.warnings.push_back(
-            text("the output ", signature.outputNames[i], " stays float, as the node that makes it does"));
+    if (options.quantize.ioType) applyIoType(signature, options, model.annotations.warnings);
     simplify(*signature.graph);
   }
   return result;

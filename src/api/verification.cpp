@@ -10,6 +10,8 @@
 #include "eval/comparison.h"
 #include "ir/core_ops.h"
 #include "ir/noise.h"
+#include "passes/quantize/ends.h"
+#include "passes/quantize/pixels.h"
 #include "rewrite/staging.h"
 
 namespace ferry {
@@ -41,11 +43,14 @@ Model readAsItIs(OpenModel& opened, Options options, const FileSet* extras, std:
   if (!model.problems.empty() && options.data) {
     const Signature& signature = model.signatures[0];
     options.import.dims.merge(steadyAxes(*signature.graph, samplesFor(signature, options, extras, false)));
-    options.import.inputs = options.import.outputs = options.import.bypass = {};  // the listing is cut already
+    // The first import has cut the listing already.
+    options.import.inputs.clear();
+    options.import.outputs.clear();
+    options.import.bypass.clear();
     model = importWithEnds(opened.listed, options);
   }
   if (!model.problems.empty()) throw refusalOf(model, opened.listed, text("the ", which, " model cannot be verified"));
-  // Readers leave unused stand-ins, such as for a list that is still empty, which nothing can run.
+  // Readers leave dead placeholder nodes, as for a list that is still empty, and the interpreter cannot run those.
   for (Graph* graph : withSubgraphs(*model.signatures[0].graph))
     for (Node* node : graph->nodes()) graph->eraseIfDead(node);
   return model;
@@ -78,6 +83,35 @@ void alignEnds(const Signature& source, Signature& converted) {
   graph.reorderInputs(placesOf(source.inputNames, converted.inputNames, "inputs"));
 }
 
+// Ends of one element type are compared by their stored values. The others are compared as real numbers, which needs
+// their scales, and so are inputs that `pixels` may have rescaled.
+void makeEndsComparable(Graph& source, Graph& converted, const PixelScale& pixels) {
+  for (size_t index = 0; index < source.inputs().size(); ++index) {
+    if (source.inputs()[index]->dtype() == converted.inputs()[index]->dtype() && !pixels.isGiven()) continue;
+    revealInputScale(source, index);
+    revealInputScale(converted, index);
+  }
+  for (size_t index = 0; index < source.outputs().size(); ++index) {
+    if (source.outputs()[index]->dtype() == converted.outputs()[index]->dtype()) continue;
+    revealOutputScale(source, index);
+    revealOutputScale(converted, index);
+  }
+  const auto takesPlainPixels = [](const Value* input) { return holdsPlainPixels(input->element()); };
+  if (std::ranges::none_of(converted.inputs(), takesPlainPixels)) return;
+  for (const ImageInput& image : imageInputsOf(converted, pixels))
+    if (takesPlainPixels(converted.inputs()[image.index]) && !takesPlainPixels(source.inputs()[image.index]))
+      takeScaledPixels(converted, image);
+}
+
+// Bytes take all of their values, other reals lie between -1 and 1, and indices and masks are 0 or 1.
+Tensor seededValues(const Element& element, const Ints& shape, size_t seed) {
+  const DType dtype = element.dtype;
+  if (isInteger(dtype) && byteSize(dtype) == 1)
+    return noise(dtype, shape, lowestOf(dtype), highestOf(dtype), seed).relabelled(element, shape);
+  if (isFloat(dtype) || element.isQuantized()) return noise(element, shape, -1, 1, seed);
+  return noise(element, shape, 0, 2, seed);
+}
+
 // Dynamic axes take the size that the converted model has fixed, or else 1 for a batch and a moderate one otherwise.
 Samples seededSamples(const Graph& source, const Graph& converted) {
   constexpr int64_t moderateSize = 64;
@@ -86,19 +120,17 @@ Samples seededSamples(const Graph& source, const Graph& converted) {
   for (const Value* input : source.inputs()) {
     const Type& twin = converted.inputs()[inputs.size()]->type();
     const Shape& declared = input->type().isRanked() ? input->shape() : twin.shape();
+    const bool hasTwinShape = twin.isRanked() && twin.shape().size() == declared.size();
     Ints shape;
     for (const Dim& dim : declared) {
       const int64_t usual = shape.empty() ? 1 : moderateSize;
-      const bool hasTwin = twin.isRanked() && twin.shape().size() == declared.size();
-      shape.push_back(
-          dim.valueOr(sizes.emplace(dim, hasTwin ? twin.shape()[shape.size()].valueOr(usual) : usual).first->second));
+      sizes.try_emplace(dim, hasTwinShape ? twin.shape()[shape.size()].valueOr(usual) : usual);
+      shape.push_back(dim.valueOr(sizes.at(dim)));
     }
-    const bool isIndex = !isFloat(input->dtype()) && !input->isQuantized() && byteSize(input->dtype()) > 1;
-    const bool isByte = isInteger(input->dtype()) && byteSize(input->dtype()) == 1;
-    const double low = isByte ? lowestOf(input->dtype()) : isFloat(input->dtype()) || input->isQuantized() ? -1 : 0;
-    const double high = isByte ? highestOf(input->dtype()) : isIndex || input->dtype() == DType::Bool ? 2 : 1;
-    const Tensor values = noise(isByte ? input->dtype() : input->element(), shape, low, high, inputs.size());
-    inputs.push_back(values.relabelled(input->element(), shape));
+    // An input that has become integers can only take the values within its range.
+    const bool becameIntegers = isFloat(input->dtype()) && twin.element.isPerTensor();
+    const Tensor values = seededValues(becameIntegers ? twin.element : input->element(), shape, inputs.size());
+    inputs.push_back(becameIntegers ? values.converted(input->element()) : values);
   }
   return {1, [inputs](size_t) { return inputs; }};
 }
@@ -163,13 +195,15 @@ Verification verify(OpenModel source, OpenModel converted, Options options, cons
   Model candidate = readAsItIs(converted, plain, extras, "converted");
   Graph& other = *candidate.signatures[0].graph;
   alignEnds(signature, candidate.signatures[0]);
+  makeEndsComparable(*signature.graph, other, options.write.pixels);
 
   const double usual = std::max(toleranceFor(*signature.graph), toleranceFor(other));
   Verification result{.measure = usual > floatTolerance ? Measure::L2 : Measure::Largest,
                       .tolerance = options.quantize.mostError.value_or(usual)};
   if (isSeeded) samples = seededSamples(*signature.graph, other);
   constexpr size_t mostCalibrationSamples = 4;
-  result.samples = samples.count = options.data ? samples.count : std::min(samples.count, mostCalibrationSamples);
+  if (!options.data) samples.count = std::min(samples.count, mostCalibrationSamples);
+  result.samples = samples.count;
 
   const Comparison comparison = compareOn(signature, other, samples, result.measure, isSeeded);
   const auto describe = [&](const Comparison::Pair& pair) {

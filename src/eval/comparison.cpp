@@ -17,7 +17,7 @@ constexpr double infinite = std::numeric_limits<double>::infinity();
 constexpr int64_t mostKeptBytes = int64_t{1} << 30;  // later inner tensors go uncompared
 constexpr int64_t mostPermutedRank = 6;
 
-// A format without quantized types holds the same integers plainly.
+// Where only one side is quantized and both have the same type, the stored integers carry over unchanged.
 Tensor as(const Tensor& tensor, const Element& element) {
   const bool isPlain = !tensor.element().isQuantized() || !element.isQuantized();
   return tensor.dtype() == element.dtype && isPlain ? tensor.relabelled(element, tensor.shape())
@@ -32,7 +32,7 @@ bool fits(const Ints& sizes, const Shape& shape) {
   return std::ranges::equal(sizes, shape, [](int64_t size, const Dim& dim) { return dim.valueOr(size) == size; });
 }
 
-// Other converters move the channels of inputs and outputs.
+// The tensor with its channels moved first or last, if only that fits the type. Other converters change layouts so.
 Tensor fitted(const Tensor& tensor, const Type& type) {
   if (!type.isRanked() || fits(tensor.shape(), type.shape())) return tensor;
   if (tensor.rank() >= 3) {
@@ -58,7 +58,7 @@ double outputError(const Tensor& actual, const Tensor& expected, Measure measure
   return mustBeExact && error > 0 ? std::max(error, 1.0) : error;
 }
 
-// `order` leaves out unit axes, the batch perhaps among them.
+// Whether `order` only moves the channels. It permutes the axes of `shape` that are not of size 1.
 bool changesLayout(const Ints& order, const Ints& shape) {
   const Ints toLast = movingAxis(std::ssize(order), shape[0] == 1 ? 0 : 1, std::ssize(order) - 1);
   return order == toLast || order == inverse(toLast);
@@ -86,8 +86,8 @@ std::optional<Comparison::Pair> pairOf(const Value* value, const Tensor& actual,
   return best;
 }
 
-std::vector<Tensor> runObserved(const Graph& graph, const std::vector<Tensor>& given,
-                                const std::function<void(const Value&, const Tensor&)>& observe) {
+// In the element types and axis orders of the graph's inputs.
+std::vector<Tensor> inputsFor(const Graph& graph, const std::vector<Tensor>& given) {
   std::vector<Tensor> inputs;
   for (const Value* input : graph.inputs()) {
     inputs.push_back(fitted(as(given.at(inputs.size()), input->element()), input->type()));
@@ -95,6 +95,11 @@ std::vector<Tensor> runObserved(const Graph& graph, const std::vector<Tensor>& g
       fail(ErrorCode::Mismatch, "the input ", input->name, " has the shape ", input->shape(), " and cannot take ",
            inputs.back().shape());
   }
+  return inputs;
+}
+
+std::vector<Tensor> runObserved(const Graph& graph, std::vector<Tensor> inputs,
+                                const std::function<void(const Value&, const Tensor&)>& observe) {
   const auto around = [&](const Node& node, std::vector<Tensor> operands, const RunOptions::Step& step) {
     std::vector<Tensor> results = step(std::move(operands));
     for (size_t i = 0; i < results.size(); ++i) observe(*node.output(i), results[i]);
@@ -114,7 +119,7 @@ Comparison compare(const Graph& reference, const Graph& other, const Samples& sa
   Comparison comparison{.outputErrors = std::vector<double>(reference.outputs().size())};
   std::vector<std::optional<Comparison::Pair>> worst(reference.valueCount());
   for (size_t sample = 0; sample < samples.count; ++sample) {
-    const std::vector<Tensor> inputs = samples.load(sample);
+    const std::vector<Tensor> inputs = inputsFor(reference, samples.load(sample));
     std::map<std::string, std::pair<const Value*, Tensor>> kept;
     int64_t keptBytes = 0;
     const std::vector<Tensor> expected = runObserved(reference, inputs, [&](const Value& value, const Tensor& tensor) {
@@ -130,7 +135,7 @@ Comparison compare(const Graph& reference, const Graph& other, const Samples& sa
       if (auto& known = worst[original->id()]; pair && (!known || pair->error > known->error)) known = pair;
     };
     try {
-      const std::vector<Tensor> actual = runObserved(other, inputs, comparePair);
+      const std::vector<Tensor> actual = runObserved(other, inputsFor(other, inputs), comparePair);
       for (size_t i = 0; i < expected.size(); ++i)
         comparison.outputErrors[i] =
             std::max(comparison.outputErrors[i], outputError(actual.at(i), expected[i], measure));

@@ -1,10 +1,18 @@
 #include "eval/pixel_scale.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/error.h"
 
 namespace ferry {
+
+bool PixelScale::isUniform() const {
+  const auto areAlike = [](const std::vector<double>& numbers) {
+    return std::ranges::adjacent_find(numbers, std::not_equal_to()) == numbers.end();
+  };
+  return areAlike(mean) && areAlike(deviation);
+}
 
 PixelScale PixelScale::forChannels(int64_t channels) const {
   const auto forEach = [&](const std::vector<double>& given, double fallback) {

@@ -12,6 +12,8 @@ struct PixelScale {
   std::vector<double> deviation;
 
   bool isGiven() const { return !mean.empty() || !deviation.empty(); }
+  // Whether all channels are scaled alike.
+  bool isUniform() const;
   // With one entry for each channel. Lists of another length are a usage error.
   PixelScale forChannels(int64_t channels) const;
 };

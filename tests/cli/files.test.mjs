@@ -80,6 +80,24 @@ test("a pipe is written to, not replaced", async () => {
   assert.deepEqual([await exited, fs.statSync(pipe).isFIFO()], [[0, null], true]);
 });
 
+test("a model on standard output is all that goes there", () => {
+  const expected = converted(example, "ms");
+  const command = [cliPath, "convert", example, "-o", "/dev/stdout", "--to", "ms"];
+  const throughSocket = spawnSync(process.execPath, command);
+  assertSameBytes(throughSocket.stdout, expected);
+  assert.match(String(throughSocket.stderr), /^Wrote \/dev\/stdout/);
+  assert.equal(JSON.parse(spawnSync(process.execPath, [...command, "--json"]).stderr).to, "ms");
+  for (const redirection of ["| cat > out", "> out", "> out 2>&1"]) {
+    const cwd = newFolder();
+    spawnSync("sh", ["-c", `"$@" ${redirection}`, "sh", process.execPath, ...command], { cwd });
+    assertSameBytes(path.join(cwd, "out"), expected);
+  }
+});
+
+test("a result of several files does not go to a stream", () => {
+  assertFails(cli("convert", largeModel(33)[0], "-o", "/dev/stdout", "--to", "onnx"), 2, /several files/);
+});
+
 test("an output that cannot be a file is refused", () => {
   const folder = newFolder();
   assertFails(cli("convert", example, "-o", folder, "--to", "ms"), 2, /is a folder/);

@@ -113,6 +113,12 @@ test("a source that changes or vanishes leaves no file", async () => {
   await assertSaveFails(({ weights }) => fs.rmSync(weights), failure("io", /cannot read .*weights.bin: no such file/));
 });
 
+test("a file is unchanged even if its path and its descriptor show different devices, as on Windows", async (t) => {
+  const { statSync } = fs;
+  t.mock.method(fs, "statSync", (...args) => Object.assign(statSync(...args), { dev: 0n }));
+  assertSameBytes(await (await convert(example, { to: "tflite" })).bytes(), expected);
+});
+
 test("a full disk leaves no file", async (t) => {
   const full = Object.assign(new Error("ENOSPC: no space left on device, write"), { code: "ENOSPC", syscall: "write" });
   const fillDisk = () => t.mock.method(fs, "writeFileSync", () => assert.fail(full), { times: 1 });

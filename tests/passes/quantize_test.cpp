@@ -1,4 +1,5 @@
 #include "passes/quantize/quantize.h"
+#include "passes/quantize/ends.h"
 
 #include <algorithm>
 
@@ -124,7 +125,8 @@ TEST(Quantize, AnErrorBudgetKeepsTheWorstLayersFloat) {
 TEST(Quantize, TheInterfaceCanBeUnsigned) {
   const auto graph = quantized(DType::Int8).graph;
   const std::vector<Tensor> expected = run(*graph, sample(1));
-  ASSERT_TRUE(setInterfaceType(*graph, DType::UInt8));
+  ASSERT_TRUE(hasQuantizedEnd(*graph));
+  setInterfaceType(*graph, DType::UInt8);
   const Tensor actual = run(*graph, {sample(1)[0].converted(graph->inputs()[0]->element())})[0];
   EXPECT_EQ(actual.dtype(), DType::UInt8);
   expectClose(actual.converted(DType::Float32), expected[0]);

@@ -8,14 +8,19 @@ from flatbuffers.table import Table
 
 from harness import noise, onnx_model
 
-MODEL = onnx_model(
-    """(float[1,3,8,8] image) => (float[1,4] scores) {
-        c = Conv<pads=[1,1,1,1]>(image, w)
-        g = GlobalAveragePool(c)
-        scores = Flatten(g)
-    }""",
-    w=noise(4, 3, 3, 3),
-)
+
+def classifier(shape, channels=3):
+    return onnx_model(
+        f"""(float[{shape}] image) => (float[1,4] scores) {{
+            c = Conv<pads=[1,1,1,1]>(image, w)
+            g = GlobalAveragePool(c)
+            scores = Flatten(g)
+        }}""",
+        w=noise(4, channels, 3, 3),
+    )
+
+
+MODEL = classifier("1,3,8,8")
 NHWC = ["--io-layout", "nhwc"]
 PER_CHANNEL = ["--mean", "120,110,100", "--std", "50,60,70"]
 
@@ -24,6 +29,12 @@ PER_CHANNEL = ["--mean", "120,110,100", "--std", "50,60,70"]
 def labels(tmp_path):
     (tmp_path / "classes.txt").write_bytes("\ufeffcat\r\nhot dog\r\n\r\nété\r\n\r\n".encode())
     return ["--labels", tmp_path / "classes.txt"]
+
+
+@pytest.fixture
+def int8(tmp_path):
+    np.save(tmp_path / "samples.npy", noise(4, 8, 8, 3))
+    return ["--quantize", "int8", "--calibration", tmp_path / "samples.npy"]
 
 
 def follow(table, slot, *, first=False):
@@ -68,12 +79,30 @@ def test_normalize_makes_the_model_take_pixels(ferry, target):
     assert target != "tflite" or normalization_of(result) == [[0], [1]]
 
 
+def test_integer_pixels_are_described_as_the_input_takes_them(ferry, labels, int8):
+    flags = [*NHWC, *labels, *int8, "--io-type", "uint8"]
+    uniform = ferry.convert(MODEL, "tflite", *flags, "--mean", "120", "--std", "50")
+    assert (normalization_of(uniform), uniform.report["warnings"]) == ([[120], [50]], [])
+    scaled_inside = ferry.convert(MODEL, "tflite", *flags, *PER_CHANNEL)
+    assert (normalization_of(scaled_inside), scaled_inside.report["warnings"]) == ([[0], [1]], [])
+
+
 def test_labels_that_fit_nothing_are_refused(ferry, labels):
     assert "no place for labels" in ferry.refuse(MODEL, "onnx", *labels, status=2)
     labels[1].write_text("cat\ndog\n")
     assert "2 lines" in ferry.refuse(MODEL, "tflite", *labels, status=2)
 
 
-def test_what_mediapipe_would_refuse_is_said(ferry, labels):
-    assert "--io-layout nhwc" in ferry.convert(MODEL, "tflite", *labels).report["warnings"][0]
-    assert "--mean" in ferry.convert(MODEL, "tflite", *NHWC, *labels).report["warnings"][0]
+def test_what_mediapipe_would_refuse_is_said(ferry, labels, int8):
+    def warning(model, *flags):
+        (only,) = ferry.convert(model, "tflite", *labels, *flags).report["warnings"]
+        return only
+
+    scale = ["--mean", "0", "--std", "255"]
+    assert "--io-layout nhwc" in warning(MODEL)
+    assert "--mean" in warning(MODEL, *NHWC)
+    assert "int8; it takes --io-type uint8" in warning(MODEL, *NHWC, *scale, *int8, "--io-type", "int8")
+    assert "only colour" in warning(classifier("1,1,8,8", channels=1), *NHWC, *scale)
+    assert "--input-shape" in warning(classifier("1,3,h,w"), *NHWC, *scale)
+    calibrated = ferry.convert(MODEL, "tflite", *NHWC, *int8, "--io-type", "uint8")
+    assert "raw pixels" in warning(calibrated, *scale)

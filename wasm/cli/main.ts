@@ -3,6 +3,7 @@ import path from "node:path";
 import v8 from "node:v8";
 import { version } from "../../package.json";
 import { type Conversion, convert, inspect, ops, verify } from "../node/index.ts";
+import { leadsToStream } from "../node/save.ts";
 import { type ErrorCode, fail, toError } from "../shared/error.ts";
 import { type TargetFormat, targetFormats } from "../shared/types.ts";
 import { type Arguments, type Grammar, parseArguments } from "./arguments.ts";
@@ -70,10 +71,14 @@ async function convertCommand({ operands: [model = ""], flags, options, json }: 
     bar.clear();
     if (cancel.signal.aborted) process.kill(process.pid, cancel.signal.reason);
   }
-  if (json) return printJson(result.report);
-  print(reportLines(result.report, output));
+  // Nothing may follow the model into the stream that it went to.
+  const streams = [process.stdout, process.stderr].filter(({ fd }) => !leadsToStream(output, fd));
+  const [summaryStream, warningStream = summaryStream] = streams;
+  if (!summaryStream) return;
+  if (json) return printJson(result.report, summaryStream);
+  print(reportLines(result.report, output), summaryStream);
   const warnings = result.report.warnings.map((warning) => `warning: ${warning}`);
-  print(warnings, process.stderr);
+  print(warnings, warningStream);
 }
 
 async function inspectCommand({ operands: [model = ""], flags, options, json }: Arguments): Promise<void> {

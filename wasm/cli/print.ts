@@ -18,8 +18,8 @@ export function print(lines: string[], stream: NodeJS.WriteStream = process.stdo
   stream.write(lines.map((line) => `${printable(line)}\n`).join(""));
 }
 
-export function printJson(value: unknown): void {
-  print([JSON.stringify(value)]);
+export function printJson(value: unknown, stream?: NodeJS.WriteStream): void {
+  print([JSON.stringify(value)], stream);
 }
 
 export function errorLines({ code, message, nodes }: TensorferryError): string[] {

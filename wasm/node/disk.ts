@@ -7,7 +7,9 @@ import { trying } from "./system.ts";
 
 interface KnownFile {
   path: string;
+  /** From its path, and from a descriptor. Only like is compared with like: on Windows the two may differ in `dev`. */
   stats: fs.BigIntStats;
+  statsWhenOpen: fs.BigIntStats;
 }
 
 export function statOf(file: string): fs.BigIntStats | undefined {
@@ -19,7 +21,16 @@ export function statOf(file: string): fs.BigIntStats | undefined {
   }
 }
 
-function isSameFile(a: fs.BigIntStats, b: fs.BigIntStats): boolean {
+function statWhenOpen(file: string): fs.BigIntStats {
+  const descriptor = fs.openSync(file, "r");
+  try {
+    return fs.fstatSync(descriptor, { bigint: true });
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
+export function isSameFile(a: fs.BigIntStats, b: fs.BigIntStats): boolean {
   return a.dev === b.dev && a.ino === b.ino;
 }
 
@@ -55,7 +66,7 @@ export class DiskFiles implements FileSet {
     if (!file) return undefined;
     this.#known.set(name, file);
     return {
-      size: Number(file.stats.size),
+      size: Number(file.statsWhenOpen.size),
       read: (offset, into) => trying(`read ${file.path}`, () => this.#read(file, offset, into)),
     };
   }
@@ -99,7 +110,7 @@ export class DiskFiles implements FileSet {
     const stats = statOf(place);
     if (!stats?.isFile()) return undefined;
     if (!this.#contains(place)) failOutside(name);
-    return { path: place, stats };
+    return { path: place, stats, statsWhenOpen: statWhenOpen(place) };
   }
 
   #read(file: KnownFile, offset: number, into: Uint8Array): void {
@@ -122,8 +133,7 @@ export class DiskFiles implements FileSet {
     this.#current = undefined;
     const now = fs.fstatSync(descriptor, { bigint: true });
     fs.closeSync(descriptor);
-    if (!isSameFile(now, file.stats) || now.size !== file.stats.size || now.mtimeNs !== file.stats.mtimeNs) {
-      failChanged(file);
-    }
+    const before = file.statsWhenOpen;
+    if (!isSameFile(now, before) || now.size !== before.size || now.mtimeNs !== before.mtimeNs) failChanged(file);
   }
 }

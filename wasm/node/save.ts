@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { fail } from "../shared/error.ts";
-import { statOf } from "./disk.ts";
-import { trying } from "./system.ts";
+import { isSameFile, statOf } from "./disk.ts";
+import { failSystemCall, trying } from "./system.ts";
 
 interface FileToSave {
   path: string;
@@ -15,19 +15,40 @@ interface Destination extends FileToSave {
   /** Absent for a device or a pipe, which a rename would replace. */
   temporary?: string;
   mode?: number;
+  /** Present if the path leads to this process's own standard output or error. */
+  stream?: NodeJS.WriteStream;
+}
+
+/** Whether a path, such as /dev/stdout, leads to where a standard stream goes. A terminal or /dev/null does not count. */
+export function leadsToStream(file: string, descriptor: 1 | 2): boolean {
+  const stats = trying(`write ${file}`, () => statOf(file));
+  return (
+    stats !== undefined && !stats.isCharacterDevice() && isSameFile(stats, fs.fstatSync(descriptor, { bigint: true }))
+  );
 }
 
 function destinationOf(file: FileToSave, isInput: (stats: fs.BigIntStats) => boolean): Destination {
   const older = statOf(file.path);
   if (older?.isDirectory()) fail("usage", `${file.path} is a folder: name the output file`);
   if (older && isInput(older)) fail("usage", `${file.path} is part of the source model: choose another output name`);
+  if (leadsToStream(file.path, 1)) return { ...file, final: file.path, stream: process.stdout };
+  if (leadsToStream(file.path, 2)) return { ...file, final: file.path, stream: process.stderr };
   if (older && !older.isFile()) return { ...file, final: file.path };
   const final = older ? fs.realpathSync.native(file.path) : file.path;
   const temporary = path.join(path.dirname(final), `.tensorferry-${Math.random().toString(36).slice(2)}.part`);
   return { ...file, final, temporary, mode: older && Number(older.mode) & 0o777 };
 }
 
-async function write({ path: shown, chunks, final, temporary, mode }: Destination): Promise<void> {
+/** Opening the path again would fail for a socket, and would empty a file that the shell appends to. */
+async function writeToStream({ path: shown, chunks }: Destination, stream: NodeJS.WriteStream): Promise<void> {
+  const copies = async function* () {
+    for await (const chunk of chunks) yield chunk.slice();
+  };
+  const { pipeline } = await import("node:stream/promises");
+  await pipeline(copies, stream, { end: false }).catch((error: unknown) => failSystemCall(`write ${shown}`, error));
+}
+
+async function writeToFile({ path: shown, chunks, final, temporary, mode }: Destination): Promise<void> {
   const action = `write ${shown}`;
   const descriptor = trying(action, () => fs.openSync(temporary ?? final, temporary ? "wx" : "w", mode));
   try {
@@ -40,8 +61,14 @@ async function write({ path: shown, chunks, final, temporary, mode }: Destinatio
 /** The first file is renamed last, so that a model never appears before its companions. */
 export async function saveFiles(files: FileToSave[], isInput: (stats: fs.BigIntStats) => boolean): Promise<void> {
   const destinations = files.map((file) => trying(`write ${file.path}`, () => destinationOf(file, isInput)));
+  const [model, companion] = destinations;
+  if (model && companion && !model.temporary) {
+    fail("usage", `the result is several files, so ${model.path} cannot take it: name a file in a folder`);
+  }
   try {
-    for (const destination of destinations) await write(destination);
+    for (const destination of destinations) {
+      await (destination.stream ? writeToStream(destination, destination.stream) : writeToFile(destination));
+    }
     for (const { path: shown, final, temporary } of destinations.toReversed()) {
       if (temporary) trying(`write ${shown}`, () => fs.renameSync(temporary, final));
     }

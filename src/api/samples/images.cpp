@@ -8,18 +8,17 @@
 #include "eval/interpreter.h"
 #include "ir/builder.h"
 #include "ops/resampling.h"
+#include "passes/quantize/pixels.h"
 
 namespace ferry {
 namespace {
 
-// `shape` is that of one image. Where both ends could be the channels, the user must say which.
-Layout layoutOf(const ModelInput& input, const Ints& shape) {
-  if (input.imageLayout) return *input.imageLayout;
-  const auto couldBeChannels = [](int64_t size) { return size == 1 || size == 3; };
-  if (couldBeChannels(shape.front()) == couldBeChannels(shape.back()))
+Layout layoutOf(const ModelInput& input) {
+  const std::optional<Layout> layout = input.imageLayout ? input.imageLayout : imageLayoutByShape(input.type);
+  if (!layout)
     badUsage("input ", input.name, " is ", input.type,
              ", which does not show where its channels are; give arrays instead");
-  return couldBeChannels(shape.back()) ? Layout::ChannelsLast : Layout::ChannelsFirst;
+  return *layout;
 }
 
 Tensor resized(const Tensor& image, const Ints& shape) {
@@ -60,7 +59,7 @@ Tensor imageFor(const ModelInput& input, const Source& file, const PixelScale& p
   if (declared.size() != 3 && declared.size() != 4)
     badUsage("input ", input.name, " is ", input.type, ", and an image needs 3 or 4 axes");
   Ints shape(declared.end() - 3, declared.end());
-  const Ints order = layoutOf(input, shape) == Layout::ChannelsLast ? Ints{0, 1, 2} : Ints{2, 0, 1};
+  const Ints order = layoutOf(input) == Layout::ChannelsLast ? Ints{0, 1, 2} : Ints{2, 0, 1};
   shape = permuted(shape, inverse(order));
   if (!contains({-1, 1, 3, 4}, shape[2]))
     badUsage("input ", input.name, " has ", shape[2], " channels, and an image has 1, 3 or 4");

@@ -43,29 +43,6 @@ void rewrite(Node& node, const QuantizedNode& planned) {
   node.graph().erase(&node);
 }
 
-Element movedTo(DType dtype, const Element& element) {
-  const Quantization& old = *element.quantization;
-  const double steps = (highestOf(element.dtype) - lowestOf(element.dtype)) * old.scales[0];
-  const double low = (lowestOf(element.dtype) - static_cast<double>(old.zeroPoints[0])) * old.scales[0];
-  return dtype == element.dtype ? element : elementFor(dtype, low, low + steps);
-}
-
-// The quantized element that a float input is turned into, or that a float output is made from.
-const Element* elementBehind(const Value* end, bool isInput) {
-  if (end->isQuantized()) return &end->element();
-  if (!isInput)
-    return end->producedBy<Dequantize>() && end->producer()->input()->isQuantized()
-               ? &end->producer()->input()->element()
-               : nullptr;
-  for (const Use& use : end->uses())
-    if (use.node && use.node->is<Quantize>()) return &use.node->output()->element();
-  return nullptr;
-}
-
-Value* convertedTo(Builder& b, Value* value, const Element& element) {
-  return element.isQuantized() ? b.add(Quantize{element}, {value}) : b.add(Dequantize(), {value});
-}
-
 }  // namespace
 
 QuantizationResult quantize(Graph& graph, const Samples& samples, const Target& target,
@@ -77,6 +54,7 @@ QuantizationResult quantize(Graph& graph, const Samples& samples, const Target& 
   Calibration calibration = calibrate(graph, samples);
   const bool normsFit = statistics.fitSixteenBits(calibration);
   statistics.widen(graph, calibration);
+  for (const auto& [index, range] : request.inputRanges) calibration.knownRanges[graph.inputs()[index]->id()] = range;
 
   const auto planWith = [&](Delicate delicate, std::span<Node* const> kept = {}) {
     return planQuantization(graph, request.activations, calibration, target, [&](const Node& node) {
@@ -123,29 +101,6 @@ QuantizationResult quantize(Graph& graph, const Samples& samples, const Target& 
   }
   statistics.restoreFloats();
   return result;
-}
-
-bool setInterfaceType(Graph& graph, DType dtype) {
-  bool hasQuantizedEnd = false;
-  const auto newElement = [&](const Value* end, bool isInput) -> std::optional<Element> {
-    const Element* behind = elementBehind(end, isInput);
-    if (!behind || behind->isPerAxis()) return std::nullopt;
-    hasQuantizedEnd = true;
-    if (end->dtype() == dtype) return std::nullopt;
-    return isFloat(dtype) ? dtype : movedTo(dtype, *behind);
-  };
-  for (size_t slot = 0; slot < graph.outputs().size(); ++slot) {
-    Builder b(graph);
-    if (const auto element = newElement(graph.outputs()[slot], false))
-      graph.setOperand({nullptr, slot}, convertedTo(b, graph.outputs()[slot], *element));
-  }
-  for (size_t index = 0; index < graph.inputs().size(); ++index) {
-    Value* old = graph.inputs()[index];
-    Builder b(graph, graph.first());
-    if (const auto element = newElement(old, true))
-      graph.replace(old, convertedTo(b, graph.exchangeInput(index, old->type().withElement(*element)), old->element()));
-  }
-  return hasQuantizedEnd;
 }
 
 }  // namespace ferry

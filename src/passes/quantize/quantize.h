@@ -2,7 +2,10 @@
 // still need legalising.
 #pragma once
 
+#include <map>
+
 #include "eval/samples.h"
+#include "ops/attributes/clamp.h"
 #include "rewrite/target.h"
 
 namespace ferry {
@@ -30,16 +33,13 @@ struct QuantizationResult {
 struct QuantizationRequest {
   DType activations;  // Int8 or Int16
   NodeFilter staysFloat;
-  NodeFilter isInNorm;              // or in the sum of residuals before one, which has outliers for it to tame
-  std::optional<double> mostError;  // of the outputs; the worst layers stay float until it is met
+  NodeFilter isInNorm;                  // also the sum of residuals that feeds a norm, whose outliers need as many bits
+  std::optional<double> mostError;      // of the outputs; the worst layers stay float until it is met
+  std::map<size_t, Clamp> inputRanges;  // by the input's index: those that are known without samples
 };
 
 // Integer activations with int8 weights, for every node that the target can run so; subgraphs stay float.
 QuantizationResult quantize(Graph& graph, const Samples& samples, const Target& target,
                             const QuantizationRequest& request);
-
-// Float inputs and outputs that border on quantized values, and quantized ones, get this element type.
-// Says whether there was any.
-bool setInterfaceType(Graph& graph, DType dtype);
 
 }  // namespace ferry

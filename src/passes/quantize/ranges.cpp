@@ -77,6 +77,8 @@ Clamp Ranges::usefulPartOf(const Value* value) const {
 }
 
 Element Ranges::choose(const Value* value) {
+  if (const auto known = calibration_.knownRanges.find(value->id()); known != calibration_.knownRanges.end())
+    return elementFor(dtype_, known->second.min, known->second.max);
   const Node* user = soleUserOf(value);
   // A tensor that only goes on to be joined with others is made in their common scale at once.
   if (user && user->is<Concat>() && isQuantized_(*user)) return of(user->output());

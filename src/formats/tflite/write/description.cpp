@@ -1,10 +1,12 @@
 #include "formats/tflite/write/description.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/zip.h"
 #include "passes/interface.h"
+#include "passes/quantize/pixels.h"
 #include "schema/tflite_metadata_generated.h"
 
 namespace ferry::tflite {
@@ -31,34 +33,74 @@ Entry plainEntry(FlatBufferBuilder& out, const std::string& name, bool hasLabels
   return metadata::CreateTensorMetadataDirect(out, name.c_str(), content, nullptr, &files);
 }
 
-Entry imageEntry(FlatBufferBuilder& out, const std::string& name, const Value* image, const PixelScale& pixels,
-                 std::vector<Message>& warnings) {
-  const int64_t channels = image->dim(3).value();
+// What an app does to pixels before it quantizes them. Nothing, if the model scales them itself.
+PixelScale scaleFor(const Value* image, const PixelScale& pixels) {
+  const PixelScale scale = holdsPlainPixels(image->element()) ? PixelScale{{0}, {1}} : pixels;
+  return scale.forChannels(scale.isUniform() ? 1 : image->dim(3).value());
+}
+
+Entry imageEntry(FlatBufferBuilder& out, const std::string& name, const Value* image, const PixelScale& pixels) {
   std::vector<Offset<metadata::ProcessUnit>> steps;
   if (pixels.isGiven()) {
-    PixelScale scale = pixels.forChannels(channels);
-    const auto isUniform = [&](const auto& numbers) { return std::ranges::count(numbers, numbers[0]) == channels; };
-    if (isUniform(scale.mean) && isUniform(scale.deviation))
-      scale = {{scale.mean[0]}, {scale.deviation[0]}};
-    else
-      warnings.push_back(message("MediaPipe Tasks takes one mean and deviation for all channels; ", option("normalize"),
-                                 " moves these "
-                                 "into the model"));
-    const auto floats = [&](const auto& numbers) {
-      return out.CreateVectorScalarCast<float>(numbers.data(), numbers.size());
-    };
-    const auto means = floats(scale.mean);
+    const PixelScale scale = scaleFor(image, pixels);
+    const auto means = out.CreateVectorScalarCast<float>(scale.mean.data(), scale.mean.size());
+    const auto deviations = out.CreateVectorScalarCast<float>(scale.deviation.data(), scale.deviation.size());
+    const auto normalization = metadata::CreateNormalizationOptions(out, means, deviations);
     steps.push_back(
-        metadata::CreateProcessUnit(out, metadata::ProcessUnitOptions::NormalizationOptions,
-                                    metadata::CreateNormalizationOptions(out, means, floats(scale.deviation)).Union()));
-  } else if (isFloat(image->dtype())) {
-    warnings.push_back(message("MediaPipe Tasks and ML Kit refuse a float image input without ", option("mean"),
-                               " and ", option("std")));
+        metadata::CreateProcessUnit(out, metadata::ProcessUnitOptions::NormalizationOptions, normalization.Union()));
   }
-  const auto colours = channels == 3 ? metadata::ColorSpaceType::RGB : metadata::ColorSpaceType::GRAYSCALE;
+  const auto colours = image->dim(3) == 3 ? metadata::ColorSpaceType::RGB : metadata::ColorSpaceType::GRAYSCALE;
   const auto content = metadata::CreateContent(out, metadata::ContentProperties::ImageProperties,
                                                metadata::CreateImageProperties(out, colours).Union());
   return metadata::CreateTensorMetadataDirect(out, name.c_str(), content, &steps);
+}
+
+// Whether raw pixels, stored in this element, are the scaled ones to within a step or two.
+bool scalesPixels(const Element& element, const PixelScale& scale) {
+  const std::optional<Element> wanted = pixelElement(scale, element.dtype);
+  if (!wanted || !element.isPerTensor()) return false;
+  const Quantization& own = *element.quantization;
+  return std::abs((own.scales[0] / wanted->quantization->scales[0]) - 1) < 0.01 &&
+         std::abs(own.zeroPoints[0] - wanted->quantization->zeroPoints[0]) <= 1;
+}
+
+// The checks are those of image_tensor_specs.cc and image_preprocessing_graph.cc in MediaPipe's tasks/cc.
+std::optional<Message> obstacleToMediaPipe(const Value* image, const PixelScale& pixels) {
+  if (image->dim(3) != 3) return "MediaPipe Tasks takes only colour images, and will refuse this grey input";
+  if (image->dim(0).valueOr(1) != 1 || !image->dim(1).isStatic() || !image->dim(2).isStatic())
+    return message("MediaPipe Tasks takes one image of a fixed size; set that with ", option("inputShapes"));
+  if (image->dtype() == DType::UInt8) {
+    if (!image->isQuantized() || !pixels.isGiven() || scalesPixels(image->element(), scaleFor(image, pixels)))
+      return std::nullopt;
+    return message("MediaPipe Tasks gives a uint8 input raw pixels, and this one is scaled for others; add ",
+                   option("ioType", "uint8"));
+  }
+  if (image->dtype() != DType::Float32)
+    return message("MediaPipe Tasks refuses an image input of ", image->dtype(), "; it takes ",
+                   option("ioType", "uint8"), " or float32");
+  if (!pixels.isGiven())
+    return message("MediaPipe Tasks and ML Kit refuse a float image input without ", option("mean"), " and ",
+                   option("std"));
+  if (!pixels.isUniform())
+    return message("MediaPipe Tasks takes one mean and deviation for all channels; ", option("normalize"),
+                   " moves these into the model");
+  return std::nullopt;
+}
+
+void warnOfMediaPipe(const Graph& graph, const PixelScale& pixels, std::vector<Message>& warnings) {
+  const auto image = std::ranges::find_if(graph.inputs(), isImage);
+  const auto isChannelsFirst = [](Value* input) { return imageLayoutOf(input).has_value(); };
+  const auto isSigned = [](const Value* output) { return contains({DType::Int8, DType::Int16}, output->dtype()); };
+  if (image == graph.inputs().end()) {
+    if (std::ranges::any_of(graph.inputs(), isChannelsFirst))
+      warnings.push_back(
+          message("MediaPipe Tasks and ML Kit take images with their channels last; add ", option("ioLayout", "nhwc")));
+  } else if (const std::optional<Message> obstacle = obstacleToMediaPipe(*image, pixels)) {
+    warnings.push_back(*obstacle);
+  } else if (std::ranges::any_of(graph.outputs(), isSigned)) {
+    warnings.push_back(message("MediaPipe Tasks refuses signed integers as scores; it takes ",
+                               option("ioType", "uint8"), " or float32"));
+  }
 }
 
 SourcePtr archiveOf(const std::vector<std::string>& labels) {
@@ -80,17 +122,14 @@ std::optional<Description> describeEnds(const Signature& signature, const WriteO
   };
   if (!labels.empty() && std::ranges::none_of(graph.outputs(), takesLabels))
     badUsage(option("labels"), " has ", labels.size(), " lines, and no output has a last axis of that size");
-  if (!hasImage && std::ranges::any_of(graph.inputs(), [](Value* input) { return imageLayoutOf(input).has_value(); }))
-    warnings.push_back(
-        message("MediaPipe Tasks and ML Kit take images with their channels last; add ", option("ioLayout", "nhwc")));
+  warnOfMediaPipe(graph, options.pixels, warnings);
 
   FlatBufferBuilder out;
   std::vector<Entry> inputs;
   std::vector<Entry> outputs;
   for (const std::string& name : signature.inputNames) {
     Value* input = graph.inputs()[inputs.size()];
-    inputs.push_back(isImage(input) ? imageEntry(out, name, input, options.pixels, warnings)
-                                    : plainEntry(out, name, false));
+    inputs.push_back(isImage(input) ? imageEntry(out, name, input, options.pixels) : plainEntry(out, name, false));
   }
   for (const std::string& name : signature.outputNames)
     outputs.push_back(plainEntry(out, name, takesLabels(graph.outputs()[outputs.size()])));
