@@ -90,7 +90,7 @@ std::optional<Message> obstacleToMediaPipe(const Value* image, const PixelScale&
 void warnOfMediaPipe(const Graph& graph, const PixelScale& pixels, std::vector<Message>& warnings) {
   const auto image = std::ranges::find_if(graph.inputs(), isImage);
   const auto isChannelsFirst = [](Value* input) { return imageLayoutOf(input).has_value(); };
-  const auto isSigned = [](const Value* output) { return contains({DType::Int8, DType::Int16}, output->dtype()); };
+  const auto isSigned = [](const Value* output) { return isInteger(output->dtype()) && !isUnsigned(output->dtype()); };
   if (image == graph.inputs().end()) {
     if (std::ranges::any_of(graph.inputs(), isChannelsFirst))
       warnings.push_back(
