@@ -1,4 +1,5 @@
-# In a format's folder, NAME.fbs becomes "schema/NAME_generated.h", and NAME.proto becomes "schema/NAME.pb.h".
+# In a format's folder, NAME.fbs becomes "schema/NAME_generated.h", which also holds the schema itself in binary form,
+# and NAME.proto becomes "schema/NAME.pb.h".
 set(schema_source ${PROJECT_SOURCE_DIR}/src/formats/*)
 set(schema_output ${FERRY_GENERATED}/schema)
 target_include_directories(ferry_core SYSTEM PUBLIC ${schema_output})
@@ -8,7 +9,8 @@ foreach(schema IN LISTS flatbuffer_schemas)
   cmake_path(GET schema STEM name)
   add_custom_command(
     OUTPUT ${schema_output}/${name}_generated.h
-    COMMAND ${FLATC} --cpp --cpp-std c++17 --scoped-enums --reflect-names --no-warnings -o ${schema_output} ${schema}
+    COMMAND ${FLATC} --cpp --cpp-std c++17 --scoped-enums --bfbs-gen-embed --no-warnings -o ${schema_output} ${schema}
+    BYPRODUCTS ${schema_output}/${name}_bfbs_generated.h
     DEPENDS ${schema}
     VERBATIM)
   target_sources(ferry_core PRIVATE ${schema_output}/${name}_generated.h)

@@ -102,7 +102,7 @@ Json describe(const Listing& listing, const std::vector<const Listing*>& all) {
     node["name"] = nameOf(listing, listed);
     node["op"] = listed.op;
     node["attributes"] = Json::object();
-    for (const auto& [name, value] : listed.attributes ? listed.attributes() : AttributeTexts())
+    for (const auto& [name, value] : listed.attributes ? listed.attributes().texts() : AttributeTexts())
       node["attributes"][name] = value;
     node["inputs"] = describeIds(listed.inputs);
     node["outputs"] = describeIds(listed.outputs);

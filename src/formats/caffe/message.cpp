@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -78,11 +79,6 @@ int64_t Message::integer(std::string_view name, int64_t fallback) const {
   return values.empty() ? fallback : values.back();
 }
 
-double Message::real(std::string_view name, double fallback) const {
-  const std::vector<double> values = reals(name);
-  return values.empty() ? fallback : values.back();
-}
-
 std::string Message::text(std::string_view name, std::string_view fallback) const {
   const std::vector<std::string> values = texts(name);
   return values.empty() ? std::string(fallback) : values.back();
@@ -101,24 +97,31 @@ std::vector<const TextField*> Message::presentFields() const {
   return present;
 }
 
-void Message::describe(AttributeTexts& attributes) const {
+void Message::addFields(NodeAttributes& attributes, const std::string& prefix) const {
+  addUnknownFields(attributes, prefix);
   for (const TextField* field : presentFields()) {
+    const std::string name = ferry::text(prefix, field->name);
     if (field->kind == TextField::Message) {
-      for (const Message& nested : children(field->name)) nested.describe(attributes);
+      child(field->name).addFields(attributes, name + ".");
       continue;
     }
-    std::string shown = field->kind == TextField::Enum    ? ferry::text(texts(field->name))
-                        : field->kind == TextField::Float ? ferry::text(reals(field->name))
-                                                          : ferry::text(ints(field->name));
-    attributes.emplace_back(field->name, field->isRepeated ? shown : shown.substr(1, shown.size() - 2));
+    NodeAttribute& attribute = attributes.add(name);
+    attribute.isList = field->isRepeated;
+    if (field->kind == TextField::Enum)
+      attribute.texts = {text(field->name)};
+    else if (field->kind == TextField::Float)
+      attribute.reals = reals(field->name);
+    else
+      attribute.integers = field->isRepeated ? ints(field->name) : Ints{integer(field->name)};
+    if (!field->isRepeated && attribute.reals.size() > 1) attribute.reals = {attribute.reals.back()};
   }
 }
 
-AttributeTexts Message::describeParameters() const {
-  AttributeTexts attributes;
-  for (const TextField* field : presentFields())
-    if (field->name.ends_with("_param")) child(field->name).describe(attributes);
-  return attributes;
+void Message::addUnknownFields(NodeAttributes& attributes, const std::string& prefix) const {
+  std::set<int64_t> numbers;
+  for (const WireField& field : fields_)
+    if (!schema_.find(field.number)) numbers.insert(field.number);
+  for (const int64_t number : numbers) attributes.add(ferry::text(prefix, "#", number));
 }
 
 }  // namespace ferry::caffe

@@ -24,16 +24,14 @@ class Message {
   SourcePtr payload(std::string_view name) const;
 
   int64_t integer(std::string_view name, int64_t fallback = 0) const;
-  bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback ? 1 : 0) != 0; }
-  double real(std::string_view name, double fallback = 0) const;
   std::string text(std::string_view name, std::string_view fallback = "") const;
   // An empty message if it is absent.
   Message child(std::string_view name) const;
 
-  // Adds every field as text, those of nested messages under their own names.
-  void describe(AttributeTexts& attributes) const;
-  // The same for the messages whose names end in "_param".
-  AttributeTexts describeParameters() const;
+  // Adds every field, with those of a nested message as "outer.inner".
+  void addFields(NodeAttributes& attributes, const std::string& prefix = "") const;
+  // Only the fields that the schema lacks, by number.
+  void addUnknownFields(NodeAttributes& attributes, const std::string& prefix) const;
 
  private:
   Message(SourcePtr file, TextSchema schema, uint64_t begin, uint64_t end);

@@ -4,18 +4,11 @@
 #include <cctype>
 #include <map>
 
-#include "base/words.h"
-#include "formats/caffe/layer.h"
+#include "formats/caffe/attributes.h"
+#include "formats/caffe/reading.h"
 
 namespace ferry::caffe {
 namespace {
-
-// Fields of Caffe's own that the schema leaves out, since they change no result.
-constexpr std::string_view idleFields =
-    "bias_filler blob_share_mode blobs_lr channels debug_info decay_mult engine filler force_nd_im2col height "
-    "loss_weight lr_mult moving_average_fraction num phase propagate_down save_file save_output_param scale_bias "
-    "scale_filler shape share_mode sigmoid_param stable_prod_grad tanh_param visualize visualize_threshold "
-    "weight_decay weight_filler width";
 
 const std::vector<LayerType>& allLayerTypes() {
   static const std::vector<LayerType> all = [] {
@@ -62,6 +55,14 @@ Constant weightsIn(const Message& blob) {
   return Constant(dtype, {static_cast<int64_t>(bytes->size() / byteSize(dtype))}, bytes).converted(DType::Float32);
 }
 
+Values translate(const Translation& t, const LayerType& type, size_t bottomCount) {
+  const Reading n(t, bottomCount, type.variant);
+  Values tops = respell(type.read, n);
+  if (n.usedBlobs < n.blobs.size())
+    unsupported("it has ", n.blobs.size(), " blobs of weights, and Caffe's layer takes ", n.usedBlobs);
+  return tops;
+}
+
 class NetLister {
  public:
   explicit NetLister(const Net& net) : net_(net) {
@@ -71,10 +72,8 @@ class NetLister {
         if (holder.has("blobs")) trainedLayers_.insert_or_assign(holder.text("name"), holder);
       }
     for (const UnknownField& field : net.unknownFields) {
-      const std::string_view name = std::string_view(field.path).substr(field.path.rfind('.') + 1);
-      if (!hasWord(idleFields, name.substr(0, name.find('['))))
-        unknownFields_[field.path.substr(0, field.path.find('.'))].push_back(
-            text("we ignore the unknown field ", name, " on line ", field.line));
+      const size_t dot = field.path.find('.');
+      if (dot != std::string::npos) unknownFields_[field.path.substr(0, dot)].push_back(field.path.substr(dot + 1));
     }
   }
 
@@ -139,7 +138,7 @@ class NetLister {
         layer.text("name"), ": the data layer becomes an input, without the cropping, mean and scale that it applies"));
   }
 
-  void add(const Message& layer, const std::vector<std::string>& warnings) {
+  void add(const Message& layer, const std::vector<std::string>& unknownFields) {
     if (layer.has("layer"))
       unsupported("its layers are in Caffe's first format; upgrade_net_proto_text brings them up to date");
     const std::string type = folded(layer.text("type"));
@@ -155,21 +154,13 @@ class NetLister {
           {.name = text(node.name, "/blob", node.inputs.size() - bottomCount - 1), .constant = weightsIn(blob)});
     }
     for (const std::string& name : layer.texts("top")) node.outputs.push_back(write(name, node.name));
-    node.attributes = [layer] { return layer.describeParameters(); };
-
     const auto row =
         std::ranges::find(allLayerTypes(), type, [](const LayerType& known) { return folded(known.name); });
-    if (row != allLayerTypes().end()) {
-      node.translate = [=, topCount = node.outputs.size()](const Translation& t) {
-        for (const std::string& warning : warnings) t.warn(warning);
-        const auto firstBlob = t.inputs.begin() + static_cast<ptrdiff_t>(bottomCount);
-        const Layer given{
-            t.b, t, {t.inputs.begin(), firstBlob}, topCount, layer.child(row->parameters), {firstBlob, t.inputs.end()}};
-        const Values tops = row->read(given);
-        if (given.usedBlobs < given.blobs.size())
-          unsupported("it has ", given.blobs.size(), " blobs of weights, and Caffe's layer takes ", given.usedBlobs);
-        return tops;
-      };
+    const bool isKnown = row != allLayerTypes().end();
+    const LayerType known = isKnown ? *row : LayerType();
+    node.attributes = [=] { return attributesOf(layer, known, unknownFields); };
+    if (isKnown) {
+      node.translate = [=](const Translation& t) { return translate(t, known, bottomCount); };
     } else if (type.ends_with("loss") || type == "accuracy") {
       node.translate = [](const Translation&) -> Values {
         unsupported("it belongs to a training graph; convert the deploy prototxt");
@@ -219,13 +210,19 @@ class NetLister {
   ListedModel model_{{listing_}};
   std::map<std::string, Message> trainedLayers_;
   std::map<std::string, Message> sharedBlobs_;
-  std::map<std::string, std::vector<std::string>> unknownFields_;  // warnings, by the layer's path
+  std::map<std::string, std::vector<std::string>> unknownFields_;  // their paths within a layer, by the layer's path
   std::map<std::string, Blob> blobs_;
 };
 
 }  // namespace
 
-Expr Layer::blob(size_t index, const Shape& shape) const {
+Reading::Reading(const Translation& t, size_t bottomCount, int variant)
+    : NodeContext(t.b, {t.inputs.begin(), t.inputs.begin() + static_cast<ptrdiff_t>(bottomCount)}, t.attributes,
+                  t.outputCount, variant),
+      translation(t),
+      blobs(t.inputs.begin() + static_cast<ptrdiff_t>(bottomCount), t.inputs.end()) {}
+
+Expr Reading::blob(size_t index, const Shape& shape) const {
   if (index >= blobs.size())
     invalid("its weights are missing: the .caffemodel must lie beside the prototxt, and have a layer of this name");
   usedBlobs = std::max(usedBlobs, index + 1);

@@ -2,7 +2,7 @@
 // starts, perhaps an input [batch, ...] that is the same at each step, and with `expose_hidden` the first state.
 #include <functional>
 
-#include "formats/caffe/layer.h"
+#include "formats/caffe/reading.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
 
@@ -12,29 +12,26 @@ namespace {
 // From the step's projected input, its markers [1, batch, 1] and the state, to the next state: hidden first.
 using Cell = std::function<Values(const Expr& input, const Expr& continues, const Values& state)>;
 
-bool hasStaticInput(const Layer& layer, size_t stateCount) {
-  return layer.bottoms.size() > 2 + (layer.parameters.flag("expose_hidden") ? stateCount : 0);
+bool hasStaticInput(const Reading& n, size_t stateCount) {
+  return n.inputCount() > 2 + (n.flag("expose_hidden") ? stateCount : 0);
 }
 
 // Gives every hidden state, then the last state.
-Values overSteps(const Layer& layer, int64_t width, size_t stateCount, const Cell& cell) {
-  Builder& b = layer.b;
-  const Dim& steps = layer.bottom()->dim(0);
-  const Dim& batch = layer.bottom()->dim(1);
-  const int64_t size = layer.parameters.integer("num_output");
-  Expr inputs =
-      layer.bottom().reshape({steps, batch, -1}).apply(Dense(), {layer.blob(0, {width, -1}), layer.blob(1, {width})});
-  if (hasStaticInput(layer, stateCount))
-    inputs = inputs + layer.bottom(2).reshape({batch, -1}).apply(Dense(), {layer.blob(2, {width, -1})});
+Values overSteps(const Reading& n, int64_t width, size_t stateCount, const Cell& cell) {
+  Builder& b = n.b;
+  const Dim& steps = n[0]->dim(0);
+  const Dim& batch = n[0]->dim(1);
+  const int64_t size = n.integer("num_output");
+  Expr inputs = n[0].reshape({steps, batch, -1}).apply(Dense(), {n.blob(0, {width, -1}), n.blob(1, {width})});
+  if (hasStaticInput(n, stateCount))
+    inputs = inputs + n[2].reshape({batch, -1}).apply(Dense(), {n.blob(2, {width, -1})});
 
-  const bool isExposed = layer.parameters.flag("expose_hidden");
-  if (!isExposed)
-    layer.translation.warn("its state starts from zero at each run, also where the first markers are not 0");
+  const bool isExposed = n.flag("expose_hidden");
+  if (!isExposed) n.translation.warn("its state starts from zero at each run, also where the first markers are not 0");
   Values variables{b.scalar(0, DType::Int32), filled(b, {steps, batch, size}, 0)};
   for (size_t i = 0; i < stateCount; ++i)
-    variables.push_back(isExposed ? layer.bottom(layer.bottoms.size() - stateCount + i)
-                                  : filled(b, {1, batch, size}, 0));
-  const Expr markers = layer.bottom(1).reshape({steps, batch, 1});
+    variables.push_back(isExposed ? n[n.inputCount() - stateCount + i] : filled(b, {1, batch, size}, 0));
+  const Expr markers = n[1].reshape({steps, batch, 1});
   const Values last = b.loop(
       variables,
       [&](Builder& test, const Values& now) -> Value* {
@@ -51,10 +48,10 @@ Values overSteps(const Layer& layer, int64_t width, size_t stateCount, const Cel
 }
 
 // The gates are in the order input, forget, output, cell.
-Values readLstm(const Layer& layer) {
-  const int64_t size = layer.parameters.integer("num_output");
-  Value* recurrent = layer.blob(hasStaticInput(layer, 2) ? 3 : 2, {4 * size, size});
-  return overSteps(layer, 4 * size, 2, [&](const Expr& input, const Expr& continues, const Values& state) -> Values {
+Values readLstm(const Reading& n) {
+  const int64_t size = n.integer("num_output");
+  Value* recurrent = n.blob(hasStaticInput(n, 2) ? 3 : 2, {4 * size, size});
+  return overSteps(n, 4 * size, 2, [&](const Expr& input, const Expr& continues, const Values& state) -> Values {
     Builder& b = input.builder();
     const Expr gates = input + (continues * Expr(b, state[0])).apply(Dense(), {recurrent});
     const auto gate = [&](int64_t index, Unary::Kind function) {
@@ -67,15 +64,15 @@ Values readLstm(const Layer& layer) {
 }
 
 // The output is a second layer on top of the hidden state.
-Values readRnn(const Layer& layer) {
-  const int64_t size = layer.parameters.integer("num_output");
-  const size_t first = hasStaticInput(layer, 1) ? 3 : 2;
-  Value* recurrent = layer.blob(first, {size, size});
-  Values tops = overSteps(layer, size, 1, [&](const Expr& input, const Expr& continues, const Values& state) -> Values {
+Values readRnn(const Reading& n) {
+  const int64_t size = n.integer("num_output");
+  const size_t first = hasStaticInput(n, 1) ? 3 : 2;
+  Value* recurrent = n.blob(first, {size, size});
+  Values tops = overSteps(n, size, 1, [&](const Expr& input, const Expr& continues, const Values& state) -> Values {
     return {(input + (continues * Expr(input.builder(), state[0])).apply(Dense(), {recurrent})).unary(Unary::Tanh)};
   });
-  tops[0] = Expr(layer.b, tops[0])
-                .apply(Dense(), {layer.blob(first + 1, {size, size}), layer.blob(first + 2, {size})})
+  tops[0] = Expr(n.b, tops[0])
+                .apply(Dense(), {n.blob(first + 1, {size, size}), n.blob(first + 2, {size})})
                 .unary(Unary::Tanh);
   return tops;
 }

@@ -1,7 +1,7 @@
 // Layers with a window or a matrix of weights.
 #include <algorithm>
 
-#include "formats/caffe/layer.h"
+#include "formats/caffe/reading.h"
 #include "ops/convolution.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
@@ -13,66 +13,64 @@ namespace {
 constexpr Layout channelsFirst = Layout::ChannelsFirst;
 
 // From NAME_h and NAME_w, or from a list with one entry for each spatial axis or one for all.
-Ints perAxis(const Layer& layer, std::string_view name, std::string_view listName, int64_t fallback) {
-  const Message& given = layer.parameters;
-  if (given.has(text(name, "_h")) || given.has(text(name, "_w")))
-    return {given.integer(text(name, "_h"), fallback), given.integer(text(name, "_w"), fallback)};
-  const Ints list = given.ints(listName);
-  const size_t count = spatialSizes(channelsFirst, layer.bottom()->shape()).size();
+Ints perAxis(const Reading& n, std::string_view name, std::string_view listName, int64_t fallback) {
+  if (n.has(text(name, "_h")) || n.has(text(name, "_w")))
+    return {n.integer(text(name, "_h"), fallback), n.integer(text(name, "_w"), fallback)};
+  const Ints list = n.ints(listName);
+  const size_t count = spatialSizes(channelsFirst, n[0]->shape()).size();
   return list.size() > 1 ? list : Ints(count, list.empty() ? fallback : list[0]);
 }
 
-Ints kernelSizes(const Layer& layer) { return perAxis(layer, "kernel", "kernel_size", 0); }
+Ints kernelSizes(const Reading& n) { return perAxis(n, "kernel", "kernel_size", 0); }
 
-Window windowOf(const Layer& layer) {
-  const Ints pads = perAxis(layer, "pad", "pad", 0);
-  const Window window{perAxis(layer, "stride", "stride", 1), perAxis(layer, "dilation", "dilation", 1), pads, pads};
-  window.check(kernelSizes(layer));
+Window windowOf(const Reading& n) {
+  const Ints pads = perAxis(n, "pad", "pad", 0);
+  const Window window{perAxis(n, "stride", "stride", 1), perAxis(n, "dilation", "dilation", 1), pads, pads};
+  window.check(kernelSizes(n));
   return window;
 }
 
-int64_t groupsOf(const Layer& layer) {
-  if (layer.axis(1) != 1) unsupported("its channels are not axis 1");
-  const int64_t groups = layer.parameters.integer("group", 1);
+int64_t groupsOf(const Reading& n) {
+  if (n.axis("axis", n[0]->rank(), 1) != 1) unsupported("its channels are not axis 1");
+  const int64_t groups = n.integer("group", 1);
   if (groups < 1) invalid("it has no groups");
   return groups;
 }
 
-Values withBias(const Layer& layer, Value* weights) {
-  if (!layer.parameters.flag("bias_term", true)) return {weights};
-  return {weights, layer.blob(1, {layer.parameters.integer("num_output")})};
+Values withBias(const Reading& n, Value* weights) {
+  if (!n.flag("bias_term", true)) return {weights};
+  return {weights, n.blob(1, {n.integer("num_output")})};
 }
 
 // One layer may apply its weights to several bottoms.
-Values onEachBottom(const Layer& layer, const Op& op, Value* weights) {
-  const Values operands = withBias(layer, weights);
+Values onEachBottom(const Reading& n, const Op& op, Value* weights) {
+  const Values operands = withBias(n, weights);
   Values tops;
-  for (Value* bottom : layer.bottoms) tops.push_back(Expr(layer.b, bottom).apply(op, operands));
+  for (Value* bottom : n.inputs()) tops.push_back(Expr(n.b, bottom).apply(op, operands));
   return tops;
 }
 
-Values readConvolution(const Layer& layer) {
-  const Conv op{channelsFirst, windowOf(layer), groupsOf(layer)};
-  const Expr weights = layer.blob(0, joined({layer.parameters.integer("num_output"), -1}, shapeOf(kernelSizes(layer))));
-  return onEachBottom(layer, op, weights.transpose(movingAxis(weights->rank(), 1, weights->rank() - 1)));
+Values readConvolution(const Reading& n) {
+  const Conv op{channelsFirst, windowOf(n), groupsOf(n)};
+  const Expr weights = n.blob(0, joined({n.integer("num_output"), -1}, shapeOf(kernelSizes(n))));
+  return onEachBottom(n, op, weights.transpose(movingAxis(weights->rank(), 1, weights->rank() - 1)));
 }
 
 // The blob is [in, out / groups, kernel...].
-Values readDeconvolution(const Layer& layer) {
-  const ConvTranspose op{channelsFirst, windowOf(layer), groupsOf(layer)};
-  const int64_t outputs = layer.parameters.integer("num_output");
-  const Shape kernel = shapeOf(kernelSizes(layer));
-  const Expr grouped = layer.blob(0, joined({op.groups, -1, outputs / op.groups}, kernel));
+Values readDeconvolution(const Reading& n) {
+  const ConvTranspose op{channelsFirst, windowOf(n), groupsOf(n)};
+  const int64_t outputs = n.integer("num_output");
+  const Shape kernel = shapeOf(kernelSizes(n));
+  const Expr grouped = n.blob(0, joined({op.groups, -1, outputs / op.groups}, kernel));
   const Expr weights = grouped.transpose(movingAxis(grouped->rank(), 1, grouped->rank() - 1));
-  return onEachBottom(layer, op, weights.reshape(joined(joined({outputs}, kernel), {grouped->dim(1)})));
+  return onEachBottom(n, op, weights.reshape(joined(joined({outputs}, kernel), {grouped->dim(1)})));
 }
 
-Values readInnerProduct(const Layer& layer) {
-  const int64_t outputs = layer.parameters.integer("num_output");
-  const Expr weights = layer.parameters.flag("transpose") ? layer.blob(0, {-1, outputs}).transpose({1, 0})
-                                                          : layer.blob(0, {outputs, -1});
-  const Expr rows = layer.bottom().reshape(joined(part(layer.bottom()->shape(), 0, layer.axis(1)), {weights->dim(1)}));
-  return {rows.apply(Dense(), withBias(layer, weights))};
+Expr readInnerProduct(const Reading& n) {
+  const int64_t outputs = n.integer("num_output");
+  const Expr weights = n.flag("transpose") ? n.blob(0, {-1, outputs}).transpose({1, 0}) : n.blob(0, {outputs, -1});
+  const Expr rows = n[0].reshape(joined(part(n[0]->shape(), 0, n.axis("axis", n[0]->rank(), 1)), {weights->dim(1)}));
+  return rows.apply(Dense(), withBias(n, weights));
 }
 
 // Sizes round up, and an average counts the padding but not what lies beyond it.
@@ -92,21 +90,20 @@ bool mayEndOutside(const Shape& image, const Ints& kernel, const Window& window)
   });
 }
 
-Values readPooling(const Layer& layer) {
-  const Message& given = layer.parameters;
-  const Expr x = layer.bottom();
-  const std::string method = given.text("pool", "MAX");
-  if (given.flag("global_pooling") && method != "STOCHASTIC")
-    return {x.reduce(method == "MAX" ? Reduce::Max : Reduce::Mean, sequence(2, x->rank()))};
-  const bool roundsUp = given.text("round_mode") != "FLOOR" && given.flag("ceil_mode", true);
-  if (roundsUp && mayEndOutside(x->shape(), kernelSizes(layer), windowOf(layer)))
+Expr readPooling(const Reading& n) {
+  const Expr x = n[0];
+  const std::string method = n.string("pool", "MAX");
+  if (n.flag("global_pooling") && method != "STOCHASTIC")
+    return x.reduce(method == "MAX" ? Reduce::Max : Reduce::Mean, sequence(2, x->rank()));
+  const bool roundsUp = n.string("round_mode") != "FLOOR" && n.flag("ceil_mode", true);
+  if (roundsUp && mayEndOutside(x->shape(), kernelSizes(n), windowOf(n)))
     unsupported("its last window can lie outside the image, where Caffe gives no meaningful number");
-  return {pooled(x, method, kernelSizes(layer), windowOf(layer), roundsUp)};
+  return pooled(x, method, kernelSizes(n), windowOf(n), roundsUp);
 }
 
-Values readPyramid(const Layer& layer) {
-  const Expr x = layer.bottom();
-  const int64_t height = layer.parameters.integer("pyramid_height");
+Expr readPyramid(const Reading& n) {
+  const Expr x = n[0];
+  const int64_t height = n.integer("pyramid_height");
   if (height < 1 || height > 16) invalid("its pyramid has ", height, " levels");
   Values levels;
   for (int64_t bins = 1; bins < (int64_t{1} << height); bins *= 2) {
@@ -116,25 +113,24 @@ Values readPyramid(const Layer& layer) {
       window.strides[axis] = (size + bins - 1) / bins;
       window.padBefore[axis] = window.padAfter[axis] = ((window.strides[axis] * bins) - size + 1) / 2;
     }
-    const Expr level = pooled(x, layer.parameters.text("pool", "MAX"), window.strides, window);
-    if (height == 1) return {level};
+    const Expr level = pooled(x, n.string("pool", "MAX"), window.strides, window);
+    if (height == 1) return level;
     levels.push_back(level.reshape({x->dim(0), -1}));
   }
-  return {concat(layer.b, levels, 1)};
+  return concat(n.b, levels, 1);
 }
 
-Values readLocalResponseNorm(const Layer& layer) {
-  const Message& given = layer.parameters;
-  const Expr x = layer.bottom();
-  const int64_t size = given.integer("local_size", 5);
+Expr readLocalResponseNorm(const Reading& n) {
+  const Expr x = n[0];
+  const int64_t size = n.integer("local_size", 5);
   if (size % 2 != 1) invalid("its size ", size, " is not odd");
   const int64_t radius = size / 2;
-  const double alpha = given.real("alpha", 1);
-  const double beta = given.real("beta", 0.75);
-  if (given.text("norm_region") != "WITHIN_CHANNEL")
-    return {x.apply(LocalResponseNorm{1, radius, radius, given.real("k", 1), alpha / static_cast<double>(size), beta})};
+  const double alpha = n.real("alpha", 1);
+  const double beta = n.real("beta", 0.75);
+  if (n.string("norm_region") != "WITHIN_CHANNEL")
+    return x.apply(LocalResponseNorm{1, radius, radius, n.real("k", 1), alpha / static_cast<double>(size), beta});
   const Expr energy = pooled(x * x, "AVE", {size, size}, {{1, 1}, {1, 1}, {radius, radius}, {radius, radius}});
-  return {x * (energy * alpha + 1).binary(Binary::Pow, -beta)};
+  return x * (energy * alpha + 1).binary(Binary::Pow, -beta);
 }
 
 }  // namespace

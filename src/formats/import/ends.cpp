@@ -45,6 +45,7 @@ void bypass(Listing& listing, const std::string& name) {
   if (node->inputs.empty() || node->inputs[0] == absent)
     badUsage(option("bypass"), ": the node ", name, " has no input");
   node->inputs.resize(1);
+  node->attributes = nullptr;
   node->translate = [](const Translation& translation) { return translation.inputs; };
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/message.h"
+#include "formats/import/node_attributes.h"
 #include "ir/builder.h"
 
 namespace ferry {
@@ -30,14 +31,14 @@ struct Translation {
   Builder& b;
   Importer& importer;
   const Values& inputs;  // null where absent
+  const NodeAttributes& attributes;
+  size_t outputCount;
 
   // Translates a nested listing, such as a branch, a loop body or a called function, in `builder`.
   Values call(Builder& builder, Listing& listing, const Values& arguments) const;
   // Shown in the report after the node's name.
   void warn(const Message& warning) const;
 };
-
-using AttributeTexts = std::vector<std::pair<std::string, std::string>>;
 
 struct ListedNode {
   std::string name;  // if empty, the first output's is used
@@ -48,7 +49,7 @@ struct ListedNode {
   // Gives a value for each output; one that nothing uses may be null or left off the end. It refuses with `invalid` or
   // `unsupported`, and may run several times. Empty for an op that the reader does not know.
   std::function<Values(const Translation&)> translate;
-  std::function<AttributeTexts()> attributes;       // for `inspect`; may be empty
+  std::function<NodeAttributes()> attributes;       // may be empty; `translate` must read or excuse each that is set
   std::vector<std::shared_ptr<Listing>> subgraphs;  // for `inspect`
   std::vector<std::string> origins;                 // where the file itself records which nodes this one came from
 };

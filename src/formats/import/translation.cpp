@@ -171,7 +171,9 @@ class Importer {
     const bool isBranch = branchesOnSizes(node, inputs);
     if (const auto choice = choices_.find(&node); isBranch && choice != choices_.end())
       inputs[0] = frame.b.scalar(choice->second ? 1 : 0, DType::Bool);
-    Values results = node.translate({frame.b, *this, inputs});
+    const NodeAttributes attributes = node.attributes ? node.attributes() : NodeAttributes();
+    Values results = node.translate({frame.b, *this, inputs, attributes, node.outputs.size()});
+    attributes.refuseUnread();
     if (isBranch && std::ranges::any_of(results, [](const Value* value) { return value && !value->type().isRanked(); }))
       openBranches.push_back(&node);
     results.resize(node.outputs.size());

@@ -9,6 +9,50 @@
 namespace ferry::tensorflow {
 namespace {
 
+constexpr HarmlessAttributes harmless[] = {
+    // The types and the number of the operands.
+    {"",
+     "N T TI TArgs Ta Taxis Tb Tblock_shape Tcomplex Tcond Tcrops Tdim Tidx Tin Tindex Tindices Tk Tlen Tmultiples "
+     "Tnumsegments Tpaddings Tparams Tperm Treal Tshape Tshift T_threshold SrcT U Index index_type element_dtype "
+     "shape_type num_args num_host_args"},
+    // They repeat what the operands say of the results.
+    {"AccumulateNV2 ParallelConcat EnsureShape PlaceholderWithDefault", "shape"},
+    {"PlaceholderWithDefault ReadVariableOp ResourceGather ResourceGatherNd AssignVariableOp AssignAddVariableOp "
+     "AssignSubVariableOp ResourceScatterAdd ResourceScatterUpdate TensorArrayConcatV3 TensorArrayGatherV3 "
+     "TensorArrayReadV3",
+     "dtype"},
+    {"Angle Complex ComplexAbs Imag Real", "Tout"},
+    {"Cast", "DstT"},
+    {"SplitV", "num_split"},
+    {"_SwitchN", "num_outs"},
+    {"TensorListConcat TensorListStack TensorArrayConcatV3", "element_shape element_shape_except0 num_elements"},
+    // They choose a kernel, a check or a message, or let a kernel leave its results unsorted or unwritten.
+    {"",
+     "use_cudnn_on_gpu use_locking validate_indices validate_shape grad_a grad_b grad_x grad_y message "
+     "incompatible_shape_error parallel_iterations"},
+    {"Print", "first_n summarize"},
+    {"DebugIdentity DebugIdentityV2",
+     "device_name tensor_name debug_urls gated_grpc tfdbg_context_id op_name output_slot tensor_debug_mode "
+     "circular_buffer_size tfdbg_run_id"},
+    {"TemporaryVariable DestroyTemporaryVariable", "var_name"},
+    {"TopK TopKV2", "sorted"},
+    {"Empty", "init"},
+    // It matters only to the running statistics, which we do not give in training mode.
+    {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", "exponential_avg_factor"},
+    // It matters only off the main diagonal, which is refused.
+    {"MatrixDiagV3 MatrixDiagPartV3 MatrixSetDiagV3", "align"},
+    // They are read when the graph is rewired.
+    {"If StatelessIf Case StatelessCase While StatelessWhile",
+     "then_branch else_branch branches cond body Tout output_shapes"},
+    {"TensorArrayV3", "element_shape dynamic_size identical_element_shapes clear_after_read tensor_array_name"},
+    // They are read in the modes in which they apply.
+    {"", "explicit_paddings"},
+    {"_FusedConv2D _FusedConv3D _FusedMatMul FusedDepthwiseConv2dNative _FusedDepthwiseConv2dNative",
+     "epsilon leakyrelu_alpha"},
+    {"QuantizeAndDequantize", "input_min input_max"},
+    {"Dequantize", "narrow_range axis"},
+};
+
 tf::DataType typeIn(const tf::AttrValue& value, int index) {
   return index < value.list().type_size() ? value.list().type(index) : value.type();
 }
@@ -16,26 +60,32 @@ tf::DataType typeIn(const tf::AttrValue& value, int index) {
 std::string spelled(tf::DataType type) { return std::string(tensorflow_fields::DataType.find(int64_t{type})->name); }
 std::string spelled(const tf::TensorShapeProto& shape) { return shape.unknown_rank() ? "[*]" : text(sizesOf(shape)); }
 
-std::string spelled(const tf::AttrValue::ListValue& list) {
-  std::vector<std::string> items(list.s().begin(), list.s().end());
-  for (const int64_t item : list.i()) items.push_back(text(item));
-  for (const float item : list.f()) items.push_back(text(item));
-  for (const bool item : list.b()) items.emplace_back(item ? "true" : "false");
-  for (const int item : list.type()) items.push_back(spelled(static_cast<tf::DataType>(item)));
-  for (const auto& item : list.shape()) items.push_back(spelled(item));
-  for (const auto& item : list.func()) items.push_back(item.name());
-  return text(items);
+void addType(NodeAttribute& attribute, tf::DataType type) {
+  attribute.integers.push_back(type);
+  attribute.texts.push_back(spelled(type));
 }
 
-std::string spelled(const tf::AttrValue& value) {
-  if (value.has_list()) return spelled(value.list());
-  if (value.has_i()) return text(value.i());
-  if (value.has_f()) return text(value.f());
-  if (value.has_b()) return value.b() ? "true" : "false";
-  if (value.has_type()) return spelled(value.type());
-  if (value.has_shape()) return spelled(value.shape());
-  if (value.has_tensor()) return spelled(value.tensor().dtype()) + spelled(value.tensor().tensor_shape());
-  return value.has_func() ? value.func().name() : value.s();
+void fill(NodeAttribute& attribute, const tf::AttrValue::ListValue& list) {
+  attribute.isList = true;
+  attribute.integers.assign(list.i().begin(), list.i().end());
+  attribute.reals.assign(list.f().begin(), list.f().end());
+  attribute.texts.assign(list.s().begin(), list.s().end());
+  for (const bool item : list.b()) attribute.addFlag(item);
+  for (const int item : list.type()) addType(attribute, static_cast<tf::DataType>(item));
+  for (const auto& item : list.shape()) attribute.texts.push_back(spelled(item));
+  for (const auto& item : list.func()) attribute.texts.push_back(item.name());
+}
+
+void fill(NodeAttribute& attribute, const tf::AttrValue& value) {
+  if (value.has_list()) fill(attribute, value.list());
+  if (value.has_i()) attribute.integers = {value.i()};
+  if (value.has_f()) attribute.reals = {value.f()};
+  if (value.has_b()) attribute.addFlag(value.b());
+  if (value.has_s()) attribute.texts = {value.s()};
+  if (value.has_type()) addType(attribute, value.type());
+  if (value.has_shape()) attribute.texts = {spelled(value.shape())};
+  if (value.has_tensor()) attribute.texts = {spelled(value.tensor().dtype()) + spelled(value.tensor().tensor_shape())};
+  if (value.has_func()) attribute.texts = {value.func().name()};
 }
 
 }  // namespace
@@ -50,42 +100,6 @@ const tf::AttrValue* Attributes::find(std::string_view name) const {
 const tf::AttrValue& Attributes::operator[](std::string_view name) const {
   const tf::AttrValue* value = find(name);
   return value ? *value : tf::AttrValue::default_instance();
-}
-
-int64_t Attributes::integer(std::string_view name, int64_t fallback) const {
-  return has(name) ? (*this)[name].i() : fallback;
-}
-
-double Attributes::real(std::string_view name, double fallback) const {
-  return has(name) ? (*this)[name].f() : static_cast<float>(fallback);
-}
-
-bool Attributes::flag(std::string_view name, bool fallback) const { return has(name) ? (*this)[name].b() : fallback; }
-
-std::string Attributes::string(std::string_view name, std::string_view fallback) const {
-  return has(name) ? (*this)[name].s() : std::string(fallback);
-}
-
-Ints Attributes::ints(std::string_view name, Ints fallback) const {
-  const auto& list = (*this)[name].list().i();
-  return list.empty() ? std::move(fallback) : Ints(list.begin(), list.end());
-}
-
-std::vector<double> Attributes::reals(std::string_view name) const {
-  const auto& list = (*this)[name].list().f();
-  return {list.begin(), list.end()};
-}
-
-std::vector<std::string> Attributes::strings(std::string_view name) const {
-  const auto& list = (*this)[name].list().s();
-  return {list.begin(), list.end()};
-}
-
-DType Attributes::dtype(std::string_view name, DType fallback) const {
-  if (!has(name)) return fallback;
-  const tf::DataType type = (*this)[name].type();
-  if (dtypeOf(type) == DType::Other) unsupported("we cannot compute with ", spelled(type));
-  return dtypeOf(type);
 }
 
 bool Attributes::isComplex(std::string_view name, int index) const {
@@ -114,14 +128,15 @@ std::optional<Type> Attributes::declaredResult(int index) const {
   return std::nullopt;
 }
 
-AttributeTexts Attributes::texts() const {
-  AttributeTexts texts;
-  if (!node_) return texts;
+NodeAttributes Attributes::listed() const {
+  NodeAttributes attributes;
+  if (!node_) return attributes;
+  // Names with an underscore in front are the notes of TensorFlow's own tools.
   for (const tf::AttrEntry& entry : node_->attr())
     if (!entry.key().starts_with('_') && entry.key() != "config_proto")
-      texts.emplace_back(entry.key(), spelled(entry.value()));
-  std::ranges::sort(texts);
-  return texts;
+      fill(attributes.add(entry.key()), entry.value());
+  attributes.excuse(node_->op(), harmless);
+  return attributes;
 }
 
 }  // namespace ferry::tensorflow

@@ -1,4 +1,4 @@
-// A node's attributes. Exporters strip those that have their default value, so each getter takes that default.
+// A node's attributes as the file has them, for the stages that rewire the graph before any node is translated.
 #pragma once
 
 #include "formats/import/listing.h"
@@ -20,24 +20,16 @@ class Attributes {
   // Empty if it is missing.
   const tf::AttrValue& operator[](std::string_view name) const;
 
-  int64_t integer(std::string_view name, int64_t fallback = 0) const;
-  double real(std::string_view name, double fallback = 0) const;
-  bool flag(std::string_view name, bool fallback = false) const;
-  std::string string(std::string_view name, std::string_view fallback = "") const;
-  Ints ints(std::string_view name, Ints fallback = {}) const;
-  std::vector<double> reals(std::string_view name) const;
-  std::vector<std::string> strings(std::string_view name) const;
-  // A type that is not a real number is refused.
-  DType dtype(std::string_view name, DType fallback = DType::Float32) const;
   // Of a type, or of entry `index` in a list of types.
   bool isComplex(std::string_view name, int index = 0) const;
   DType partType(std::string_view name) const;  // of a complex type
   // Unknown sizes are -1; nothing if the rank is unknown.
   std::optional<Ints> shape(std::string_view name) const;
-
   // What the file says of a result's type, if anything.
   std::optional<Type> declaredResult(int index) const;
-  AttributeTexts texts() const;
+
+  // For the listing, with the harmless ones excused.
+  NodeAttributes listed() const;
 
  private:
   const tf::AttrValue* find(std::string_view name) const;

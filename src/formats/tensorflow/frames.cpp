@@ -10,6 +10,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/structure.h"
 
 namespace ferry::tensorflow {
@@ -42,7 +43,7 @@ Step* mergeOf(const Step& step) {
 
 // Inlined copies of one function have frames of the same name, but each has its own call.
 using FrameKey = std::pair<std::string, size_t>;
-FrameKey keyOf(const Step& enter) { return {enter.attributes.string("frame_name"), enter.scope}; }
+FrameKey keyOf(const Step& enter) { return {enter.attributes["frame_name"].s(), enter.scope}; }
 
 std::map<FrameKey, Frame> framesIn(const std::vector<Step*>& steps) {
   std::map<FrameKey, Frame> frames;
@@ -85,7 +86,7 @@ void collapse(Program& program, const std::string& name, const Frame& frame) {
   }
   for (Step* enter : frame.enters) {
     if (starters.contains(enter)) continue;
-    if (!enter->attributes.flag("is_constant")) unsupported("the value ", enter->name, " enters only a first pass");
+    if (!enter->attributes["is_constant"].b()) unsupported("the value ", enter->name, " enters only a first pass");
     loop.inputs.push_back(enter->input(0));
     becomeParameter(*enter, loop, {enter});
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/structure.h"
 
 namespace ferry::tensorflow {
@@ -98,10 +99,10 @@ ListUse useOf(const Program& program, const std::vector<Step*>& users, const std
   const auto isWhole = [&](const Step* step) { return step->is(creators) && declaresWholeShape(program, *step); };
   const bool onlyJoins =
       count(creators) + count(writers) + count(joiners) == std::ssize(users) && std::ranges::none_of(users, isWhole);
-  return {.grows = std::ranges::any_of(users, [](const Step* step) { return step->attributes.flag("dynamic_size"); }),
+  return {.grows = std::ranges::any_of(users, [](const Step* step) { return step->attributes["dynamic_size"].b(); }),
           .isAlike = count(stackers) > 0 ||
                      std::ranges::any_of(
-                         users, [](const Step* step) { return step->attributes.flag("identical_element_shapes"); }),
+                         users, [](const Step* step) { return step->attributes["identical_element_shapes"].b(); }),
           .isJoined = onlyJoins && count(joiners) > 0 && count(writers) == 1 && std::ranges::all_of(users, isInOrder)};
 }
 

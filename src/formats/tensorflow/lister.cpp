@@ -12,11 +12,10 @@ namespace ferry::tensorflow {
 namespace {
 
 Values translate(const Step& step, const OpRow& row, const Translation& translation) {
-  const Attributes& attributes = step.attributes;
-  const Call call{translation.b, step, attributes, translation.inputs, row.variant};
+  const Reading n(translation, step, row.variant);
   const bool isComplex = std::ranges::any_of(std::array{"T", "Tparams", "SrcT", "DstT"},
-                                             [&](auto name) { return attributes.isComplex(name); });
-  return (isComplex ? translateComplex(row, call) : row.translate(call)).values;
+                                             [&](auto name) { return step.attributes.isComplex(name); });
+  return isComplex ? translateComplex(row, n) : respell(row.read, n);
 }
 
 // Why no output may depend on a step; empty if there is no such reason.
@@ -82,7 +81,7 @@ void Lister::addStep(Step& step) {
   if (step.problem.words.empty() && (step.weights || step.is("Const HostConst")) && addConstant(step)) return;
   ListedNode node{.name = step.name, .op = step.op, .outputs = resultsOf(step)};
   for (const Port input : step.inputs) node.inputs.push_back(idOf(input));
-  node.attributes = [program = program_, &step] { return step.attributes.texts(); };
+  node.attributes = [program = program_, &step] { return step.attributes.listed(); };
   for (const Region& region : step.regions) node.subgraphs.push_back(listRegion(region, regionName(step, region)));
 
   if (const Message problem = problemOf(step); !problem.words.empty())
@@ -93,6 +92,7 @@ void Lister::addStep(Step& step) {
     };
   else if (const OpRow* row = findOp(step.op))
     node.translate = [program = program_, &step, row](const Translation& translation) {
+      if (step.isInlined) translation.attributes.excuseAll();  // they belonged to the call
       return translate(step, *row, translation);
     };
   listing_->nodes.push_back(std::move(node));

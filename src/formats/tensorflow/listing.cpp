@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "formats/tensorflow/lister.h"
+#include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/placeholders.h"
 #include "formats/tensorflow/structure.h"
 
@@ -97,7 +98,7 @@ bool addSignature(ListedModel& model, const std::shared_ptr<Program>& program, c
   for (const auto& [variable, last] : written) {
     Step& step = *variable.step;
     if (!step.weights || std::ranges::count(steps, &step) == 0) continue;
-    const std::string name = step.attributes.string("shared_name");
+    const std::string name = step.attributes["shared_name"].s();
     listing.states.push_back(
         {name.empty() ? step.name : name, lister.given(variable), lister.idOf(last), *step.weights});
   }

@@ -28,14 +28,14 @@ std::optional<Ints> requiredShape(const Step& step, size_t slot) {
   if (step.is("Conv2D _FusedConv2D DepthwiseConv2dNative Conv3D") && slot == 0) {
     Ints shape(step.op == "Conv3D" ? 5 : 4, -1);
     const std::optional<Ints> filter = constantShape(step.input(1));
-    const bool isChannelsFirst = step.attributes.string("data_format").starts_with("NC");
+    const bool isChannelsFirst = step.attributes["data_format"].s().starts_with("NC");
     if (filter && filter->size() == shape.size()) shape[isChannelsFirst ? 1 : shape.size() - 1] = filter->end()[-2];
     return shape;
   }
   if (step.is("MatMul _FusedMatMul")) {
     const std::optional<Ints> weights = constantShape(step.input(1));
-    if (!weights || weights->size() != 2 || step.attributes.flag("transpose_a")) return Ints{-1, -1};
-    return Ints{-1, (*weights)[step.attributes.flag("transpose_b") ? 1 : 0]};
+    if (!weights || weights->size() != 2 || step.attributes["transpose_a"].b()) return Ints{-1, -1};
+    return Ints{-1, (*weights)[step.attributes["transpose_b"].b() ? 1 : 0]};
   }
   if (slot == 0 && step.is("MaxPool AvgPool FusedBatchNorm ResizeBilinear ResizeNearestNeighbor ResizeBicubic "
                            "DepthToSpace SpaceToDepth CropAndResize LRN"))

@@ -26,7 +26,7 @@ bool isBookkeeping(const Step& step) {
 int64_t resultCount(const Step& step) {
   const Attributes& attributes = step.attributes;
   if (step.is("TopK TopKV2")) return 2;
-  if (step.is("Split SplitV Unpack")) return attributes.integer("num_split", attributes.integer("num"));
+  if (step.is("Split SplitV Unpack")) return attributes[step.op == "Unpack" ? "num" : "num_split"].i();
   return attributes[attributes.has("Tout") ? "Tout" : "T"].list().type_size();
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/structure.h"
 
 namespace ferry::tensorflow {
@@ -48,7 +49,7 @@ class Collapser {
 
   void study(Step& step) {
     if (isMerge(step)) return studyMerge(step);
-    if (step.op == "_SwitchN") choiceCounts_[withoutIdentities(step.input(1))] = step.attributes.integer("num_outs");
+    if (step.op == "_SwitchN") choiceCounts_[withoutIdentities(step.input(1))] = step.attributes["num_outs"].i();
     if (step.op == "ControlTrigger") return;
     Guards guards;
     const auto add = [&](const Guards& more) {

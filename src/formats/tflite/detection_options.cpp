@@ -32,17 +32,28 @@ constexpr const char* perClassKey = "use_regular_nms";
 
 }  // namespace
 
-DetectionPostProcess readDetectionOptions(const Source& options) {
+void listDetectionOptions(const Source& options, NodeAttributes& attributes) {
   const Bytes bytes = readBytes(options, 0, options.size());
   const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
   std::vector<uint8_t> visited;
   if (bytes.empty() || !flexbuffers::VerifyBuffer(data, bytes.size(), &visited)) invalid("its options are damaged");
   const flexbuffers::Map map = flexbuffers::GetRoot(data, bytes.size()).AsMap();
-  DetectionPostProcess op{.perClass = map[perClassKey].AsBool()};
-  for (const auto& [name, field] : counts)
-    if (!map[name].IsNull()) op.*field = map[name].AsInt32();
-  for (const auto& [name, field] : thresholds) op.*field = map[name].AsFloat();
-  for (const char* name : scaleKeys) op.scales.push_back(map[name].AsFloat());
+  for (size_t i = 0; i < map.size(); ++i) {
+    const std::string name = map.Keys()[i].AsKey();
+    const flexbuffers::Reference value = map.Values()[i];
+    if (name.starts_with('_')) continue;  // the converter's own notes
+    NodeAttribute& attribute = attributes.add(name);
+    if (value.IsBool()) attribute.addFlag(value.AsBool());
+    if (value.IsIntOrUint() || value.IsFloat()) attribute.integers = {value.AsInt32()};
+    if (value.IsFloat()) attribute.reals = {value.AsFloat()};
+  }
+}
+
+DetectionPostProcess readDetectionOptions(const NodeContext& n) {
+  DetectionPostProcess op{.perClass = n.flag(perClassKey)};
+  for (const auto& [name, field] : counts) op.*field = n.integer(name, op.*field);
+  for (const auto& [name, field] : thresholds) op.*field = n.real(name, 0);
+  for (const char* name : scaleKeys) op.scales.push_back(n.real(name, 0));
   return op;
 }
 

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "base/source.h"
+#include "formats/import/node_context.h"
 #include "ops/detection.h"
 
 namespace ferry::tflite {
 
 constexpr std::string_view detectionOpName = "TFLite_Detection_PostProcess";
 
-DetectionPostProcess readDetectionOptions(const Source& options);
+void listDetectionOptions(const Source& options, NodeAttributes& attributes);
+DetectionPostProcess readDetectionOptions(const NodeContext& n);
 SourcePtr writeDetectionOptions(const DetectionPostProcess& op);
 
 }  // namespace ferry::tflite

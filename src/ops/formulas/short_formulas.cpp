@@ -41,6 +41,15 @@ Expr cumulativeProduct(const Expr& x, const CumSum& how) {
   return x->dim(how.axis).isStatic() ? productByDoubling(x, how) : productByRows(x, how);
 }
 
+Expr cropped(Expr x, const Shape& like, int64_t firstAxis, Ints offsets) {
+  const int64_t count = x->rank() - firstAxis;
+  if (offsets.size() < 2) offsets.assign(count, offsets.empty() ? 0 : offsets[0]);
+  if (std::ssize(offsets) != count) invalid("it has ", offsets.size(), " offsets for ", count, " axes");
+  const Shape sizes = part(like, firstAxis, x->rank());
+  for (int64_t i = 0; i < count; ++i) x = x.narrow(firstAxis + i, offsets[i], sizes[i]);
+  return x;
+}
+
 Expr sliceBySizes(const Expr& x, const Shape& begin, const Shape& sizes) {
   Slice slice{begin, sizes, Ints(x->rank(), 1)};
   if (std::ssize(begin) != x->rank() || std::ssize(sizes) != x->rank())

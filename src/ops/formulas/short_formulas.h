@@ -14,4 +14,8 @@ Expr cumulativeProduct(const Expr& x, const CumSum& how);
 // A negative size stands for the rest of its axis.
 Expr sliceBySizes(const Expr& x, const Shape& begin, const Shape& sizes);
 
+// Caffe's Crop: the axes from `firstAxis` on get their sizes in `like`. There is one offset for each, one for all, or
+// none.
+Expr cropped(Expr x, const Shape& like, int64_t firstAxis, Ints offsets);
+
 }  // namespace ferry

@@ -35,10 +35,11 @@ TEST(TfliteReader, TakesReadersFromItsCaller) {
   OperatorReaders readers = standardReaders();
   EXPECT_TRUE(imported(readers).signatures[0].graph->first()->is<Opaque>());
 
-  readers.push_back({Code::CUSTOM, 1, 1, [](const Reading& op) { return Values{op[0] / 2}; }, "Halve"});
+  readers.push_back({Code::CUSTOM, 1, 1, [](const Reading& op) { return Values{op[0] / 2}; }, Options::NONE, "Halve"});
   EXPECT_EQ(imported(readers).signatures[0].graph->first()->op().label(), "Div");
 
-  readers.push_back({Code::CUSTOM, 2, 2, [](const Reading& op) { return Values{op[0] / op[1]}; }, "Halve"});
+  readers.push_back(
+      {Code::CUSTOM, 2, 2, [](const Reading& op) { return Values{op[0] / op[1]}; }, Options::NONE, "Halve"});
   EXPECT_EQ(imported(readers).problems.at(0).reason.plain(), "it has 1 input, which is too few");
 }
 

@@ -14,41 +14,39 @@ namespace ferry::mindspore {
 namespace {
 
 using fb::Kind;
-using List = const flatbuffers::Vector<int64_t>*;
 
 constexpr Layout channelsLast = Layout::ChannelsLast;
 
 // The first `count` entries, or that many of `fallback` if the list is shorter.
-Ints leading(List list, size_t count, int64_t fallback) {
-  Ints values = intsOf(list);
+Ints leading(Ints values, size_t count, int64_t fallback) {
   if (values.size() < count) values.clear();
   values.resize(count, fallback);
   return values;
 }
 
-Window windowOf(List strides, List dilations, fb::PadMode mode, List pads) {
-  const Ints sides = leading(mode == fb::PadMode::Explicit ? pads : nullptr, 4, 0);
-  return {leading(strides, 2, 1),
-          leading(dilations, 2, 1),
+// A pool applies its pads in the Valid mode too.
+Window windowOf(const Reading& n, bool isPool = false) {
+  const auto mode = n.enumerated<fb::PadMode>("pad_mode");
+  const bool isSame = mode == fb::PadMode::Same;
+  const Ints pads = leading(n.ints("pads"), 4, 0);
+  const Ints sides = mode == fb::PadMode::Explicit || (isPool && !isSame) ? pads : Ints(4);
+  return {leading(n.ints("strides"), 2, 1),
+          leading(n.ints("dilations"), 2, 1),
           {sides[0], sides[2]},
           {sides[1], sides[3]},
-          mode == fb::PadMode::Same};
+          isSame};
 }
 
-Values readConv(const Reading& r) {
-  const auto& a = r.attributes<fb::Convolution>();
-  const Conv op{channelsLast, windowOf(a.strides(), a.dilations(), a.pad_mode(), a.pads()),
-                std::max<int64_t>(a.groups(), 1)};
-  return {r.activated(op, r.inputs(), a.activation())};
+Expr readConv(const Reading& n) {
+  const Conv op{channelsLast, windowOf(n), std::max<int64_t>(n.integer("groups"), 1)};
+  return n.activated(op, n.inputs());
 }
 
-Values readConvTranspose(const Reading& r) {
-  const auto& a = r.attributes<fb::Deconvolution>();
-  ConvTranspose op{channelsLast, windowOf(a.strides(), a.dilations(), a.pad_mode(), a.pads()),
-                   std::max<int64_t>(a.groups(), 1)};
-  const Expr stored = r.input(1);  // [in, height, width, out / groups]
+Expr readConvTranspose(const Reading& n) {
+  ConvTranspose op{channelsLast, windowOf(n), std::max<int64_t>(n.integer("groups"), 1)};
+  const Expr stored = n[1];  // [in, height, width, out / groups]
   const Ints kernel = fixedSizes({stored->dim(1), stored->dim(2)});
-  const Ints added = leading(a.output_padding(), 2, 0);
+  const Ints added = leading(n.ints("output_padding"), 2, 0);
   const bool multipliesSize = std::exchange(op.window.same, false);
   op.window.check(kernel);
   for (const size_t axis : {0, 1}) {
@@ -60,52 +58,49 @@ Values readConvTranspose(const Reading& r) {
     op.window.padAfter[axis] -= std::clamp<int64_t>(added[axis], 0, INT32_MAX);
   }
   const Dim share = floorDiv(stored->dim(0), op.groups);
-  Values operands = r.inputs();
+  Values operands = n.inputs();
   operands[1] = stored.reshape({op.groups, share, kernel[0], kernel[1], stored->dim(3)})
                     .transpose({0, 4, 2, 3, 1})
                     .reshape({stored->dim(3) * op.groups, kernel[0], kernel[1], share});
-  return {r.activated(op, operands, a.activation())};
+  return n.activated(op, operands);
 }
 
-Values readPool(const Reading& r) {
-  const auto& a = r.attributes<fb::Pooling>();
-  const bool isMax = r.kind() == Kind::MaxPoolFusion;
-  if (a.global()) return {r.activated(Reduce{isMax ? Reduce::Max : Reduce::Mean, {1, 2}}, {r.input()}, a.activation())};
-  const bool isSame = a.pad_mode() == fb::PadMode::Same;
-  const Pool op{isMax ? Pool::Max : Pool::Average, channelsLast, leading(a.kernel(), 2, 0),
-                windowOf(a.strides(), nullptr, isSame ? fb::PadMode::Same : fb::PadMode::Explicit, a.pads()),
-                !isSame && a.round_mode() == fb::RoundMode::Ceil};
-  return {r.activated(op, {r.input()}, a.activation())};
+Expr readPool(const Reading& n) {
+  const bool isMax = n.kind() == Kind::MaxPoolFusion;
+  if (n.flag("global")) return n.activated(Reduce{isMax ? Reduce::Max : Reduce::Mean, {1, 2}}, {n[0]});
+  Pool op{isMax ? Pool::Max : Pool::Average, channelsLast, leading(n.ints("kernel"), 2, 0),
+          windowOf(n, /*isPool=*/true)};
+  op.roundsUp = n.enumerated<fb::RoundMode>("round_mode") == fb::RoundMode::Ceil && !op.window.same;
+  return n.activated(op, {n[0]});
 }
 
 // The second input holds two or four sizes or factors, or is an image of the size wanted.
-Shape resizedSizes(const Reading& r) {
-  if (!r.has(1)) return {r.attributes<fb::Resize>().height(), r.attributes<fb::Resize>().width()};
-  const Expr given = r.input(1);
+Shape resizedSizes(const Reading& n) {
+  if (!n.has(1)) return {n.integer("height"), n.integer("width")};
+  const Expr given = n[1];
   if (given->rank() == 4) return part(given->shape(), 1, 3);
   const int64_t count = elementCount(given->shape()).value();
   if (count != 2 && count != 4) unsupported("it has ", count, " sizes, not two or four");
   const int64_t first = count == 4 ? 1 : 0;
-  if (isInteger(given->dtype())) return part(r.sizes(1), first, first + 2);
-  const Expr sizes(r.b, r.b.sizes(part(r.input()->shape(), 1, 3), DType::Int32));
-  return r.b.readSizes((sizes.cast(DType::Float32) * given.reshape({count}).narrow(0, first, 2)).cast(DType::Int32));
+  if (isInteger(given->dtype())) return part(n.sizes(1), first, first + 2);
+  const Expr sizes(n.b, n.b.sizes(part(n[0]->shape(), 1, 3), DType::Int32));
+  return n.b.readSizes((sizes.cast(DType::Float32) * given.reshape({count}).narrow(0, first, 2)).cast(DType::Int32));
 }
 
-Values readResize(const Reading& r) {
-  const auto& a = r.attributes<fb::Resize>();
-  const Expr x = r.input();
-  const Shape sizes = resizedSizes(r);
+Expr readResize(const Reading& n) {
+  const Expr x = n[0];
+  const Shape sizes = resizedSizes(n);
   Resize op{.shape = {x->dim(0), sizes[0], sizes[1], x->dim(3)}, .rounding = Resize::Rounding::Floor};
-  switch (a.method()) {
+  switch (n.enumerated<fb::Interpolation>("method")) {
     case fb::Interpolation::Nearest: break;
     case fb::Interpolation::Linear: op.method = Resize::Method::Linear; break;
     case fb::Interpolation::Cubic:
       op.method = Resize::Method::Cubic;
-      op.cubicCoefficient = a.cubic_coefficient();
+      op.cubicCoefficient = n.real("cubic_coefficient");
       break;
     default: invalid("its method is unknown");
   }
-  switch (a.coordinates()) {
+  switch (n.enumerated<fb::Coordinates>("coordinates")) {
     case fb::Coordinates::HalfPixel: break;
     case fb::Coordinates::Asymmetric: op.coordinates = Resize::Coordinates::Asymmetric; break;
     case fb::Coordinates::AlignCorners:
@@ -114,41 +109,34 @@ Values readResize(const Reading& r) {
       break;
     default: unsupported("we do not know its coordinate mode");
   }
-  return {x.apply(op)};
+  return x.apply(op);
 }
 
-Values readDepthToSpace(const Reading& r) {
-  const auto& a = r.attributes<fb::Depth>();
-  return {r.input().apply(DepthToSpace{channelsLast, a.block(), stringOf(a.mode()) == "CRD"})};
+Expr readDepthToSpace(const Reading& n) {
+  return n[0].apply(DepthToSpace{channelsLast, n.integer("block"), n.choice<bool>("mode", {"DCR", "CRD"})});
 }
 
-Values readSpaceToDepth(const Reading& r) {
-  return {r.input().apply(SpaceToDepth{channelsLast, r.attributes<fb::Depth>().block()})};
-}
+Expr readSpaceToDepth(const Reading& n) { return n[0].apply(SpaceToDepth{channelsLast, n.integer("block")}); }
 
 template <class Blocks>
-Values readBlocks(const Reading& r) {
-  const auto& a = r.attributes<fb::Blocks>();
-  Blocks op{r.has(2) ? r.ints(1) : intsOf(a.block())};
-  Shape margins = r.has(2) ? r.sizes(2) : Shape();
-  if (!r.has(2) && a.margins())
-    for (const fb::Row* row : itemsOf(a.margins()->data())) margins = joined(margins, shapeOf(intsOf(row->data())));
+Expr readBlocks(const Reading& n) {
+  Blocks op{n.ints({"block", 1})};
+  const Shape margins = n.sizes({"margins", 2});
   for (size_t i = 0; i < margins.size(); ++i) (i % 2 == 0 ? op.before : op.after).push_back(margins[i]);
-  return {r.input().apply(op)};
+  return n[0].apply(op);
 }
 
-Values readLocalResponseNorm(const Reading& r) {
-  const auto& a = r.attributes<fb::LocalResponseNorm>();
-  return {
-      r.input().apply(LocalResponseNorm{r.input()->rank() - 1, a.radius(), a.radius(), a.bias(), a.alpha(), a.beta()})};
+Expr readLocalResponseNorm(const Reading& n) {
+  return n[0].apply(LocalResponseNorm{n[0]->rank() - 1, n.integer("radius"), n.integer("radius"), n.real("bias"),
+                                      n.real("alpha"), n.real("beta")});
 }
 
-Values readSuppression(const Reading& r) {
-  const Expr boxes = r.input(0);
-  const Expr scores = r.input(1);
-  const auto threshold = [&](size_t slot) { return r.has(slot) ? r.input(slot).reshape({}) : scores.like(0); };
-  const Dim limit = r.has(2) ? max(r.size(2), 0) : 0;
-  const BatchedNms op{limit, r.attributes<fb::Suppression>().centred() != 0};
+Values readSuppression(const Reading& n) {
+  const Expr boxes = n[0];
+  const Expr scores = n[1];
+  const auto threshold = [&](size_t slot) { return n.has(slot) ? n[slot].reshape({}) : scores.like(0); };
+  const Dim limit = n.has(2) ? max(n.size(2), 0) : 0;
+  const BatchedNms op{limit, n.flag("centred")};
   const Expr found = boxes.reshape(padded(boxes->shape(), 3))
                          .apply(op, {scores.reshape(padded(scores->shape(), 3)), threshold(3), threshold(4)})
                          .cast(DType::Int32);
@@ -157,18 +145,12 @@ Values readSuppression(const Reading& r) {
   return {boxes->rank() == 3 ? kept : kept.narrow(1, 2, 1).squeeze({1})};
 }
 
-Values readDetection(const Reading& r) {
-  const auto& a = r.attributes<fb::Detection>();
-  const auto& scales = itemsOf(a.scales());
-  return r.b.addAll(DetectionPostProcess{a.classes(),
-                                         a.max_detections(),
-                                         a.classes_per_detection(),
-                                         a.detections_per_class(),
-                                         a.per_class(),
-                                         a.score_threshold(),
-                                         a.overlap_threshold(),
-                                         {scales.begin(), scales.end()}},
-                    r.inputs());
+Values readDetection(const Reading& n) {
+  return n.b.addAll(
+      DetectionPostProcess{n.integer("classes"), n.integer("max_detections"), n.integer("classes_per_detection"),
+                           n.integer("detections_per_class"), n.flag("per_class"), n.real("score_threshold"),
+                           n.real("overlap_threshold"), n.reals("scales")},
+      n.inputs());
 }
 
 }  // namespace

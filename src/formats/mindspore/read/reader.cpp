@@ -46,7 +46,8 @@ struct Content {
   const fb::MetaGraph& graph = buffer.verifiedRoot<fb::MetaGraph>();
 };
 
-// The subgraphs hold the nodes that call them, so those only point here, and the model owns it.
+// The model owns this. Calling nodes hold a plain pointer to it, since owning it from inside a subgraph would be a
+// cycle.
 struct Callees {
   std::optional<Flow> flow;
 };
@@ -64,8 +65,8 @@ class SubgraphLister {
                  const Callees* callees)
       : content_(std::move(content)), graph_(content_->graph), tensors_(tensors), callees_(callees) {}
 
-  // The model's outputs come from the subgraph that runs last, unless the main one makes them. `awaited` are the
-  // former.
+  // `awaited` holds the model's outputs. Listing the main subgraph removes those that it makes itself; the rest come
+  // from whichever subgraph runs last.
   Step list(const Outline& outline, bool isMain, Ints& awaited) {
     listing_->inputs = endsFor(outline.inputs);
     const fb::Node* tailCall = nullptr;
@@ -124,10 +125,11 @@ class SubgraphLister {
 
   void addPrimitive(const fb::Node& node) {
     ListedNode& listed = addNode(node, intsOf(node.inputs()), intsOf(node.outputs()));
+    listed.attributes = [content = content_, &node] { return attributesOf(content->buffer, node); };
     const auto row = std::ranges::find(allRespellings(), primitiveOf(node), &Respelling::kind);
     if (row == allRespellings().end()) return;
-    listed.translate = [content = content_, &node, read = row->read](const Translation& t) {
-      return read(Reading(t, content->graph, node));
+    listed.translate = [content = content_, &node, row](const Translation& t) {
+      return respell(row->read, Reading(t, content->graph, node, row->variant));
     };
   }
 

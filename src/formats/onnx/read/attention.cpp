@@ -14,9 +14,7 @@ Expr withHeads(const Reading& n, const Expr& x, std::string_view count) {
   return x->rank() == 4 ? x : splitHeads(x, n.integer(count));
 }
 
-Expr afterPast(const Reading& n, size_t past, const Expr& x) {
-  return n.optional(past) ? concat(n.b, {n[past], x}, 2) : x;
-}
+Expr afterPast(const Reading& n, size_t past, const Expr& x) { return n.has(past) ? concat(n.b, {n[past], x}, 2) : x; }
 
 // ONNX Runtime's ops take a scale of 0 for none.
 AttentionOptions optionsOf(const Reading& n) {
@@ -35,7 +33,7 @@ Values standardAttention(const Reading& n) {
   const Expr keys = afterPast(n, 4, withHeads(n, n[1], "kv_num_heads"));
   const Expr values = afterPast(n, 5, withHeads(n, n[2], "kv_num_heads"));
   AttentionOptions options = optionsOf(n);
-  if (n.optional(3)) {
+  if (n.has(3)) {
     // Keys past the end of a shorter mask take no part.
     const Expr mask = n[3];
     Shape after(mask->rank());
@@ -45,8 +43,8 @@ Values standardAttention(const Reading& n) {
     options.zeroesMaskedRows = mask->dtype() == DType::Bool;
   }
   if (n.flag("is_causal"))
-    options.masks.push_back(causalMask(n.b, queries->dim(2), keys->dim(2), n.optional(4) ? n[4]->dim(2) : 0));
-  if (n.has(6)) options.masks.push_back(leadingKeys(n[6], keys->dim(2)));
+    options.masks.push_back(causalMask(n.b, queries->dim(2), keys->dim(2), n.has(4) ? n[4]->dim(2) : 0));
+  if (n.hasData(6)) options.masks.push_back(leadingKeys(n[6], keys->dim(2)));
 
   const AttentionStages result = attend(queries, keys, values, options);
   const std::array stages{result.scaled, result.masked, result.masked, result.probabilities};
@@ -72,7 +70,7 @@ Expr standardRotary(const Reading& n) {
   const Dim pairs = floorDiv(size == 0 ? x->dim(3) : size, 2);
   const auto table = [&](size_t index) {
     const Expr columns = n[index].slice({{n[index]->rank() - 1, 0, pairs}});
-    return n.has(3) ? columns.apply(Gather(), {n[3]}) : columns;
+    return n.hasData(3) ? columns.apply(Gather(), {n[3]}) : columns;
   };
   const Expr y = rotated(x, table(1), table(2), n.flag("interleaved"));
   return n[0]->rank() == 4 ? y : mergeHeads(y);
@@ -131,12 +129,12 @@ std::array<Expr, 3> threeParts(const Expr& x, const Shape& sizes) {
 Values projectedAttention(const Reading& n) {
   n.refuseFlags({"do_rotary", "past_present_share_buffer"});
   Expr projected = respellAs("MatMul", n, {n[0], n[1]});
-  if (n.has(2)) projected = projected + n[2];
+  if (n.hasData(2)) projected = projected + n[2];
   const Shape sizes =
       n.has("qkv_hidden_sizes") ? shapeOf(n.ints("qkv_hidden_sizes")) : Shape(3, floorDiv(projected->dim(-1), 3));
   std::array<Expr, 3> operands = threeParts(projected, sizes);
   for (Expr& operand : operands) operand = splitHeads(operand, n.integer("num_heads"));
-  if (n.optional(4))
+  if (n.has(4))
     for (const int64_t i : {0, 1})
       operands[i + 1] = concat(n.b, {n[4].narrow(0, i, 1).squeeze({0}), operands[i + 1]}, 2);
   const Expr output = runtimeAttend(n, operands, n.optional(3), n.optional(5));
@@ -151,14 +149,13 @@ Values quantizedAttention(const Reading& n) {
 
 Values multiHeadAttention(const Reading& n) {
   n.refuseInputs({8, 9});
-  if (n[0]->rank() != 3 || !n.optional(1) || !n.optional(2))
-    unsupported("its queries, keys and values are packed together");
+  if (n[0]->rank() != 3 || !n.has(1) || !n.has(2)) unsupported("its queries, keys and values are packed together");
   std::array operands{n[0], n[1], n[2]};
   // Keys and values whose heads are apart come from a cache, and have had their bias.
   Dim biasStart = 0;
   for (Expr& operand : operands) {
     if (operand->rank() == 4) continue;
-    if (n.has(3)) operand = operand + n[3].slice({{0, biasStart, biasStart + operand->dim(-1)}});
+    if (n.hasData(3)) operand = operand + n[3].slice({{0, biasStart, biasStart + operand->dim(-1)}});
     biasStart = biasStart + operand->dim(-1);
     operand = splitHeads(operand, n.integer("num_heads"));
   }
@@ -175,27 +172,29 @@ Expr updatedCache(const Reading& n, size_t past, const Expr& rows, const Expr& p
   const Expr last = sizeScalar(n.b, rows->dim(2) - 1, DType::Int32);
   const Expr sources = offsets.clip(Clamp::relu()).binary(Binary::Min, last).squeeze({1, 3});
   const Expr placed = offsets.binary(Binary::LessEqual, last).select(rows.apply(Gather{2, 1}, {sources}), rows.like(0));
-  if (!n.optional(past)) return placed;
+  if (!n.has(past)) return placed;
   return offsets.binary(Binary::Less, 0.0).select(n[past].pad(Shape(4), {0, 0, capacity - n[past]->dim(2), 0}), placed);
 }
 
 // Input 5 is each entry's length with the new tokens, less 1, and input 6 is the largest such length.
 Values groupQueryAttention(const Reading& n) {
   n.refuseInputs({11, 12, 13, 14, 15, 16});
-  n.refuseFlags({"sliding_window_cache", "qk_output"});
+  n.refuseFlags({"sliding_window_cache", "qk_output", "kv_cache_bit_width"});
+  if (n.string("k_quant_type", "NONE") != "NONE" || n.string("v_quant_type", "NONE") != "NONE")
+    unsupported("its cache is quantized");
   if (n.integer("smooth_softmax", 0) == 1 || !n.flag("causal", true))
     unsupported("it is not causal, or smooths its softmax");
   const int64_t heads = n.integer("num_heads");
   const int64_t sharedHeads = n.integer("kv_num_heads");
   const Dim headSize = floorDiv(n[0]->dim(-1), max(Dim(heads) + Dim(sharedHeads) * 2, 1));
   auto [queries, keys, values] =
-      n.has(1) ? std::array{n[0], n[1], n[2]}
-               : threeParts(n[0], {headSize * heads, headSize * sharedHeads, headSize * sharedHeads});
+      n.hasData(1) ? std::array{n[0], n[1], n[2]}
+                   : threeParts(n[0], {headSize * heads, headSize * sharedHeads, headSize * sharedHeads});
   queries = splitHeads(queries, heads);
   keys = splitHeads(keys, sharedHeads);
 
   const Dim length = queries->dim(2);
-  const Dim total = n.b.readSizes(n[6].reshape({}))[0];
+  const Dim total = n.size(6);
   const Expr lengths = n[5].reshape({-1, 1}) + 1;
   // The first prompt is padded on the right, and has no past.
   const Expr starts =
@@ -203,8 +202,8 @@ Values groupQueryAttention(const Reading& n) {
   const Expr positions = starts + iota(n.b, length);
   if (n.flag("do_rotary"))
     for (Expr* x : {&queries, &keys})
-      *x = rotatedAt(n, *x, n.has(9) ? n[9] : positions, 7, n.flag("rotary_interleaved"));
-  const Dim capacity = max(total, n.optional(3) ? n[3]->dim(2) : length);
+      *x = rotatedAt(n, *x, n.hasData(9) ? n[9] : positions, 7, n.flag("rotary_interleaved"));
+  const Dim capacity = max(total, n.has(3) ? n[3]->dim(2) : length);
   keys = updatedCache(n, 3, keys, positions, capacity);
   values = updatedCache(n, 4, splitHeads(values, sharedHeads), positions, capacity);
 
@@ -213,7 +212,7 @@ Values groupQueryAttention(const Reading& n) {
   options.masks = {ages.binary(Binary::GreaterEqual, 0.0), leadingKeys(lengths, capacity)};
   if (const int64_t window = n.integer("local_window_size", -1); window >= 0)
     options.masks.push_back(ages.binary(Binary::Less, static_cast<double>(window)));
-  if (n.has(10)) options.masks.push_back(n[10].pad(Shape(4), {0, 0, 0, capacity - n[10]->dim(3)}));
+  if (n.hasData(10)) options.masks.push_back(n[10].pad(Shape(4), {0, 0, 0, capacity - n[10]->dim(3)}));
   return {mergeHeads({n.b, attend(queries, keys, values, options).output}), keys, values};
 }
 

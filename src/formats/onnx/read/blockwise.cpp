@@ -23,7 +23,7 @@ Expr unpackedInput(const Reading& n, size_t index, const Shape& shape) {
 
 // Without zero points, the middle of the range is zero.
 Expr unpackedZeroPoints(const Reading& n, const Shape& blocks) {
-  if (!n.has(3)) return filled(n.b, blocks, std::exp2(static_cast<double>(n.integer("bits", 4) - 1)));
+  if (!n.hasData(3)) return filled(n.b, blocks, std::exp2(static_cast<double>(n.integer("bits", 4) - 1)));
   if (n[3]->dtype() != DType::UInt8) return n[3].reshape(blocks);
   Shape packed = blocks;
   packed.back() = -1;
@@ -39,7 +39,7 @@ Expr matMulNBits(const Reading& n) {
   const Linear linear{scales, unpackedZeroPoints(n, scales->shape()), 1};
   const Expr weights = dequantizedBlocks(stored, linear, n.integer("block_size")).narrow(1, 0, n.integer("K"));
   Values operands{weights.cast(n[0]->dtype())};
-  if (n.has(5)) operands.push_back(n[5]);
+  if (n.hasData(5)) operands.push_back(n[5]);
   return n[0].apply(Dense(), operands);
 }
 

@@ -91,11 +91,10 @@ std::optional<Values> unrolled(const Reading& n, Values carried, int64_t passes,
 // The While's variables are the counter, the condition, the loop's own, and a list for each scan output.
 Values loop(const Reading& n) {
   constexpr int64_t mostUnrolled = 64;
-  const Values given = between(n.inputs(), std::min<size_t>(2, n.inputs().size()), n.inputs().size());
-  const Shape limit = n.has(0) ? n.sizes(0) : Shape{INT32_MAX};
-  if (limit.size() != 1) invalid("its trip count has ", limit.size(), " elements");
-  const Expr condition = n.has(1) ? scalarCondition(n[1]) : filled(n.b, {}, 1, DType::Bool);
-  if (const int64_t passes = limit[0].valueOr(0);
+  const Values given = between(n.inputs(), std::min<size_t>(2, n.inputCount()), n.inputCount());
+  const Dim limit = n.hasData(0) ? n.size(0) : INT32_MAX;
+  const Expr condition = n.hasData(1) ? scalarCondition(n[1]) : filled(n.b, {}, 1, DType::Bool);
+  if (const int64_t passes = limit.valueOr(0);
       passes > 0 && passes <= mostUnrolled && std::ranges::any_of(given, isSequence))
     if (const std::optional<Values> results = unrolled(n, given, passes, condition)) return *results;
 
@@ -107,8 +106,8 @@ Values loop(const Reading& n) {
   while (initial.size() <= n.listingOf("body").outputs.size()) initial.push_back(newList(n.b, 0, DType::Float32));
 
   const auto proceeds = [&](Builder& b, const Values& now) -> Value* {
-    if (limit[0].lowerBound() >= INT32_MAX) return now[1];
-    const Expr isBelow = Expr(b, now[0]).binary(Binary::Less, sizeScalar(b, limit[0], DType::Int32));
+    if (limit.lowerBound() >= INT32_MAX) return now[1];
+    const Expr isBelow = Expr(b, now[0]).binary(Binary::Less, sizeScalar(b, limit, DType::Int32));
     return isTrue(now[1]) ? isBelow : isBelow.binary(Binary::And, now[1]);
   };
   const auto pass = [&](Builder& b, const Values& now) {
@@ -181,7 +180,7 @@ Values scanBatch(const Reading& n) {
   if (batch < 1 || batch > largestBatch) unsupported("it scans a batch of ", batch, "; the limit is ", largestBatch);
   std::vector<Values> parts;
   for (int64_t i = 0; i < batch; ++i) {
-    Values inputs = between(n.inputs(), 1, n.inputs().size());
+    Values inputs = between(n.inputs(), 1, n.inputCount());
     for (Value*& input : inputs) input = Expr(n.b, input).narrow(0, i, 1).squeeze({0});
     const Values results = scanOnce(n, inputs, "directions");
     parts.resize(results.size());

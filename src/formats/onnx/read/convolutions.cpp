@@ -12,7 +12,9 @@ Expr channelsLast(const Expr& weights) {
   return weights.transpose(layoutChange(Layout::ChannelsFirst, Layout::ChannelsLast, weights->rank()));
 }
 
-Values weightsAndBias(const Reading& n, Value* weights) { return n.has(2) ? Values{weights, n[2]} : Values{weights}; }
+Values weightsAndBias(const Reading& n, Value* weights) {
+  return n.hasData(2) ? Values{weights, n[2]} : Values{weights};
+}
 
 Expr conv(const Reading& n) {
   const Expr weights = channelsLast(n[1]);
@@ -42,7 +44,7 @@ Window transposedWindow(const Reading& n, const Ints& kernel) {
     const Dim stride = window.strides[axis];
     const Dim reach = Dim(window.reach(axis, kernel[axis])) + extra[axis];
     Dim total = Dim(window.padBefore[axis]) + window.padAfter[axis];
-    if (!wanted.empty() || mode == AutoPad::SameUpper || mode == AutoPad::SameLower) {
+    if (!wanted.empty() || isSame(mode)) {
       const Dim& size = n[0]->dim(static_cast<int64_t>(axis) + 2);
       total = wanted.empty() ? max(reach - stride, 0)
                              : (size - 1) * stride + reach - wanted[wanted.size() - kernel.size() + axis];
@@ -63,16 +65,16 @@ Expr convTranspose(const Reading& n) {
 Expr deformConv(const Reading& n) {
   n.keep(Keep::Always);
   const Expr weights = channelsLast(n[1]);
-  Values operands{weights, n[2], n.has(3) ? n[3] : filled(n.b, {weights->dim(0)}, 0, weights->element())};
-  if (n.has(4)) operands.push_back(n[4]);
+  Values operands{weights, n[2], n.hasData(3) ? n[3] : filled(n.b, {weights->dim(0)}, 0, weights->element())};
+  if (n.hasData(4)) operands.push_back(n[4]);
   const Window window = listedWindow(n, kernelOf(weights->type()));
   return n[0].apply(DeformConv{window, n.integer("group", 1), n.integer("offset_group", 1)}, operands);
 }
 
 // Adds each column's elements to the places that they were taken from, and drops those that were padding.
 Expr columnsToImage(const Reading& n) {
-  const Shape sizes = n.counts(1);
-  const Ints kernel = n.constantInts(2, "block shape");
+  const Shape sizes = n.extents(1);
+  const Ints kernel = n.ints(2);
   if (sizes.size() != kernel.size() || kernel.empty())
     invalid("its block ", kernel, " does not suit the image ", sizes);
   const Expr positions = windowPositions(n.b, sizes, kernel, listedWindow(n, kernel)).reshape({-1, 1});

@@ -27,11 +27,11 @@ Expr binary(const Reading& n) {
 
 Expr variadic(const Reading& n) {
   Expr result = n[0];
-  for (size_t i = 1; i < n.inputs().size(); ++i) result = result.binary(n.variant<Binary::Kind>(), n[i]);
+  for (size_t i = 1; i < n.inputCount(); ++i) result = result.binary(n.variant<Binary::Kind>(), n[i]);
   return result;
 }
 
-Expr mean(const Reading& n) { return variadic(n.with(n.inputs(), Binary::Add)) / n.inputs().size(); }
+Expr mean(const Reading& n) { return variadic(n.with(n.inputs(), Binary::Add)) / n.inputCount(); }
 
 Expr power(const Reading& n) {
   const DType dtype = n[0]->dtype();
@@ -54,14 +54,14 @@ Expr prelu(const Reading& n) {
 Expr clip(const Reading& n) {
   Expr x = n[0];
   Clamp range{n.real("min", lowestOf(x->dtype())), n.real("max", highestOf(x->dtype()))};
-  const auto isKnown = [&](size_t index) { return !n.has(index) || n[index]->constant(); };
+  const auto isKnown = [&](size_t index) { return !n.hasData(index) || n[index]->constant(); };
   if (!isKnown(1) || !isKnown(2)) {
-    if (n.has(1)) x = x.binary(Binary::Max, n[1].reshape({}));
-    return n.has(2) ? x.binary(Binary::Min, n[2].reshape({})) : x;
+    if (n.hasData(1)) x = x.binary(Binary::Max, n[1].reshape({}));
+    return n.hasData(2) ? x.binary(Binary::Min, n[2].reshape({})) : x;
   }
-  if (n.has(1)) range.min = n.constantReals(1, "bound")[0];
-  if (n.has(2)) range.max = n.constantReals(2, "bound")[0];
-  // The end of the type's range clips only an infinity, which is let through where that makes a Relu.
+  range = {n.real(1, range.min), n.real(2, range.max)};
+  // A bound at the end of the type's range affects only infinities. It is dropped for integers, and from Clip(x, 0),
+  // which exporters write for a Relu.
   if (!isFloat(x->dtype()) && range.min == lowestOf(x->dtype())) range.min = -Clamp::unbounded;
   if ((!isFloat(x->dtype()) || range.min == 0) && range.max == highestOf(x->dtype())) range.max = Clamp::unbounded;
   return x.clip({std::min(range.min, range.max), range.max});
@@ -114,7 +114,7 @@ Expr isInfinite(const Reading& n) {
 }
 
 Values dropout(const Reading& n) {
-  if (n.has(2) && n.constantInts(2, "training mode")[0] != 0 && (!n.has(1) || n.constantReals(1, "ratio")[0] != 0))
+  if (n.hasData(2) && n.flag(2) && n.real(1, 0.5) != 0)
     invalid("it drops elements as in a training graph; export the model in evaluation mode");
   if (!n.gives(1)) return {n[0]};
   return {n[0], filled(n.b, n[0]->shape(), 1, n.opset < 10 ? n[0]->dtype() : DType::Bool)};

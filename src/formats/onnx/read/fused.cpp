@@ -20,7 +20,7 @@ Expr activated(const Reading& n, const Expr& x, const std::vector<double>& param
   unsupported("we do not know the activation ", name, " with the parameters ", parameters);
 }
 
-Expr plusInput(const Reading& n, const Expr& x, size_t index) { return n.has(index) ? x + n[index] : x; }
+Expr plusInput(const Reading& n, const Expr& x, size_t index) { return n.hasData(index) ? x + n[index] : x; }
 
 Expr conv(const Reading& n) {
   return activated(n, plusInput(n, respellAs("Conv", n, n.inputs()), 3), n.reals("activation_params"));
@@ -53,15 +53,16 @@ Values skipNorm(const Reading& n) {
   const auto kind = n.variant<Normalize::Kind>();
   const bool isStandard = kind == Normalize::Standard;
   const Expr sum = plusInput(n, n[0] + n[1], isStandard ? 4 : 3);
-  return {normalized(n, sum, kind, isStandard && n.has(3) ? Values{n[2], n[3]} : Values{n[2]}), nullptr, nullptr, sum};
+  return {normalized(n, sum, kind, isStandard && n.hasData(3) ? Values{n[2], n[3]} : Values{n[2]}), nullptr, nullptr,
+          sum};
 }
 
 Values embedNorm(const Reading& n) {
-  const Expr positions = n.has(8) ? n[8] : iota(n.b, n[0]->dim(1));
+  const Expr positions = n.hasData(8) ? n[8] : iota(n.b, n[0]->dim(1));
   Expr sum = n[2].apply(Gather(), {n[0]}) + n[3].apply(Gather(), {positions});
-  if (n.has(1)) sum = sum + n[4].apply(Gather(), {n[1]});
-  const Expr lengths = n.has(7) ? n[7].binary(Binary::Equal, 1).cast(DType::Int32).reduce(Reduce::Sum, {1}, false)
-                                : filled(n.b, {n[0]->dim(0)}, 0, DType::Int32);
+  if (n.hasData(1)) sum = sum + n[4].apply(Gather(), {n[1]});
+  const Expr lengths = n.hasData(7) ? n[7].binary(Binary::Equal, 1).cast(DType::Int32).reduce(Reduce::Sum, {1}, false)
+                                    : filled(n.b, {n[0]->dim(0)}, 0, DType::Int32);
   return {normalized(n, sum, Normalize::Standard, {n[5], n[6]}), lengths, sum};
 }
 

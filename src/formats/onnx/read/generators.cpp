@@ -23,7 +23,7 @@ Constant constantIn(const Reading& n) {
 
 Expr constantOfShape(const Reading& n) {
   const Expr value(n.b, n.has("value") ? n.b.constant(n.tensor("value")) : n.b.scalar(0));
-  return value.reshape({}).broadcast(n.counts(0));
+  return value.reshape({}).broadcast(n.extents(0));
 }
 
 Expr shape(const Reading& n) {
@@ -39,7 +39,7 @@ Expr eyeLike(const Reading& n) {
 }
 
 Expr triangle(const Reading& n) {
-  const Dim diagonal = n.has(1) ? clamp(n.b.readSizes(n[1].reshape({}))[0], -INT32_MAX, INT32_MAX) : 0;
+  const Dim diagonal = n.hasData(1) ? clamp(n.size(1), -INT32_MAX, INT32_MAX) : 0;
   const Dim rows = n[0]->dim(-2);
   const Dim columns = n[0]->dim(-1);
   const bool isUpper = n.flag("upper", true);
@@ -53,10 +53,10 @@ Expr uniformValues(const Reading& n, const Shape& shape) {
   return {n.b, n.b.add(RandomUniform{shape}, {})};
 }
 
-Shape randomShape(const Reading& n) { return n.optional(0) ? n[0]->shape() : shapeOf(n.ints("shape")); }
+Shape randomShape(const Reading& n) { return n.has(0) ? n[0]->shape() : shapeOf(n.ints("shape")); }
 
 Expr asRandomResult(const Reading& n, const Expr& x) {
-  return x.cast(n.dtype("dtype", n.optional(0) ? n[0]->dtype() : DType::Float32));
+  return x.cast(n.dtype("dtype", n.has(0) ? n[0]->dtype() : DType::Float32));
 }
 
 Expr uniform(const Reading& n) {

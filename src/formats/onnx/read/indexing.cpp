@@ -8,23 +8,28 @@ namespace {
 
 Combine combineOf(const Reading& n) { return n.choice<Combine>("reduction", {"none", "add", "mul", "min", "max"}); }
 
-Expr gather(const Reading& n) { return n[0].apply(Gather{.axis = n.axis(n[0]->rank(), 0), .wraps = true}, {n[1]}); }
+Expr gather(const Reading& n) {
+  return n[0].apply(Gather{.axis = n.axis("axis", n[0]->rank(), 0), .wraps = true}, {n[1]});
+}
 
 Expr gatherNd(const Reading& n) { return n[0].apply(GatherNd{n.integer("batch_dims", 0), true}, {n[1]}); }
 
-Expr gatherElements(const Reading& n) { return n[0].apply(GatherElements{n.axis(n[0]->rank(), 0), true}, {n[1]}); }
+Expr gatherElements(const Reading& n) {
+  return n[0].apply(GatherElements{n.axis("axis", n[0]->rank(), 0), true}, {n[1]});
+}
 
 Expr scatterNd(const Reading& n) { return n[0].apply(ScatterNd{combineOf(n), true}, {n[1], n[2]}); }
 
 Expr scatterElements(const Reading& n) {
-  return n[0].apply(ScatterElements{n.axis(n[0]->rank(), 0), combineOf(n), true}, {n[1], n[2]});
+  return n[0].apply(ScatterElements{n.axis("axis", n[0]->rank(), 0), combineOf(n), true}, {n[1], n[2]});
 }
 
 Expr oneHot(const Reading& n) {
   const Dim depth = n.b.readSizes(n[1].cast(DType::Int64).reshape({}))[0];
   const Expr indices = n[0]->dtype() == DType::Int64 ? n[0] : n[0].cast(DType::Int32);
   const auto value = [&](int64_t index) { return n[2].reshape({2}).narrow(0, index, 1).reshape({}); };
-  return unwrapped(indices, {depth}).apply(OneHot{n.axis(indices->rank() + 1, -1), depth}, {value(1), value(0)});
+  return unwrapped(indices, {depth})
+      .apply(OneHot{n.axis("axis", indices->rank() + 1, -1), depth}, {value(1), value(0)});
 }
 
 Expr nonZero(const Reading& n) {
@@ -37,7 +42,7 @@ Expr positionsWhere(const Expr& mask) { return mask.apply(NonZero()).squeeze({1}
 
 // An op without an axis works on the flattened input.
 std::pair<Expr, int64_t> operandAndAxis(const Reading& n) {
-  if (n.has("axis")) return {n[0], n.axis(n[0]->rank())};
+  if (n.has("axis")) return {n[0], n.axis("axis", n[0]->rank())};
   return {n[0].reshape({-1}), 0};
 }
 
@@ -78,14 +83,14 @@ Expr reverseSteps(const Reading& n) {
 
 // Writes each batch entry's update into a cache, from that entry's own position on.
 Expr tensorScatter(const Reading& n) {
-  const int64_t axis = n.axis(n[0]->rank(), -2);
+  const int64_t axis = n.axis("axis", n[0]->rank(), -2);
   if (axis == 0) invalid("it cannot write along the batch axis");
   const Ints order = movingAxis(n[0]->rank(), axis, 1);
   const Expr cache = n[0].transpose(order);
   const Expr update = n[1].transpose(order);
   const Shape rows = part(update->shape(), 0, 2);
   Expr positions = iota(n.b, rows[1]);
-  if (n.has(2)) positions = positions + n[2].cast(DType::Int32).unsqueeze({1});
+  if (n.hasData(2)) positions = positions + n[2].cast(DType::Int32).unsqueeze({1});
   if (n.choice<bool>("mode", {"linear", "circular"}))
     positions = positions.binary(Binary::FloorMod, sizeScalar(n.b, cache->dim(1), DType::Int32));
   const Expr indices = stack(n.b, {iota(n.b, rows[0]).unsqueeze({1}).broadcast(rows), positions.broadcast(rows)}, 2);

@@ -75,7 +75,7 @@ Expr convInteger(const Reading& n) {
 Expr realProduct(const Reading& n, const Expr& x, const Linear& weights, size_t bias) {
   n.keep(Keep::Always);
   const Expr y = respellAs("MatMul", n, {x, dequantized(n[1], weights)});
-  return n.has(bias) ? y + n[bias] : y;
+  return n.hasData(bias) ? y + n[bias] : y;
 }
 
 Expr matMulIntegerToFloat(const Reading& n) {
@@ -101,9 +101,9 @@ Values roundingLstm(const Reading& n, int64_t direction, bool isReversed) {
   const Expr recurrent = weights(2, 10);
   const Dim size = recurrent->dim(0);
   Expr projected = roundedToBytes(n[0]).apply(MatMul(), {weights(1, 8)});
-  if (n.has(3)) projected = projected + own(3).reshape({2, -1}).reduce(Reduce::Sum, {0}, false);
+  if (n.hasData(3)) projected = projected + own(3).reshape({2, -1}).reduce(Reduce::Sum, {0}, false);
   const Shape state{n[0]->dim(1), size};
-  const auto initial = [&](size_t index) { return n.has(index) ? own(index) : filled(n.b, state, 0); };
+  const auto initial = [&](size_t index) { return n.hasData(index) ? own(index) : filled(n.b, state, 0); };
 
   const auto step = [&](Builder& b, Value* index, const Values& states) -> Values {
     const Expr sums =
@@ -113,7 +113,7 @@ Values roundingLstm(const Reading& n, int64_t direction, bool isReversed) {
     };
     const Expr cell = gate(2, Unary::Sigmoid) * Expr(b, states[1]) + gate(0, Unary::Sigmoid) * gate(3, Unary::Tanh);
     const Expr hidden = gate(1, Unary::Sigmoid) * cell.unary(Unary::Tanh);
-    if (!n.has(4)) return {hidden, cell, hidden.unsqueeze({0})};
+    if (!n.hasData(4)) return {hidden, cell, hidden.unsqueeze({0})};
     const Expr isRunning = Expr(b, n[4]).unsqueeze({1}).binary(Binary::Greater, index);
     return {isRunning.select(hidden, states[0]), isRunning.select(cell, states[1]),
             isRunning.select(hidden, hidden.like(0)).unsqueeze({0})};

@@ -20,7 +20,7 @@ Expr matMul(const Reading& n) {
 Expr gemm(const Reading& n) {
   const double alpha = n.real("alpha", 1);
   const double beta = n.real("beta", 1);
-  const bool hasBias = n.has(2) && beta != 0;
+  const bool hasBias = n.hasData(2) && beta != 0;
   if (n[0]->rank() != 2 || n[1]->rank() != 2) invalid("it multiplies ", n[0]->type(), " by ", n[1]->type());
   if (!weightsOf(n[1]) || n.flag("transA") || alpha != 1) {
     const Expr y = n[0].apply(MatMul{n.flag("transA"), n.flag("transB")}, {n[1]}) * alpha;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/file.h"
+#include "formats/onnx/read/attributes.h"
 #include "formats/onnx/read/translation.h"
 #include "formats/onnx/tensors.h"
 
@@ -40,26 +41,6 @@ Type typeOf(const TypeProto& proto, std::map<std::string, Dim>& symbols) {
       shape.push_back(Dim::symbol(name));
   }
   return {dtype, std::move(shape)};
-}
-
-std::string textOf(const AttributeProto& attribute) {
-  if (attribute.has_g()) return attribute.g().name();
-  if (attribute.has_t())
-    return text(dtypeOf(attribute.t().data_type()), Ints(attribute.t().dims().begin(), attribute.t().dims().end()));
-  switch (attribute.type()) {
-    case AttributeProto::FLOAT: return text(attribute.f());
-    case AttributeProto::INT: return text(attribute.i());
-    case AttributeProto::FLOATS: return text(std::vector(attribute.floats().begin(), attribute.floats().end()));
-    case AttributeProto::INTS: return text(Ints(attribute.ints().begin(), attribute.ints().end()));
-    case AttributeProto::STRINGS: return text(std::vector(attribute.strings().begin(), attribute.strings().end()));
-    default: return attribute.s();
-  }
-}
-
-AttributeTexts textsOf(const SourceOp& source) {
-  AttributeTexts texts;
-  for (const auto& [name, attribute] : source.attributes) texts.emplace_back(name, textOf(*attribute));
-  return texts;
 }
 
 // What all listings of one file share.
@@ -231,7 +212,7 @@ class Lister {
     for (const std::string& name : source->captures) listed.inputs.push_back(use(name));
     for (const auto& [name, body] : source->bodies) listed.subgraphs.push_back(body.listing);
     listed.translate = translatorFor(source, context_.mayKeep);
-    listed.attributes = [source] { return textsOf(*source); };
+    listed.attributes = [source] { return attributesOf(*source); };
     listing_->nodes.push_back(std::move(listed));
   }
 

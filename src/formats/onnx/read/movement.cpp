@@ -7,14 +7,9 @@
 namespace ferry::onnx {
 namespace {
 
-// A list of sizes that was an attribute in older opsets.
-Shape sizesOrInput(const Reading& n, std::string_view name, size_t index) {
-  return n.has(name) ? shapeOf(n.ints(name)) : n.sizes(index);
-}
-
-// In the order given, which other lists follow. Without any, the first `count` axes.
+// The axes in the order given, to which the node's other lists correspond. The default is the first `count` axes.
 Ints listedAxes(const Reading& n, size_t index, int64_t count) {
-  Ints axes = n.intsOrInput("axes", index).value_or(sequence(0, count));
+  Ints axes = n.ints({"axes", index}, sequence(0, count));
   resolveAxes(axes, n[0]->rank());
   for (int64_t& axis : axes) axis = resolveAxis(axis, n[0]->rank());
   return axes;
@@ -22,8 +17,8 @@ Ints listedAxes(const Reading& n, size_t index, int64_t count) {
 
 bool isReadAtRunTime(const Dim& size) { return size.isSymbol() && size.lowerBound() < 0; }
 
-// Any size that is read at run time may be the -1 or a 0. As formulas these cases multiply, so they are worked out in
-// tensors.
+// Any size that is read at run time may turn out to be Reshape's -1 or 0. A formula for each combination would grow
+// exponentially, so the final shape is computed with tensor ops instead.
 Shape resolvedAtRunTime(const Expr& x, Shape shape, bool copiesZeros) {
   Builder& b = x.builder();
   Expr sizes(b, b.sizes(shape, DType::Int32));
@@ -41,8 +36,8 @@ Shape resolvedAtRunTime(const Expr& x, Shape shape, bool copiesZeros) {
 }
 
 Expr reshape(const Reading& n) {
-  Shape shape = sizesOrInput(n, "shape", 1);
-  // A size that was taken from another tensor is not meant as a 0 that copies.
+  Shape shape = n.sizes({"shape", 1});
+  // Only a literal 0 copies the input's size. A size that comes from another tensor's shape stands for itself.
   const bool copiesZeros = !n.flag("allowzero");
   for (int64_t axis = 0; axis < std::ssize(shape) && copiesZeros; ++axis)
     if (shape[axis] == 0) shape[axis] = n[0]->dim(axis);
@@ -55,12 +50,12 @@ Expr reshape(const Reading& n) {
 Expr flatten(const Reading& n) {
   const Shape& shape = n[0]->shape();
   const int64_t rank = std::ssize(shape);
-  const int64_t axis = n.integer("axis", 1) == rank ? rank : n.axis(rank, 1);
+  const int64_t axis = n.integer("axis", 1) == rank ? rank : n.axis("axis", rank, 1);
   return n[0].reshape({elementCount(part(shape, 0, axis)), elementCount(part(shape, axis, rank))});
 }
 
 Expr squeeze(const Reading& n) {
-  Ints axes = n.intsOrInput("axes", 1).value_or(Ints());
+  Ints axes = n.ints({"axes", 1});
   if (!axes.empty()) return n[0].squeeze(axes);
   // The result's rank depends on every size that might be 1.
   for (int64_t axis = 0; axis < n[0]->rank(); ++axis)
@@ -68,7 +63,7 @@ Expr squeeze(const Reading& n) {
   return n[0].squeeze(axes);
 }
 
-Expr unsqueeze(const Reading& n) { return n[0].unsqueeze(n.intsOrInput("axes", 1).value_or(Ints())); }
+Expr unsqueeze(const Reading& n) { return n[0].unsqueeze(n.ints({"axes", 1})); }
 
 Expr transpose(const Reading& n) {
   Ints reversed = sequence(0, n[0]->rank());
@@ -87,9 +82,9 @@ Expr join(const Reading& n) {
 }
 
 Values split(const Reading& n) {
-  const int64_t axis = n.axis(n[0]->rank(), 0);
-  if (n.has("split") || n.has(1)) return n.b.addAll(Split{axis, sizesOrInput(n, "split", 1)}, {n[0]});
-  const auto count = static_cast<int64_t>(n.outputCount());
+  const int64_t axis = n.axis("axis", n[0]->rank(), 0);
+  if (n.has("split") || n.hasData(1)) return n.b.addAll(Split{axis, n.sizes({"split", 1})}, {n[0]});
+  const auto count = static_cast<int64_t>(n.outputCount);
   if (count == 0) invalid("it has no outputs");
   const Dim total = n[0]->dim(axis);
   Shape sizes(count, n.opset < 18 ? floorDiv(total, count) : ceilDiv(total, count));
@@ -98,10 +93,10 @@ Values split(const Reading& n) {
 }
 
 Expr slice(const Reading& n) {
-  const Shape starts = sizesOrInput(n, "starts", 1);
-  const Shape ends = sizesOrInput(n, "ends", 2);
+  const Shape starts = n.sizes({"starts", 1});
+  const Shape ends = n.sizes({"ends", 2});
   const Ints axes = listedAxes(n, 3, std::ssize(starts));
-  const Ints steps = n.has(4) ? n.constantInts(4, "list of steps") : Ints(starts.size(), 1);
+  const Ints steps = n.ints({"steps", 4}, Ints(starts.size(), 1));
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size())
     invalid("its starts, ends, axes and steps differ in number");
   std::vector<SliceBounds> bounds;
@@ -116,7 +111,7 @@ Expr slice(const Reading& n) {
 }
 
 Expr pad(const Reading& n) {
-  const Shape amounts = n.has("paddings") ? shapeOf(n.ints("paddings")) : sizesOrInput(n, "pads", 1);
+  const Shape amounts = n.sizes({n.has("paddings") ? "paddings" : "pads", 1});
   const Ints axes = listedAxes(n, 3, n[0]->rank());
   if (amounts.size() != 2 * axes.size()) invalid("it has ", amounts.size(), " pads for ", axes.size(), " axes");
   Shape before(n[0]->rank());
@@ -126,11 +121,11 @@ Expr pad(const Reading& n) {
     after[axes[i]] = amounts[axes.size() + i];
   }
   const auto mode = n.choice<Pad::Mode>("mode", {"constant", "reflect", "symmetric", "edge", "wrap"});
-  return n[0].pad(before, after, mode, n.has(2) ? n[2] : n[0].like(n.real("value", 0)));
+  return n[0].pad(before, after, mode, n.hasData(2) ? n[2] : n[0].like(n.real("value", 0)));
 }
 
 Expr centerCropPad(const Reading& n) {
-  const Shape sizes = n.counts(1);
+  const Shape sizes = n.extents(1);
   const Ints axes = listedAxes(n, 2, n[0]->rank());
   if (sizes.size() != axes.size()) invalid("it has ", sizes.size(), " sizes for ", axes.size(), " axes");
   Shape before(n[0]->rank());
@@ -144,7 +139,7 @@ Expr centerCropPad(const Reading& n) {
 }
 
 Expr tile(const Reading& n) {
-  const Shape repeats = n.counts(1);
+  const Shape repeats = n.extents(1);
   return repeats == Shape(n[0]->rank(), 1) ? n[0] : n[0].apply(Tile{repeats});
 }
 
@@ -170,7 +165,7 @@ Respellings movementRespellings() {
       {"CenterCropPad", centerCropPad},
       {"Concat", join},
       {"DepthToSpace", depthToSpace},
-      {"Expand", [](const Reading& n) { return n[0].broadcast(n.counts(1)); }},
+      {"Expand", [](const Reading& n) { return n[0].broadcast(n.extents(1)); }},
       {"Flatten", flatten},
       {"Pad", pad},
       {"Reshape", reshape},

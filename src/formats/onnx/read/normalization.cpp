@@ -11,12 +11,14 @@ namespace {
 
 constexpr double defaultEpsilon = 1e-5;
 
-Ints axesFrom(const Reading& n, int64_t fallback) { return sequence(n.axis(n[0]->rank(), fallback), n[0]->rank()); }
+Ints axesFrom(const Reading& n, int64_t fallback) {
+  return sequence(n.axis("axis", n[0]->rank(), fallback), n[0]->rank());
+}
 
 // Before opset 13, Softmax and its kin treat all axes from `axis` on as one.
 Expr alongSoftmaxAxis(const Reading& n, const std::function<Expr(const Expr&, int64_t axis)>& apply) {
   const Shape& shape = n[0]->shape();
-  const int64_t axis = n.axis(n[0]->rank(), n.opset < 13 ? 1 : -1);
+  const int64_t axis = n.axis("axis", n[0]->rank(), n.opset < 13 ? 1 : -1);
   const Dim merged = elementCount(part(shape, axis, n[0]->rank()));
   if (n.opset >= 13 || merged == shape[axis]) return apply(n[0], axis);
   return apply(n[0].reshape(joined(part(shape, 0, axis), {merged})), axis).reshape(shape);
@@ -68,7 +70,7 @@ Expr groupNorm(const Reading& n) {
 
 Values layerNorm(const Reading& n) {
   const Normalize op{Normalize::Standard, axesFrom(n, -1), n.real("epsilon", defaultEpsilon)};
-  const Expr y = n[0].apply(op, n.has(2) ? Values{n[1], n[2]} : Values{n[1]});
+  const Expr y = n[0].apply(op, n.hasData(2) ? Values{n[1], n[2]} : Values{n[1]});
   if (!n.gives(1) && !n.gives(2)) return {y};
   const Expr x = n[0].cast(n.dtype("stash_type", DType::Float32));
   const Expr mean = x.reduce(Reduce::Mean, op.axes);
@@ -83,7 +85,7 @@ Expr rmsNorm(const Reading& n) {
 // Zeros stay zeros, as in ONNX Runtime.
 Expr lpNorm(const Reading& n) {
   n.keep(Keep::Always);
-  const Ints axes{n.axis(n[0]->rank(), -1)};
+  const Ints axes{n.axis("axis", n[0]->rank(), -1)};
   const int64_t p = n.integer("p", 2);
   if (p != 1 && p != 2) invalid("its p is ", p, ", not 1 or 2");
   const Expr x = n[0].cast(n[0]->dtype() == DType::Float64 ? DType::Float64 : DType::Float32);

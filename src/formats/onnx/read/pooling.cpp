@@ -12,7 +12,7 @@ namespace {
 Pool poolOf(const Reading& n, Pool::Kind kind) {
   Pool pool{.kind = kind, .kernel = n.ints("kernel_shape")};
   pool.window = windowOf(n, n[0]->shape(), pool.kernel);
-  pool.roundsUp = n.flag("ceil_mode") && autoPadOf(n) < AutoPad::SameUpper;
+  pool.roundsUp = n.flag("ceil_mode") && !isSame(autoPadOf(n));
   pool.countsPadding = n.flag("count_include_pad") && pool.window.isPadded();
   return pool;
 }
@@ -51,7 +51,7 @@ Expr maxUnpool(const Reading& n) {
   for (size_t axis = 0; axis < kernel.size(); ++axis)
     shape[axis + 2] =
         (shape[axis + 2] - 1) * window.strides[axis] + kernel[axis] - window.padBefore[axis] - window.padAfter[axis];
-  if (n.has(2)) shape = n.counts(2);
+  if (n.hasData(2)) shape = n.extents(2);
   const Expr zeros = filled(n.b, {elementCount(shape)}, 0, n[0]->element());
   return zeros.apply(ScatterNd(), {n[1].reshape({-1, 1}), n[0].reshape({-1})}).reshape(shape);
 }

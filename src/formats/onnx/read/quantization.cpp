@@ -78,7 +78,7 @@ Expr dequantizeLinear(const Reading& n) {
 }
 
 Element storedElementOf(const Reading& n) {
-  if (n.has(2)) return n[2]->element();
+  if (n.hasData(2)) return n[2]->element();
   const int64_t code = n.integer("output_dtype", 0);
   if (code != int4Code && code != uint4Code) return n.dtype("output_dtype", DType::UInt8);
   return {code == int4Code ? DType::Int8 : DType::UInt8, {.scales = {1}, .bits = 4}};
@@ -87,6 +87,8 @@ Element storedElementOf(const Reading& n) {
 Expr quantizeLinear(const Reading& n) {
   const Linear linear = linearAt(n, 1, n.integer("axis", 1));
   const Element stored = storedElementOf(n);
+  if (n.dtype("precision", DType::Float32) != DType::Float32)
+    unsupported("it divides in another precision than float32");
   if (bitsOf(stored) != 0 && !n[0]->constant()) unsupported("it quantizes to 4 bits at run time");
   const Expr x = n[0].cast(DType::Float32);
   const int64_t block = n.integer("block_size", 0);
@@ -112,7 +114,7 @@ Expr channelsFirst(const Reading& n, bool areLast, std::string_view op, Values i
 
 // An int32 bias counts in the product of the two operands' scales.
 Value* realBias(const Reading& n, size_t index, double factor = 1) {
-  if (!n.has(index)) return nullptr;
+  if (!n.hasData(index)) return nullptr;
   return dequantized(n[index], {n[1].reshape({}) * n[4] * factor, nullptr, -1});
 }
 
@@ -128,7 +130,7 @@ Expr matMul(const Reading& n) {
 Expr gemm(const Reading& n) {
   const Expr weights = realInput(n, 3, n.flag("transB") ? 0 : 1);
   const Expr y = respellAs("Gemm", n, {realInput(n, 0), weights, realBias(n, 6, n.real("alpha", 1))});
-  return n.has(7) ? quantized(y, linearAt(n, 7)) : y;
+  return n.hasData(7) ? quantized(y, linearAt(n, 7)) : y;
 }
 
 Expr binary(const Reading& n, Binary::Kind kind) {
@@ -140,20 +142,22 @@ Expr unary(const Reading& n, std::string_view op) {
 }
 
 Expr softmax(const Reading& n) {
-  const Expr y = respellAs("Softmax", n.inOpset(n.integer("opset")), {realInput(n, 0)});
+  Reading inItsOpset = n;
+  inItsOpset.opset = n.integer("opset");
+  const Expr y = respellAs("Softmax", inItsOpset, {realInput(n, 0)});
   return quantized(y, linearAt(n, 3), n[0]->dtype());
 }
 
 Expr join(const Reading& n) {
   Values parts;
-  for (size_t index = 2; index < n.inputs().size(); index += 3) parts.push_back(realInput(n, index));
+  for (size_t index = 2; index < n.inputCount(); index += 3) parts.push_back(realInput(n, index));
   return quantized(concat(n.b, parts, n.integer("axis")), linearAt(n, 0));
 }
 
 }  // namespace
 
 Linear linearAt(const Reading& n, size_t index, int64_t axis) {
-  return {n[index], n.has(index + 1) ? n.optional(index + 1) : nullptr, axis};
+  return {n[index], n.hasData(index + 1) ? n.optional(index + 1) : nullptr, axis};
 }
 
 Expr dequantized(const Expr& x, const Linear& linear) {

@@ -23,6 +23,6 @@ Expr quantized(const Expr& x, const Linear& linear, const Element& stored = DTyp
 // With a scale and a zero point for each `block` neighbours along the axis.
 Expr dequantizedBlocks(const Expr& x, const Linear& linear, int64_t block);
 
-inline Value* givenOrNull(const Reading& n, size_t index) { return n.has(index) ? n.optional(index) : nullptr; }
+inline Value* givenOrNull(const Reading& n, size_t index) { return n.hasData(index) ? n.optional(index) : nullptr; }
 
 }  // namespace ferry::onnx

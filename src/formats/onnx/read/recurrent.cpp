@@ -12,7 +12,7 @@ namespace {
 
 bool isSameLetter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
 
-// Only the functions that take an alpha or a beta use one up.
+// The lists of alphas and betas have entries only for the functions that take them.
 void setActivations(const Reading& n, Recurrent& op) {
   const std::vector<double> alphas = n.reals("activation_alpha");
   const std::vector<double> betas = n.reals("activation_beta");
@@ -42,7 +42,7 @@ Values recurrent(const Reading& n) {
   setActivations(n, op);
 
   const bool isBatchFirst = n.flag("layout");
-  const auto given = [&](size_t index) { return n.has(index) ? n.optional(index) : nullptr; };
+  const auto given = [&](size_t index) { return n.hasData(index) ? n.optional(index) : nullptr; };
   const auto swapped = [&](Value* x) -> Value* { return x && isBatchFirst ? Expr(n.b, x).transpose({1, 0, 2}) : x; };
   Values results =
       op.addTo(n.b, {swapped(n[0]), n[1], n[2], given(3), given(4), swapped(given(5)), swapped(given(6)), given(7)});

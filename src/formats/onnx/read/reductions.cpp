@@ -6,7 +6,7 @@ namespace ferry::onnx {
 namespace {
 
 Ints reducedAxes(const Reading& n) {
-  const Ints axes = n.intsOrInput("axes", 1).value_or(Ints());
+  const Ints axes = n.ints({"axes", 1});
   return axes.empty() && !n.flag("noop_with_empty_axes") ? sequence(0, n[0]->rank()) : axes;
 }
 
@@ -37,7 +37,7 @@ Expr logSumExp(const Reading& n) {
 }
 
 Expr argReduce(const Reading& n) {
-  const int64_t axis = n.axis(n[0]->rank(), 0);
+  const int64_t axis = n.axis("axis", n[0]->rank(), 0);
   const ArgReduce op{n.variant<ArgReduce::Kind>(), axis};
   const Expr index = n.flag("select_last_index")
                          ? sizeScalar(n.b, n[0]->dim(axis) - 1, DType::Int64) - n[0].reverse({axis}).apply(op)
@@ -46,15 +46,13 @@ Expr argReduce(const Reading& n) {
 }
 
 Values topK(const Reading& n) {
-  const Dim count = n.opset < 10 ? n.integer("k") : n.count(1);
-  const Values results = n.b.addAll(TopK{n.axis(n[0]->rank(), -1), count, n.flag("largest", true)}, {n[0]});
+  const Dim count = n.extent({"k", 1});
+  const Values results = n.b.addAll(TopK{n.axis("axis", n[0]->rank(), -1), count, n.flag("largest", true)}, {n[0]});
   return {results[0], Expr(n.b, results[1]).cast(DType::Int64)};
 }
 
 CumSum accumulation(const Reading& n) {
-  const Ints axes = n.constantInts(1, "axis");
-  if (axes.size() != 1) invalid("it has the axes ", axes, " instead of one");
-  return {resolveAxis(axes[0], n[0]->rank()), n.flag("exclusive"), n.flag("reverse")};
+  return {n.axis({"axis", 1}, n[0]->rank()), n.flag("exclusive"), n.flag("reverse")};
 }
 
 Expr readCumProd(const Reading& n) { return cumulativeProduct(n[0], accumulation(n)); }

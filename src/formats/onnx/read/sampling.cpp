@@ -24,7 +24,7 @@ Dim scaledSize(Builder& b, const Dim& size, double scale) {
 void setSizes(const Reading& n, Resize& op, const Ints& axes) {
   enum class Policy : uint8_t { Stretch, NotLarger, NotSmaller };
   const auto policy = n.choice<Policy>("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  const Shape sizes = n.counts(3);
+  const Shape sizes = n.extents(3);
   if (sizes.size() != axes.size()) invalid("it has ", sizes.size(), " sizes for ", axes.size(), " axes");
   if (policy == Policy::Stretch || axes.empty()) {
     for (size_t i = 0; i < axes.size(); ++i) op.shape[axes[i]] = sizes[i];
@@ -44,7 +44,7 @@ void setSizes(const Reading& n, Resize& op, const Ints& axes) {
 }
 
 void setRegion(const Reading& n, Resize& op, const Ints& axes) {
-  const std::vector<double> region = n.constantReals(1, "region");
+  const std::vector<double> region = n.reals(1);
   if (region.size() != 2 * axes.size()) invalid("its region has ", region.size(), " ends for ", axes.size(), " axes");
   op.cropBegin.assign(op.shape.size(), 0);
   op.cropLength.assign(op.shape.size(), 1);
@@ -106,7 +106,7 @@ Expr resize(const Reading& n) {
   Ints axes = n.ints("axes", sequence(0, n[0]->rank()));
   for (int64_t& axis : axes) axis = resolveAxis(axis, n[0]->rank());
   if (op.coordinates == Resize::Coordinates::CropAndResize) setRegion(n, op, axes);
-  if (!n.has(3)) return scaled(n[0], op, axes, n[2]);
+  if (!n.hasData(3)) return scaled(n[0], op, axes, n[2]);
   setSizes(n, op, axes);
   return n[0].apply(op);
 }
@@ -118,7 +118,7 @@ Expr gridSample(const Reading& n) {
 
 // Each position of the result, as (x, y, z, 1) from -1 to 1, times the matrices.
 Expr affineGrid(const Reading& n) {
-  const Shape shape = n.counts(1);
+  const Shape shape = n.extents(1);
   const Shape sizes = spatialSizes(Layout::ChannelsFirst, shape);
   const DType dtype = n[0]->dtype();
   Values coordinates{filled(n.b, sizes, 1, dtype)};
@@ -145,9 +145,9 @@ Expr roiAlign(const Reading& n) {
 }
 
 Expr nonMaxSuppression(const Reading& n) {
-  const Dim limit = n.has(2) ? max(n.b.readSizes(n[2].reshape({}))[0], 0) : 0;
+  const Dim limit = n.hasData(2) ? max(n.size(2), 0) : 0;
   const auto threshold = [&](size_t index, double fallback) {
-    return n.has(index) ? n[index].reshape({}) : n[0].like(fallback);
+    return n.hasData(index) ? n[index].reshape({}) : n[0].like(fallback);
   };
   return n[0].apply(BatchedNms{limit, n.flag("center_point_box")}, {n[1], threshold(3, 0), threshold(4, -FLT_MAX)});
 }

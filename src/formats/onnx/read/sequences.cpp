@@ -33,11 +33,10 @@ Dim lengthOf(const Value* sequence) {
 // Input `index` as a position from the start; `room` is 1 where the position after the last item is one too.
 Dim positionIn(const Reading& n, size_t index, int64_t room) {
   const Dim length = lengthOf(n[0]);
-  const Shape given = n.optional(index) ? n.sizes(index) : Shape{length + room - 1};
-  if (given.size() != 1) invalid("its position has ", given.size(), " elements");
-  const Dim position = n.optional(index) ? given[0] + less(given[0], 0) * length : given[0];
+  const Dim given = n.has(index) ? n.size(index) : length + room - 1;
+  const Dim position = n.has(index) ? given + less(given, 0) * length : given;
   if (position.upperBound() < 0 || provablyAtMost(length + room, position))
-    invalid("the position ", given[0], " is outside a sequence of length ", length);
+    invalid("the position ", given, " is outside a sequence of length ", length);
   return position;
 }
 
@@ -82,10 +81,10 @@ Expr join(const Reading& n) {
 
 Expr split(const Reading& n) {
   const Expr x = n[0];
-  const int64_t axis = n.axis(x->rank(), 0);
-  const bool dropsAxis = !n.optional(1) && !n.flag("keepdims", true);
-  Shape sizes = n.optional(1) ? n.sizes(1) : Shape{1};
-  if (!n.optional(1) || n[1]->rank() == 0) {
+  const int64_t axis = n.axis("axis", x->rank(), 0);
+  const bool dropsAxis = !n.has(1) && !n.flag("keepdims", true);
+  Shape sizes = n.has(1) ? n.sizes(1) : Shape{1};
+  if (!n.has(1) || n[1]->rank() == 0) {
     const int64_t size = sizes.at(0).value();
     if (size < 1) invalid("it splits into parts of size ", size);
     const Dim count = ceilDiv(x->dim(axis), size);
@@ -106,7 +105,7 @@ Expr split(const Reading& n) {
 Values map(const Reading& n) {
   const int64_t count = lengthOf(n[0]).value();
   if (count == 0 || count > mostItems) unsupported("it maps a sequence of ", count, " items");
-  std::vector<Values> results(n.outputCount());
+  std::vector<Values> results(n.outputCount);
   for (int64_t i = 0; i < count; ++i) {
     Values arguments = n.inputs();
     for (Value*& argument : arguments)
@@ -127,7 +126,7 @@ Value* contentOf(Value* value) {
 }
 
 Expr optional(const Reading& n) {
-  return {n.b, n.b.add(Container{Container::Optional}, n.optional(0) ? Values{n[0]} : Values())};
+  return {n.b, n.b.add(Container{Container::Optional}, n.has(0) ? Values{n[0]} : Values())};
 }
 
 Expr hasContent(const Reading& n) { return filled(n.b, {}, contentOf(n.optional(0)) ? 1 : 0, DType::Bool); }

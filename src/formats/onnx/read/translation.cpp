@@ -4,6 +4,7 @@
 
 #include "formats/onnx/container.h"
 #include "formats/onnx/file.h"
+#include "formats/onnx/read/attributes.h"
 #include "formats/onnx/read/reading.h"
 #include "ir/core_ops.h"
 
@@ -36,18 +37,20 @@ Values spread(const Values& values, const std::vector<bool>& isPresent) {
   return all;
 }
 
-Values respell(Builder& b, const SourceOp& source, const Values& inputs, Notes& notes, const Translation* translation) {
+Values respell(Builder& b, const SourceOp& source, const Values& inputs, const NodeAttributes& attributes, Notes& notes,
+               const Translation* translation) {
   const Respelling& row = *allRespellings().at(source.op);
   notes.keep = row.keep;
-  const Reading n(b, source, inputs, row.variant, notes, translation);
-  Values results = row.one ? Values{row.one(n)} : row.several(n);
+  const Reading n(b, source, inputs, attributes, row.variant, notes, translation);
+  Values results = respell(row.read, n);
+  n.refuseFurtherInputs();
   results.resize(source.hasOutput.size());
   for (size_t i = 0; i < results.size(); ++i)
     if (!source.hasOutput[i]) results[i] = nullptr;
   return results;
 }
 
-// The same type, with a new symbol for each size that `isKnown` rejects a symbol of.
+// The same type, but a size with any symbol that is not `isKnown` becomes a new symbol.
 Type withOwnSymbols(const Type& type, const std::function<bool(const Dim&)>& isKnown) {
   if (!type.isRanked()) return type;
   Shape shape = type.shape();
@@ -60,6 +63,7 @@ Type withOwnSymbols(const Type& type, const std::function<bool(const Dim&)>& isK
 }
 
 Values keepOpaque(const Translation& t, const SourceOpPtr& source) {
+  t.attributes.excuseAll();
   Opaque opaque{.family = std::string(family), .code = source->op, .original = source};
   for (size_t i = 0; i < source->hasOutput.size(); ++i) {
     const Type& declared = source->declaredResults[i];
@@ -104,7 +108,8 @@ Values respellOrKeep(const Translation& t, const SourceOpPtr& source) {
   Notes notes;
   Values results;
   try {
-    results = respell(t.b, *source, t.inputs, notes, &t);
+    results = respell(t.b, *source, t.inputs, t.attributes, notes, &t);
+    t.attributes.refuseUnread();
   } catch (const Error& error) {
     if (error.code != ErrorCode::Unsupported) throw;
     return keepOpaque(t, source);
@@ -121,12 +126,13 @@ Values respellOrRefuse(const Translation& t, const SourceOp& source) {
   if (std::ranges::any_of(t.inputs, isForeign))
     unsupported("it works on strings or another type of value that only ONNX has");
   Notes notes;
-  Values results = respell(t.b, source, t.inputs, notes, &t);
+  Values results = respell(t.b, source, t.inputs, t.attributes, notes, &t);
   if (!notes.warning.empty()) t.warn(notes.warning);
   return results;
 }
 
 Values callFunction(const Translation& t, const SourceOp& source) {
+  t.attributes.excuseAll();  // they reach the nodes of the body that refer to them
   return t.call(t.b, *source.bodies.find(functionBody)->second.listing, present(t.inputs));
 }
 
@@ -134,7 +140,7 @@ Values callFunction(const Translation& t, const SourceOp& source) {
 
 Values Verbatim::decompose(Builder& b, const Values& operands) const {
   Notes notes;
-  return present(respell(b, *source, spread(operands, source->hasInput), notes, nullptr));
+  return present(respell(b, *source, spread(operands, source->hasInput), attributesOf(*source), notes, nullptr));
 }
 
 std::function<Values(const Translation&)> translatorFor(const SourceOpPtr& source, bool mayKeep) {

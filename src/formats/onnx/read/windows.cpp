@@ -9,8 +9,8 @@ AutoPad autoPadOf(const Reading& n) {
 Window listedWindow(const Reading& n, const Ints& kernel) {
   const auto rank = std::ssize(kernel);
   Window window = Window::plain(rank);
-  if (const Ints strides = n.ints("strides"); !strides.empty()) window.strides = strides;
-  if (const Ints dilations = n.ints("dilations"); !dilations.empty()) window.dilations = dilations;
+  window.strides = n.ints("strides", window.strides);
+  window.dilations = n.ints("dilations", window.dilations);
   if (const Ints pads = n.ints("pads"); !pads.empty() && autoPadOf(n) == AutoPad::NotSet) {
     if (std::ssize(pads) != 2 * rank) invalid("its pads ", pads, " do not suit the kernel ", kernel);
     window.padBefore.assign(pads.begin(), pads.begin() + rank);
@@ -24,7 +24,7 @@ Window windowOf(const Reading& n, const Shape& input, const Ints& kernel) {
   const Shape sizes = spatialSizes(Layout::ChannelsFirst, input);
   if (sizes.size() != kernel.size()) invalid("its kernel ", kernel, " does not suit an input of shape ", input);
   Window window = listedWindow(n, kernel);
-  window.same = autoPadOf(n) >= AutoPad::SameUpper;
+  window.same = isSame(autoPadOf(n));
   if (autoPadOf(n) != AutoPad::SameLower) return window;
   Window mirrored = listedWindow(n, kernel);
   for (size_t axis = 0; axis < kernel.size(); ++axis) {

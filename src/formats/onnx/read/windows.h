@@ -8,6 +8,7 @@ namespace ferry::onnx {
 
 enum class AutoPad : uint8_t { NotSet, Valid, SameUpper, SameLower };
 AutoPad autoPadOf(const Reading& n);
+inline bool isSame(AutoPad mode) { return mode == AutoPad::SameUpper || mode == AutoPad::SameLower; }
 
 // Strides, dilations and pads as they are listed, without auto_pad.
 Window listedWindow(const Reading& n, const Ints& kernel);

@@ -17,56 +17,56 @@ struct Samples {
   Expr isInside;
 };
 
-Samples samplesAlong(const Call& c, int64_t axis, const Dim& count) {
-  const Expr last = sizeScalar(c.b, c[0]->dim(axis + 1) - 1, DType::Float32);
-  const Expr from = c[1].narrow(1, axis, 1);
-  const Expr to = c[1].narrow(1, axis + 2, 1);
-  const Expr step = (to - from) * last / sizeScalar(c.b, max(count - 1, 1), DType::Float32);
+Samples samplesAlong(const Reading& n, int64_t axis, const Dim& count) {
+  const Expr last = sizeScalar(n.b, n[0]->dim(axis + 1) - 1, DType::Float32);
+  const Expr from = n[1].narrow(1, axis, 1);
+  const Expr to = n[1].narrow(1, axis + 2, 1);
+  const Expr step = (to - from) * last / sizeScalar(n.b, max(count - 1, 1), DType::Float32);
   const Expr position = count.value() == 1 ? (from + to) * 0.5 * last
-                                           : from * last + iota(c.b, count).cast(DType::Float32).unsqueeze({0}) * step;
+                                           : from * last + iota(n.b, count).cast(DType::Float32).unsqueeze({0}) * step;
   const Expr inside = position.binary(Binary::Max, 0.0).binary(Binary::Min, last);
-  const bool isNearest = c.attributes.string("method", "bilinear") == "nearest";
+  const bool isNearest = n.string("method", "bilinear") == "nearest";
   const Expr low = (isNearest ? inside + 0.5 : inside).unary(Unary::Floor);
   const Expr high = isNearest ? low : (low + 1).binary(Binary::Min, last);
   return {low.cast(DType::Int32), high.cast(DType::Int32), inside - low, inside.binary(Binary::Equal, position)};
 }
 
 // (image, boxes as shares of the image, each box's image, size)
-Outputs cropAndResize(const Call& c) {
-  const Shape size = imageSize(c, 3);
-  const Samples rows = samplesAlong(c, 0, size[0]);
-  const Samples columns = samplesAlong(c, 1, size[1]);
-  const Expr pixels = c[0].cast(DType::Float32).reshape({elementCount(part(c[0]->shape(), 0, 3)), c[0]->dim(3)});
-  const Expr firstRow = c[2].unsqueeze({1}) * sizeScalar(c.b, c[0]->dim(1), DType::Int32);
+Expr cropAndResize(const Reading& n) {
+  const Shape size = imageSize(n, 3);
+  const Samples rows = samplesAlong(n, 0, size[0]);
+  const Samples columns = samplesAlong(n, 1, size[1]);
+  const Expr pixels = n[0].cast(DType::Float32).reshape({elementCount(part(n[0]->shape(), 0, 3)), n[0]->dim(3)});
+  const Expr firstRow = n[2].unsqueeze({1}) * sizeScalar(n.b, n[0]->dim(1), DType::Int32);
   const auto mixed = [](const Expr& low, const Expr& high, const Expr& share) { return low + (high - low) * share; };
   const auto line = [&](const Expr& row) {
-    const Expr start = ((firstRow + row) * sizeScalar(c.b, c[0]->dim(2), DType::Int32)).unsqueeze({2});
+    const Expr start = ((firstRow + row) * sizeScalar(n.b, n[0]->dim(2), DType::Int32)).unsqueeze({2});
     const auto pixel = [&](const Expr& column) { return pixels.apply(Gather(), {start + column.unsqueeze({1})}); };
     return mixed(pixel(columns.low), pixel(columns.high), columns.share.unsqueeze({1, 3}));
   };
   const Expr crops = mixed(line(rows.low), line(rows.high), rows.share.unsqueeze({2, 3}));
-  const Expr outside = crops.like(c.attributes.real("extrapolation_value"));
+  const Expr outside = crops.like(n.real("extrapolation_value", 0));
   return rows.isInside.unsqueeze({2, 3}).select(columns.isInside.unsqueeze({1, 3}).select(crops, outside), outside);
 }
 
 // Each window's elements, in the order (row, column, channel).
-Outputs extractPatches(const Call& c) {
+Expr extractPatches(const Reading& n) {
   const auto spatial = [&](std::string_view name) {
-    const Ints all = c.attributes.ints(name);
-    if (all.size() != 4 || c[0]->rank() != 4) invalid("its ", name, " are ", all, " for an input of ", c[0]->type());
+    const Ints all = n.ints(name);
+    if (all.size() != 4 || n[0]->rank() != 4) invalid("its ", name, " are ", all, " for an input of ", n[0]->type());
     return Ints{all[1], all[2]};
   };
   const Ints kernel = spatial("ksizes");
-  const Window window{spatial("strides"), spatial("rates"), {0, 0}, {0, 0}, c.attributes.string("padding") == "SAME"};
+  const Window window{spatial("strides"), spatial("rates"), {0, 0}, {0, 0}, n.string("padding") == "SAME"};
   window.check(kernel);
-  Expr x = c[0];
+  Expr x = n[0];
   for (const int64_t i : {1, 0}) {
     const Dim count = window.count(i, x->dim(i + 1), kernel[i]);
     Shape before(4);
     Shape after(4);
     std::tie(before[i + 1], after[i + 1]) = window.padding(i, x->dim(i + 1), kernel[i]);
     const Expr positions =
-        (iota(c.b, count) * window.strides[i]).unsqueeze({1}) + iota(c.b, kernel[i]) * window.dilations[i];
+        (iota(n.b, count) * window.strides[i]).unsqueeze({1}) + iota(n.b, kernel[i]) * window.dilations[i];
     Shape merged = x->shape();
     merged[i + 1] = count;
     merged[3] = merged[3] * kernel[i];
@@ -82,9 +82,9 @@ constexpr OpRow rows[] = {
 
 }  // namespace
 
-Shape imageSize(const Call& c, size_t input) {
-  Shape size = c.extents(input);
-  if (size.size() != 2 || c[0]->rank() != 4) invalid("an image of ", c[0]->type(), " cannot get the size ", size);
+Shape imageSize(const Reading& n, size_t input) {
+  Shape size = n.extents(input);
+  if (size.size() != 2 || n[0]->rank() != 4) invalid("an image of ", n[0]->type(), " cannot get the size ", size);
   return size;
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "formats/tensorflow/ops/table.h"
 #include "ops/formulas/generators.h"
 #include "ops/formulas/segments.h"
@@ -11,103 +12,141 @@ namespace ferry::tensorflow {
 namespace {
 
 Expr asIndices(const Expr& x) { return x->dtype() == DType::Int64 ? x : x.cast(DType::Int32); }
-Combine combineOf(const Call& c) { return static_cast<Combine>(c.variant); }
+Combine combineOf(const Reading& n) { return n.variant<Combine>(); }
 
-Outputs gather(const Call& c) {
-  int64_t batchAxes = c.attributes.integer("batch_dims");
-  batchAxes += batchAxes < 0 ? c[1]->rank() : 0;
-  return c[0].apply(Gather{c.count() > 2 ? c.axis(2, c[0]->rank()) : batchAxes, batchAxes}, {asIndices(c[1])});
+// With IGNORE a gather gives zeros for an index that is out of range, and a scatter skips it.
+bool ignoresBadIndices(const Reading& n) {
+  const std::string policy = n.string("bad_indices_policy");
+  if (!policy.empty() && !hasWord("DEFAULT ERROR IGNORE", policy)) invalid("its bad_indices_policy is ", policy);
+  return policy == "IGNORE";
 }
 
-Outputs scatter(const Call& c) { return c[0].apply(ScatterNd{combineOf(c)}, {asIndices(c[1]), c[2]}); }
-
-Outputs scatterOntoZeros(const Call& c) {
-  return filled(c.b, c.extents(2), 0, c[1]->element()).apply(ScatterNd{Combine::Add}, {asIndices(c[0]), c[1]});
+// For each row of coordinates, whether it lies within `shape`.
+Expr areInside(const Expr& indices, const Shape& shape) {
+  Builder& b = indices.builder();
+  Value* sizes = b.sizes(part(shape, 0, indices->dim(-1).value()), indices->dtype());
+  const Expr fits = indices.binary(Binary::GreaterEqual, 0.0).binary(Binary::And, indices.binary(Binary::Less, sizes));
+  return fits.reduce(Reduce::All, {-1});
 }
 
-Outputs oneHot(const Call& c) {
-  const OneHot op{resolveAxis(c.attributes.integer("axis", -1), c[0]->rank() + 1), max(c.size(1), 0)};
-  return asIndices(c[0]).apply(op, {c[2], c[3]});
+Expr gatherNd(const Reading& n) {
+  const Expr indices = asIndices(n[1]);
+  if (!ignoresBadIndices(n)) return n[0].apply(GatherNd(), {indices});
+  const Expr isInside = areInside(indices, n[0]->shape());
+  const Expr gathered = n[0].apply(GatherNd(), {isInside.select(indices, indices.like(0))});
+  Shape perRow = part(indices->shape(), 0, indices->rank() - 1);
+  perRow.resize(gathered->rank(), 1);
+  return isInside.reshape(perRow).select(gathered, gathered.like(0));
 }
 
-Outputs topK(const Call& c) {
-  const Dim count = max(c.count() > 1 ? c.size(1) : c.attributes.integer("k"), 0);
-  const Values results = c.b.addAll(TopK{resolveAxis(-1, c[0]->rank()), count}, {c[0]});
-  return Values{results[0], Expr(c.b, results[1]).cast(c.attributes.dtype("index_type", DType::Int32))};
+// Ignored updates go to a spare row at the end, which is then cut off.
+Expr scattered(const Reading& n, const Expr& target, const Expr& positions, Value* updates, Combine combine) {
+  const Expr indices = asIndices(positions);
+  if (!ignoresBadIndices(n)) return target.apply(ScatterNd{combine}, {indices, updates});
+  const Expr isInside = areInside(indices, target->shape());
+  Shape spareRow(std::max<int64_t>(indices->dim(-1).value(), 1));
+  spareRow[0] = target->dim(0);
+  Shape growth(target->rank());
+  growth[0] = 1;
+  const Expr safe = isInside.select(indices, n.b.sizes(spareRow, indices->dtype()));
+  const Expr grown = target.pad(Shape(target->rank()), growth);
+  return grown.apply(ScatterNd{combine}, {safe, updates}).narrow(0, 0, target->dim(0));
 }
 
-Outputs unsortedSegments(const Call& c) { return combineSegments(c[0], c[1], max(c.size(2), 0), combineOf(c)); }
+Expr gather(const Reading& n) {
+  int64_t batchAxes = n.integer("batch_dims", 0);
+  batchAxes += batchAxes < 0 ? n[1]->rank() : 0;
+  return n[0].apply(Gather{n.axis(2, n[0]->rank(), batchAxes), batchAxes}, {asIndices(n[1])});
+}
 
-Expr segmentSizes(const Call& c, const Dim& count) {
-  const Expr ones = filled(c.b, c[1]->shape(), 1, c[0]->element());
-  return combineSegments(ones, c[1], count, Combine::Add).alongAxis(0, c[0]->rank());
+Expr scatter(const Reading& n) { return scattered(n, n[0], n[1], n[2], combineOf(n)); }
+
+Expr scatterOntoZeros(const Reading& n) {
+  return scattered(n, filled(n.b, n.extents(2), 0, n[1]->element()), n[0], n[1], Combine::Add);
+}
+
+Expr oneHot(const Reading& n) {
+  const OneHot op{n.axis("axis", n[0]->rank() + 1, -1), n.extent(1)};
+  return asIndices(n[0]).apply(op, {n[2], n[3]});
+}
+
+Values topK(const Reading& n) {
+  const Dim count = n.extent({"k", 1});
+  const Values results = n.b.addAll(TopK{resolveAxis(-1, n[0]->rank()), count}, {n[0]});
+  return {results[0], Expr(n.b, results[1]).cast(n.dtype("index_type", DType::Int32))};
+}
+
+Expr unsortedSegments(const Reading& n) { return combineSegments(n[0], n[1], n.extent(2), combineOf(n)); }
+
+Expr segmentSizes(const Reading& n, const Dim& count) {
+  const Expr ones = filled(n.b, n[1]->shape(), 1, n[0]->element());
+  return combineSegments(ones, n[1], count, Combine::Add).alongAxis(0, n[0]->rank());
 }
 
 // Here a segment without rows has 0 for its minimum, maximum and mean.
-Outputs sortedSegments(const Call& c) {
-  const Dim count = c.count() > 2 ? max(c.size(2), 0) : segmentCount(c[1]);
-  const Expr combined = combineSegments(c[0], c[1], count, combineOf(c));
-  if (c.step.op == "SegmentMean") return combined / segmentSizes(c, count).binary(Binary::Max, 1.0);
-  if (!c.step.is("SegmentMin SegmentMax")) return combined;
-  return segmentSizes(c, count).binary(Binary::Equal, 0.0).select(combined.like(0), combined);
+Expr sortedSegments(const Reading& n) {
+  const Dim count = n.has(2) ? n.extent(2) : segmentCount(n[1]);
+  const Expr combined = combineSegments(n[0], n[1], count, combineOf(n));
+  if (n.step.op == "SegmentMean") return combined / segmentSizes(n, count).binary(Binary::Max, 1.0);
+  if (!n.step.is("SegmentMin SegmentMax")) return combined;
+  return segmentSizes(n, count).binary(Binary::Equal, 0.0).select(combined.like(0), combined);
 }
 
-Outputs reversedSequence(const Call& c) {
-  return reverseSequence(c[0], c[1], c.attributes.integer("seq_dim"), c.attributes.integer("batch_dim"));
+Expr reversedSequence(const Reading& n) {
+  return reverseSequence(n[0], n[1], n.integer("seq_dim", 0), n.integer("batch_dim", 0));
 }
 
 // A negative width keeps the whole triangle.
-Outputs bandPart(const Call& c) {
-  const Dim rows = c[0]->dim(-2);
-  const Dim columns = c[0]->dim(-1);
-  const auto width = [&](size_t input, const Dim& all) { return choose(less(c.size(input), 0), all, c.size(input)); };
-  return bandMask(c.b, rows, columns, width(1, rows), width(2, columns)).select(c[0], c[0].like(0));
+Expr bandPart(const Reading& n) {
+  const Dim rows = n[0]->dim(-2);
+  const Dim columns = n[0]->dim(-1);
+  const auto width = [&](size_t input, const Dim& all) { return choose(less(n.size(input), 0), all, n.size(input)); };
+  return bandMask(n.b, rows, columns, width(1, rows), width(2, columns)).select(n[0], n[0].like(0));
 }
 
-Outputs runningProduct(const Call& c) {
-  return cumulativeProduct(c[0],
-                           {c.axis(1, c[0]->rank()), c.attributes.flag("exclusive"), c.attributes.flag("reverse")});
+Expr runningProduct(const Reading& n) {
+  return cumulativeProduct(n[0], {n.axis(1, n[0]->rank()), n.flag("exclusive"), n.flag("reverse")});
 }
 
-void requireMainDiagonal(const Call& c, size_t input) {
-  if (c.count() > input && !allEqual(c.ints(input), 0)) unsupported("it works on another diagonal than the main one");
+void requireMainDiagonal(const Reading& n, size_t input) {
+  if (!allEqual(n.ints(input), 0)) unsupported("it works on another diagonal than the main one");
 }
 
-Outputs diagonalMatrix(const Call& c) {
-  requireMainDiagonal(c, 1);
-  const Dim size = c[0]->dim(-1);
-  const bool hasOptions = c.count() > 1;
-  if (hasOptions && (c.size(2) != -1 || c.size(3) != -1)) unsupported("it makes a matrix that may not be square");
-  return bandMask(c.b, size, size, 0, 0).select(c[0].unsqueeze({-1}), hasOptions ? c[4] : c[0].like(0));
+Expr diagonalMatrix(const Reading& n) {
+  requireMainDiagonal(n, 1);
+  const Dim size = n[0]->dim(-1);
+  const bool hasOptions = n.has(1);
+  if (hasOptions && (n.size(2) != -1 || n.size(3) != -1)) unsupported("it makes a matrix that may not be square");
+  return bandMask(n.b, size, size, 0, 0).select(n[0].unsqueeze({-1}), hasOptions ? n[4] : n[0].like(0));
 }
 
-Outputs setDiagonal(const Call& c) {
-  requireMainDiagonal(c, 2);
-  return withDiagonal(c[0], c[1]);
+Expr setDiagonal(const Reading& n) {
+  requireMainDiagonal(n, 2);
+  return withDiagonal(n[0], n[1]);
 }
 
-Outputs diagonalPart(const Call& c) {
-  requireMainDiagonal(c, 1);
-  const Dim rows = c[0]->dim(-2);
-  const Dim columns = c[0]->dim(-1);
-  const Expr positions = iota(c.b, min(rows, columns)) * sizeScalar(c.b, columns + 1, DType::Int32);
-  const Expr flat = c[0].reshape(joined(part(c[0]->shape(), 0, c[0]->rank() - 2), {rows * columns}));
+Expr diagonalPart(const Reading& n) {
+  requireMainDiagonal(n, 1);
+  const Dim rows = n[0]->dim(-2);
+  const Dim columns = n[0]->dim(-1);
+  const Expr positions = iota(n.b, min(rows, columns)) * sizeScalar(n.b, columns + 1, DType::Int32);
+  const Expr flat = n[0].reshape(joined(part(n[0]->shape(), 0, n[0]->rank() - 2), {rows * columns}));
   return flat.apply(Gather{flat->rank() - 1}, {positions});
 }
 
-Outputs invertPermutation(const Call& c) {
-  return c[0].apply(ScatterNd(), {c[0].unsqueeze({1}), iota(c.b, c[0]->dim(0), c[0]->dtype())});
+Expr invertPermutation(const Reading& n) {
+  return n[0].apply(ScatterNd(), {n[0].unsqueeze({1}), iota(n.b, n[0]->dim(0), n[0]->dtype())});
 }
 
-// tensordot finds its free axes this way.
-Outputs listDifference(const Call& c) {
-  const Ints all = c.ints(0);
-  const Ints removed = c.ints(1);
-  if (!isInteger(c[0]->dtype())) unsupported("we only compute it for integers");
+// Only for constants, which is how tf.tensordot uses it to find its free axes.
+Values listDifference(const Reading& n) {
+  const Ints all = n.ints(0);
+  const Ints removed = n.ints(1);
+  if (!isInteger(n[0]->dtype())) unsupported("we only compute it for integers");
   Ints kept = sequence(0, std::ssize(all));
   std::erase_if(kept, [&](int64_t index) { return contains(removed, all[index]); });
-  return Values{c.b.sizes(shapeOf(permuted(all, kept)), c[0]->dtype()),
-                c.b.sizes(shapeOf(kept), c.attributes.dtype("out_idx", DType::Int32))};
+  return {n.b.sizes(shapeOf(permuted(all, kept)), n[0]->dtype()),
+          n.b.sizes(shapeOf(kept), n.dtype("out_idx", DType::Int32))};
 }
 
 // How many of the sorted values in the last axis come before each of the others.
@@ -115,16 +154,15 @@ Expr countBefore(const Expr& sorted, const Expr& values, Binary::Kind before) {
   return sorted.binary(before, values.unsqueeze({-1})).cast(DType::Int32).reduce(Reduce::Sum, {-1}, false);
 }
 
-Outputs searchSorted(const Call& c) {
-  return countBefore(c[0].unsqueeze({1}), c[1], static_cast<Binary::Kind>(c.variant))
-      .cast(c.attributes.dtype("out_type", DType::Int32));
+Expr searchSorted(const Reading& n) {
+  return countBefore(n[0].unsqueeze({1}), n[1], n.variant<Binary::Kind>()).cast(n.dtype("out_type", DType::Int32));
 }
 
-Outputs bucketize(const Call& c) {
-  const std::vector<double> bounds = c.attributes.reals("boundaries");
-  const Expr sorted(c.b, c.b.constant(Tensor::ofReals(DType::Float32, {std::ssize(bounds)}, bounds)));
-  const DType common = c[0]->dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
-  return countBefore(sorted.cast(common), c[0].cast(common), Binary::LessEqual);
+Expr bucketize(const Reading& n) {
+  const std::vector<double> bounds = n.reals("boundaries");
+  const Expr sorted(n.b, n.b.constant(Tensor::ofReals(DType::Float32, {std::ssize(bounds)}, bounds)));
+  const DType common = n[0]->dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
+  return countBefore(sorted.cast(common), n[0].cast(common), Binary::LessEqual);
 }
 
 constexpr int add = static_cast<int>(Combine::Add);
@@ -134,17 +172,17 @@ constexpr int most = static_cast<int>(Combine::Max);
 
 constexpr OpRow rows[] = {
     {"Gather GatherV2 ResourceGather", gather},
-    {"GatherNd ResourceGatherNd", [](const Call& c) -> Outputs { return c[0].apply(GatherNd(), {asIndices(c[1])}); }},
+    {"GatherNd ResourceGatherNd", gatherNd},
     {"ScatterNd", scatterOntoZeros},
     {"TensorScatterUpdate", scatter},
     {"ScatterNdUpdate ResourceScatterNdUpdate", scatter, 0, "", true},
     {"TensorScatterAdd", scatter, add},
     {"TensorScatterMin", scatter, least},
     {"TensorScatterMax", scatter, most},
-    {"TensorScatterSub", [](const Call& c) -> Outputs { return c[0].apply(ScatterNd{Combine::Add}, {c[1], -c[2]}); }},
-    {"SparseToDense", [](const Call& c) -> Outputs { return densified(c[0], c[2], c[3], c.extents(1)); }},
+    {"TensorScatterSub", [](const Reading& n) { return scattered(n, n[0], n[1], -n[2], Combine::Add); }},
+    {"SparseToDense", [](const Reading& n) { return densified(n[0], n[2], n[3], n.extents(1)); }},
     {"OneHot", oneHot},
-    {"Where", [](const Call& c) -> Outputs { return c[0].cast(DType::Bool).apply(NonZero()); }},
+    {"Where", [](const Reading& n) { return n[0].cast(DType::Bool).apply(NonZero()); }},
     {"TopK TopKV2", topK, 0, "values indices"},
     {"UnsortedSegmentSum", unsortedSegments, add},
     {"UnsortedSegmentProd", unsortedSegments, multiply},

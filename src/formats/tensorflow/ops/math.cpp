@@ -10,87 +10,93 @@
 namespace ferry::tensorflow {
 namespace {
 
-Outputs unary(const Call& c) { return c[0].unary(static_cast<Unary::Kind>(c.variant)); }
-Outputs binary(const Call& c) { return c[0].apply(Binary{static_cast<Binary::Kind>(c.variant)}, {c[1]}); }
+Expr unary(const Reading& n) { return n[0].unary(n.variant<Unary::Kind>()); }
+Expr binary(const Reading& n) { return n[0].apply(Binary{n.variant<Binary::Kind>()}, {n[1]}); }
 
 Expr log1p(const Expr& x) { return (x + 1).unary(Unary::Log); }
 Expr zeroWhereZero(const Expr& test, const Expr& result) {
   return test.binary(Binary::Equal, 0.0).select(result.like(0), result);
 }
 
-Outputs truncateDiv(const Call& c) {
-  const Expr quotient = c[0] / c[1];
+Expr truncateDiv(const Reading& n) {
+  const Expr quotient = n[0] / n[1];
   if (isInteger(quotient->dtype())) return quotient;
   return quotient.unary(Unary::Sign) * quotient.unary(Unary::Abs).unary(Unary::Floor);
 }
 
 // 1 + erf(-x). GELU comes as erfc(-x * constant), and is recognised once the two signs have cancelled.
-Outputs erfc(const Call& c) {
-  const auto* product = c[0]->producedBy<Binary>();
+Expr erfc(const Reading& n) {
+  const auto* product = n[0]->producedBy<Binary>();
   for (size_t i = 0; product && product->kind == Binary::Mul && i < 2; ++i) {
-    const Node& node = *c[0]->producer();
+    const Node& node = *n[0]->producer();
     if (const auto* sign = node.input(i)->producedBy<Unary>(); sign && sign->kind == Unary::Neg)
-      return (Expr(c.b, node.input(i)->producer()->input()) * Expr(c.b, node.input(1 - i))).unary(Unary::Erf) + 1;
+      return (Expr(n.b, node.input(i)->producer()->input()) * Expr(n.b, node.input(1 - i))).unary(Unary::Erf) + 1;
   }
-  return 1 - c[0].unary(Unary::Erf);
+  return 1 - n[0].unary(Unary::Erf);
 }
 
-Outputs selu(const Call& c) {
+Expr selu(const Reading& n) {
   constexpr double scale = 1.0507009873554805;
   constexpr double alpha = 1.6732632423543772;
-  return elu(c[0], alpha) * scale;
+  return elu(n[0], alpha) * scale;
 }
 
-Outputs addAll(const Call& c) {
-  Expr sum = c[0];
-  for (size_t i = 1; i < c.count(); ++i) sum = sum + c[i];
+Expr addAll(const Reading& n) {
+  Expr sum = n[0];
+  for (size_t i = 1; i < n.inputCount(); ++i) sum = sum + n[i];
   return sum;
 }
 
 // A vector of conditions picks whole rows.
-Outputs selectRows(const Call& c) {
-  const bool picksRows = c[0]->type().isRanked() && c[0]->rank() == 1;
-  return (picksRows ? c[0].alongAxis(0, c[1]->rank()) : c[0]).select(c[1], c[2]);
+Expr selectRows(const Reading& n) {
+  const bool picksRows = n[0]->type().isRanked() && n[0]->rank() == 1;
+  return (picksRows ? n[0].alongAxis(0, n[1]->rank()) : n[0]).select(n[1], n[2]);
 }
 
-Outputs bitcast(const Call& c) {
-  const DType to = c.attributes.dtype("type");
-  if (byteSize(to) != byteSize(c[0]->dtype())) unsupported("it changes the size of the elements");
-  return to == c[0]->dtype() ? c[0] : c[0].apply(Reinterpret{to});
+Expr cast(const Reading& n) {
+  const DType from = n[0]->dtype();
+  const DType to = n.dtype("DstT");
+  const bool losesDigits = isFloat(from) && isFloat(to) && from != to && byteSize(to) <= byteSize(from);
+  if (n.flag("Truncate") && losesDigits) unsupported("it cuts digits off instead of rounding");
+  return n[0].cast(to);
+}
+
+Expr bitcast(const Reading& n) {
+  const DType to = n.dtype("type");
+  if (byteSize(to) != byteSize(n[0]->dtype())) unsupported("it changes the size of the elements");
+  return to == n[0]->dtype() ? n[0] : n[0].apply(Reinterpret{to});
 }
 
 // An axis may be named twice.
-Ints reducedAxes(const Call& c) {
+Ints reducedAxes(const Reading& n) {
   Ints axes;
-  for (const int64_t axis : c.ints(1))
-    if (!contains(axes, resolveAxis(axis, c[0]->rank()))) axes.push_back(resolveAxis(axis, c[0]->rank()));
+  for (const int64_t axis : n.ints(1))
+    if (!contains(axes, resolveAxis(axis, n[0]->rank()))) axes.push_back(resolveAxis(axis, n[0]->rank()));
   return axes;
 }
 
-Outputs reduce(const Call& c) {
-  return c[0].reduce(static_cast<Reduce::Kind>(c.variant), reducedAxes(c), c.attributes.flag("keep_dims"));
+Expr reduce(const Reading& n) { return n[0].reduce(n.variant<Reduce::Kind>(), reducedAxes(n), n.flag("keep_dims")); }
+
+Expr euclideanNorm(const Reading& n) {
+  return (n[0] * n[0]).reduce(Reduce::Sum, reducedAxes(n), n.flag("keep_dims")).unary(Unary::Sqrt);
 }
 
-Outputs euclideanNorm(const Call& c) {
-  return (c[0] * c[0]).reduce(Reduce::Sum, reducedAxes(c), c.attributes.flag("keep_dims")).unary(Unary::Sqrt);
-}
-
-Outputs argReduce(const Call& c) {
-  const DType index = c.attributes.dtype("output_type", DType::Int64);
-  const ArgReduce op{static_cast<ArgReduce::Kind>(c.variant), c.axis(1, c[0]->rank()),
+Expr argReduce(const Reading& n) {
+  const DType index = n.dtype("output_type", DType::Int64);
+  const ArgReduce op{n.variant<ArgReduce::Kind>(), n.axis(1, n[0]->rank()),
                      index == DType::Int64 ? index : DType::Int32};
-  return c[0].apply(op).cast(index);
+  return n[0].apply(op).cast(index);
 }
 
-Outputs cumulativeSum(const Call& c) {
-  return c[0].apply(CumSum{c.axis(1, c[0]->rank()), c.attributes.flag("exclusive"), c.attributes.flag("reverse")});
+Expr cumulativeSum(const Reading& n) {
+  return n[0].apply(CumSum{n.axis(1, n[0]->rank()), n.flag("exclusive"), n.flag("reverse")});
 }
 
-Outputs randomUniform(const Call& c) {
-  if (c.attributes.integer("seed") != 0 || c.attributes.integer("seed2") != 0)
+Expr randomUniform(const Reading& n) {
+  if (n.integer("seed", 0) != 0 || n.integer("seed2", 0) != 0)
     unsupported("no other runtime can repeat the numbers that its seed gives");
-  const Expr numbers(c.b, c.b.add(RandomUniform{c.extents(0)}, {}));
-  return numbers.cast(c.attributes.dtype("dtype"));
+  const Expr numbers(n.b, n.b.add(RandomUniform{n.extents(0)}, {}));
+  return numbers.cast(n.dtype("dtype"));
 }
 
 constexpr OpRow rows[] = {
@@ -154,25 +160,24 @@ constexpr OpRow rows[] = {
     {"TruncateDiv", truncateDiv},
     {"Erfc", erfc},
     {"Selu", selu},
-    {"Relu", [](const Call& c) -> Outputs { return c[0].clip(Clamp::relu()); }},
-    {"Relu6", [](const Call& c) -> Outputs { return c[0].clip(Clamp::relu6()); }},
-    {"LeakyRelu", [](const Call& c) -> Outputs { return c[0].apply(LeakyRelu{c.attributes.real("alpha", 0.2)}); }},
-    {"Softsign", [](const Call& c) -> Outputs { return c[0] / (c[0].unary(Unary::Abs) + 1); }},
-    {"Log1p", [](const Call& c) -> Outputs { return log1p(c[0]); }},
-    {"Expm1", [](const Call& c) -> Outputs { return c[0].unary(Unary::Exp) - 1; }},
-    {"IsInf", [](const Call& c) -> Outputs { return c[0].unary(Unary::Abs).binary(Binary::Equal, Clamp::unbounded); }},
-    {"IsFinite",
-     [](const Call& c) -> Outputs { return c[0].unary(Unary::Abs).binary(Binary::Less, Clamp::unbounded); }},
-    {"DivNoNan", [](const Call& c) -> Outputs { return zeroWhereZero(c[1], c[0] / c[1]); }},
-    {"MulNoNan", [](const Call& c) -> Outputs { return zeroWhereZero(c[1], c[0] * c[1]); }},
-    {"Xdivy", [](const Call& c) -> Outputs { return zeroWhereZero(c[0], c[0] / c[1]); }},
-    {"Xlogy", [](const Call& c) -> Outputs { return zeroWhereZero(c[0], c[0] * c[1].unary(Unary::Log)); }},
-    {"Xlog1py", [](const Call& c) -> Outputs { return zeroWhereZero(c[0], c[0] * log1p(c[1])); }},
-    {"ClipByValue", [](const Call& c) -> Outputs { return c[0].binary(Binary::Min, c[2]).binary(Binary::Max, c[1]); }},
+    {"Relu", [](const Reading& n) { return n[0].clip(Clamp::relu()); }},
+    {"Relu6", [](const Reading& n) { return n[0].clip(Clamp::relu6()); }},
+    {"LeakyRelu", [](const Reading& n) { return n[0].apply(LeakyRelu{n.real("alpha", 0.2)}); }},
+    {"Softsign", [](const Reading& n) { return n[0] / (n[0].unary(Unary::Abs) + 1); }},
+    {"Log1p", [](const Reading& n) { return log1p(n[0]); }},
+    {"Expm1", [](const Reading& n) { return n[0].unary(Unary::Exp) - 1; }},
+    {"IsInf", [](const Reading& n) { return n[0].unary(Unary::Abs).binary(Binary::Equal, Clamp::unbounded); }},
+    {"IsFinite", [](const Reading& n) { return n[0].unary(Unary::Abs).binary(Binary::Less, Clamp::unbounded); }},
+    {"DivNoNan", [](const Reading& n) { return zeroWhereZero(n[1], n[0] / n[1]); }},
+    {"MulNoNan", [](const Reading& n) { return zeroWhereZero(n[1], n[0] * n[1]); }},
+    {"Xdivy", [](const Reading& n) { return zeroWhereZero(n[0], n[0] / n[1]); }},
+    {"Xlogy", [](const Reading& n) { return zeroWhereZero(n[0], n[0] * n[1].unary(Unary::Log)); }},
+    {"Xlog1py", [](const Reading& n) { return zeroWhereZero(n[0], n[0] * log1p(n[1])); }},
+    {"ClipByValue", [](const Reading& n) { return n[0].binary(Binary::Min, n[2]).binary(Binary::Max, n[1]); }},
     {"AddN AccumulateNV2", addAll},
     {"Select", selectRows},
-    {"SelectV2", [](const Call& c) -> Outputs { return c[0].select(c[1], c[2]); }},
-    {"Cast", [](const Call& c) -> Outputs { return c[0].cast(c.attributes.dtype("DstT")); }},
+    {"SelectV2", [](const Reading& n) { return n[0].select(n[1], n[2]); }},
+    {"Cast", cast},
     {"Bitcast", bitcast},
     {"Sum", reduce, Reduce::Sum},
     {"Mean", reduce, Reduce::Mean},
@@ -183,7 +188,7 @@ constexpr OpRow rows[] = {
     {"Any", reduce, Reduce::Any},
     {"EuclideanNorm", euclideanNorm},
     {"L2Loss",
-     [](const Call& c) -> Outputs { return (c[0] * c[0]).reduce(Reduce::Sum, sequence(0, c[0]->rank()), false) / 2; }},
+     [](const Reading& n) { return (n[0] * n[0]).reduce(Reduce::Sum, sequence(0, n[0]->rank()), false) / 2; }},
     {"ArgMax", argReduce, ArgReduce::Max},
     {"ArgMin", argReduce, ArgReduce::Min},
     {"Cumsum", cumulativeSum},

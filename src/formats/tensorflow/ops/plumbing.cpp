@@ -6,25 +6,25 @@
 namespace ferry::tensorflow {
 namespace {
 
-Outputs first(const Call& c) { return c[0]; }
+Expr first(const Reading& n) { return n[0]; }
 
-Outputs declaredZeros(const Call& c) {
-  const std::optional<Ints> shape = c.attributes.shape("shape");
+Expr declaredZeros(const Reading& n) {
+  const std::optional<Ints> shape = n.shape("shape");
   if (!shape) unsupported("it does not say what shape it has");
-  return filled(c.b, shapeOf(*shape), 0, c.attributes.dtype("dtype"));
+  return filled(n.b, shapeOf(*shape), 0, n.dtype("dtype"));
 }
 
-Outputs accumulate(const Call& c) { return c[0].binary(static_cast<Binary::Kind>(c.variant), c[1]); }
+Expr accumulate(const Reading& n) { return n[0].binary(n.variant<Binary::Kind>(), n[1]); }
 
-Outputs updateRow(const Call& c) {
-  const Shape row = part(c[0]->shape(), 1, c[0]->rank());
-  const Shape begin = joined({c.attributes.integer("loc")}, Shape(row.size()));
-  return c[0].apply(UpdateSlice{begin}, {c[1].reshape(joined({1}, row))});
+Expr updateRow(const Reading& n) {
+  const Shape row = part(n[0]->shape(), 1, n[0]->rank());
+  const Shape begin = joined({n.integer("loc", 0)}, Shape(row.size()));
+  return n[0].apply(UpdateSlice{begin}, {n[1].reshape(joined({1}, row))});
 }
 
-Outputs scatterRows(const Call& c) {
-  const Shape rows = joined(c[1]->shape(), part(c[0]->shape(), 1, c[0]->rank()));
-  return c[0].apply(ScatterNd{static_cast<Combine>(c.variant)}, {c[1].unsqueeze({-1}), c[2].broadcast(rows)});
+Expr scatterRows(const Reading& n) {
+  const Shape rows = joined(n[1]->shape(), part(n[0]->shape(), 1, n[0]->rank()));
+  return n[0].apply(ScatterNd{n.variant<Combine>()}, {n[1].unsqueeze({-1}), n[2].broadcast(rows)});
 }
 
 constexpr OpRow rows[] = {
@@ -32,12 +32,12 @@ constexpr OpRow rows[] = {
      "CheckNumerics CheckNumericsV2 DebugIdentity DebugIdentityV2 DebugGradientIdentity EnsureShape Print LoopCond "
      "NextIteration RefNextIteration ReadVariableOp DestroyTemporaryVariable",
      first},
-    {"IdentityN", [](const Call& c) -> Outputs { return c.inputs; }},
+    {"IdentityN", [](const Reading& n) { return n.inputs(); }},
     // The If that its Merges became does the choosing.
-    {"Switch RefSwitch", [](const Call& c) -> Outputs { return Values(2, c[0]); }, 0, "output_false output_true"},
-    {"_SwitchN", [](const Call& c) -> Outputs { return Values(mostResults, c[0]); }},
+    {"Switch RefSwitch", [](const Reading& n) { return Values(2, n[0]); }, 0, "output_false output_true"},
+    {"_SwitchN", [](const Reading& n) { return Values(mostResults, n[0]); }},
     {"TemporaryVariable _ParallelConcatStart", declaredZeros},
-    {"Assign AssignVariableOp", [](const Call& c) -> Outputs { return c[1]; }, 0, "", true},
+    {"Assign AssignVariableOp", [](const Reading& n) { return n[1]; }, 0, "", true},
     {"AssignAdd AssignAddVariableOp", accumulate, Binary::Add, "", true},
     {"AssignSub AssignSubVariableOp", accumulate, Binary::Sub, "", true},
     {"_ParallelConcatUpdate", updateRow, 0, "", true},

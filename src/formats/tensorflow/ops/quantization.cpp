@@ -46,13 +46,13 @@ struct Grid {
 
 using Ranges = std::vector<std::pair<float, float>>;
 
-Ranges rangesIn(const Call& c) {
-  if (c.count() < 3) {
-    const bool isOld = c.attributes.has("input_min");
-    return {{c.attributes.real(isOld ? "input_min" : "min", -6), c.attributes.real(isOld ? "input_max" : "max", 6)}};
+Ranges rangesIn(const Reading& n) {
+  if (n.inputCount() < 3) {
+    const bool isOld = n.has("input_min");
+    return {{n.real(isOld ? "input_min" : "min", -6), n.real(isOld ? "input_max" : "max", 6)}};
   }
-  const std::vector<double> lows = c.constant(1).reals();
-  const std::vector<double> highs = c.constant(2).reals();
+  const std::vector<double> lows = n.reals(1);
+  const std::vector<double> highs = n.reals(2);
   if (lows.size() != highs.size()) invalid("it has ", lows.size(), " minima and ", highs.size(), " maxima");
   Ranges ranges;
   for (size_t i = 0; i < lows.size(); ++i) ranges.emplace_back(lows[i], highs[i]);
@@ -60,61 +60,60 @@ Ranges rangesIn(const Call& c) {
 }
 
 // The range is shifted until zero lies on the grid.
-Outputs fakeQuantize(const Call& c) {
-  const bool isNarrow = c.attributes.flag("narrow_range");
-  Grid grid(c.attributes.integer("num_bits", 8), isNarrow);
+Expr fakeQuantize(const Reading& n) {
+  const bool isNarrow = n.flag("narrow_range");
+  Grid grid(n.integer("num_bits", 8), isNarrow);
   const auto steps = static_cast<float>(grid.highest - grid.lowest);
   const float first = isNarrow ? 1 : 0;
-  for (const auto& [low, high] : rangesIn(c)) {
+  for (const auto& [low, high] : rangesIn(n)) {
     const float scale = (high - low) / steps;
     const float zero = scale > 0 ? std::round(std::clamp(first - (low / scale), first, first + steps)) - first : 0;
     grid.add(scale, scale > 0 && std::isfinite(zero) ? grid.lowest + static_cast<int64_t>(zero) : 0);
   }
-  if (grid.parameters.isPerAxis()) grid.parameters.axis = c[0]->rank() - 1;
-  return grid.rounded(c[0]);
+  if (grid.parameters.isPerAxis()) grid.parameters.axis = n[0]->rank() - 1;
+  return grid.rounded(n[0]);
 }
 
-// The range of constant weights is as good as a given one.
-Call withMeasuredRange(Call c, int64_t axis) {
-  if (!c[0]->constant()) unsupported("it finds its range anew at each run");
-  Ints others = sequence(0, c[0]->rank());
+// The node with its input's own minimum and maximum as its range, which only a constant input allows.
+Reading withMeasuredRange(const Reading& n, int64_t axis) {
+  if (!n[0]->constant()) unsupported("it finds its range anew at each run");
+  Ints others = sequence(0, n[0]->rank());
   std::erase(others, axis);
-  c.inputs = {c[0], c[0].reduce(Reduce::Min, others), c[0].reduce(Reduce::Max, others)};
-  return c;
+  return n.with({n[0], n[0].reduce(Reduce::Min, others), n[0].reduce(Reduce::Max, others)});
 }
 
 // Zero stays in the middle of the grid, or at its start if it is unsigned.
-Outputs quantizeSymmetrically(const Call& c) {
-  const Attributes& a = c.attributes;
-  const bool isSigned = a.flag("signed_input", true);
-  const bool hasBitsOperand = c.count() > 3;
-  Grid grid(hasBitsOperand ? c.integer(3) : a.integer("num_bits", 8), isSigned && a.flag("narrow_range"));
-  const int64_t axis = a.integer("axis", -1);
+Expr quantizeSymmetrically(const Reading& n) {
+  const bool isSigned = n.flag("signed_input", true);
+  const bool hasBitsOperand = n.has(3);
+  if (n.string("round_mode", "HALF_TO_EVEN") != "HALF_TO_EVEN") unsupported("it rounds halves up");
+  Grid grid(n.integer({"num_bits", 3}, 8), n.flag("narrow_range") && isSigned);
+  const int64_t axis = n.integer("axis", -1);
   const int64_t zero = isSigned ? 0 : grid.lowest;
-  for (const auto& [low, high] : rangesIn(a.flag("range_given", hasBitsOperand) ? c : withMeasuredRange(c, axis))) {
+  for (const auto& [low, high] : rangesIn(n.flag("range_given", hasBitsOperand) ? n : withMeasuredRange(n, axis))) {
     const float fromLow = isSigned ? low / static_cast<float>(grid.lowest) : 0;
     grid.add(std::max(fromLow, high / static_cast<float>(grid.highest - zero)), zero);
   }
-  if (grid.parameters.isPerAxis()) grid.parameters.axis = resolveAxis(axis, c[0]->rank());
-  return grid.rounded(c[0]);
+  if (grid.parameters.isPerAxis()) grid.parameters.axis = resolveAxis(axis, n[0]->rank());
+  return grid.rounded(n[0]);
 }
 
 // Graph transforms store weights this way, with a range that need not hold zero exactly.
-Outputs dequantize(const Call& c) {
-  const Ranges ranges = rangesIn(c);
+Expr dequantize(const Reading& n) {
+  const Ranges ranges = rangesIn(n);
   if (ranges.size() != 1) unsupported("it has a range for each channel");
   const auto [low, high] = ranges[0];
-  const double lowest = lowestOf(c[0]->dtype());
-  const double highest = highestOf(c[0]->dtype());
-  const Expr stored = c[0].cast(DType::Float32);
-  const std::string mode = c.attributes.string("mode", "MIN_COMBINED");
+  const double lowest = lowestOf(n[0]->dtype());
+  const double highest = highestOf(n[0]->dtype());
+  const Expr stored = n[0].cast(DType::Float32);
+  const std::string mode = n.string("mode", "MIN_COMBINED");
   if (mode == "SCALED") {
-    const double fromLow = lowest == 0 ? 0 : low / (lowest + (c.attributes.flag("narrow_range") ? 1 : 0));
-    return (stored * std::max(fromLow, high / highest)).cast(c.attributes.dtype("dtype"));
+    const double fromLow = lowest == 0 ? 0 : low / (lowest + (n.flag("narrow_range") ? 1 : 0));
+    return (stored * std::max(fromLow, high / highest)).cast(n.dtype("dtype"));
   }
   const double scale = (high - low) / (highest - lowest);
   const double start = mode == "MIN_FIRST" && scale != 0 ? std::round(low / scale) * scale : low;
-  return ((stored - lowest) * scale + start).cast(c.attributes.dtype("dtype"));
+  return ((stored - lowest) * scale + start).cast(n.dtype("dtype"));
 }
 
 constexpr OpRow rows[] = {

@@ -11,19 +11,19 @@
 namespace ferry::tensorflow {
 namespace {
 
-Outputs resize(const Call& c) {
+Expr resize(const Reading& n) {
   using Coordinates = Resize::Coordinates;
-  const Shape size = imageSize(c, 1);
-  Resize op{.shape = {c[0]->dim(0), size[0], size[1], c[0]->dim(3)}, .method = static_cast<Resize::Method>(c.variant)};
+  const Shape size = imageSize(n, 1);
+  Resize op{.shape = {n[0]->dim(0), size[0], size[1], n[0]->dim(3)}, .method = n.variant<Resize::Method>()};
   const bool isNearest = op.method == Resize::Method::Nearest;
   op.coordinates = Coordinates::Asymmetric;
-  if (c.attributes.flag("align_corners")) op.coordinates = Coordinates::AlignCorners;
-  if (c.attributes.flag("half_pixel_centers"))
+  if (n.flag("align_corners")) op.coordinates = Coordinates::AlignCorners;
+  if (n.flag("half_pixel_centers"))
     op.coordinates = isNearest ? Coordinates::TfHalfPixelForNearest : Coordinates::HalfPixel;
-  if (!isNearest) return c[0].cast(DType::Float32).apply(op);
+  if (!isNearest) return n[0].cast(DType::Float32).apply(op);
   op.rounding = op.coordinates == Coordinates::AlignCorners ? Resize::Rounding::HalfUp : Resize::Rounding::Floor;
   op.multiplies = true;
-  return c[0].apply(op);
+  return n[0].apply(op);
 }
 
 // One axis of a resize, as floats that broadcast to [new size, old size].
@@ -42,15 +42,15 @@ struct Axis {
 };
 
 // Each new pixel is the weighted mean of the old ones.
-Expr filtered(const Call& c, Expr (*weightsOf)(const Call&, const Axis&)) {
-  const Shape size = imageSize(c, 1);
-  const auto real = [&](const Dim& count) { return sizeScalar(c.b, count, DType::Float32); };
-  const auto positions = [&](const Dim& count) { return iota(c.b, count).cast(DType::Float32); };
-  Expr x = c[0].cast(DType::Float32);
+Expr filtered(const Reading& n, Expr (*weightsOf)(const Reading&, const Axis&)) {
+  const Shape size = imageSize(n, 1);
+  const auto real = [&](const Dim& count) { return sizeScalar(n.b, count, DType::Float32); };
+  const auto positions = [&](const Dim& count) { return iota(n.b, count).cast(DType::Float32); };
+  Expr x = n[0].cast(DType::Float32);
   for (const int64_t i : {0, 1}) {
     Shape shape = x->shape();
     const Dim old = std::exchange(shape[i + 1], size[i]);
-    const Expr weights = weightsOf(c, {i, real(old), real(size[i]), positions(old), positions(size[i]).unsqueeze({1})});
+    const Expr weights = weightsOf(n, {i, real(old), real(size[i]), positions(old), positions(size[i]).unsqueeze({1})});
     const Expr total = weights.reduce(Reduce::Sum, {1});
     const Expr lines = x.reshape({elementCount(part(shape, 0, i + 1)), old, elementCount(part(shape, i + 2, 4))});
     x = (weights / total.binary(Binary::Equal, 0.0).select(total.like(1), total))
@@ -87,18 +87,18 @@ Expr kernelAt(const std::string& name, const Expr& x) {
 }
 
 // (image, size, scale, translation)
-Expr scaledWeights(const Call& c, const Axis& axis) {
-  const Expr ratio = 1 / c[2].narrow(0, axis.index, 1);
-  const Expr centre = (axis.result + 0.5) * ratio - ratio * c[3].narrow(0, axis.index, 1);
-  const Expr width = c.attributes.flag("antialias", true) ? ratio.binary(Binary::Max, 1.0) : ratio.like(1);
+Expr scaledWeights(const Reading& n, const Axis& axis) {
+  const Expr ratio = 1 / n[2].narrow(0, axis.index, 1);
+  const Expr centre = (axis.result + 0.5) * ratio - ratio * n[3].narrow(0, axis.index, 1);
+  const Expr width = n.flag("antialias", true) ? ratio.binary(Binary::Max, 1.0) : ratio.like(1);
   const Expr distance = ((axis.source + 0.5 - centre) / width).unary(Unary::Abs);
   const Expr isInside = centre.binary(Binary::Max, 0.0).binary(Binary::Min, axis.oldSize).binary(Binary::Equal, centre);
-  return kernelAt(c.attributes.string("kernel_type", "lanczos3"), distance) * isInside.cast(DType::Float32);
+  return kernelAt(n.string("kernel_type", "lanczos3"), distance) * isInside.cast(DType::Float32);
 }
 
 // The last pixel also stands for whatever lies beyond it.
-Expr areaWeights(const Call& c, const Axis& axis) {
-  const Expr ratio = axis.ratio(c.attributes.flag("align_corners"));
+Expr areaWeights(const Reading& n, const Axis& axis) {
+  const Expr ratio = axis.ratio(n.flag("align_corners"));
   const Expr stop = (axis.result + 1) * ratio;
   const Expr end =
       (axis.source + 1).binary(Binary::Less, axis.oldSize).select(stop.binary(Binary::Min, axis.source + 1), stop);
@@ -106,9 +106,9 @@ Expr areaWeights(const Call& c, const Axis& axis) {
 }
 
 // TensorFlow looks the weights up in a table of 1024 steps, which shows in the third digit.
-Expr bicubicWeights(const Call& c, const Axis& axis) {
-  const bool isCentred = c.attributes.flag("half_pixel_centers");
-  const Expr ratio = axis.ratio(c.attributes.flag("align_corners"));
+Expr bicubicWeights(const Reading& n, const Axis& axis) {
+  const bool isCentred = n.flag("half_pixel_centers");
+  const Expr ratio = axis.ratio(n.flag("align_corners"));
   const Expr position = isCentred ? (axis.result + 0.5) * ratio - 0.5 : axis.result * ratio;
   const Expr whole = position.unary(Unary::Floor);
   const Expr share = ((position - whole) * 1024).unary(Unary::Round) / 1024;
@@ -125,9 +125,9 @@ Expr bicubicWeights(const Call& c, const Axis& axis) {
 constexpr OpRow rows[] = {
     {"ResizeNearestNeighbor", resize, static_cast<int>(Resize::Method::Nearest)},
     {"ResizeBilinear", resize, static_cast<int>(Resize::Method::Linear)},
-    {"ResizeBicubic", [](const Call& c) -> Outputs { return filtered(c, bicubicWeights); }},
-    {"ResizeArea", [](const Call& c) -> Outputs { return filtered(c, areaWeights); }},
-    {"ScaleAndTranslate", [](const Call& c) -> Outputs { return filtered(c, scaledWeights); }},
+    {"ResizeBicubic", [](const Reading& n) { return filtered(n, bicubicWeights); }},
+    {"ResizeArea", [](const Reading& n) { return filtered(n, areaWeights); }},
+    {"ScaleAndTranslate", [](const Reading& n) { return filtered(n, scaledWeights); }},
 };
 
 }  // namespace

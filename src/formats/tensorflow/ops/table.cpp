@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "formats/tensorflow/messages.h"
 
 namespace ferry::tensorflow {
 namespace {
@@ -22,40 +23,28 @@ const std::map<std::string_view, const OpRow*>& rowsByName() {
 
 }  // namespace
 
-Expr Call::operator[](size_t index) const { return {b, index < inputs.size() ? inputs[index] : nullptr}; }
-
-Values Call::operands(size_t skipFirst, size_t skipLast) const {
-  if (skipFirst + skipLast >= inputs.size()) invalid("it has too few inputs");
-  return {inputs.begin() + static_cast<ptrdiff_t>(skipFirst), inputs.end() - static_cast<ptrdiff_t>(skipLast)};
+Values Reading::operands(size_t skipFirst, size_t skipLast) const {
+  if (skipFirst + skipLast >= inputCount()) invalid("it has too few inputs");
+  return {inputs().begin() + static_cast<ptrdiff_t>(skipFirst), inputs().end() - static_cast<ptrdiff_t>(skipLast)};
 }
 
-Dim Call::size(size_t index) const { return b.readSizes((*this)[index].reshape({})).at(0); }
-
-Shape Call::extents(size_t index) const {
-  Shape shape = sizes(index);
-  for (Dim& size : shape)
-    if (size.isSymbol()) size = max(size, 0);
-  return shape;
-}
-
-std::pair<Shape, Shape> Call::pairs(size_t index) const {
+std::pair<Shape, Shape> Reading::pairs(size_t index) const {
   const Shape all = extents(index);
   std::pair<Shape, Shape> columns;
   for (size_t i = 0; i < all.size(); ++i) (i % 2 == 0 ? columns.first : columns.second).push_back(all[i]);
   return columns;
 }
 
-Tensor Call::constant(size_t index) const {
-  const Constant* known = (*this)[index]->constant();
-  if (!known)
-    unsupported("its input number ", index + 1, " must be a constant; ", option("inputShapes"), " may make it one");
-  return known->load();
+DType Reading::dtype(std::string_view name, DType fallback) const {
+  if (!has(name)) return fallback;
+  const DType dtype = dtypeOf(enumerated<tf::DataType>(name));
+  if (dtype == DType::Other) unsupported("we cannot compute with ", string(name));
+  return dtype;
 }
 
-int64_t Call::integer(size_t index) const {
-  const Ints values = ints(index);
-  if (values.size() != 1) invalid("its input number ", index + 1, " must be one number");
-  return values[0];
+std::optional<Ints> Reading::shape(std::string_view name) const {
+  attributes.read(name);
+  return step.attributes.shape(name);
 }
 
 const OpRow* findOp(std::string_view name) {

@@ -6,36 +6,36 @@ namespace {
 
 using enum Code;
 
-Values argumentsFrom(const Reading& op, size_t first) {
+Values argumentsFrom(const Reading& n, size_t first) {
   Values arguments;
-  for (size_t i = first; i < op.inputs().size(); ++i) arguments.push_back(op[i]);
+  for (size_t i = first; i < n.inputCount(); ++i) arguments.push_back(n[i]);
   return arguments;
 }
 
-Builder::Branch branchOf(const Reading& op, size_t index) {
-  return [&op, index](Builder& b) { return op.translation.call(b, *op.subgraphs[index], argumentsFrom(op, 1)); };
+Builder::Branch branchOf(const Reading& n, size_t index) {
+  return [&n, index](Builder& b) { return n.translation.call(b, *n.op.subgraphs[index], argumentsFrom(n, 1)); };
 }
 
-Values readIf(const Reading& op) { return op.b.conditional(op[0].reshape({}), branchOf(op, 0), branchOf(op, 1)); }
+Values readIf(const Reading& n) { return n.b.conditional(n[0].reshape({}), branchOf(n, 0), branchOf(n, 1)); }
 
 // An index that is out of range takes the last branch.
-Values casesFrom(Builder& b, const Reading& op, size_t first) {
-  if (first + 1 == op.subgraphs.size()) return branchOf(op, first)(b);
-  const Expr isChosen = Expr(b, op[0]).reshape({}).binary(Binary::Equal, static_cast<double>(first));
-  return b.conditional(isChosen, branchOf(op, first), [&](Builder& inner) { return casesFrom(inner, op, first + 1); });
+Values casesFrom(Builder& b, const Reading& n, size_t first) {
+  if (first + 1 == n.op.subgraphs.size()) return branchOf(n, first)(b);
+  const Expr isChosen = Expr(b, n[0]).reshape({}).binary(Binary::Equal, static_cast<double>(first));
+  return b.conditional(isChosen, branchOf(n, first), [&](Builder& inner) { return casesFrom(inner, n, first + 1); });
 }
 
-Values readCase(const Reading& op) {
+Values readCase(const Reading& n) {
   constexpr size_t mostBranches = 64;
-  if (op.subgraphs.empty() || op.subgraphs.size() > mostBranches)
-    unsupported("it has ", op.subgraphs.size(), " branches");
-  return casesFrom(op.b, op, 0);
+  if (n.op.subgraphs.empty() || n.op.subgraphs.size() > mostBranches)
+    unsupported("it has ", n.op.subgraphs.size(), " branches");
+  return casesFrom(n.b, n, 0);
 }
 
-// What the body passes on unchanged is no variable, so a constant among it stays one.
-Values readWhile(const Reading& op) {
-  Listing& body = *op.subgraphs[1];
-  Values initial = argumentsFrom(op, 0);
+// Values that the body passes on unchanged do not become loop variables, so constants among them stay constants.
+Values readWhile(const Reading& n) {
+  Listing& body = *n.op.subgraphs[1];
+  Values initial = argumentsFrom(n, 0);
   if (body.inputs.size() != initial.size() || body.outputs.size() != initial.size())
     invalid("its body does not take and give its ", initial.size(), " values");
   const auto varies = [&](size_t i) { return body.inputs[i].tensor != body.outputs[i].tensor; };
@@ -52,19 +52,19 @@ Values readWhile(const Reading& op) {
     return all;
   };
   const auto condition = [&](Builder& b, const Values& variables) -> Value* {
-    const Values results = op.translation.call(b, *op.subgraphs[0], withInvariants(variables));
+    const Values results = n.translation.call(b, *n.op.subgraphs[0], withInvariants(variables));
     if (results.size() != 1) invalid("its condition gives ", results.size(), " values");
     return Expr(b, results[0]).reshape({});
   };
   if (variablesAmong(initial).empty()) return initial;
-  return withInvariants(op.b.loop(variablesAmong(initial), condition, [&](Builder& b, const Values& variables) {
-    return variablesAmong(op.translation.call(b, body, withInvariants(variables)));
+  return withInvariants(n.b.loop(variablesAmong(initial), condition, [&](Builder& b, const Values& variables) {
+    return variablesAmong(n.translation.call(b, body, withInvariants(variables)));
   }));
 }
 
-Values readComposite(const Reading& op) {
-  if (op.subgraphs.empty()) invalid("it has no decomposition");
-  return op.translation.call(op.b, *op.subgraphs[0], argumentsFrom(op, 0));
+Values readComposite(const Reading& n) {
+  if (n.op.subgraphs.empty()) invalid("it has no decomposition");
+  return n.translation.call(n.b, *n.op.subgraphs[0], argumentsFrom(n, 0));
 }
 
 }  // namespace
@@ -82,8 +82,8 @@ Ints subgraphsOf(const Operator& op) {
 
 OperatorReaders controlReaders() {
   return {
-      {IF, 1, anyNumber, readIf},
-      {WHILE, 1, anyNumber, readWhile},
+      {IF, 1, anyNumber, readIf, Options::IfOptions},
+      {WHILE, 1, anyNumber, readWhile, Options::WhileOptions},
       {STABLEHLO_CASE, 1, anyNumber, readCase},
       {STABLEHLO_COMPOSITE, 0, anyNumber, readComposite},
   };

@@ -11,96 +11,92 @@ namespace {
 
 using enum Code;
 
-Expr indicesAt(const Reading& op, size_t index) {
-  const Expr indices = op.plain(index);
+Expr indicesAt(const Reading& n, size_t index) {
+  const Expr indices = n.plain(index);
   return indices->dtype() == DType::Int16 ? indices.cast(DType::Int32) : indices;
 }
 
-Values readGather(const Reading& op) {
-  const auto& options = op.options<schema::GatherOptions>();
-  const int64_t batchAxes = options.batch_dims() + (options.batch_dims() < 0 ? op[1]->rank() : 0);
-  return {op[0].apply(Gather{resolveAxis(options.axis(), op[0]->rank()), batchAxes}, {indicesAt(op, 1)})};
+Values readGather(const Reading& n) {
+  const int64_t batchAxes = n.integer("batch_dims") + (n.integer("batch_dims") < 0 ? n[1]->rank() : 0);
+  return {n[0].apply(Gather{n.axis("axis", n[0]->rank()), batchAxes}, {indicesAt(n, 1)})};
 }
 
-Values readGatherNd(const Reading& op) { return {op[0].apply(GatherNd(), {indicesAt(op, 1)})}; }
+Values readGatherNd(const Reading& n) { return {n[0].apply(GatherNd(), {indicesAt(n, 1)})}; }
 
-Values readEmbeddingLookup(const Reading& op) {
-  const bool dequantizes = op[1]->isQuantized() && op.resultType() == DType::Float32;
-  return {(dequantizes ? Expr(op.b, asSymmetric(op[1])).apply(Dequantize()) : op[1]).apply(Gather(), {op.plain(0)})};
+Values readEmbeddingLookup(const Reading& n) {
+  const bool dequantizes = n[1]->isQuantized() && n.resultType() == DType::Float32;
+  return {(dequantizes ? Expr(n.b, asSymmetric(n[1])).apply(Dequantize()) : n[1]).apply(Gather(), {n.plain(0)})};
 }
 
-Values readScatterNd(const Reading& op) {
-  const Expr updates = op.plain(1);
+Values readScatterNd(const Reading& n) {
+  const Expr updates = n.plain(1);
   const Combine combine = updates->dtype() == DType::Bool ? Combine::Max : Combine::Add;
-  return {filled(op.b, op.sizes(2), 0, updates->dtype()).apply(ScatterNd{combine}, {op[0], updates})};
+  return {filled(n.b, n.sizes(2), 0, updates->dtype()).apply(ScatterNd{combine}, {n[0], updates})};
 }
 
-Values readSparseToDense(const Reading& op) { return {densified(op[0], op[2], op[3], op.sizes(1))}; }
+Values readSparseToDense(const Reading& n) { return {densified(n[0], n[2], n[3], n.sizes(1))}; }
 
-Values readOneHot(const Reading& op) {
-  const OneHot oneHot{resolveAxis(op.options<schema::OneHotOptions>().axis(), op[0]->rank() + 1), max(op.size(1), 0)};
-  return {op[0].apply(oneHot, {op.plain(2).reshape({}), op.plain(3).reshape({})})};
+Values readOneHot(const Reading& n) {
+  const OneHot oneHot{n.axis("axis", n[0]->rank() + 1), n.extent(1)};
+  return {n[0].apply(oneHot, {n.plain(2).reshape({}), n.plain(3).reshape({})})};
 }
 
-Values readWhere(const Reading& op) { return {op.plain(0).cast(DType::Bool).apply(NonZero())}; }
+Values readWhere(const Reading& n) { return {n.plain(0).cast(DType::Bool).apply(NonZero())}; }
 
-Values readSegmentSum(const Reading& op) { return {combineSegments(op[0], op[1], segmentCount(op[1]), Combine::Add)}; }
+Values readSegmentSum(const Reading& n) { return {combineSegments(n[0], n[1], segmentCount(n[1]), Combine::Add)}; }
 
 template <Combine How>
-Values readUnsortedSegments(const Reading& op) {
-  return {combineSegments(op[0], op[1], max(op.size(2), 0), How)};
+Values readUnsortedSegments(const Reading& n) {
+  return {combineSegments(n[0], n[1], n.extent(2), How)};
 }
 
-Values readReverseSequence(const Reading& op) {
-  const auto& options = op.options<schema::ReverseSequenceOptions>();
-  const int64_t rank = op[0]->rank();
-  return {reverseSequence(op[0], op[1], resolveAxis(options.seq_dim(), rank), resolveAxis(options.batch_dim(), rank))};
+Values readReverseSequence(const Reading& n) {
+  const int64_t rank = n[0]->rank();
+  return {reverseSequence(n[0], n[1], n.axis("seq_dim", rank), n.axis("batch_dim", rank))};
 }
 
-Values readMatrixDiag(const Reading& op) {
-  const Expr diagonal = op.plain(0);
-  return {withDiagonal(filled(op.b, {diagonal->dim(-1), diagonal->dim(-1)}, 0, diagonal->dtype()), diagonal)};
+Values readMatrixDiag(const Reading& n) {
+  const Expr diagonal = n.plain(0);
+  return {withDiagonal(filled(n.b, {diagonal->dim(-1), diagonal->dim(-1)}, 0, diagonal->dtype()), diagonal)};
 }
 
-Values readMatrixSetDiag(const Reading& op) { return {withDiagonal(op.plain(0), op.plain(1))}; }
+Values readMatrixSetDiag(const Reading& n) { return {withDiagonal(n.plain(0), n.plain(1))}; }
 
-Values readSuppression(const Reading& op) {
-  NonMaxSuppression suppression{max(op.size(2), 0)};
-  if (op.code == NON_MAX_SUPPRESSION_V5) {
-    const std::optional<double> sigma = op[5]->constant() ? op[5]->constant()->uniformValue() : std::nullopt;
-    if (!sigma) return passThrough(op);
+Values readSuppression(const Reading& n) {
+  NonMaxSuppression suppression{n.extent(2)};
+  if (n.op.code == NON_MAX_SUPPRESSION_V5) {
+    const std::optional<double> sigma = n[5]->constant() ? n[5]->constant()->uniformValue() : std::nullopt;
+    if (!sigma) return passThrough(n);
     suppression.sigma = *sigma;
   }
-  const Values results = op.b.addAll(suppression, {op[0], op[1], op[3], op[4]});
-  return op.code == NON_MAX_SUPPRESSION_V5 ? results : Values{results[0], results[2]};
+  const Values results = n.b.addAll(suppression, {n[0], n[1], n[3], n[4]});
+  return n.op.code == NON_MAX_SUPPRESSION_V5 ? results : Values{results[0], results[2]};
 }
 
-Values readDetection(const Reading& op) {
-  return op.b.addAll(readDetectionOptions(*op.file->customOptionsOf(*op.table)), op.inputs());
-}
+Values readDetection(const Reading& n) { return n.b.addAll(readDetectionOptions(n), n.inputs()); }
 
 }  // namespace
 
 OperatorReaders indexingReaders() {
   return {
-      {GATHER, 2, 2, readGather},
+      {GATHER, 2, 2, readGather, Options::GatherOptions},
       {GATHER_ND, 2, 2, readGatherNd},
       {EMBEDDING_LOOKUP, 2, 2, readEmbeddingLookup},
       {SCATTER_ND, 3, 3, readScatterNd},
-      {SPARSE_TO_DENSE, 4, 4, readSparseToDense},
-      {ONE_HOT, 4, 4, readOneHot},
+      {SPARSE_TO_DENSE, 4, 4, readSparseToDense, Options::SparseToDenseOptions},
+      {ONE_HOT, 4, 4, readOneHot, Options::OneHotOptions},
       {WHERE, 1, 1, readWhere},
       {SEGMENT_SUM, 2, 2, readSegmentSum},
       {UNSORTED_SEGMENT_SUM, 3, 3, readUnsortedSegments<Combine::Add>},
       {UNSORTED_SEGMENT_PROD, 3, 3, readUnsortedSegments<Combine::Mul>},
       {UNSORTED_SEGMENT_MIN, 3, 3, readUnsortedSegments<Combine::Min>},
       {UNSORTED_SEGMENT_MAX, 3, 3, readUnsortedSegments<Combine::Max>},
-      {REVERSE_SEQUENCE, 2, 2, readReverseSequence},
+      {REVERSE_SEQUENCE, 2, 2, readReverseSequence, Options::ReverseSequenceOptions},
       {MATRIX_DIAG, 1, 1, readMatrixDiag},
       {MATRIX_SET_DIAG, 2, 2, readMatrixSetDiag},
       {NON_MAX_SUPPRESSION_V4, 5, 5, readSuppression},
       {NON_MAX_SUPPRESSION_V5, 6, 6, readSuppression},
-      {CUSTOM, 3, 3, readDetection, detectionOpName},
+      {CUSTOM, 3, 3, readDetection, Options::NONE, detectionOpName},
   };
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/encodings/flatbuffer/flatbuffer_file.h"
+#include "formats/import/flatbuffer_attributes.h"
 #include "formats/tflite/dialect.h"
 #include "ir/constant.h"
 
@@ -11,6 +12,7 @@ class LiteFile {
  public:
   LiteFile(SourcePtr content, const Dialect& dialect);
 
+  FlatbufferFields fields() const { return {flatbuffer, schema::ModelBinarySchema::data()}; }
   SourcePtr buffer(uint32_t index) const;
   SourcePtr customOptionsOf(const schema::Operator& op) const;
   const schema::OperatorCode& entryOf(const schema::Operator& op) const;

@@ -1,61 +1,63 @@
 #include "formats/tflite/read/operators.h"
 
-#include <flatbuffers/minireflect.h>
-
+#include "formats/tflite/detection_options.h"
 #include "ops/conversion.h"
 
 namespace ferry::tflite {
 namespace {
 
-// Nothing for a field that is not a scalar or a string.
-std::string textOf(const uint8_t* field, flatbuffers::TypeCode code, const flatbuffers::TypeTable& table) {
-  using flatbuffers::ReadScalar;
-  if (code.is_repeating) return {};
-  switch (code.base_type) {
-    case flatbuffers::ET_BOOL: return *field ? "true" : "false";
-    case flatbuffers::ET_INT: return text(ReadScalar<int32_t>(field));
-    case flatbuffers::ET_LONG: return text(ReadScalar<int64_t>(field));
-    case flatbuffers::ET_FLOAT: return text(ReadScalar<float>(field));
-    case flatbuffers::ET_STRING: return stringOf(flatbuffers::GetRoot<flatbuffers::String>(field));
-    case flatbuffers::ET_CHAR: {
-      const flatbuffers::TypeTable* choices = code.sequence_ref < 0 ? nullptr : table.type_refs[code.sequence_ref]();
-      return choices && *field < choices->num_elems ? choices->names[*field] : text(*field);
-    }
-    default: return {};
-  }
+constexpr HarmlessAttributes harmless[] = {
+    // They repeat what the tensors say.
+    {"", "quantized_bias_type"},
+    {"ARG_MAX ARG_MIN CAST SHAPE", "output_type in_data_type out_data_type out_type"},
+    {"PACK SPLIT SPLIT_V UNPACK", "values_count num_splits num"},
+    {"RESIZE_BILINEAR", "new_height new_width"},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", "diagonal_recurrent_tensors"},
+    // They choose how a kernel rounds on its way to the same result, or what it checks.
+    {"", "asymmetric_quantize_inputs"},
+    {"ADD SUB", "pot_scale_int16"},
+    {"SPARSE_TO_DENSE", "validate_indices"},
+    // They are read when the subgraphs are listed. A composite means its decomposition.
+    {"IF WHILE STABLEHLO_CASE",
+     "then_subgraph_index else_subgraph_index cond_subgraph_index body_subgraph_index branch_subgraph_indices"},
+    {"STABLEHLO_COMPOSITE",
+     "name decomposition_subgraph_index composite_attributes composite_attributes_format version"},
+    // ONE's kernels do not use it.
+    {"GRU", "time_major"},
+};
+
+// `expected` is the table that the operator's reader takes. Runtimes use its defaults when they are given another.
+NodeAttributes attributesOf(const Operator& op, Options expected) {
+  const FlatbufferFields fields = op.file->fields();
+  const auto typeOf = [&](Options options) { return fields.memberOf("BuiltinOptions", static_cast<int64_t>(options)); };
+  const Options given = op.table->builtin_options_type();
+  NodeAttributes attributes;
+  fields.add(attributes, typeOf(expected),
+             given == expected && given != Options::NONE ? op.table->builtin_options() : nullptr);
+  if (given != expected && given != Options::NONE)
+    fields.add(attributes, typeOf(given), op.table->builtin_options(), "options.");
+  if (const auto second = static_cast<int64_t>(op.table->builtin_options_2_type()); second != 0)
+    fields.add(attributes, fields.memberOf("BuiltinOptions2", second), op.table->builtin_options_2());
+  fields.addUnknown(attributes, "Operator", op.table, "operator.");
+
+  const std::string name = op.file->opNameOf(*op.table);
+  if (name == detectionOpName) listDetectionOptions(*op.file->customOptionsOf(*op.table), attributes);
+  attributes.excuse(name, harmless);
+  return attributes;
 }
 
-// The options that the file spells out, by the names in the schema.
-AttributeTexts describeOptions(const Operator& op) {
-  const flatbuffers::TypeTable& members = *schema::BuiltinOptionsTypeTable();
-  const int64_t member = flatbuffers::LookupEnum(static_cast<int64_t>(op.table->builtin_options_type()), members.values,
-                                                 members.num_elems);
-  const auto* options = static_cast<const flatbuffers::Table*>(op.table->builtin_options());
-  if (member < 1 || !options) return {};
-  const flatbuffers::TypeTable& table = *members.type_refs[members.type_codes[member].sequence_ref]();
-  AttributeTexts texts;
-  // The first two of RESIZE_BILINEAR are obsolete, and so not verified.
-  const size_t first = op.table->builtin_options_as_ResizeBilinearOptions() ? 2 : 0;
-  for (size_t i = first; i < table.num_elems; ++i) {
-    const uint8_t* field =
-        options->GetAddressOf(flatbuffers::FieldIndexToOffset(static_cast<flatbuffers::voffset_t>(i)));
-    const std::string value = field ? textOf(field, table.type_codes[i], table) : "";
-    if (!value.empty()) texts.emplace_back(table.names[i], value);
-  }
-  return texts;
-}
-
-Values translate(const Reading& op, const OperatorReader& reader) {
-  const size_t count = op.inputs().size();
+Values translate(const Reading& n, const OperatorReader& reader) {
+  const Operator& op = n.op;
+  const size_t count = n.inputCount();
   if (count < reader.fewestInputs || (count > reader.mostInputs && reader.mostInputs != anyNumber))
     invalid("it has ", count, count == 1 ? " input" : " inputs", ", which is too ",
             count < reader.fewestInputs ? "few" : "many");
-  Values results = reader.read(op);
-  if (results.size() != op.outputCount() && results.size() != op.outputCount() + stateInputsOf(op.code).size())
-    invalid("it cannot have ", op.outputCount(), op.outputCount() == 1 ? " output" : " outputs");
-  for (size_t i = 0; i < op.outputCount(); ++i)
+  Values results = reader.read(n);
+  if (results.size() != n.outputCount && results.size() != n.outputCount + stateInputsOf(op.code).size())
+    invalid("it cannot have ", n.outputCount, n.outputCount == 1 ? " output" : " outputs");
+  for (size_t i = 0; i < n.outputCount; ++i)
     if (op.table->outputs()->Get(i) >= 0)
-      results[i] = withDeclaredElement(op.b, results[i], op.file->typeOf(op.outputTensor(i)).element);
+      results[i] = withDeclaredElement(n.b, results[i], op.file->typeOf(op.outputTensor(i)).element);
   return results;
 }
 
@@ -70,10 +72,11 @@ const OperatorReader* readerFor(const Operator& op, const OperatorReaders& reade
 }
 
 ListedNode listedNodeOf(const Operator& op, const OperatorReader* reader) {
-  const OperatorReader chosen = reader ? *reader : OperatorReader{op.code, 0, anyNumber, passThrough};
+  const OperatorReader chosen =
+      reader ? *reader : OperatorReader{op.code, 0, anyNumber, passThrough, op.table->builtin_options_type()};
   return {.op = op.file->opNameOf(*op.table),
           .translate = [op, chosen](const Translation& translation) { return translate({op, translation}, chosen); },
-          .attributes = [op] { return describeOptions(op); },
+          .attributes = [op, chosen] { return attributesOf(op, chosen.options); },
           .subgraphs = op.subgraphs};
 }
 

@@ -79,11 +79,11 @@ CopiedOptions copyOptions(const Operator& op) {
 }
 
 // A declared shape holds only as long as the inputs have the shapes that the file declares.
-bool hasDeclaredInputs(const Reading& op) {
-  for (size_t i = 0; i < op.inputs().size(); ++i) {
-    const Value* input = op.inputs()[i];
+bool hasDeclaredInputs(const Reading& n) {
+  for (size_t i = 0; i < n.inputCount(); ++i) {
+    const Value* input = n.inputs()[i];
     if (!input || input->constant()) continue;
-    const Type declared = op.file->typeOf(op.inputTensor(i));
+    const Type declared = n.op.file->typeOf(n.op.inputTensor(i));
     if (!declared.isRanked() || declared.rank() == 0 || !input->type().isRanked()) continue;
     if (declared.rank() != input->rank()) return false;
     for (int64_t axis = 0; axis < declared.rank(); ++axis)
@@ -92,45 +92,46 @@ bool hasDeclaredInputs(const Reading& op) {
   return true;
 }
 
-Type resultTypeOf(const Reading& op, size_t index, bool keepsSizes) {
-  const schema::Tensor& tensor = op.outputTensor(index);
-  const Type type = op.file->typeOf(tensor);
+Type resultTypeOf(const Reading& n, size_t index, bool keepsSizes) {
+  const schema::Tensor& tensor = n.op.outputTensor(index);
+  const Type type = n.op.file->typeOf(tensor);
   // Converters give an empty shape to the results of an op that they cannot infer.
-  if (!type.isRanked() || (type.rank() == 0 && !tensor.has_rank() && op.code == Code::CUSTOM))
+  if (!type.isRanked() || (type.rank() == 0 && !tensor.has_rank() && n.op.code == Code::CUSTOM))
     return Type::unranked(type.element);
   Shape shape = type.shape();
   for (Dim& size : shape)
-    if (!keepsSizes || op.code == Code::UNIQUE) size = Dim::symbol();
+    if (!keepsSizes || n.op.code == Code::UNIQUE) size = Dim::symbol();
   return type.withShape(std::move(shape));
 }
 
 }  // namespace
 
-Values passThrough(const Reading& op) {
-  const schema::OperatorCode& entry = op.file->entryOf(*op.table);
-  auto original = std::make_shared<OriginalOp>(op.code, stringOf(entry.custom_code()), entry.version(), copyOptions(op),
-                                               op.file->customOptionsOf(*op.table));
+Values passThrough(const Reading& n) {
+  n.attributes.excuseAll();
+  const schema::OperatorCode& entry = n.op.file->entryOf(*n.op.table);
+  auto original = std::make_shared<OriginalOp>(n.op.code, stringOf(entry.custom_code()), entry.version(),
+                                               copyOptions(n.op), n.op.file->customOptionsOf(*n.op.table));
   Values inputs;
-  for (size_t i = 0; i < itemsOf(op.table->inputs()).size(); ++i) {
-    OriginalOperand& operand = original->inputs.emplace_back(op.optional(i) != nullptr);
-    if (op.table->inputs()->Get(i) < 0) continue;
-    const schema::Tensor& tensor = op.inputTensor(i);
+  for (size_t i = 0; i < itemsOf(n.op.table->inputs()).size(); ++i) {
+    OriginalOperand& operand = original->inputs.emplace_back(n.optional(i) != nullptr);
+    if (n.op.table->inputs()->Get(i) < 0) continue;
+    const schema::Tensor& tensor = n.op.inputTensor(i);
     if (tensor.is_variable() || tensor.type() == TensorType::RESOURCE)
       unsupported("we do not know what this op does to the state that it is given");
     operand.type = tensor.type();
     operand.shape = intsOf(tensor.shape());
     if (operand.isInGraph)
-      inputs.push_back(op.optional(i));
+      inputs.push_back(n.optional(i));
     else
-      operand.constant = op.file->buffer(tensor.buffer());
+      operand.constant = n.op.file->buffer(tensor.buffer());
   }
-  Opaque opaque{std::string(family), op.file->opNameOf(*op.table), original};
-  const bool keepsSizes = hasDeclaredInputs(op);
-  for (size_t i = 0; i < op.outputCount(); ++i) {
-    original->results.push_back(op.outputTensor(i).type());
-    opaque.results.push_back(resultTypeOf(op, i, keepsSizes));
+  Opaque opaque{std::string(family), n.op.file->opNameOf(*n.op.table), original};
+  const bool keepsSizes = hasDeclaredInputs(n);
+  for (size_t i = 0; i < n.outputCount; ++i) {
+    original->results.push_back(n.op.outputTensor(i).type());
+    opaque.results.push_back(resultTypeOf(n, i, keepsSizes));
   }
-  return op.b.addAll(opaque, inputs);
+  return n.b.addAll(opaque, inputs);
 }
 
 }  // namespace ferry::tflite

@@ -25,20 +25,6 @@ Expr Reading::plain(size_t index) const {
   return x->isQuantized() ? x.apply(Reinterpret{x->dtype()}) : x;
 }
 
-Dim Reading::size(size_t index) const { return b.readSizes(plain(index).reshape({}))[0]; }
-
-Ints Reading::ints(size_t index) const {
-  const Shape elements = sizes(index);
-  if (!isStatic(elements)) unsupported("its input number ", index + 1, " must be a constant");
-  return fixedSizes(elements);
-}
-
-int64_t Reading::integer(size_t index) const {
-  const Ints elements = ints(index);
-  if (elements.size() != 1) invalid("its input number ", index + 1, " must be one number");
-  return elements[0];
-}
-
 OperatorReaders standardReaders() {
   OperatorReaders all;
   for (const auto group : {elementwiseReaders, shapeReaders, indexingReaders, reductionReaders, layerReaders,
@@ -54,9 +40,9 @@ Expr activated(const Expr& x, schema::Activation activation) {
   return x.clip(*range);
 }
 
-Values withActivation(const Reading& op, const Op& core, const Values& inputs, schema::Activation activation) {
+Values withActivation(const Reading& n, const Op& core, const Values& inputs, schema::Activation activation) {
   const std::optional<Clamp> range = clampOf(activation);
-  return {range ? op.b.add(withActivation(core, *range), inputs) : activated(op[0], activation)};
+  return {range ? n.b.add(withActivation(core, *range), inputs) : activated(n[0], activation)};
 }
 
 }  // namespace ferry::tflite

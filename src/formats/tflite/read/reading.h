@@ -1,11 +1,12 @@
 // One operator while it is respelled, and the table of the functions that do that.
 #pragma once
 
-#include "formats/import/listing.h"
+#include "formats/import/node_context.h"
 #include "formats/tflite/read/lite_file.h"
-#include "ops/formulas/expr.h"
 
 namespace ferry::tflite {
+
+using Options = schema::BuiltinOptions;
 
 // What the listing keeps of an operator.
 struct Operator {
@@ -29,31 +30,20 @@ struct Operator {
   static const void* emptyTable();
 };
 
-struct Reading : Operator {
-  Reading(const Operator& op, const Translation& translation)
-      : Operator(op), translation(translation), b(translation.b) {}
+// Its attributes are the operator's options, under their names in the schema.
+struct Reading : NodeContext {
+  Reading(const Operator& op, const Translation& t)
+      : NodeContext(t.b, t.inputs, t.attributes, op.outputCount()), op(op), translation(t) {}
 
-  // An input that is left out is an error, except to `optional`.
-  Expr operator[](size_t index) const { return {b, optional(index)}; }
-  Value* optional(size_t index) const { return index < inputs().size() ? inputs()[index] : nullptr; }
-  const Values& inputs() const { return translation.inputs; }
   // Without any quantization, for an input whose stored integers are meant.
   Expr plain(size_t index) const;
-
-  // The elements of an input: perhaps known only at run time, or for `ints` and `integer` constant.
-  Shape sizes(size_t index) const { return b.readSizes(plain(index)); }
-  Dim size(size_t index) const;
-  Ints ints(size_t index) const;
-  int64_t integer(size_t index) const;
-  // An axis of input `of`.
-  int64_t axis(size_t index, size_t of = 0) const { return resolveAxis(integer(index), (*this)[of]->rank()); }
-
-  DType resultType(size_t index = 0) const { return dtypeOf(outputTensor(index).type()); }
+  schema::Activation activation() const { return enumerated<schema::Activation>("fused_activation_function"); }
+  DType resultType(size_t index = 0) const { return dtypeOf(op.outputTensor(index).type()); }
   // For a kernel that never rescales: its result has the input's quantization, whatever the file declares.
   void keepScale() const { b.quantizedResults = {(*this)[0]->element()}; }
 
+  const Operator& op;
   const Translation& translation;
-  Builder& b;
 };
 
 struct OperatorReader {
@@ -61,7 +51,8 @@ struct OperatorReader {
   uint8_t fewestInputs;
   uint8_t mostInputs;
   // Gives the results, then the next value of each state input. Null lets the operator pass through.
-  Values (*read)(const Reading& op);
+  Values (*read)(const Reading& n);
+  Options options = Options::NONE;
   std::string_view customCode;
 };
 constexpr uint8_t anyNumber = UINT8_MAX;
@@ -83,10 +74,10 @@ Ints stateInputsOf(Code code);
 // The subgraphs that it runs.
 Ints subgraphsOf(const Operator& op);
 // As an Opaque op, for one that we do not model or not in this form.
-Values passThrough(const Reading& op);
+Values passThrough(const Reading& n);
 
 // The op, with an activation that is fused into it where it can be.
-Values withActivation(const Reading& op, const Op& core, const Values& inputs, schema::Activation activation);
+Values withActivation(const Reading& n, const Op& core, const Values& inputs, schema::Activation activation);
 Expr activated(const Expr& x, schema::Activation activation);
 // Dynamic-range kernels take quantized weights as int8 without a zero point, even where old files declare uint8.
 Value* asSymmetric(const Expr& weights);
