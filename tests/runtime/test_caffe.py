@@ -132,9 +132,8 @@ def test_detections(ferry):
     ferry.check(save(ferry.folder, text), "onnx", inputs=inputs, expected={"out": np.float32([[rows]])})
 
 
-def test_unknown_field_is_a_warning(ferry):
-    result = ferry.convert(save(ferry.folder, one_layer("ReLU", "relu_param { fancy: 1 }")), "onnx")
-    assert "fancy" in str(result.report["warnings"])
+def test_unknown_field_is_refused(ferry):
+    assert "fancy" in ferry.refuse(save(ferry.folder, one_layer("ReLU", "relu_param { fancy: 1 }")), "onnx")
 
 
 def test_unknown_layer_and_missing_weights_are_refused(ferry):
