@@ -1,72 +1,96 @@
-// Writes the field table of one .proto file as C++, for src/formats/text_proto: `field_tables.mjs SCHEMA HEADER`.
-// It reads the part of the language that our schemas use: messages, enums and oneofs, without imports or maps.
+// Writes the field table of one .proto file as C++, for src/formats/encodings/text_proto, from protoc's descriptor of
+// it: `field_tables.mjs PROTOC SCHEMA HEADER`.
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 
-/** @typedef {{ scope: string, name: string, number: string, type?: string, repeated?: boolean }} Entry */
+/**
+ * A message of descriptor.proto: its nested messages, and its scalar fields as text.
+ * @typedef {{ messages: Record<string, Descriptor[]>, texts: Record<string, string> }} Descriptor
+ * @typedef {{ name: string, members: Descriptor[] }} Type a message with its fields, or an enum with its values
+ */
 
-/** @type {Record<string, string>} */
-const scalarKinds = {
-  int32: "Integer32",
-  int64: "Integer64",
-  uint32: "Unsigned32",
-  uint64: "Unsigned64",
-  bool: "Bool",
-  float: "Float",
-  double: "Double",
-  string: "String",
-  bytes: "Binary",
+/** @type {Record<string, string>} the TextField::Kind for each type of field that the text reader can encode */
+const kinds = {
+  TYPE_INT32: "Integer32",
+  TYPE_INT64: "Integer64",
+  TYPE_UINT32: "Unsigned32",
+  TYPE_UINT64: "Unsigned64",
+  TYPE_BOOL: "Bool",
+  TYPE_FLOAT: "Float",
+  TYPE_DOUBLE: "Double",
+  TYPE_STRING: "String",
+  TYPE_BYTES: "Binary",
+  TYPE_ENUM: "Enum",
+  TYPE_MESSAGE: "Message",
 };
 
-/** @param {string} source */
-function parse(source) {
-  /** @type {Map<string, string>} */
-  const kinds = new Map();
-  /** @type {Entry[]} */
-  const entries = [];
-  const scopes = [""];
-  for (const [, words = "", end] of source.replace(/\/\/.*|\[.*?\]/g, "").matchAll(/([^{};]*)([{};])/g)) {
-    const scope = scopes.at(-1) ?? "";
-    const [keyword, name] = words.trim().split(/\s+/);
-    const field = words.match(/^\s*(?:(optional|required|repeated)\s+)?(?:([\w.]+)\s+)?(\w+)\s*=\s*(-?\d+)\s*$/);
-    if (end === "}") scopes.pop();
-    else if (end === "{" && keyword === "oneof") scopes.push(scope);
-    else if (end === "{") {
-      scopes.push(`${scope}.${name}`);
-      kinds.set(`${scope}.${name}`, keyword === "enum" ? "Enum" : "Message");
-    } else if (field) {
-      const [, label, type, fieldName = "", number = ""] = field;
-      entries.push({ scope, name: fieldName, number, type, repeated: label === "repeated" });
-    }
+/**
+ * protoc prints a message with one of `key {`, `key: value` and `}` on each line.
+ * @param {IterableIterator<string>} lines
+ * @returns {Descriptor}
+ */
+function readMessage(lines) {
+  /** @type {Descriptor} */
+  const message = { messages: {}, texts: {} };
+  for (const line of lines) {
+    const [key = "", value = ""] = line.trim().split(" ");
+    if (key === "}") break;
+    if (value === "{") message.messages[key] = [...(message.messages[key] ?? []), readMessage(lines)];
+    else message.texts[key.slice(0, -1)] = value.replaceAll('"', "");
   }
-  return { kinds, entries };
+  return message;
 }
 
-const [schema = "", header = ""] = process.argv.slice(2);
-const { kinds, entries } = parse(fs.readFileSync(schema, "utf8"));
-const scopes = [...kinds.keys()];
-
-/** @param {Entry} entry */
-function row({ scope, name, number, type = "int32", repeated = false }) {
-  let outer = scope;
-  while (outer && !kinds.has(`${outer}.${type}`)) outer = outer.slice(0, outer.lastIndexOf("."));
-  const target = `${outer}.${type}`;
-  const kind = scalarKinds[type] ?? kinds.get(target);
-  if (!kind) throw new Error(`${schema}: the type ${type} of ${name} is not supported`);
-  const cells = [`"${name}"`, number, scopes.indexOf(scope), scopes.indexOf(target), `TextField::${kind}`, repeated];
-  return `  {${cells.join(", ")}},\n`;
+/**
+ * @param {string} protoc
+ * @param {string} schema
+ * @param {string} binary where to keep the descriptor
+ */
+function describe(protoc, schema, binary) {
+  execFileSync(protoc, [`--descriptor_set_out=${binary}`, `--proto_path=${path.dirname(schema)}`, schema]);
+  const decoding = ["--decode=google.protobuf.FileDescriptorSet", "google/protobuf/descriptor.proto"];
+  const printed = execFileSync(protoc, decoding, { input: fs.readFileSync(binary), encoding: "utf8" });
+  const [file] = readMessage(printed.split("\n").values()).messages.file ?? [];
+  if (!file) throw new Error(`protoc gave no descriptor for ${schema}`);
+  return file;
 }
 
-const roots = scopes.map(
-  (scope, i) => `inline constexpr TextSchema ${scope.slice(1).replaceAll(".", "_")}{all, ${i}};\n`,
-);
-fs.writeFileSync(
-  header,
-  `#pragma once
-#include "formats/encodings/text_proto/schema.h"
-namespace ferry::${path.parse(schema).name}_fields {
-inline constexpr TextField all[] = {
-${entries.map(row).join("")}};
-${roots.join("")}}
-`,
-);
+/**
+ * The messages and enums within a file or a message, at any depth, named by their path from there.
+ * @param {Descriptor} scope
+ * @returns {Type[]}
+ */
+function typesIn({ messages: { message_type = [], nested_type = [], enum_type = [] } }, prefix = "") {
+  return [...message_type, ...nested_type, ...enum_type].flatMap((type) => {
+    const name = prefix + type.texts.name;
+    return [{ name, members: type.messages.field ?? type.messages.value ?? [] }, ...typesIn(type, `${name}.`)];
+  });
+}
+
+const [protoc = "", schema = "", header = ""] = process.argv.slice(2);
+const file = describe(protoc, schema, `${header}.descriptor`);
+const types = typesIn(file);
+const packagePrefix = file.texts.package ? `.${file.texts.package}.` : ".";
+
+/**
+ * @param {Descriptor} member an enum's value has only a name and a number
+ * @param {number} owner
+ */
+function row({ texts: { name, number, label, type = "TYPE_INT32", type_name } }, owner) {
+  const held = types.findIndex((known) => packagePrefix + known.name === type_name);
+  if (!kinds[type] || (type_name && held < 0)) throw new Error(`${schema}: the type of ${name} is not supported`);
+  return `  {"${name}", ${number}, ${owner}, ${held}, TextField::${kinds[type]}, ${label === "LABEL_REPEATED"}},`;
+}
+
+const lines = [
+  "#pragma once",
+  '#include "formats/encodings/text_proto/schema.h"',
+  `namespace ferry::${path.parse(schema).name}_fields {`,
+  "inline constexpr TextField all[] = {",
+  ...types.flatMap(({ members }, id) => members.map((member) => row(member, id))),
+  "};",
+  ...types.map(({ name }, id) => `inline constexpr TextSchema ${name.replaceAll(".", "_")}{all, ${id}};`),
+  "}",
+];
+fs.writeFileSync(header, `${lines.join("\n")}\n`);

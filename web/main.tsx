@@ -4,11 +4,11 @@ import { Details } from "./graph/details.tsx";
 import { GraphPane } from "./graph/pane.tsx";
 import { Commands } from "./panels/commands.tsx";
 import { Convert } from "./panels/convert.tsx";
+import { Formats } from "./panels/formats.tsx";
 import { Images } from "./panels/images.tsx";
 import { Options } from "./panels/options.tsx";
 import { Quantization } from "./panels/quantization.tsx";
 import { Summary } from "./panels/summary.tsx";
-import { Targets } from "./panels/targets.tsx";
 import { Welcome } from "./panels/welcome.tsx";
 import { openFiles, setModel, source } from "./state/model.ts";
 
@@ -30,7 +30,7 @@ function Page() {
           <div class="sidebar">
             <div class="settings">
               <Summary inspection={inspection} />
-              <Targets />
+              <Formats />
               <Options />
               <Quantization />
               <Images />

@@ -43,8 +43,8 @@ export async function serveSite() {
  */
 export async function openModel(page, files) {
   await page.locator("input[type=file]").first().setInputFiles(files);
-  await page.locator(".targets").waitFor();
-  await page.waitForFunction(() => !document.querySelector(".targets")?.textContent?.includes("Checking"));
+  await page.locator(".formats").waitFor();
+  await page.waitForFunction(() => !document.querySelector(".formats")?.textContent?.includes("Checking"));
 }
 
 /**

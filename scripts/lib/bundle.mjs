@@ -4,6 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { gzipSync } from "node:zlib";
 import * as esbuild from "esbuild";
+import { builtFormats } from "./operators.mjs";
 import { root, run } from "./process.mjs";
 
 const dist = path.join(root, "dist");
@@ -16,10 +17,16 @@ const embedded = {
   "#layout-worker-source": () => script("web/graph/layout-worker.ts"),
 };
 
+/** @type {string[]} the formats that the built core writes, known once the command line is bundled */
+let writtenFormats = [];
+
 /** @type {esbuild.Plugin} */
 const buildProducts = {
   name: "build-products",
   setup(build) {
+    build.onLoad({ filter: /written-formats\.ts$/ }, () => {
+      return { contents: `export const targetFormats = ${JSON.stringify(writtenFormats)};` };
+    });
     build.onResolve({ filter: /^#glue$/ }, () => ({ path: wasm.replace(/wasm$/, "cjs") }));
     build.onResolve({ filter: /^#/ }, ({ path }) => ({ path, namespace: "embedded" }));
     build.onLoad({ filter: /./, namespace: "embedded" }, async ({ path }) => {
@@ -56,10 +63,8 @@ async function script(entry, define = {}) {
   return outputFiles?.[0]?.text ?? "";
 }
 
-async function bundlePackage() {
+async function bundleCommandLine() {
   fs.copyFileSync(wasm, path.join(dist, "tensorferry.wasm"));
-  await bundle("wasm/node/index.ts", { platform: "node", outfile: "dist/node.js" });
-  await bundle("wasm/browser/index.ts", { splitting: true, outdir: "dist", entryNames: "browser", chunkNames: "wasm" });
   // CommonJS starts sooner than an ES module.
   await bundle("wasm/cli/main.ts", {
     platform: "node",
@@ -68,7 +73,17 @@ async function bundlePackage() {
     define: { "import.meta.dirname": "__dirname" },
     supported: { "dynamic-import": false },
   });
+}
+
+async function bundlePackage() {
+  writtenFormats = (await builtFormats()).filter(({ writes }) => writes).map(({ name }) => name);
+  await bundle("wasm/node/index.ts", { platform: "node", outfile: "dist/node.js" });
+  await bundle("wasm/browser/index.ts", { splitting: true, outdir: "dist", entryNames: "browser", chunkNames: "wasm" });
   run(["node_modules/.bin/tsc", "--project", "wasm"]);
+  fs.writeFileSync(
+    path.join(dist, "types/shared/written-formats.d.ts"),
+    `export declare const targetFormats: readonly ${JSON.stringify(writtenFormats)};\n`,
+  );
 }
 
 /**
@@ -132,6 +147,7 @@ async function bundleSingleFile() {
 export async function bundleAll() {
   fs.rmSync(dist, { recursive: true, force: true });
   fs.mkdirSync(dist);
+  await bundleCommandLine();
   await bundlePackage();
   await bundleSite();
   await bundleSingleFile();

@@ -1,7 +1,8 @@
 // Configures and builds the presets of CMakePresets.json.
 import os from "node:os";
+import path from "node:path";
 import { run } from "./process.mjs";
-import { protobufSource, stbSource } from "./sources.mjs";
+import { protobufSource, stbSource, zlibSource } from "./sources.mjs";
 
 /**
  * @param {"native" | "fuzz" | "wasm"} preset
@@ -11,7 +12,8 @@ export async function buildPreset(preset, { env, emcmake }, target = "all") {
   const configure = ["cmake", "--preset", preset, "--log-level=ERROR", "-Wno-deprecated"];
   const command =
     preset === "wasm" ? [emcmake, ...configure, `-DFERRY_PROTOBUF_SOURCE=${await protobufSource()}`] : configure;
-  run(command, { env: { ...env, CMAKE_INCLUDE_PATH: await stbSource() }, stdio: ["ignore", "ignore", "inherit"] });
+  const CMAKE_INCLUDE_PATH = [await stbSource(), await zlibSource()].join(path.delimiter);
+  run(command, { env: { ...env, CMAKE_INCLUDE_PATH }, stdio: ["ignore", "ignore", "inherit"] });
   const cores = String(os.availableParallelism());
   run(["cmake", "--build", `build/${preset}`, "--target", target, "--parallel", cores, "--", "-k", "0"], { env });
 }

@@ -15,10 +15,13 @@ function paragraphs(verb, ops) {
   return ops ? [`**${verb} ${ops.length}:** ${ops.map((op) => `\`${op}\``).join(", ")}`] : [];
 }
 
+/** @returns {Promise<import("../../wasm/shared/types.ts").FormatOps[]>} */
+export async function builtFormats() {
+  return JSON.parse(await capture([process.execPath, "dist/cli.cjs", "ops", "--json"])).formats;
+}
+
 export async function operatorsPage() {
-  /** @type {{ formats: import("../../wasm/shared/types.ts").FormatOps[] }} */
-  const { formats } = JSON.parse(await capture([process.execPath, "dist/cli.cjs", "ops", "--json"]));
-  const sections = formats.flatMap(({ title, reads, writes }) => [
+  const sections = (await builtFormats()).flatMap(({ title, reads, writes }) => [
     `## ${title}`,
     ...paragraphs("Reads", reads),
     ...paragraphs("Writes", writes),

@@ -30,33 +30,36 @@ async function fromApt(name, work) {
 
 /**
  * @typedef {object} Download
- * @property {string} name of the file in the cache
- * @property {string} sha256
+ * @property {string} name of the tarball in the cache, or of the folder for its members
+ * @property {string} sha256 of the tarball, or of its members one after another
  * @property {string} debianPackage
- * @property {string} [member] where the file is in that package's tarball, unless it is the tarball itself
- * @property {string} upstream where it is if apt does not have it
+ * @property {string[]} [members] the files to take from that package's tarball, if not the tarball itself
+ * @property {string} upstream the address of the tarball, or of the members' folder, for when apt does not have them
  */
 
 /**
  * @param {Download} download
  * @param {string} work
  */
-async function fromDebian({ debianPackage, member }, work) {
+async function fromDebian({ debianPackage, members }, work) {
   const tarball = await fromApt(debianPackage, work);
-  if (!member) return fs.readFileSync(tarball);
-  await capture(["tar", "-xf", tarball, "--strip-components=1", "--wildcards", `*/${member}`], { cwd: work });
-  return fs.readFileSync(path.join(work, member));
+  if (!members) return [fs.readFileSync(tarball)];
+  await capture(["tar", "-xf", tarball, "--strip-components=1"], { cwd: work });
+  return members.map((member) => fs.readFileSync(path.join(work, member)));
 }
 
 /** @param {Download} download */
-async function fromUpstream({ upstream }) {
-  const response = await fetch(upstream);
-  if (!response.ok) throw new Error(`status ${response.status}`);
-  return Buffer.from(await response.arrayBuffer());
+function fromUpstream({ upstream, members = [""] }) {
+  const get = async (/** @type {string} */ member) => {
+    const response = await fetch(upstream + member);
+    if (!response.ok) throw new Error(`status ${response.status}`);
+    return Buffer.from(await response.arrayBuffer());
+  };
+  return Promise.all(members.map(get));
 }
 
 /**
- * Returns the file's path in the cache.
+ * Returns its path in the cache.
  * @param {Download} download
  */
 async function fetched(download) {
@@ -65,24 +68,28 @@ async function fetched(download) {
   console.error(`Fetching ${file}`);
   fs.mkdirSync(path.dirname(file), { recursive: true });
   const work = fs.mkdtempSync(`${file}-`);
-  const checked = (/** @type {Buffer} */ bytes) => {
-    const actual = createHash("sha256").update(bytes).digest("hex");
+  const checked = (/** @type {Buffer[]} */ contents) => {
+    const actual = createHash("sha256").update(Buffer.concat(contents)).digest("hex");
     if (actual !== download.sha256) throw new Error(`its SHA-256 is ${actual}, not ${download.sha256}`);
-    return bytes;
+    return contents;
   };
   const giveUp = (/** @type {Error} */ apt, /** @type {Error} */ upstream) => {
     throw new Failure(`Cannot get ${download.name}.\napt: ${apt.message}\n${download.upstream}: ${upstream.message}`);
   };
   try {
-    const bytes = await fromDebian(download, work)
+    const contents = await fromDebian(download, work)
       .then(checked)
       .catch((apt) =>
         fromUpstream(download)
           .then(checked)
           .catch((upstream) => giveUp(apt, upstream)),
       );
-    fs.writeFileSync(path.join(work, "whole"), bytes);
-    fs.renameSync(path.join(work, "whole"), file);
+    const whole = path.join(work, "whole");
+    if (download.members) fs.mkdirSync(whole);
+    for (const [index, bytes] of contents.entries()) {
+      fs.writeFileSync(path.join(whole, download.members?.[index] ?? ""), bytes);
+    }
+    fs.renameSync(whole, file);
   } finally {
     fs.rmSync(work, { recursive: true });
   }
@@ -102,13 +109,24 @@ export async function protobufSource() {
 }
 
 /** The folder that holds stb_image.h. */
-export async function stbSource() {
-  const header = await fetched({
-    name: "stb-2.27/stb_image.h",
+export function stbSource() {
+  return fetched({
+    name: "stb-2.27",
     sha256: "91f435e0fc6a620018b878b9859c74dff60d28046f87e649191ad6f35a98c722",
     debianPackage: "libstb",
-    member: "stb_image.h",
-    upstream: "https://raw.githubusercontent.com/nothings/stb/8b5f1f3/stb_image.h",
+    members: ["stb_image.h"],
+    upstream: "https://raw.githubusercontent.com/nothings/stb/8b5f1f3/",
   });
-  return path.dirname(header);
+}
+
+/** The folder that holds the part of zlib which inflates. */
+export function zlibSource() {
+  const modules = ["crc32", "inffast", "inflate", "inftrees", "zutil"].flatMap((name) => [`${name}.c`, `${name}.h`]);
+  return fetched({
+    name: "zlib-1.2.13",
+    sha256: "6091ca2c9dab91b42f2de142cd4227f7043644d52ddd6d006b489a2e5f852992",
+    debianPackage: "zlib",
+    members: [...modules, "adler32.c", "gzguts.h", "inffixed.h", "zconf.h", "zlib.h"],
+    upstream: "https://raw.githubusercontent.com/madler/zlib/v1.2.13/",
+  });
 }

@@ -44,7 +44,7 @@ std::string verify(const FileSet& files, const std::string& source, const FileSe
 // where value, node and graph are indices. With `to`, the problems include what that format cannot hold.
 std::string inspect(const FileSet& files, const std::string& model, std::string_view options);
 
-// {formats: [{name, title, extension, reads: [op], writes: [op] | null, profiles: {name: device}}]},
+// {formats: [{name, title, extension, reads: [op], writes: [op] | null, options: [name], profiles: {name: device}}]},
 // narrowed by the options `from` and `to`.
 std::string listOps(std::string_view options);
 

@@ -274,6 +274,9 @@ std::string describeFormats(const std::vector<const Format*>& formats) {
     entry["extension"] = format->extension;
     entry["reads"] = format->readOps ? Json(sorted(format->readOps())) : Json::array();
     entry["writes"] = format->writtenOps ? Json(sorted(format->writtenOps())) : Json();
+    entry["options"] = Json::array();
+    if (format->holdsLabels) entry["options"].push_back("labels");
+    if (format->hasOpsets) entry["options"].push_back("opset");
     entry["profiles"] = Json::object();
     for (const Profile& profile : format->profiles) entry["profiles"][std::string(profile.name)] = profile.device;
     list["formats"].push_back(std::move(entry));

@@ -1,29 +1,82 @@
 #include "api/detection.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "api/foreign_files.h"
 #include "base/error.h"
+#include "base/words.h"
+#include "base/zip/archive.h"
 #include "tables/formats.h"
 
 namespace ferry {
 namespace {
 
-// The likeliest first.
-std::vector<const Format*> formatsOf(const ModelFile& file) {
+std::string pathIn(const std::string& folder, const std::string& name) {
+  return folder.empty() ? name : text(folder, "/", name);
+}
+
+// Files among which one archive is also a folder: "net.zip/model.onnx".
+class MountedArchive final : public FileSet {
+ public:
+  MountedArchive(const FileSet& outer, const std::string& name, const SourcePtr& file)
+      : outer_(outer), name_(name), archive_(file) {}
+
+  // The host is asked first, and so learns the name of a file that is missing.
+  SourcePtr open(const std::string& name) const override {
+    if (name == name_) return nullptr;
+    const SourcePtr outside = outer_.open(name);
+    return outside ? outside : archive_.open(inside(name));
+  }
+
+  std::vector<std::string> list(const std::string& folder) const override { return archive_.list(inside(folder)); }
+
+  std::set<std::string> foldersWithFiles() const {
+    std::set<std::string> folders;
+    for (const std::string& name : archive_.names()) {
+      const std::string path = pathIn(name_, name);
+      folders.insert(path.substr(0, path.rfind('/')));
+    }
+    return folders;
+  }
+
+ private:
+  std::string inside(const std::string& path) const { return path.substr(name_.size()); }
+
+  const FileSet& outer_;
+  std::string name_;
+  zip::Archive archive_;
+};
+
+struct Recognised {
+  std::vector<const Format*> formats;  // the likeliest first
+  bool isSure = false;
+};
+
+Recognised recognise(const ModelFile& file) {
   std::vector<const Format*> possible;
   for (const Format& format : allFormats()) {
     const Recognition recognition = format.recognise ? format.recognise(file) : Recognition::No;
-    if (recognition == Recognition::Surely) return {&format};
+    if (recognition == Recognition::Surely) return {.formats = {&format}, .isSure = true};
     if (recognition == Recognition::Perhaps)
       possible.insert(file.name().ends_with(format.extension) ? possible.begin() : possible.end(), &format);
   }
-  return possible;
+  return {.formats = possible};
 }
 
-OpenModel read(const ModelFile& file, const std::vector<const Format*>& formats, const ImportOptions& options) {
+[[noreturn]] void failUnknown(const std::optional<std::string>& advice) {
+  if (advice) fail(ErrorCode::UnknownFormat, *advice);
+  std::vector<std::string> titles;
+  for (const Format& format : allFormats())
+    if (format.read) titles.emplace_back(format.title);
+  fail(ErrorCode::UnknownFormat, "this is not a model in a format that we read: ", enumerate(titles, titles.size()));
+}
+
+// Advice on a foreign file is the last resort, once every format that might be the file's has failed to read it.
+OpenModel read(const ModelFile& file, const Recognised& recognised, const ImportOptions& options) {
   std::optional<Error> firstError;
-  for (const Format* format : formats) {
+  for (const Format* format : recognised.formats) {
     try {
       ListedModel listed = format->read(file, options);
       if (listed.signatures.empty()) invalid("it holds no graph");
@@ -34,30 +87,76 @@ OpenModel read(const ModelFile& file, const std::vector<const Format*>& formats,
         firstError.emplace(error.code, message("this is not a sound ", format->title, " model: ", error.message));
     }
   }
-  if (firstError) throw Error(*firstError);
-  std::vector<std::string> titles;
-  for (const Format& format : allFormats())
-    if (format.read) titles.emplace_back(format.title);
-  fail(ErrorCode::UnknownFormat, "this is not a model in a format that we read: ", enumerate(titles));
+  const std::optional<std::string> advice = recognised.isSure ? std::nullopt : adviceOnForeignFile(file);
+  if (firstError && !advice) throw Error(*firstError);
+  failUnknown(advice);
 }
 
-OpenModel openFolder(const FileSet& files, const ModelFile& folder, const ImportOptions& options) {
-  // Weights can look like anything, so a model's own extension settles it where there is one.
-  std::vector<std::string> named;
-  std::vector<std::string> others;
-  std::optional<std::string> advice;
-  for (const std::string& entry : folder.list()) {
-    const ModelFile file(files, folder.name().empty() ? entry : text(folder.name(), "/", entry));
-    const std::optional<std::string> foreign = adviceOnForeignFile(file);
-    if (!advice) advice = foreign;
-    const std::vector<const Format*> formats = foreign ? std::vector<const Format*>() : formatsOf(file);
-    if (!formats.empty()) (entry.ends_with(formats[0]->extension) ? named : others).push_back(file.name());
+// The likeliest models in some folders.
+struct Search {
+  // Weights can look like anything, so a file with its format's extension counts for more than one without.
+  static constexpr int named = 0;
+  static constexpr int unnamed = 1;
+  static constexpr int namedButLooksForeign = 2;
+
+  void visit(const FileSet& files, const std::string& path) {
+    const ModelFile folder(files, path);
+    if (!recognise(folder).formats.empty()) return add(path, named);
+    for (const std::string& name : folder.list()) consider(ModelFile(files, pathIn(path, name)));
   }
-  const std::vector<std::string>& models = named.empty() ? others : named;
-  if (models.size() > 1) badUsage("there are several models here; name one of ", enumerate(models));
-  if (models.size() == 1) return openModel(files, models[0], options);
-  if (advice) fail(ErrorCode::UnknownFormat, *advice);
-  return read(folder, {}, options);
+
+  void consider(const ModelFile& file) {
+    const auto [formats, isSure] = recognise(file);
+    const std::optional<std::string> foreign = isSure ? std::nullopt : adviceOnForeignFile(file);
+    if (!advice) advice = foreign;
+    if (formats.empty()) return;
+    if (file.name().ends_with(formats[0]->extension))
+      add(file.name(), foreign ? namedButLooksForeign : named);
+    else if (!foreign)
+      add(file.name(), unnamed);
+  }
+
+  void add(const std::string& path, int rank) { byRank[rank].push_back(path); }
+
+  std::map<int, std::vector<std::string>> byRank;
+  std::optional<std::string> advice;  // on the first foreign file
+};
+
+[[noreturn]] void failAmbiguous(const std::vector<std::string>& models, const std::string& folder) {
+  constexpr size_t mostShown = 40;
+  Message choices;
+  for (size_t i = 0; i < std::min(models.size(), mostShown); ++i) {
+    const std::string entry = models[i].substr(folder.empty() ? 0 : std::min(folder.size() + 1, models[i].size()));
+    append(choices, message(i == 0 ? "" : ", ", option("entry", entry)));
+  }
+  badUsage("there are several models here; choose one of ", choices, models.size() > mostShown ? " and more" : "");
+}
+
+OpenModel openFound(const FileSet& files, const std::string& folder, const Search& search,
+                    const ImportOptions& options) {
+  if (search.byRank.empty()) failUnknown(search.advice);
+  const std::vector<std::string>& models = search.byRank.begin()->second;
+  if (models.size() > 1) failAmbiguous(models, folder);
+  const ModelFile file(files, models[0]);
+  return read(file, recognise(file), options);
+}
+
+OpenModel openArchive(const FileSet& files, const ModelFile& file, const ImportOptions& options) {
+  // The checkpoints of other frameworks are archives too.
+  const std::optional<std::string> advice = adviceOnForeignFile(file);
+  if (advice && !file.name().ends_with(".zip")) failUnknown(advice);
+  const MountedArchive mounted(files, file.name(), file.content());
+  Search search;
+  for (const std::string& folder : mounted.foldersWithFiles()) search.visit(mounted, folder);
+  if (advice && !search.byRank.contains(Search::named)) failUnknown(advice);
+  return openFound(mounted, file.name(), search, options);
+}
+
+OpenModel openFileOrFolder(const FileSet& files, const ModelFile& file, const ImportOptions& options) {
+  if (!file.isFolder()) return read(file, recognise(file), options);
+  Search search;
+  search.visit(files, file.name());
+  return openFound(files, file.name(), search, options);
 }
 
 }  // namespace
@@ -74,16 +173,27 @@ const Format& formatNamed(const std::string& name, bool forWriting) {
     if (format.name == name) return format;
     choices.emplace_back(format.name);
   }
-  badUsage(name.empty() ? "no format is given" : text("we cannot ", forWriting ? "write " : "read ", name),
-           "; choose one of ", enumerate(choices));
+  badUsage(name.empty() ? "no format is given" : text("we cannot ", forWriting ? "write " : "read ", name), "; ",
+           forWriting ? option("to") : option("from"), " takes ", enumerate(choices, choices.size()));
+}
+
+const Format* formatWrittenAs(const std::string& fileName) {
+  const auto found = std::ranges::find_if(
+      allFormats(), [&](const Format& format) { return format.writer && hasExtension(fileName, format.extension); });
+  return found == allFormats().end() ? nullptr : &*found;
 }
 
 OpenModel openModel(const FileSet& files, const std::string& name, const ImportOptions& options) {
+  for (size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+    const SourcePtr outer = files.open(name.substr(0, slash));
+    if (!outer || !zip::isArchive(*outer)) continue;
+    const MountedArchive mounted(files, name.substr(0, slash), buffered(outer));
+    return openFileOrFolder(mounted, ModelFile(mounted, name), options);
+  }
   const ModelFile file(files, name);
-  if (!file.isFolder())
-    if (const std::optional<std::string> advice = adviceOnForeignFile(file)) fail(ErrorCode::UnknownFormat, *advice);
-  const std::vector<const Format*> formats = formatsOf(file);
-  return file.isFolder() && formats.empty() ? openFolder(files, file, options) : read(file, formats, options);
+  const bool isArchive = !file.isFolder() && zip::isArchive(*file.content());
+  if (isArchive && recognise(file).formats.empty()) return openArchive(files, file, options);
+  return openFileOrFolder(files, file, options);
 }
 
 }  // namespace ferry

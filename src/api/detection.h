@@ -10,14 +10,17 @@ const std::vector<Format>& allFormats();
 // A usage error that lists the choices if there is no such format, or if it must be written and cannot be.
 const Format& formatNamed(const std::string& name, bool forWriting);
 
+// The written format whose extension the name has; null if there is none.
+const Format* formatWrittenAs(const std::string& fileName);
+
 struct OpenModel {
   const Format* format;
   ListedModel listed;
   uint64_t bytes;  // of its files
 };
 
-// In a folder that is not itself a model, reads the one model that it holds. For a file that is not a model we read,
-// the error says what it is and how to get one.
+// In a folder or a zip archive that is not itself a model, reads the one model that it holds. A name may lead into an
+// archive, as "net.zip/encoder.onnx" does. For a file that is not a model we read, the error says how to get one.
 OpenModel openModel(const FileSet& files, const std::string& name, const ImportOptions& options);
 
 }  // namespace ferry

@@ -20,13 +20,6 @@ bool isJson(std::string_view head) {
   return start != std::string_view::npos && head[start] == '{';
 }
 
-// A flatbuffer starts with an offset, which can look like any magic number, so these also need what follows.
-bool hasIdentifier(std::string_view head) {
-  const auto isPlain = [](char c) { return (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9'); };
-  return head.size() >= 8 && isPlain(head[4]) && isPlain(head[5]) && isPlain(head[6]) && isPlain(head[7]) &&
-         head[3] == 0;
-}
-
 constexpr std::array kinds{
     Kind{[](std::string_view head, std::string_view) { return head.empty(); }, "the file is empty"},
     Kind{[](std::string_view head, std::string_view) { return head.starts_with("version https://git-lfs"); },
@@ -66,14 +59,16 @@ constexpr std::array kinds{
          "--output_format tfjs_graph_model model.json graph"},
     Kind{[](std::string_view head, std::string_view) { return head.starts_with("GGUF"); },
          "this is a GGUF file, which holds weights but no graph; export the original model to ONNX"},
-    Kind{[](std::string_view head, std::string_view) { return isZip(head) || head.starts_with("\x1F\x8B"); },
-         "this is an archive; unpack it and convert the model inside"},
+    Kind{[](std::string_view head, std::string_view) { return head.starts_with("\x1F\x8B"); },
+         "this is a gzip archive; unpack it and convert the model inside"},
+    Kind{[](std::string_view head, std::string_view name) { return name.ends_with(".zip") && !isZip(head); },
+         "this is not a zip archive, despite its name"},
 };
 
 }  // namespace
 
 std::optional<std::string> adviceOnForeignFile(const ModelFile& file) {
-  if (hasIdentifier(file.head())) return std::nullopt;
+  if (file.isFolder()) return std::nullopt;
   for (const Kind& kind : kinds)
     if (kind.matches(file.head(), file.name())) return std::string(kind.advice);
   return std::nullopt;

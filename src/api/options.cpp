@@ -169,7 +169,12 @@ Options parseOptions(std::string_view json) {
   if (options.normalize && !options.write.pixels.isGiven())
     badUsage(option("normalize"), " needs ", option("mean"), " or ", option("std"));
   if (options.normalize) options.normalize = std::exchange(options.write.pixels, {{0}, {1}});
+  const Format* byExtension = formatWrittenAs(options.write.outputName);
+  if (options.to.empty() && byExtension) options.to = byExtension->name;
   if (!options.write.profile.empty()) findProfile(options);
+  if (options.to.empty() && !options.write.outputName.empty())
+    badUsage(options.write.outputName, " has the extension of no format that we write: name the format with ",
+             option("to"));
   options.import.target = options.to;
   return options;
 }

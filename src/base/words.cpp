@@ -1,6 +1,7 @@
 #include "base/words.h"
 
 #include <algorithm>
+#include <cctype>
 #include <ranges>
 
 namespace ferry {
@@ -17,6 +18,12 @@ std::vector<std::string> splitAt(char separator, std::string_view text) {
 
 bool hasWord(std::string_view words, std::string_view word) {
   return std::ranges::any_of(std::views::split(words, ' '), [&](auto each) { return std::string_view(each) == word; });
+}
+
+bool hasExtension(std::string_view name, std::string_view extension) {
+  const auto lowered = [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); };
+  return name.size() >= extension.size() &&
+         std::ranges::equal(name.substr(name.size() - extension.size()), extension, {}, lowered);
 }
 
 }  // namespace ferry

@@ -92,6 +92,7 @@ struct Format {
   std::vector<std::string> (*writtenOps)() = nullptr;
   std::vector<Profile> profiles;
   bool holdsLabels = false;
+  bool hasOpsets = false;
 };
 
 }  // namespace ferry

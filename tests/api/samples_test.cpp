@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "base/zip/records.h"
 #include "support/graphs.h"
 
 namespace ferry {
@@ -46,7 +47,8 @@ std::string npz(const std::vector<std::pair<std::string, std::string>>& arrays) 
   for (const auto& [stem, content] : arrays) {
     const std::string name = stem + ".npy";
     const std::string wide = "\1\0\20\0"s + littleEndian(content.size(), 8) + littleEndian(deflated(content).size(), 8);
-    directory += "PK\1\2" + std::string(6, 0) + "\10" + std::string(9, 0) + std::string(8, '\xFF') +
+    directory += "PK\1\2" + std::string(6, 0) + "\10" + std::string(5, 0) +
+                 littleEndian(zip::checksumOf(std::as_bytes(std::span(content))), 4) + std::string(8, '\xFF') +
                  littleEndian(name.size(), 2) + littleEndian(wide.size(), 2) + std::string(10, 0) +
                  littleEndian(files.size(), 4) + name + wide;
     files += "PK\3\4" + std::string(22, 0) + littleEndian(name.size(), 4) + name + deflated(content);

@@ -3,12 +3,11 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { makeZip } from "client-zip";
-import { unzipRaw } from "unzipit";
 import { convertOnPage, openModel, serveSite } from "../../scripts/lib/browser.mjs";
 import { convolutions } from "../../scripts/models/convolutions.mjs";
-import { assertSameBytes, converted, example, largeModel, newFolder, place } from "../support/hosts.mjs";
+import { assertSameBytes, cli, converted, example, largeModel, newFolder, place } from "../support/hosts.mjs";
 import { pageTests, singleFile } from "../support/page.mjs";
+import { zipOf } from "../support/zip.mjs";
 
 const test = pageTests("chromium");
 const small = { layers: 2, channels: 4 };
@@ -56,8 +55,8 @@ test("a folder, a zip, a drop and a paste open like picked files", async (page) 
   await page.locator("input[webkitdirectory]").setInputFiles(path.dirname(model));
   await assertConvertsLikeCli(page, model, "tflite");
 
-  const archive = makeZip(Object.entries(files).map(([name, input]) => ({ name: `net/${name}`, input })));
-  await openModel(page, place({ "net.zip": Buffer.from(await new Response(archive).arrayBuffer()) }));
+  const inFolder = Object.fromEntries(Object.entries(files).map(([name, content]) => [`net/${name}`, content]));
+  await openModel(page, place({ "net.zip": zipOf(inFolder) }));
   await assertConvertsLikeCli(page, model, "tflite");
 
   for (const type of ["drop", "paste"]) {
@@ -84,12 +83,27 @@ test("a missing companion is asked for by name", async (page) => {
   await assertConvertsLikeCli(page, model, "onnx");
 });
 
+test("a companion that a zip lacks can be added", async (page) => {
+  await page.goto(singleFile);
+  const files = convolutions.tfjs(small);
+  const [model, shard] = place(files);
+  const archive = place({ "net.zip": zipOf({ "model.json": files["model.json"] }) });
+  await page.locator("input[type=file]").first().setInputFiles(archive);
+  assert.match(await page.getByRole("alert").textContent(), /also needs .*shard.bin/);
+  await openModel(page, [shard]);
+  await assertConvertsLikeCli(page, model, "onnx");
+});
+
 test("of several models, the user picks one", async (page) => {
   await page.goto(singleFile);
-  const files = place({ ...convolutions.onnx(small), "other.onnx": fs.readFileSync(example) });
-  await page.locator("input[type=file]").first().setInputFiles(files);
-  await page.getByRole("button", { name: "other.onnx" }).click();
-  await assertConvertsLikeCli(page, example, "circle");
+  const models = { ...convolutions.onnx(small), "other.onnx": fs.readFileSync(example) };
+  for (const files of [models, { "both.zip": zipOf(models) }]) {
+    await page.locator("input[type=file]").first().setInputFiles(place(files));
+    await page.getByRole("button", { name: "other.onnx" }).click();
+    await page.getByRole("button", { name: "Convert and save other.tflite" }).waitFor();
+    await assertConvertsLikeCli(page, example, "circle");
+    await page.reload();
+  }
 });
 
 test("cancelling, or a source that changes, saves nothing, and the page goes on", async (page) => {
@@ -114,12 +128,8 @@ test("a result past 2 GB streams to disk, as one zip of its files", async (page)
   await openModel(page, files);
   const download = await convertOnPage(page, "onnx");
   assert.equal(download.name, "model.converted.onnx.zip");
-  const { entries } = await unzipRaw(await fs.openAsBlob(download.path));
-  assert.deepEqual(
-    entries.map(({ name }) => name.startsWith("model.converted")),
-    [true, true],
-  );
-  assert.ok(entries[1].size >= fs.statSync(files[1]).size);
+  assert.ok(fs.statSync(download.path).size >= fs.statSync(files[1]).size);
+  assert.equal(JSON.parse(cli("inspect", download.path, "--json").stdout).ops.Tanh, 33);
 });
 
 // Playwright gets no event for a blob that stock Firefox downloads, so this test watches the folder.

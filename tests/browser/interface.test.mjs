@@ -6,6 +6,7 @@ import { convertOnPage, openModel } from "../../scripts/lib/browser.mjs";
 import { graph, node, onnxModel, transformerStack } from "../../scripts/models/onnx.mjs";
 import { assertSameBytes, cliPath, converted, example, noisyPng, place } from "../support/hosts.mjs";
 import { pageTests, singleFile } from "../support/page.mjs";
+import { zipOf } from "../support/zip.mjs";
 
 const test = pageTests("chromium");
 
@@ -120,6 +121,33 @@ test("labels and the scale of pixels give the CLI's metadata", async (page) => {
   const flags = ["--io-layout", "nhwc", "--mean", "1,2,3", "--normalize", "--labels", labels];
   assertSameBytes(download.path, converted(model, "tflite", ...flags));
   assertSameBytes(download.path, await runOfferedCommand(page, model, download.name));
+});
+
+test("a message names the page's own fields, and leads to them", async (page) => {
+  await open(page);
+  await page.getByLabel("Device").selectOption("micro");
+  await page.locator(".notice").getByRole("button", { name: "“Dynamic axes" }).first().click();
+  await page.keyboard.type("1");
+  assert.equal(await page.getByLabel("image, axis 0").inputValue(), "1");
+
+  await page.getByText("Pixels and labels").click();
+  await page.getByLabel("The model does this itself").check();
+  await page.getByText("Pixels and labels").click();
+  await page.getByRole("button", { name: "Convert and save" }).click();
+  assert.equal(await page.getByRole("alert").textContent(), "“The model does this itself” needs “Mean” or “Std”");
+  await page.getByRole("alert").getByRole("button", { name: "“Std”" }).click();
+  assert.ok(await page.getByLabel("Std").evaluate((field) => field === document.activeElement));
+});
+
+test("a dropped zip without a model is taken for samples", async (page) => {
+  await open(page);
+  const drop = (bytes) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([new Uint8Array(bytes)], "photos.zip"));
+    dispatchEvent(new DragEvent("drop", { dataTransfer }));
+  };
+  await page.evaluate(drop, [...zipOf({ "a.png": noisyPng(1) })]);
+  await page.getByText("1 file of samples").waitFor();
 });
 
 test("a branch opens", async (page) => {

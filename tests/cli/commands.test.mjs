@@ -48,6 +48,10 @@ test("--to overrides the extension", () => {
   assertSameBytes(converted(example, "bin", "--to", "ms"), converted(example, "ms"));
 });
 
+test("a profile names the format where the extension does not", () => {
+  assertSameBytes(converted(example, "bin", "--target", "one"), converted(example, "circle", "--target", "one"));
+});
+
 test("shape and layout flags reach the model", () => {
   assert.deepEqual(endsOf(report("--input-shape", "2,3,32,32").outputs), [["scores", [2, 10]]]);
   assert.deepEqual(endsOf(report("--input-shape", "image=4,3,32,32").outputs), [["scores", [4, 10]]]);
@@ -87,7 +91,7 @@ for (const [args, message] of [
   [["convert", example, "-o", "m.bin"], /name the format with --to/],
   [["convert", example, "-o", "m.ms", "-o", "n.ms"], /--output is given more than once/],
   [["inspect", example, "--fast"], /unknown option '--fast'/],
-  [["inspect", example, "--to", "coreml"], /coreml/],
+  [["inspect", example, "--to", "coreml"], /cannot write coreml; --to takes/],
   [["inspect", example, "--input-shape", "1x3"], /needs a whole number, not "1x3"/],
   [["inspect", example, "--input-shape", "1,,3"], /needs a whole number/],
   [["inspect", example, "--input-shape", "1", "--input-shape", "2"], /given twice/],
@@ -107,8 +111,9 @@ test("a refusal exits with 1, and with --json gives its code and nodes", () => {
   const { status, stdout, stderr } = cli("convert", model, "-o", `${model}.ms`, "--json");
   assert.equal(status, 1);
   assert.match(stderr, /^error: .*Teleport/s);
-  const { code, nodes } = JSON.parse(stdout).error;
-  assert.deepEqual([code, nodes], ["unsupported", ["y"]]);
+  const { code, nodes, waysOut } = JSON.parse(stdout).error;
+  assert.deepEqual([code, nodes, waysOut.at(-1)], ["unsupported", ["y"], { option: "bypass", value: ["NODE"] }]);
+  assert.match(stderr, /--bypass NODE/);
 });
 
 test("a model that is not there is named", () => {
@@ -152,6 +157,14 @@ test("--help names every flag of the manual, and --version is the package's", ()
   const manual = flagsIn(fs.readFileSync(path.join(root, "docs/cli.md"), "utf8"));
   assert.deepEqual(flagsIn(cli("--help").stdout), manual);
   assert.equal(cli("--version").stdout.trim(), JSON.parse(fs.readFileSync(path.join(root, "package.json"))).version);
+});
+
+test("--help names every format and profile of the core", () => {
+  const help = cli("--help").stdout;
+  for (const { name, title, profiles } of JSON.parse(cli("ops", "--json").stdout).formats) {
+    const words = [`\n  ${name} `, title, ...Object.keys(profiles).map((profile) => `--target ${profile} `)];
+    for (const word of words) assert.ok(help.includes(word), word);
+  }
 });
 
 test("control characters in a model's names do not reach the terminal", () => {

@@ -9,6 +9,7 @@ import { convert, inspect, ops, TensorferryError, targetFormats } from "tensorfe
 import { deepChain, externalLayers, node, onnxModel } from "../../scripts/models/onnx.mjs";
 import { noise } from "../../scripts/models/wire.mjs";
 import { assertSameBytes, converted, example, largeModel, newFolder, place } from "../support/hosts.mjs";
+import { zipOf } from "../support/zip.mjs";
 
 const bytes = fs.readFileSync(example);
 const expected = converted(example, "tflite");
@@ -70,6 +71,40 @@ test("misuse is an error that says so", async () => {
 test("a refusal names the nodes at fault", async () => {
   const model = onnxModel({ x: [2] }, { y: [2] }, [node("Teleport", ["x"], "y")]);
   await assert.rejects(convert(model, { to: "ms" }), { name: "TensorferryError", code: "unsupported", nodes: ["y"] });
+});
+
+test("a way out is data, and is spelled as an option unless the caller has words for it", async () => {
+  const options = { to: "tflite", quantize: "int8" };
+  await assert.rejects(convert(bytes, options), {
+    message: /^`quantize: "int8"` .* with `calibration`$/,
+    waysOut: [{ option: "quantize", value: "int8" }, { option: "calibration" }],
+  });
+  const spellOption = ({ option }) => `<${option}>`;
+  await assert.rejects(convert(bytes, { ...options, spellOption }), { message: /with <calibration>$/ });
+  await assert.rejects(inspect(bytes, { dims: { batch: NaN }, spellOption }), { message: "<dims> cannot hold NaN" });
+  await assert.rejects(inspect(split, { entry: "absent", spellOption }), { message: /^<entry> is not among/ });
+  const { report } = await convert(bytes, {
+    to: "tflite",
+    labels: Buffer.from([..."0123456789"].join("\n")),
+    spellOption,
+  });
+  assert.match(report.warnings[0], /add <ioLayout>$/);
+  const { problems } = await inspect(bytes, { target: "micro", spellOption });
+  assert.ok(problems.some(({ reason, waysOut }) => waysOut.length > 0 && reason.includes(spellOption(waysOut[0]))));
+});
+
+test("a zip in memory is a set of files", async () => {
+  const archive = zipOf({ ...split, "other.onnx": bytes });
+  await assert.rejects(inspect(archive), {
+    waysOut: ["m.onnx", "other.onnx"].map((value) => ({ option: "entry", value })),
+  });
+  assertSameBytes(await (await convert(archive, { to: "tflite", entry: "other.onnx" })).bytes(), expected);
+  const lacking = new File([zipOf({ "m.onnx": split["m.onnx"] })], "net.zip");
+  await assert.rejects(inspect(lacking), { code: "missing-file", missingFile: "net.zip/data/w.bin" });
+});
+
+test("the format follows from the output's name", async () => {
+  assertSameBytes(await (await convert(bytes, { outputName: "m.tflite" })).bytes(), expected);
 });
 
 test("the formats that the types offer are those that the core writes", async () => {

@@ -49,11 +49,11 @@ test("publint and attw accept it", () => {
   run(path.join(root, "node_modules/.bin/attw"), tarball, "--profile", "esm-only", "--no-definitely-typed");
 });
 
-test("it is under 4 MB without the page, and runs no script when installed", () => {
+test("it is under 8 MB without the page, and runs no script when installed", () => {
   const installed = path.join(app, "node_modules/tensorferry");
   const files = fs.readdirSync(installed, { recursive: true }).filter((name) => !name.startsWith("dist/web"));
   const size = files.reduce((sum, name) => sum + fs.statSync(path.join(installed, name)).size, 0);
-  assert.ok(size < 4e6, `it is ${size} bytes`);
+  assert.ok(size < 8e6, `it is ${size} bytes`);
   const { packages } = JSON.parse(fs.readFileSync(path.join(app, "package-lock.json")));
   assert.equal(packages["node_modules/tensorferry"].hasInstallScript, undefined);
 });

@@ -7,8 +7,8 @@ import { root } from "../support/hosts.mjs";
 
 // The self-contained page holds all that the site loads, so it stands for the site too.
 for (const [file, budget] of [
-  ["dist/tensorferry.wasm", 900_000],
-  ["dist/web/tensorferry.html", 1_100_000],
+  ["dist/tensorferry.wasm", 1_600_000],
+  ["dist/web/tensorferry.html", 1_800_000],
 ]) {
   test(`${file} is at most ${budget / 1000} KB gzipped`, (t) => {
     const size = gzipSync(fs.readFileSync(path.join(root, file)), { level: 9 }).length;

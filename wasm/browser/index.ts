@@ -1,6 +1,6 @@
 // The package in a browser. Each call runs in a worker of its own.
 
-import { spellingFailure } from "../shared/error.ts";
+import { spellingFailures } from "../shared/error.ts";
 import { gather, type Job } from "../shared/files.ts";
 import { spelledInspection, spelledReport } from "../shared/message.ts";
 import { splitOptions } from "../shared/options.ts";
@@ -51,28 +51,33 @@ function jobOf(model: Model, options: Partial<ConvertOptions> | undefined): Job<
 }
 
 /** Converts a model's graph. The weights are read when the result is, so the source must stay as it is until then. */
-export async function convert(model: Model, options: ConvertOptions): Promise<Conversion> {
-  const [job, { signal, onProgress, spellOption }] = [jobOf(model, options), { ...options }];
-  onProgress?.({ stage: "converting", done: 0, total: 0 });
-  const session = await Session.start(signal);
-  const report = await spellingFailure(spellOption, () => session.closingOnFailure(session.call("convert", job)));
-  return new Conversion(spelledReport(report, spellOption), session, { signal, onProgress });
+export function convert(model: Model, options: ConvertOptions): Promise<Conversion> {
+  return spellingFailures(options, async () => {
+    const job = jobOf(model, options);
+    const { signal, onProgress, spellOption } = { ...options };
+    onProgress?.({ stage: "converting", done: 0, total: 0 });
+    const session = await Session.start(signal);
+    const report = await session.closingOnFailure(session.call("convert", job));
+    return new Conversion(spelledReport(report, spellOption), session, { signal, onProgress });
+  });
 }
 
 /** Describes a model: its inputs, outputs and graph, and what stands in the way of converting it. */
-export async function inspect(model: Model, options?: InspectOptions): Promise<Inspection> {
-  const { signal, spellOption } = { ...options };
-  const found = await spellingFailure(spellOption, () => Session.once(signal, "inspect", jobOf(model, options)));
-  return spelledInspection(found, spellOption);
+export function inspect(model: Model, options?: InspectOptions): Promise<Inspection> {
+  return spellingFailures(options, async () => {
+    const found = await Session.once(options?.signal, "inspect", jobOf(model, options));
+    return spelledInspection(found, options?.spellOption);
+  });
 }
 
 /** Runs two models on the same samples and compares them. A mismatch is a result, not an error. */
-export async function verify(source: Model, converted: Model, options?: VerifyOptions): Promise<Verification> {
-  const { signal, spellOption } = { ...options };
-  return spellingFailure(spellOption, () => Session.once(signal, "verify", jobOf(source, options), gather(converted)));
+export function verify(source: Model, converted: Model, options?: VerifyOptions): Promise<Verification> {
+  return spellingFailures(options, () =>
+    Session.once(options?.signal, "verify", jobOf(source, options), gather(converted)),
+  );
 }
 
-/** Lists the ops that each format's reader and writer know. */
-export async function ops(options?: OpsOptions): Promise<FormatOps[]> {
-  return Session.once(undefined, "ops", splitOptions(options).settings);
+/** Describes each format: its extension, the ops that its reader and writer know, its options and its profiles. */
+export function ops(options?: OpsOptions): Promise<FormatOps[]> {
+  return spellingFailures(options, () => Session.once(undefined, "ops", splitOptions(options).settings));
 }

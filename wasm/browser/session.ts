@@ -77,6 +77,6 @@ export class Session {
   close(reason = cancellation()): void {
     this.#worker.terminate();
     this.#closed.abort(reason);
-    for (const resolve of this.#waiting.splice(0)) resolve({ failure: reason.toJSON() });
+    for (const resolve of this.#waiting.splice(0)) resolve({ failure: reason.failure });
   }
 }

@@ -56,9 +56,10 @@ function named(parseValue: (word: string, flag: string) => unknown, { needsName 
       return Object.fromEntries(values);
     },
     print: (values: Record<string, unknown>) =>
-      Object.entries(values).map(
-        ([name, value]) => `${name && `${name}=`}${[value].flat().map((part) => part ?? "?")}`,
-      ),
+      Object.entries(values).map(([name, value]) => {
+        const parts = [value].flat().map((part) => part ?? "?");
+        return name ? `${name}=${parts.join(",")}` : parts.join(",");
+      }),
   };
 }
 
@@ -89,6 +90,7 @@ function table(rows: Row[]): Flag[] {
 
 // biome-ignore format: a table
 export const modelFlags = table([
+  ["entry", "FILE", "entry", word, "which of the models in a folder or a zip"],
   ["input-shape", "NAME=1,3,224,224", "inputShapes", named(shape, { needsName: false }),
     "repeatable; ? leaves an axis dynamic; NAME= is optional with one input"],
   ["dim", "NAME=SIZE", "dims", named(integer), "fixes a named axis everywhere"],
@@ -99,15 +101,15 @@ export const modelFlags = table([
   ["io-layout", "nhwc|nchw", "ioLayout", wordOrNames, "reorders the image inputs and outputs; NAME=nhwc for one"],
   ["signature", "KEY", "signature", word, "for a model with several"],
   ["state", "expose|reset", "state", word, "variables become inputs and outputs, or start afresh at each run"],
-  ["opset", "N", "opset", number, "of ONNX output"],
-  ["target", "PROFILE", "target", word, "what the device accepts: gpu, micro, harmonyos, ort-web, signed or one"],
+  ["opset", "N", "opset", number, "for a format that has opsets"],
+  ["target", "PROFILE", "target", word, "fits the model to a device; the profiles are listed below"],
   ["dequantize", undefined, "dequantize", on, "turns a quantized model into a float one"],
   ["trace", undefined, "trace", on, "prints each rule that fires, and the graph after each pass"],
 ]);
 
 // biome-ignore format: a table
 export const sampleFlags = table([
-  ["data", "PATH", "data", word, "samples to verify with: .npy, .npz, or a folder of those or of images"],
+  ["data", "PATH", "data", word, "samples to verify with: .npy, .npz, or a folder or zip of those or of images"],
   ["max-error", "E", "maxError", fraction, "what verifying allows; int8 and int16 leave out layers to stay within it"],
   ["mean", "M", "mean", fractions, "an image's pixels become (pixel - M) / S;"],
   ["std", "S", "std", fractions, "each is one number, or one for each channel"],
@@ -121,7 +123,7 @@ export const outputFlags = table([
   ["calibration", "PATH", "calibration", word, "samples for int8 and int16"],
   ["io-type", "float32|int8|uint8", "ioType", word, "of a quantized model's inputs and outputs"],
   ["keep-float", "NODE", "keepFloat", words, "leaves a node, or all norms, out of quantization"],
-  ["labels", "FILE", "labels", word, "the name of one class on each line, for TFLite's metadata"],
+  ["labels", "FILE", "labels", word, "the name of one class on each line, for a format that holds them"],
 ]);
 
 export const convertFlags = [...modelFlags, ...outputFlags, ...sampleFlags];

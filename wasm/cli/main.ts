@@ -5,46 +5,13 @@ import { version } from "../../package.json";
 import { type Conversion, convert, inspect, ops, verify } from "../node/index.ts";
 import { leadsToStream } from "../node/save.ts";
 import { type ErrorCode, fail, toError } from "../shared/error.ts";
-import { type TargetFormat, targetFormats } from "../shared/types.ts";
 import { type Arguments, type Grammar, parseArguments } from "./arguments.ts";
-import { convertFlags, type Flag, integer, modelFlags, outputFlags, sampleFlags } from "./flags.ts";
+import { convertFlags, integer, modelFlags, sampleFlags } from "./flags.ts";
+import { helpLines } from "./help.ts";
 import { errorLines, inspectionLines, opsLines, print, printJson, reportLines, verificationLines } from "./print.ts";
 import { progressBar } from "./progress.ts";
 
 const exitStatuses: Partial<Record<ErrorCode, number>> = { usage: 2, internal: 70 };
-
-function helpLines(): string[] {
-  const row = (usage: string, help: string) => `  ${usage.padEnd(32)}${help}`;
-  const flagRow = ({ name, placeholder, help }: Flag) => row(`--${name} ${placeholder ?? ""}`, help);
-  return [
-    "Converts neural-network models. MODEL is a file or a folder: ONNX, TFLite, MindSpore Lite, Circle,",
-    "TensorFlow (GraphDef, SavedModel, TF.js) or Caffe.",
-    "",
-    "Usage: tensorferry COMMAND",
-    row("convert MODEL -o OUTPUT", "converts to the format of OUTPUT's extension, or of --to"),
-    row("inspect MODEL", "describes a model; with --to or --target, says whether it converts"),
-    row("verify SOURCE CONVERTED", "runs two models on the same samples and compares them"),
-    row("ops [--from FORMAT]", "lists the ops that are read and written"),
-    row("serve [--port N]", "serves the web page on this machine"),
-    "",
-    "Options:",
-    row(`--to ${targetFormats.join("|")}`, "the format to write"),
-    ...modelFlags.map(flagRow),
-    row("--json", "prints the result as JSON"),
-    row("--help, --version", ""),
-    "",
-    "Quantizing, verifying and describing images:",
-    ...[...outputFlags, ...sampleFlags].map(flagRow),
-    "",
-    "Exit status: 0 done, 1 refused or mismatched, 2 bad usage, 70 internal error.",
-  ].map((line) => line.trimEnd());
-}
-
-function formatOf(output: string, profile: string | undefined): TargetFormat {
-  if (profile === "micro") return "tflite"; // perhaps as a C array
-  const format = targetFormats.find((name) => output.toLowerCase().endsWith(`.${name}`));
-  return format ?? fail("usage", `${output} does not end in .${targetFormats.join(", .")}: name the format with --to`);
-}
 
 /** Until there is a temporary file to remove, a signal ends the process in the usual way. From then on it cancels. */
 async function saveUnlessInterrupted(result: Conversion, output: string, cancel: AbortController): Promise<void> {
@@ -60,9 +27,9 @@ async function saveUnlessInterrupted(result: Conversion, output: string, cancel:
 
 async function convertCommand({ operands: [model = ""], flags, options, json }: Arguments): Promise<void> {
   const output = flags.output || fail("usage", "-o OUTPUT is missing");
-  const to = (flags.to as TargetFormat | undefined) ?? formatOf(output, options.target);
-  const [bar, cancel] = [progressBar(), new AbortController()];
-  const settings = { ...options, to, outputName: path.basename(output) };
+  const bar = progressBar();
+  const cancel = new AbortController();
+  const settings = { ...options, to: flags.to, outputName: path.basename(output) };
   let result: Conversion;
   try {
     result = await convert(model, { ...settings, onProgress: bar.update, signal: cancel.signal });
@@ -82,7 +49,7 @@ async function convertCommand({ operands: [model = ""], flags, options, json }: 
 }
 
 async function inspectCommand({ operands: [model = ""], flags, options, json }: Arguments): Promise<void> {
-  const inspection = await inspect(model, { ...options, to: flags.to as TargetFormat | undefined });
+  const inspection = await inspect(model, { ...options, to: flags.to });
   if (json) printJson(inspection);
   else print(inspectionLines(inspection, model));
 }
@@ -94,8 +61,8 @@ async function verifyCommand({ operands: [source = "", converted = ""], options,
   else print(verificationLines(verification));
 }
 
-async function opsCommand({ flags, json }: Arguments): Promise<void> {
-  const formats = await ops(flags);
+async function opsCommand({ flags, options, json }: Arguments): Promise<void> {
+  const formats = await ops({ ...options, from: flags.from, to: flags.to });
   if (json) printJson({ formats });
   else print(opsLines(formats));
 }
@@ -119,7 +86,7 @@ const commands = new Map<string, Grammar & { run(parsed: Arguments): Promise<voi
 
 async function main(words: string[]): Promise<void> {
   const [name, ...rest] = words;
-  if (name === "help" || words.includes("--help") || words.includes("-h")) return print(helpLines());
+  if (name === "help" || words.includes("--help") || words.includes("-h")) return print(helpLines(await ops()));
   if (name === "--version") return print([version]);
   const command = commands.get(name ?? "");
   if (!command) {

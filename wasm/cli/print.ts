@@ -107,7 +107,7 @@ export function opsLines(formats: FormatOps[]): string[] {
     ...labelled(`reads ${reads.length}`, wrapped(reads)),
     ...labelled(`writes ${writes?.length}`, wrapped(writes ?? [])),
     ...labelled(
-      "targets",
+      "profiles",
       Object.entries(profiles).map(([profile, device]) => `${profile}: ${device}`),
     ),
   ]);

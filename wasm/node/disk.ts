@@ -34,6 +34,15 @@ export function isSameFile(a: fs.BigIntStats, b: fs.BigIntStats): boolean {
   return a.dev === b.dev && a.ino === b.ino;
 }
 
+/** The file or folder at a path, or else the file that the path leads into, which the core may open as an archive. */
+function locate(model: string): { place: string; stats: fs.BigIntStats } {
+  for (let place = model; ; place = path.dirname(place)) {
+    const stats = statOf(place);
+    if (stats && (place === model || stats.isFile())) return { place, stats };
+    if (stats || place === path.dirname(place)) fail("missing-file", `there is no file or folder ${model}`);
+  }
+}
+
 function failChanged(file: KnownFile): never {
   fail("io", `${file.path} changed while it was being converted`);
 }
@@ -52,12 +61,12 @@ export class DiskFiles implements FileSet {
 
   /** Names that come from a model are confined to its folder. Those in a folder of samples are the user's own. */
   constructor(model: string, { confined }: { confined: boolean }) {
-    const stats = trying(`read ${model}`, () => statOf(model));
-    if (!stats) fail("missing-file", `there is no file or folder ${model}`);
+    const { place, stats } = trying(`read ${model}`, () => locate(model));
     if (!stats.isFile() && !stats.isDirectory()) fail("io", `${model} is not a regular file`);
-    this.#folder = fs.realpathSync.native(stats.isFile() ? path.dirname(model) : model);
-    this.entry = stats.isFile() ? path.basename(model) : "";
-    const realFolder = stats.isFile() ? path.dirname(fs.realpathSync.native(model)) : this.#folder;
+    const folder = stats.isFile() ? path.dirname(place) : place;
+    this.#folder = fs.realpathSync.native(folder);
+    this.entry = path.relative(folder, model).replaceAll(path.sep, "/");
+    const realFolder = stats.isFile() ? path.dirname(fs.realpathSync.native(place)) : this.#folder;
     this.#realFolders = confined ? [this.#folder, realFolder] : undefined;
   }
 
@@ -99,10 +108,9 @@ export class DiskFiles implements FileSet {
   }
 
   #contains(place: string): boolean {
-    const real = fs.realpathSync.native(place);
-    return (
-      this.#realFolders?.some((folder) => path.join(real, path.sep).startsWith(path.join(folder, path.sep))) ?? true
-    );
+    if (!this.#realFolders) return true;
+    const real = path.join(fs.realpathSync.native(place), path.sep);
+    return this.#realFolders.some((folder) => real.startsWith(path.join(folder, path.sep)));
   }
 
   #find(name: string): KnownFile | undefined {

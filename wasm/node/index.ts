@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { Core, type Plan } from "../shared/core.ts";
-import { spellingFailure, throwIfCancelled } from "../shared/error.ts";
+import { spellingFailures, throwIfCancelled } from "../shared/error.ts";
 import { spelledInspection, spelledReport } from "../shared/message.ts";
 import { splitOptions } from "../shared/options.ts";
 import { chunksOf, type ReadChunk, Result, type Watchers } from "../shared/result.ts";
@@ -86,35 +86,46 @@ class Conversion extends Result {
 export type { Conversion };
 
 /** Converts a model's graph. The weights are read when the result is, so the source must stay as it is until then. */
-export async function convert(model: Model, options: ConvertOptions<Model>): Promise<Conversion> {
-  const [inputs, parts] = [new Inputs(), splitOptions(options)];
-  const job = await inputs.job(model, parts);
-  const planFor = async (outputName = job.settings.outputName) => {
-    parts.onProgress?.({ stage: "converting", done: 0, total: 0 });
-    const core = await newCore(parts.signal);
-    return inputs.during(() => core.convert({ ...job, settings: { ...job.settings, outputName } }));
-  };
-  return new Conversion(inputs, await spellingFailure(parts.spellOption, planFor), planFor, parts);
+export function convert(model: Model, options: ConvertOptions<Model>): Promise<Conversion> {
+  return spellingFailures(options, async () => {
+    const inputs = new Inputs();
+    const parts = splitOptions(options);
+    const job = await inputs.job(model, parts);
+    const planFor = async (outputName = job.settings.outputName) => {
+      parts.onProgress?.({ stage: "converting", done: 0, total: 0 });
+      const core = await newCore(parts.signal);
+      return inputs.during(() => core.convert({ ...job, settings: { ...job.settings, outputName } }));
+    };
+    const plan = await planFor();
+    // Another name for the output must not choose another format.
+    job.settings.to = plan.report.to;
+    return new Conversion(inputs, plan, planFor, parts);
+  });
 }
 
 /** Describes a model: its inputs, outputs and graph, and what stands in the way of converting it. */
-export async function inspect(model: Model, options?: InspectOptions): Promise<Inspection> {
-  const inputs = new Inputs();
-  const job = await inputs.job(model, splitOptions(options));
-  const core = await newCore(options?.signal);
-  const found = await spellingFailure(options?.spellOption, async () => inputs.during(() => core.inspect(job)));
-  return spelledInspection(found, options?.spellOption);
+export function inspect(model: Model, options?: InspectOptions): Promise<Inspection> {
+  return spellingFailures(options, async () => {
+    const inputs = new Inputs();
+    const job = await inputs.job(model, splitOptions(options));
+    const core = await newCore(options?.signal);
+    const found = inputs.during(() => core.inspect(job));
+    return spelledInspection(found, options?.spellOption);
+  });
 }
 
 /** Runs two models on the same samples and compares them. A mismatch is a result, not an error. */
-export async function verify(source: Model, converted: Model, options?: VerifyOptions<Model>): Promise<Verification> {
-  const inputs = new Inputs();
-  const [job, other] = [await inputs.job(source, splitOptions(options)), await inputs.locate(converted)];
-  const core = await newCore(options?.signal);
-  return spellingFailure(options?.spellOption, async () => inputs.during(() => core.verify(job, other)));
+export function verify(source: Model, converted: Model, options?: VerifyOptions<Model>): Promise<Verification> {
+  return spellingFailures(options, async () => {
+    const inputs = new Inputs();
+    const job = await inputs.job(source, splitOptions(options));
+    const other = await inputs.locate(converted);
+    const core = await newCore(options?.signal);
+    return inputs.during(() => core.verify(job, other));
+  });
 }
 
-/** Lists the ops that each format's reader and writer know. */
-export async function ops(options?: OpsOptions): Promise<FormatOps[]> {
-  return (await newCore()).ops(splitOptions(options).settings);
+/** Describes each format: its extension, the ops that its reader and writer know, its options and its profiles. */
+export function ops(options?: OpsOptions): Promise<FormatOps[]> {
+  return spellingFailures(options, async () => (await newCore()).ops(splitOptions(options).settings));
 }

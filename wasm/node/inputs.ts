@@ -49,7 +49,8 @@ export class Inputs {
 
   /** Runs work that reads the files, and leaves none open. */
   during<Result>(work: () => Result): Result {
-    return this.#disks.reduce((inner, disk) => () => disk.during(inner), work)();
+    const within = ([disk, ...others]: DiskFiles[]): Result => (disk ? disk.during(() => within(others)) : work());
+    return within(this.#disks);
   }
 
   includes(stats: fs.BigIntStats): boolean {

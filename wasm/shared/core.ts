@@ -39,7 +39,8 @@ export class Core {
   }
 
   inspect(job: Job): CoreInspection {
-    const [{ files, entry }, [options]] = [job.model, this.#optionsOf(job)];
+    const { files, entry } = job.model;
+    const [options] = this.#optionsOf(job);
     return this.#call(() => JSON.parse(this.#bindings.inspect(this.#confine(files), entry, options)));
   }
 

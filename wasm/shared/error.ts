@@ -1,5 +1,5 @@
-import { type Message, spelled } from "./message.ts";
-import type { SpellOption, WayOut } from "./types.ts";
+import { type Message, spelled, waysOutIn } from "./message.ts";
+import type { CallOptions, SpellOption, WayOut } from "./types.ts";
 
 export type ErrorCode =
   | "usage"
@@ -39,7 +39,7 @@ export class TensorferryError extends Error {
     const parts = [message].flat();
     super(spelled(parts, spell), cause === undefined ? undefined : { cause });
     this.failure = failure;
-    this.waysOut = parts.filter((part) => typeof part !== "string");
+    this.waysOut = waysOutIn(parts);
     this.code = code;
     this.nodes = nodes;
     this.missingFile = missingFile;
@@ -51,21 +51,21 @@ export class TensorferryError extends Error {
   }
 }
 
-/** Does the work, and has `spell` name the options in its failure. */
-export async function spellingFailure<Result>(spell: SpellOption | undefined, work: () => Promise<Result>) {
+/** Does the work, and has the caller's `spellOption` name the options in any failure. */
+export async function spellingFailures<Result>(options: CallOptions | undefined, work: () => Promise<Result>) {
   try {
     return await work();
   } catch (thrown) {
     if (!(thrown instanceof TensorferryError) || thrown.waysOut.length === 0) throw thrown;
-    throw new TensorferryError(thrown.failure, thrown.cause, spell);
+    throw new TensorferryError(thrown.failure, thrown.cause, options?.spellOption);
   }
 }
 
-export function fail(code: ErrorCode, message: string, cause?: unknown): never {
+export function fail(code: ErrorCode, message: string | Message, cause?: unknown): never {
   throw new TensorferryError({ code, message }, cause);
 }
 
-/** Whatever was thrown, as our error. What nobody foresaw is our own bug. */
+/** Whatever was thrown, as our error. An error of no known kind is a bug of ours. */
 export function toError(thrown: unknown): TensorferryError {
   if (thrown instanceof TensorferryError) return thrown;
   const message = thrown instanceof Error ? thrown.message : String(thrown);

@@ -68,13 +68,11 @@ export function namedFiles(files: ReadonlyMap<string, InputFile>): FileSet {
 
 /** Several sets as one, each under a folder's name. */
 export function mounted(sets: ReadonlyMap<string, FileSet>): FileSet {
-  const route = (path: string) => {
-    const [folder = "", ...rest] = path.split("/");
-    return { set: sets.get(folder), name: rest.join("/") };
-  };
+  const setOf = (path: string) => sets.get(path.split("/")[0] ?? "");
+  const restOf = (path: string) => path.split("/").slice(1).join("/");
   return {
-    open: (path) => route(path).set?.open(route(path).name),
-    list: (path) => route(path).set?.list(route(path).name) ?? [],
+    open: (path) => setOf(path)?.open(restOf(path)),
+    list: (path) => setOf(path)?.list(restOf(path)) ?? [],
   };
 }
 
@@ -104,18 +102,31 @@ export function gather(model: ModelFiles, entry?: string): Located<Map<string, B
     if (files.has(name)) fail("usage", `two of the files are named "${name}"`);
     files.set(name, content instanceof ArrayBuffer ? new Uint8Array(content) : content);
   }
-  const [first] = files.keys();
-  if (first === undefined) fail("usage", usage);
-  const path =
-    entry === undefined && files.size === 1 ? first : normalizeName(entry ?? commonFolder([...files.keys()]));
-  // As on a disk, the set is rooted at the model's own folder.
-  const root = files.has(path) ? path.slice(0, path.lastIndexOf("/") + 1) : path && `${path}/`;
+  if (files.size === 0) fail("usage", usage);
+  const names = [...files.keys()];
+  const path = pathOfModel(names, entry);
+  // As on a disk, the set is rooted at the model's own folder, or at that of the archive which holds it.
+  const file = names.find((name) => isWithin(path, name));
+  const root = file === undefined ? path && `${path}/` : file.slice(0, file.lastIndexOf("/") + 1);
   const inside = [...files].filter(([name]) => name.startsWith(root));
-  if (inside.length === 0) fail("usage", `the entry "${entry}" is not among the model's files`);
+  if (inside.length === 0) fail("usage", [{ option: "entry", value: entry }, " is not among the model's files"]);
   return {
     files: new Map(inside.map(([name, content]) => [name.slice(root.length), content])),
     entry: path.slice(root.length),
   };
+}
+
+function isWithin(path: string, outer: string): boolean {
+  return path === outer || path.startsWith(`${outer}/`);
+}
+
+/** `entry` is one of the names, or a path within the one archive or folder that they make up. */
+function pathOfModel(names: string[], entry: string | undefined): string {
+  const whole = (names.length === 1 ? names[0] : undefined) ?? commonFolder(names);
+  if (entry === undefined) return whole;
+  const path = normalizeName(entry);
+  if (whole === "" || names.some((name) => isWithin(name, path) || isWithin(path, name))) return path;
+  return normalizeName(`${whole}/${path}`);
 }
 
 function commonFolder(names: string[]): string {

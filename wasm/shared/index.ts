@@ -1,4 +1,5 @@
 // What the package exports in every host.
 export { type ErrorCode, TensorferryError } from "./error.ts";
 export type { OutputFile } from "./result.ts";
-export * from "./types.ts";
+export type * from "./types.ts";
+export { targetFormats } from "./written-formats.ts";

@@ -7,14 +7,20 @@ export type Message = (string | WayOut)[];
 export type CoreReport = Omit<Report, "warnings"> & { warnings: Message[] };
 export type CoreInspection = Omit<Inspection, "warnings" | "problems"> & {
   warnings: Message[];
-  problems: (Omit<Problem, "reason"> & { reason: Message })[];
+  problems: (Omit<Problem, "reason" | "waysOut"> & { reason: Message })[];
 };
 
-const asProperty: SpellOption = ({ option, value }) =>
-  `\`${option}${value === undefined ? "" : `: ${JSON.stringify(value)}`}\``;
+function asProperty({ option, value }: WayOut): string {
+  const property = value === undefined ? option : `${option}: ${JSON.stringify(value)}`;
+  return `\`${property}\``;
+}
 
-export function spelled(message: Message, spell = asProperty): string {
+export function spelled(message: Message, spell: SpellOption = asProperty): string {
   return message.map((part) => (typeof part === "string" ? part : spell(part))).join("");
+}
+
+export function waysOutIn(message: Message): WayOut[] {
+  return message.filter((part) => typeof part !== "string");
 }
 
 export function spelledReport<Found extends { warnings: Message[] }>(found: Found, spell: SpellOption | undefined) {
@@ -22,6 +28,11 @@ export function spelledReport<Found extends { warnings: Message[] }>(found: Foun
 }
 
 export function spelledInspection(found: CoreInspection, spell: SpellOption | undefined): Inspection {
-  const problems = found.problems.map((problem) => ({ ...problem, reason: spelled(problem.reason, spell) }));
+  const problems = found.problems.map(({ op, reason, nodes }) => ({
+    op,
+    reason: spelled(reason, spell),
+    waysOut: waysOutIn(reason),
+    nodes,
+  }));
   return { ...spelledReport(found, spell), problems };
 }

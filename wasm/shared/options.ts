@@ -7,20 +7,24 @@ export type Settings = Record<string, unknown>;
 
 export type SampleOption = "data" | "calibration" | "labels";
 
-/** What JSON would silently change or drop is converted or refused. */
-function plain(key: string, value: unknown): unknown {
-  if (typeof value === "bigint") return Number(value);
-  if (value instanceof Map) return Object.fromEntries(value);
-  if (value instanceof Set || ArrayBuffer.isView(value)) return [...(value as Iterable<unknown>)];
-  if (typeof value === "function" || (typeof value === "number" && !Number.isFinite(value))) {
-    fail("usage", `the options hold ${typeof value === "function" ? "a function" : value} at "${key}"`);
-  }
-  return value;
+/** The value as JSON holds it. What JSON would silently change or drop is converted or refused. */
+function asJson(option: string, given: unknown): unknown {
+  const replace = (_key: string, value: unknown) => {
+    if (typeof value === "bigint") return Number(value);
+    if (value instanceof Map) return Object.fromEntries(value);
+    if (value instanceof Set || ArrayBuffer.isView(value)) return [...(value as Iterable<unknown>)];
+    if (typeof value === "function") fail("usage", [{ option }, " cannot hold a function"]);
+    if (typeof value === "number" && !Number.isFinite(value)) fail("usage", [{ option }, ` cannot hold ${value}`]);
+    return value;
+  };
+  return JSON.parse(JSON.stringify(given, replace) ?? "null");
 }
 
 export function splitOptions<Files>(options: Partial<ConvertOptions<Files>> | undefined) {
   const { entry, signal, onProgress, spellOption, data, calibration, labels, ...rest } = { ...options };
   const samples = Object.entries({ data, calibration, labels }).filter(([, files]) => files !== undefined);
-  const settings: Settings = JSON.parse(JSON.stringify(rest, plain));
+  const settings: Settings = Object.fromEntries(
+    Object.entries(rest).map(([option, value]) => [option, asJson(option, value)]),
+  );
   return { entry, signal, onProgress, spellOption, settings, samples: samples as [SampleOption, Files][] };
 }

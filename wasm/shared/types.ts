@@ -1,8 +1,7 @@
 // The shapes of options and results. The core checks options and writes results: see src/api/api.h.
+import type { targetFormats } from "./written-formats.ts";
 
-export const targetFormats = ["tflite", "ms", "onnx", "circle"] as const;
-
-/** A format that can be written. Each is also its file extension. */
+/** The name of a format that can be written. */
 export type TargetFormat = (typeof targetFormats)[number];
 
 export type Layout = "nhwc" | "nchw";
@@ -32,7 +31,7 @@ export type SpellOption = (wayOut: WayOut) => string;
 export interface CallOptions {
   /** How errors and warnings name an option, for an app that has its own words for them. */
   spellOption?: SpellOption;
-  /** Which of several named files is the model. By default it is found by content. */
+  /** Which file of a set, a folder or a zip is the model. By default it is found by content. */
   entry?: string;
   signal?: AbortSignal;
 }
@@ -55,7 +54,7 @@ export interface ModelOptions {
   signature?: string;
   /** Variables become extra inputs and outputs, or start afresh at each run. */
   state?: "expose" | "reset";
-  /** The opset of ONNX output. */
+  /** The opset to write, for a format that has them. */
   opset?: number;
   /** A profile of what the device accepts, such as `gpu`, `micro`, `harmonyos` or `ort-web`. `ops` lists them. */
   target?: string;
@@ -93,8 +92,9 @@ export interface VerifyOptions<Files = ModelFiles> extends ModelOptions, SampleO
 export interface ConvertOptions<Files = ModelFiles> extends VerifyOptions<Files>, QuantizeOptions<Files> {
   /** Compares the result with the source, and fails with the code `mismatch` if they differ. */
   verify?: boolean;
-  to: TargetFormat;
-  /** A text file with the name of one class on each line, for TFLite's metadata. */
+  /** It may be left out if `outputName` has a format's extension, or if `target` is given. */
+  to?: TargetFormat;
+  /** A text file with the name of one class on each line, for a format that holds labels. */
   labels?: Files;
   /** The output's file name, after which its companions are named. That of a C or C++ file gives a C array. */
   outputName?: string;
@@ -106,7 +106,7 @@ export interface InspectOptions extends ModelOptions, CallOptions {
   to?: TargetFormat;
 }
 
-export interface OpsOptions {
+export interface OpsOptions extends Pick<CallOptions, "spellOption"> {
   from?: string;
   to?: TargetFormat;
 }
@@ -163,6 +163,8 @@ export interface Verification {
 export interface Problem {
   op: string;
   reason: string;
+  /** The options that the reason asks to give or to change. */
+  waysOut: WayOut[];
   nodes: string[];
 }
 
@@ -215,6 +217,8 @@ export interface FormatOps {
   reads: string[];
   /** `null` for a format that is only read. */
   writes: string[] | null;
+  /** The options that it takes and other formats do not, such as `labels` and `opset`. */
+  options: string[];
   /** The device that each value of the option `target` stands for. */
   profiles: Record<string, string>;
 }

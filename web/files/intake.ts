@@ -1,5 +1,4 @@
 // Turns whatever was dropped, picked or pasted into files by path.
-import { unzipRaw } from "unzipit";
 
 export type Files = Map<string, Blob>;
 
@@ -22,22 +21,11 @@ async function walk(entry: FileSystemEntry): Promise<Entry[]> {
   return [[entry.fullPath.slice(1), file]];
 }
 
-/** Only a file named .zip is opened: PyTorch and Keras files are archives too, and have advice of their own. */
-async function unpack([path, content]: Entry): Promise<Entry[]> {
-  if (!/\.zip$/i.test(path)) return [[path, content]];
-  const { entries } = await unzipRaw(content).catch(() => {
-    throw new Error(`${path} is damaged, or is not a zip archive`);
-  });
-  const files = entries.filter(({ isDirectory }) => !isDirectory);
-  return Promise.all(files.map(async (file): Promise<Entry> => [file.name, await file.blob()]));
+function collect(entries: Entry[]): Files {
+  return new Map(entries.filter(([path]) => !/(^|\/)(__MACOSX\/|\.DS_Store$|\.git\/)/.test(path)));
 }
 
-async function collect(entries: Entry[]): Promise<Files> {
-  const unpacked = entries.length === 1 && entries[0] ? await unpack(entries[0]) : entries;
-  return new Map(unpacked.filter(([path]) => !/(^|\/)(__MACOSX\/|\.DS_Store$|\.git\/)/.test(path)));
-}
-
-export function pickedFiles(files: Iterable<File>): Promise<Files> {
+export function pickedFiles(files: Iterable<File>): Files {
   return collect([...files].map((file) => [file.webkitRelativePath || file.name, file]));
 }
 
@@ -57,6 +45,10 @@ export function commonFolder(paths: string[]): string {
   let folder = (paths[0] ?? "").replace(/[^/]*$/, "");
   while (!paths.every((path) => path.startsWith(folder))) folder = folder.replace(/[^/]*\/$/, "");
   return folder;
+}
+
+export function isZip(files: Files): boolean {
+  return files.size === 1 && [...files.keys()].every((path) => /\.zip$/i.test(path));
 }
 
 export function areSamples(files: Files): boolean {

@@ -2,6 +2,8 @@
 import type { Graph, GraphNode, GraphValue } from "tensorferry";
 import { formatType } from "../../wasm/shared/format.ts";
 import { Facts, Group } from "../panels/common.tsx";
+import { Message } from "../panels/message.tsx";
+import { fields } from "../state/fields.ts";
 import { options, setOptions, verdict } from "../state/model.ts";
 import { quantization, setQuantization } from "../state/output.ts";
 import {
@@ -59,11 +61,11 @@ function ValueLinks({
   );
 }
 
-function Edit({ option, name, label }: { option: "inputs" | "outputs" | "bypass"; name: string; label: string }) {
+function Edit({ option, name }: { option: "inputs" | "outputs" | "bypass"; name: string }) {
   const add = () => setOptions({ [option]: [...new Set([...(options.value[option] ?? []), name])] });
   return (
     <button type="button" onClick={add}>
-      {label}
+      {fields[option].label}
     </button>
   );
 }
@@ -86,7 +88,7 @@ function NodeDetails({ place, graph, node }: { place: Place; graph: Graph; node:
         .filter(({ nodes }) => nodes.includes(node.name))
         .map(({ reason }) => (
           <p key={reason} class="notice bad">
-            {reason}
+            <Message text={reason} />
           </p>
         ))}
       <Facts facts={Object.entries(node.attributes)} />
@@ -102,10 +104,10 @@ function NodeDetails({ place, graph, node }: { place: Place; graph: Graph; node:
       <NodeLinks title={place.side === "source" ? "Became" : "Came from"} places={counterparts.value} />
       {isEditable(place) && node.name && (
         <div class="row">
-          <Edit option="bypass" name={node.name} label="Bypass this node" />
+          <Edit option="bypass" name={node.name} />
           {quantization.value.quantize && (
             <button type="button" onClick={keepFloat}>
-              Keep it float
+              {fields.keepFloat.label}
             </button>
           )}
         </div>
@@ -128,8 +130,8 @@ function ValueDetails({ place, value }: { place: Place; value: GraphValue }) {
       <NodeLinks title="Used by" places={nodes(value.users)} />
       {isEditable(place) && value.name && !value.constant && (
         <div class="row">
-          <Edit option="inputs" name={value.name} label="Start the model here" />
-          <Edit option="outputs" name={value.name} label="End the model here" />
+          <Edit option="inputs" name={value.name} />
+          <Edit option="outputs" name={value.name} />
         </div>
       )}
     </>

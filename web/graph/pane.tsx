@@ -71,8 +71,8 @@ function Canvas({ side, graph, label }: { side: Side; graph: Graph; label: strin
   const [layout, wanted] = [drawn?.layout, focus[side].value];
   useLayoutEffect(() => (element.current ? camera.attach(element.current) : undefined), [camera]);
   useLayoutEffect(() => layout && camera.frame(layout), [layout, camera]);
-  const target = drawn && wanted?.graph === openGraph[side].value ? pointOf(drawn, wanted) : undefined;
-  useLayoutEffect(() => target && wanted && camera.show(target), [target, wanted, camera]);
+  const point = drawn && wanted?.graph === openGraph[side].value ? pointOf(drawn, wanted) : undefined;
+  useLayoutEffect(() => point && wanted && camera.show(point), [point, wanted, camera]);
 
   const placeOf = (event: Event): Place | undefined => {
     const { kind, index } = (event.target as Element).closest<SVGElement>("[data-kind]")?.dataset ?? {};

@@ -3,7 +3,8 @@ import type { Report, Verification } from "tensorferry";
 import { formatCount, formatError } from "../../wasm/shared/format.ts";
 import { type Converted, toVerify, verification } from "../state/conversion.ts";
 import { revealNamed } from "../state/selection.ts";
-import { ErrorNotice, Group } from "./common.tsx";
+import { Group } from "./common.tsx";
+import { ErrorNotice } from "./message.tsx";
 
 interface Layer {
   node: string;

@@ -1,7 +1,6 @@
 // Small parts that the panels share.
 import { type ComponentChildren, Fragment } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { TensorferryError } from "tensorferry";
 import { type Files, pickedFiles } from "../files/intake.ts";
 
 const shownAtFirst = 12;
@@ -49,21 +48,11 @@ export function Facts({ facts }: { facts: [string, ComponentChildren][] }) {
   );
 }
 
-export function ErrorNotice({ error }: { error: Error }) {
-  const isBug = error instanceof TensorferryError && error.code === "internal";
-  return (
-    <p class="notice bad" role="alert">
-      {isBug && "This is a bug in tensorferry: "}
-      {error.message}
-    </p>
-  );
-}
-
 interface PickerProps {
   label: string;
   folder?: boolean;
   primary?: boolean;
-  onPick(files: Promise<Files>): void;
+  onPick(files: Files): void;
 }
 
 export function FilePicker({ label, folder, primary, onPick }: PickerProps) {

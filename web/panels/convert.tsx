@@ -11,7 +11,8 @@ import {
 } from "../state/conversion.ts";
 import { verdict } from "../state/model.ts";
 import { QuantizationError, Verify } from "./accuracy.tsx";
-import { ErrorNotice, Facts } from "./common.tsx";
+import { Facts } from "./common.tsx";
+import { ErrorNotice, Message } from "./message.tsx";
 import { Ends, OpCounts } from "./summary.tsx";
 
 function Running() {
@@ -41,7 +42,7 @@ function Outcome({ converted }: { converted: Converted }) {
       <Facts facts={changes} />
       {report.warnings.map((warning) => (
         <p key={warning} class="notice">
-          {warning}
+          <Message text={warning} />
         </p>
       ))}
       {report.registration && <pre>{report.registration.join("\n")}</pre>}

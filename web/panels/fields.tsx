@@ -1,20 +1,24 @@
 // The controls of the option forms.
 import type { ComponentChildren } from "preact";
+import { type Choices, fieldOf, fields, type Option } from "../state/fields.ts";
 import { Group } from "./common.tsx";
 
-export function Field({ label, children }: { label: string; children: ComponentChildren }) {
+/** A field has a label of its own, or that of an option. Messages that name the option lead to it. */
+type Labelled = { label: string; option?: never } | { option: Option; label?: never };
+
+export function Field({ label, option, children }: Labelled & { children: ComponentChildren }) {
   return (
     // biome-ignore lint/a11y/noLabelWithoutControl: the control is the child
-    <label class="field">
-      <span>{label}</span>
+    <label class="field" data-option={option}>
+      <span>{option ? fields[option].label : label}</span>
       {children}
     </label>
   );
 }
 
-export function Switch({ label, isOn, onChange }: { label: string; isOn?: boolean; onChange(isOn: boolean): void }) {
+export function Switch({ isOn, onChange, ...labelled }: Labelled & { isOn?: boolean; onChange(isOn: boolean): void }) {
   return (
-    <Field label={label}>
+    <Field {...labelled}>
       <input
         type="checkbox"
         checked={isOn ?? false}
@@ -24,20 +28,19 @@ export function Switch({ label, isOn, onChange }: { label: string; isOn?: boolea
   );
 }
 
-export type Choices = [value: string, text: string][];
-
 interface ChoiceProps {
-  label: string;
+  option: Option;
   value: unknown;
-  choices: Choices;
+  /** For an option whose values depend on the model or the format. */
+  choices?: Choices;
   onChange(value: never): void;
 }
 
-export function Choice({ label, value, choices, onChange }: ChoiceProps) {
+export function Choice({ option, value, choices = fieldOf(option)?.choices, onChange }: ChoiceProps) {
   return (
-    <Field label={label}>
+    <Field option={option}>
       <select value={String(value ?? "")} onChange={({ currentTarget }) => onChange(currentTarget.value as never)}>
-        {choices.map(([choice, text]) => (
+        {Object.entries(choices ?? {}).map(([choice, text]) => (
           <option key={choice} value={choice}>
             {text}
           </option>
@@ -67,11 +70,11 @@ export function NumberInput(props: {
 
 /** Numbers with commas between them. It keeps its own text, so that a half-typed number stays as typed. */
 export function NumbersField({
-  label,
+  option,
   hint,
   onChange,
 }: {
-  label: string;
+  option: Option;
   hint: string;
   onChange(numbers: number[]): void;
 }) {
@@ -81,7 +84,7 @@ export function NumbersField({
       .filter(Boolean)
       .map(Number);
   return (
-    <Field label={label}>
+    <Field option={option}>
       <input type="text" placeholder={hint} onInput={({ currentTarget }) => onChange(parse(currentTarget.value))} />
     </Field>
   );

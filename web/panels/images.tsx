@@ -1,18 +1,20 @@
 // What the pixels of an image input mean, and what the classes are called.
-import { format, original, samples } from "../state/model.ts";
+import type { Files } from "../files/intake.ts";
+import { fields } from "../state/fields.ts";
+import { formatTakes, original, samples } from "../state/model.ts";
 import { labels, pixelScale, setPixelScale } from "../state/output.ts";
 import { FilePicker } from "./common.tsx";
 import { NumbersField, Switch } from "./fields.tsx";
 
 function Labels() {
-  const pick = async (arriving: Promise<Map<string, Blob>>) => {
-    const [first] = await arriving;
-    labels.value = first && new File([first[1]], first[0]);
+  const pick = (files: Files) => {
+    const [first] = [...files].map(([name, content]) => new File([content], name));
+    labels.value = first;
   };
   return (
-    <div class="field">
+    <div class="field" data-option="labels">
       <span class="muted">{labels.value?.name ?? "Class names for MediaPipe and ML Kit, one on each line."}</span>
-      <FilePicker label="Choose labels" onPick={pick} />
+      <FilePicker label={fields.labels.label} onPick={pick} />
     </div>
   );
 }
@@ -25,15 +27,15 @@ export function Images() {
       <summary>Pixels and labels</summary>
       <div class="group" hidden={!takesImages}>
         <h3>A pixel (0 to 255) becomes (pixel − mean) / std</h3>
-        <NumbersField label="Mean" hint="0, or one a channel" onChange={(mean) => setPixelScale({ mean })} />
-        <NumbersField label="Std" hint="255, or one a channel" onChange={(std) => setPixelScale({ std })} />
+        <NumbersField option="mean" hint="0, or one a channel" onChange={(mean) => setPixelScale({ mean })} />
+        <NumbersField option="std" hint="255, or one a channel" onChange={(std) => setPixelScale({ std })} />
         <Switch
-          label="The model does this itself"
+          option="normalize"
           isOn={pixelScale.value.normalize}
           onChange={(normalize) => setPixelScale({ normalize })}
         />
       </div>
-      {format.value === "tflite" && <Labels />}
+      {formatTakes("labels") && <Labels />}
     </details>
   );
 }

@@ -1,8 +1,19 @@
 // The options, as a form that holds only what applies to this model and format.
 import type { Inspection, Tensor } from "tensorferry";
-import { format, formatOptions, options, original, setFormatOptions, setOptions, withChanges } from "../state/model.ts";
+import { fields } from "../state/fields.ts";
+import {
+  format,
+  formatOptions,
+  formatTakes,
+  isQuantized,
+  options,
+  original,
+  setFormatOptions,
+  setOptions,
+  withChanges,
+} from "../state/model.ts";
 import { Group } from "./common.tsx";
-import { Choice, type Choices, Field, NumberInput, Picked, Switch } from "./fields.tsx";
+import { Choice, Field, NumberInput, Picked, Switch } from "./fields.tsx";
 
 /** Sets or, given nothing, removes one entry of an option that maps names to values. */
 function setEntry(option: "inputShapes" | "rename", name: string, value: unknown): void {
@@ -49,7 +60,7 @@ function UnrankedShape({ name }: { name: string }) {
 function DynamicAxes({ inputs }: { inputs: Tensor[] }) {
   const dynamic = inputs.filter(({ shape }) => !shape?.every((size) => typeof size === "number"));
   return (
-    <Group title="Dynamic axes (leave empty to keep them so)" items={dynamic}>
+    <Group title={`${fields.inputShapes.label} (leave empty to keep them so)`} items={dynamic}>
       {({ name, shape }) => (
         <div class="field">
           <span class="name">{name}</span>
@@ -71,7 +82,7 @@ function Renames({ model }: { model: Inspection }) {
   ]);
   const renamed = new Map(Object.entries(rename ?? {}));
   return (
-    <Group title="Rename" items={[...names]}>
+    <Group title={fields.rename.label} items={[...names]}>
       {(name) => (
         <Field label={name}>
           <input
@@ -88,27 +99,16 @@ function Renames({ model }: { model: Inspection }) {
 
 function Opset() {
   return (
-    <Field label="Opset">
+    <Field option="opset">
       <NumberInput
-        label="Opset"
+        label={fields.opset.label}
         hint="default"
-        value={formatOptions.value.onnx?.opset}
+        value={formatOptions.value[format.value]?.opset}
         onChange={(opset) => setFormatOptions({ opset: opset ?? undefined })}
       />
     </Field>
   );
 }
-
-const layouts: Choices = [
-  ["", "As in the source"],
-  ["nhwc", "Channels last (NHWC)"],
-  ["nchw", "Channels first (NCHW)"],
-];
-const states: Choices = [
-  ["", "Keep"],
-  ["expose", "As inputs and outputs"],
-  ["reset", "Afresh at each run"],
-];
 
 export function Options() {
   const model = original.value.value;
@@ -118,39 +118,37 @@ export function Options() {
     options.value = { signature: key };
   };
   const hasImages = [...model.inputs, ...model.outputs].some(({ shape }) => (shape?.length ?? 4) === 4);
-  const isQuantized = model.graphs.some(({ values }) => values.some(({ quantization }) => quantization));
   return (
     <section aria-label="Options">
       <h2>Options</h2>
       {model.signatures.length > 1 && (
         <Choice
-          label="Signature"
+          option="signature"
           value={signature}
-          choices={[["", "Default"], ...model.signatures.map((key): [string, string] => [key, key])]}
+          choices={{ "": "Default", ...Object.fromEntries(model.signatures.filter(Boolean).map((key) => [key, key])) }}
           onChange={chooseSignature}
         />
       )}
-      {hasImages && (
-        <Choice
-          label="Image layout"
-          value={ioLayout}
-          choices={layouts}
-          onChange={(to) => setOptions({ ioLayout: to })}
-        />
+      {hasImages && <Choice option="ioLayout" value={ioLayout} onChange={(to) => setOptions({ ioLayout: to })} />}
+      {isQuantized.value && (
+        <Switch option="dequantize" isOn={dequantize} onChange={(isOn) => setOptions({ dequantize: isOn })} />
       )}
-      {isQuantized && (
-        <Switch label="Dequantize to float" isOn={dequantize} onChange={(isOn) => setOptions({ dequantize: isOn })} />
-      )}
-      <DynamicAxes inputs={model.inputs} />
+      <div data-option="inputShapes dims">
+        <DynamicAxes inputs={model.inputs} />
+      </div>
       <Picked title="Starts at" names={inputs} onChange={(names) => setOptions({ inputs: names })} />
       <Picked title="Ends at" names={outputs} onChange={(names) => setOptions({ outputs: names })} />
       <Picked title="Bypasses" names={bypass} onChange={(names) => setOptions({ bypass: names })} />
       <details>
         <summary>More options</summary>
-        <Choice label="Variables" value={state} choices={states} onChange={(to) => setOptions({ state: to })} />
-        {format.value === "onnx" && <Opset />}
-        <Renames model={model} />
-        <p class="muted">To cut the model, click a tensor in the source graph.</p>
+        <Choice option="state" value={state} onChange={(to) => setOptions({ state: to })} />
+        {formatTakes("opset") && <Opset />}
+        <div data-option="rename">
+          <Renames model={model} />
+        </div>
+        <p class="muted" data-option="inputs outputs bypass keepFloat" tabIndex={-1}>
+          To cut the model, click a tensor in the source graph. To bypass a node or keep it float, click that.
+        </p>
       </details>
     </section>
   );

@@ -1,15 +1,26 @@
 // What shows until a model is open: the drop zone, and why a file could not be opened.
+import type { FormatOps } from "tensorferry";
 import example from "../../examples/classifier.onnx";
 import { pickedFiles } from "../files/intake.ts";
-import { candidates, formats, intakeError, missingFile, model, openFiles, original, setModel } from "../state/model.ts";
-import { ErrorNotice, FilePicker, Group } from "./common.tsx";
+import {
+  candidates,
+  chooseCandidate,
+  formats,
+  intakeError,
+  missingFile,
+  model,
+  openFiles,
+  original,
+  writtenFormats,
+} from "../state/model.ts";
+import { FilePicker, Group } from "./common.tsx";
+import { ErrorNotice } from "./message.tsx";
 
 function Candidates() {
-  const choose = (entry: string) => model.value && setModel({ ...model.value, name: entry, entry });
   return (
     <Group title="There are several models here. Which one?" items={candidates.value}>
       {(name) => (
-        <button type="button" onClick={() => choose(name)}>
+        <button type="button" onClick={() => chooseCandidate(name)}>
           {name}
         </button>
       )}
@@ -18,7 +29,7 @@ function Candidates() {
 }
 
 function Status() {
-  const error = intakeError.value ?? original.value.error ?? formats.value.error;
+  const error = intakeError.value ?? original.value.error;
   if (original.value.busy)
     return (
       <p class="notice" role="status">
@@ -32,6 +43,10 @@ function Status() {
       {model.value?.name} also needs <strong>{missingFile.value}</strong>. Drop or choose that file too.
     </p>
   );
+}
+
+function titlesOf(some: FormatOps[]): string {
+  return some.map(({ title }) => title).join(", ");
 }
 
 export function Welcome() {
@@ -52,9 +67,9 @@ export function Welcome() {
       </div>
       <dl>
         <dt>From</dt>
-        <dd>ONNX, TFLite, MindSpore Lite, Circle, TensorFlow (GraphDef, SavedModel, TF.js), Caffe</dd>
+        <dd>{titlesOf(formats.value.filter(({ reads }) => reads.length > 0))}</dd>
         <dt>To</dt>
-        <dd>TFLite, MindSpore Lite, ONNX, Circle</dd>
+        <dd>{titlesOf(writtenFormats.value)}</dd>
       </dl>
       {IS_SITE && (
         <p class="muted">

@@ -2,7 +2,9 @@
 import { computed, effect, signal } from "@preact/signals";
 import { convert, inspect, type Progress, type Report, verify } from "tensorferry";
 import { prepareDownload, type Saved } from "../files/download.ts";
-import { format, model, modelExtension, options, optionsFor, samples } from "./model.ts";
+import { baseName } from "../files/intake.ts";
+import { spellOption } from "./fields.ts";
+import { chosenFormat, format, model, options, optionsFor, samples } from "./model.ts";
 import { isCArray, isCalibrated, outputOptions, pixelScale } from "./output.ts";
 import { task } from "./task.ts";
 
@@ -11,11 +13,18 @@ export interface Converted extends Saved {
   seconds: number;
 }
 
+/** The model's name without its folder, and for a file without its extension. */
+const stem = computed(() => {
+  const { name = "", files } = model.value ?? {};
+  const isFile = files?.has(name) || name.includes("/");
+  return isFile ? baseName(name).replace(/\.\w+$/, "") : name;
+});
+
 export const outputName = computed(() => {
-  const stem = (model.value?.name ?? "").replace(modelExtension, "");
-  const extension = isCArray.value && optionsFor(format.value).target === "micro" ? "cc" : format.value;
-  const name = `${stem}.${extension}`;
-  return name === model.value?.name ? `${stem}.converted.${extension}` : name;
+  const isSourceCode = isCArray.value && optionsFor(format.value).target !== undefined;
+  const extension = isSourceCode ? ".cc" : chosenFormat.value?.extension;
+  const name = stem.value + extension;
+  return name === model.value?.name ? `${stem.value}.converted${extension}` : name;
 });
 
 /** A conversion that can be asked for. It is another object whenever the model or an option changes. */
@@ -53,7 +62,7 @@ async function prepare({ model, settings }: Job, signal: AbortSignal) {
   const onProgress = (now: Progress) => {
     progress.value = now;
   };
-  const result = await convert(model.files, { ...settings, entry: model.entry, signal, onProgress });
+  const result = await convert(model.files, { ...settings, entry: model.entry, signal, onProgress, spellOption });
   const download = await prepareDownload(result.files);
   // A download that streams reads on until the signal ends it.
   if (download.files) result.close();
@@ -93,7 +102,7 @@ export const resultFiles = computed(() => {
 /** The written file, read back, so that the graph on show is the one that was saved. */
 export const result = task((signal) => {
   const entry = conversion.value.value?.report.files[0]?.name;
-  return resultFiles.value && inspect(resultFiles.value, { entry, signal });
+  return resultFiles.value && inspect(resultFiles.value, { entry, signal, spellOption });
 });
 
 /** The result that the user asked to have verified. */
@@ -103,5 +112,12 @@ export const verification = task((signal) => {
   const converted = conversion.value.value;
   if (!model.value || !converted?.files || toVerify.value !== converted) return undefined;
   const { files, entry } = model.value;
-  return verify(files, converted.files, { ...options.value, ...pixelScale.value, data: samples.value, entry, signal });
+  return verify(files, converted.files, {
+    ...options.value,
+    ...pixelScale.value,
+    data: samples.value,
+    entry,
+    signal,
+    spellOption,
+  });
 });

@@ -1,6 +1,7 @@
 // The model that is open, the options chosen for it, and what the converter says about both.
-import { batch, computed, signal } from "@preact/signals";
+import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
 import {
+  type FormatOps,
   type Inspection,
   type InspectOptions,
   inspect,
@@ -8,10 +9,10 @@ import {
   ops,
   type TargetFormat,
   TensorferryError,
-  targetFormats,
 } from "tensorferry";
-import { areSamples, baseName, commonFolder, type Files } from "../files/intake.ts";
-import { task } from "./task.ts";
+import { areSamples, baseName, commonFolder, type Files, isZip } from "../files/intake.ts";
+import { spellOption } from "./fields.ts";
+import { type Outcome, task } from "./task.ts";
 
 export interface Model {
   /** The file or folder as the command line would name it. */
@@ -20,8 +21,6 @@ export interface Model {
   /** Which file is the model, if the user had to choose. */
   entry?: string;
 }
-
-export const modelExtension = /\.(onnx|tflite|ms|circle|pb|pbtxt|json|prototxt)$/i;
 
 export const model = signal<Model | undefined>(undefined);
 export const intakeError = signal<Error | undefined>(undefined);
@@ -33,11 +32,18 @@ export const formatOptions = signal<Partial<Record<TargetFormat, Pick<ModelOptio
 /** The user's own inputs, which serve both calibration and verification. */
 export const samples = signal<Files | undefined>(undefined);
 
-/** Asking also loads the converter, while the user looks for a file. */
-export const formats = task(() => ops());
+/** Every format that the converter knows. It is empty until that has loaded. */
+export const formats = signal<FormatOps[]>([]);
+export const writtenFormats = computed(() => formats.value.filter(({ writes }) => writes));
+export const chosenFormat = computed(() => formats.value.find(({ name }) => name === format.value));
 
 export function titleOf(name: string): string {
-  return formats.value.value?.find((known) => known.name === name)?.title ?? name;
+  return formats.value.find((known) => known.name === name)?.title ?? name;
+}
+
+/** Whether the chosen format takes an option that not all formats do. */
+export function formatTakes(option: "opset" | "labels"): boolean {
+  return chosenFormat.value?.options.includes(option) ?? false;
 }
 
 export function optionsFor(to: TargetFormat): ModelOptions {
@@ -47,7 +53,8 @@ export function optionsFor(to: TargetFormat): ModelOptions {
 function inspection(settings: () => InspectOptions | undefined) {
   return task<Inspection>((signal) => {
     const chosen = settings();
-    return model.value && chosen && inspect(model.value.files, { ...chosen, entry: model.value.entry, signal });
+    if (!model.value || !chosen) return undefined;
+    return inspect(model.value.files, { ...chosen, entry: model.value.entry, signal, spellOption });
   });
 }
 
@@ -61,24 +68,37 @@ const edited = inspection(() => (isEdited.value ? options.value : undefined));
 /** The model with its cuts and shapes. Options that the converter refuses leave the original on show. */
 export const source = computed(() => edited.value.value ?? original.value.value);
 
+export const isQuantized = computed(() => {
+  const values = original.value.value?.graphs.flatMap((graph) => graph.values) ?? [];
+  return values.some(({ quantization }) => quantization);
+});
+
 const isReadable = computed(() => !original.value.busy && original.value.value !== undefined);
 
 /** Whether it converts to each format. Asked once the model is known to be readable. */
-export const verdicts = new Map(
-  targetFormats.map((to) => [to, inspection(() => (isReadable.value ? { ...optionsFor(to), to } : undefined))]),
-);
+export const verdicts = signal(new Map<TargetFormat, ReadonlySignal<Outcome<Inspection>>>());
 
-export const verdict = computed(() => verdicts.get(format.value)?.value);
+export const verdict = computed(() => verdicts.value.get(format.value)?.value);
+
+/** Asking for the formats also loads the converter, while the user looks for a file. */
+const loading = ops().then((known) => {
+  const verdictOn = (to: TargetFormat) => inspection(() => (isReadable.value ? { ...optionsFor(to), to } : undefined));
+  formats.value = known;
+  verdicts.value = new Map(writtenFormats.value.map(({ name }) => [name, verdictOn(name)]));
+});
+loading.catch((error: Error) => {
+  intakeError.value = error;
+});
 
 /** The devices that the chosen format can be fitted to, by the names of their profiles. */
-export const profiles = computed(() => formats.value.value?.find(({ name }) => name === format.value)?.profiles ?? {});
+export const profiles = computed(() => chosenFormat.value?.profiles ?? {});
 
 /** Whether it converts for each of those. */
 export const profileVerdicts = task((signal) => {
   if (!isReadable.value || !model.value) return undefined;
   const { files, entry } = model.value;
-  const verdictFor = async (target: string) =>
-    [target, await inspect(files, { ...options.value, target, entry, signal })] as const;
+  const verdictFor = async (profile: string) =>
+    [profile, await inspect(files, { ...options.value, to: format.value, target: profile, entry, signal })] as const;
   return Promise.all(Object.keys(profiles.value).map(verdictFor)).then((found) => new Map(found));
 });
 
@@ -95,14 +115,24 @@ export const missingFile = computed(() => {
 /** The files to choose from, if there are several models among them. */
 export const candidates = computed(() => {
   const { error } = original.value;
-  const isAmbiguous = error instanceof TensorferryError && error.code === "usage";
-  return isAmbiguous ? [...(model.value?.files.keys() ?? [])].filter((name) => modelExtension.test(name)) : [];
+  const waysOut = error instanceof TensorferryError ? error.waysOut : [];
+  return waysOut.filter(({ option }) => option === "entry").map(({ value }) => String(value));
 });
+
+export function chooseCandidate(candidate: string): void {
+  if (!model.value) return;
+  const { name, files } = model.value;
+  const entry = isZip(files) ? `${name}/${candidate}` : candidate;
+  setModel({ name: entry, files, entry });
+}
+
+function isSet(value: unknown): boolean {
+  if (value instanceof Map) return true;
+  return value instanceof Object ? Object.keys(value).length > 0 : Boolean(value);
+}
 
 /** Leaves out what is unset or empty, so that options say only what the user chose. */
 export function withChanges<Options extends object>(before: Options | undefined, changes: Partial<Options>): Options {
-  const isSet = (value: unknown) =>
-    value instanceof Object ? value instanceof Map || Object.keys(value).length > 0 : Boolean(value);
   return Object.fromEntries(Object.entries({ ...before, ...changes }).filter(([, value]) => isSet(value))) as Options;
 }
 
@@ -126,8 +156,10 @@ function modelOf(given: Files): Model {
   const paths = [...given.keys()];
   const folder = commonFolder(paths);
   const files = new Map([...given].map(([path, content]) => [path.slice(folder.length), content]));
-  const main = [...files.keys()].find((name) => paths.length === 1 || modelExtension.test(name));
-  return { name: (paths.length > 1 && baseName(folder.slice(0, -1))) || main || "model", files };
+  if (paths.length > 1 && folder) return { name: baseName(folder.slice(0, -1)), files };
+  const names = [...files.keys()];
+  const main = names.find((name) => formats.value.some(({ extension }) => name.toLowerCase().endsWith(extension)));
+  return { name: main ?? names[0] ?? "model", files };
 }
 
 /** Files that hold the companion which was asked for join the open model. Any others replace it. */
@@ -138,14 +170,24 @@ function modelAfter(files: Files): Model {
   const [from, to] = [commonFolder([found]), commonFolder([wanted])];
   const beside = [...files].filter(([path]) => path.startsWith(from));
   const moved = beside.map(([path, content]) => [to + path.slice(from.length), content] as const);
-  return { ...model.value, files: new Map([...model.value.files, ...moved]) };
+  const { name, files: known, entry = isZip(known) ? name : undefined } = model.value;
+  return { name, entry, files: new Map([...known, ...moved]) };
 }
 
-export async function openFiles(arriving: Promise<Files>): Promise<void> {
+/** A zip is taken for samples if the converter finds no model in it. */
+async function holdsSamples(files: Files): Promise<boolean> {
+  if (!isZip(files)) return areSamples(files);
+  return inspect(files).then(
+    () => false,
+    (error: TensorferryError) => error.code === "unknown-format",
+  );
+}
+
+export async function openFiles(arriving: Files | Promise<Files>): Promise<void> {
   try {
-    const files = await arriving;
+    const [files] = await Promise.all([arriving, loading]);
     if (files.size === 0) throw new Error("there are no files in what was chosen");
-    if (source.value && areSamples(files)) samples.value = files;
+    if (source.value && (await holdsSamples(files))) samples.value = files;
     else setModel(modelAfter(files));
   } catch (error) {
     setModel(undefined);

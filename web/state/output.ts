@@ -1,7 +1,7 @@
 // The options that change only what is written: quantization, the scale of pixels, labels and C source.
 import { computed, effect, signal } from "@preact/signals";
 import type { ConvertOptions, QuantizeOptions, SampleOptions } from "tensorferry";
-import { format, model, samples, withChanges } from "./model.ts";
+import { formatTakes, isQuantized, model, samples, withChanges } from "./model.ts";
 
 export const quantization = signal<Omit<QuantizeOptions, "calibration"> & Pick<SampleOptions, "maxError">>({});
 export const pixelScale = signal<Omit<SampleOptions, "data">>({});
@@ -28,10 +28,10 @@ export const isCalibrated = computed(() => ["int8", "int16"].includes(quantizati
 
 /** What was chosen for one mode or format does not reach another, which would refuse it. */
 export const outputOptions = computed(() => {
-  const { quantize, keepFloat } = quantization.value;
+  const { quantize, keepFloat, ioType } = quantization.value;
   const quantizing = isCalibrated.value
     ? { ...quantization.value, calibration: samples.value }
-    : { quantize, keepFloat: quantize && keepFloat };
-  const described = format.value === "tflite" && labels.value ? { labels: labels.value } : {};
+    : { quantize, keepFloat: quantize && keepFloat, ioType: isQuantized.value ? ioType : undefined };
+  const described = formatTakes("labels") && labels.value ? { labels: labels.value } : {};
   return { ...withChanges<Partial<ConvertOptions>>(pixelScale.value, quantizing), ...described };
 });

@@ -1,6 +1,5 @@
 #include "api/samples/codecs.h"
 
-#include <climits>
 #include <cstring>
 
 #define STB_IMAGE_IMPLEMENTATION
@@ -17,17 +16,9 @@
 #include "base/error.h"
 
 namespace ferry {
-namespace {
-
-int sizeForStb(uint64_t size) {
-  if (size > INT_MAX) fail(ErrorCode::TooLarge, "compressed data must be below 2 GB");
-  return static_cast<int>(size);
-}
-
-}  // namespace
 
 Tensor decodeImage(const Source& file, int64_t channels) {
-  const int size = sizeForStb(file.size());
+  const auto size = static_cast<int>(memorySize(file.size()));
   const Bytes bytes = readBytes(file, 0, size);
   int width = 0;
   int height = 0;
@@ -39,19 +30,6 @@ Tensor decodeImage(const Source& file, int64_t channels) {
   Tensor image(DType::UInt8, {height, width, channels});
   std::memcpy(image.bytes().data(), pixels.get(), image.bytes().size());
   return image;
-}
-
-Bytes inflate(const Source& deflated, uint64_t size) {
-  constexpr uint64_t bestRatio = 1032;
-  if (size / bestRatio > deflated.size()) invalid("its compressed data is damaged");
-  // stb reads a little ahead of what it decodes, and expects zlib's checksum to be there.
-  std::string input = readString(deflated, 0, deflated.size()) + std::string(4, '\0');
-  const int wanted = sizeForStb(size);
-  Bytes output(wanted);
-  const int count = stbi_zlib_decode_noheader_buffer(reinterpret_cast<char*>(output.data()), wanted, input.data(),
-                                                     sizeForStb(input.size()));
-  if (count != wanted) invalid("its compressed data is damaged");
-  return output;
 }
 
 }  // namespace ferry

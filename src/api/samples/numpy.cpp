@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "api/samples/codecs.h"
 #include "base/error.h"
-#include "base/zip.h"
+#include "base/zip/archive.h"
 
 namespace ferry {
 namespace {
@@ -37,9 +36,12 @@ Ints numbersIn(std::string_view list) {
 DType dtypeOf(std::string_view description) {
   const Ints sizes = numbersIn(description);
   const char kind = description.size() > 2 ? description[2] : ' ';
-  const char* family = kind == 'f' ? "float" : kind == 'i' ? "int" : kind == 'u' ? "uint" : "";
-  const auto dtype =
-      sizes.size() == 1 && sizes[0] <= 8 ? dtypeNamed(kind == 'b' ? "bool" : text(family, 8 * sizes[0])) : std::nullopt;
+  const int64_t bits = sizes.size() == 1 && sizes[0] <= 8 ? 8 * sizes[0] : 0;
+  std::optional<DType> dtype;
+  if (kind == 'f') dtype = dtypeNamed(text("float", bits));
+  if (kind == 'i') dtype = dtypeNamed(text("int", bits));
+  if (kind == 'u') dtype = dtypeNamed(text("uint", bits));
+  if (kind == 'b' && bits == 8) dtype = DType::Bool;
   if (!dtype) invalid("its elements are ", description, ", not plain numbers");
   return *dtype;
 }
@@ -77,15 +79,13 @@ Constant readNpy(const SourcePtr& file) {
 }  // namespace
 
 std::vector<NamedArray> readArrays(const SourcePtr& file) {
-  if (file->size() < 2 || readString(*file, 0, 2) != "PK") return {{"", readNpy(file)}};
+  if (!zip::isArchive(*file)) return {{"", readNpy(file)}};
   constexpr std::string_view extension = ".npy";
-  constexpr uint64_t deflated = 8;
+  const zip::Archive archive(file);
   std::vector<NamedArray> arrays;
-  for (const zip::Entry& entry : zip::entriesOf(*file)) {
-    if (!entry.name.ends_with(extension)) invalid("it holds ", entry.name, ", which is not a NumPy array");
-    const SourcePtr stored = zip::storedBytes(file, entry);
-    const SourcePtr content = entry.method == deflated ? memorySource(inflate(*stored, entry.size)) : stored;
-    arrays.push_back({entry.name.substr(0, entry.name.size() - extension.size()), readNpy(content)});
+  for (const std::string& name : archive.names()) {
+    if (!name.ends_with(extension)) invalid("it holds ", name, ", which is not a NumPy array");
+    arrays.push_back({name.substr(0, name.size() - extension.size()), readNpy(archive.open(name))});
   }
   return arrays;
 }

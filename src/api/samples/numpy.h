@@ -1,4 +1,4 @@
-// NumPy's files. Elements stay in the file until they are loaded, unless they are compressed.
+// NumPy's files. Elements stay in the file until they are loaded.
 #pragma once
 
 #include "ir/constant.h"

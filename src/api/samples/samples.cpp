@@ -1,21 +1,24 @@
 #include "api/samples/samples.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "api/samples/images.h"
 #include "api/samples/numpy.h"
 #include "base/error.h"
+#include "base/words.h"
+#include "base/zip/archive.h"
 
 namespace ferry {
 namespace {
 
-bool hasExtension(std::string name, std::initializer_list<std::string_view> extensions) {
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return std::ranges::any_of(extensions, [&](std::string_view extension) { return name.ends_with(extension); });
+bool isImage(const std::string& name) {
+  return hasExtension(name, ".png") || hasExtension(name, ".jpg") || hasExtension(name, ".jpeg");
 }
 
-bool isImage(const std::string& name) { return hasExtension(name, {".png", ".jpg", ".jpeg"}); }
+bool holdsSamples(const std::string& path) {
+  const bool isHidden = path.substr(path.rfind('/') + 1).starts_with('.');
+  return !isHidden && (isImage(path) || hasExtension(path, ".npy") || hasExtension(path, ".npz"));
+}
 
 bool fits(const Ints& shape, const Ints& declared) {
   return std::ranges::equal(shape, declared, [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; });
@@ -71,6 +74,39 @@ Tensor asElement(const Tensor& given, const ModelInput& input) {
   return stored.relabelled(element, given.shape());
 }
 
+// Whatever is wrong with a file of samples is the user's mistake, not the model's.
+void blamingFile(const NamedFile& file, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    const ErrorCode code = error.blamesModel() ? ErrorCode::Usage : error.code;
+    fail(code, "cannot take samples from ", file.name, ": ", error.message);
+  }
+}
+
+// Those of the named files that hold samples, in the order of their names.
+std::vector<NamedFile> samplesAmong(const FileSet& files, const std::string& folder, std::vector<std::string> names) {
+  std::ranges::sort(names);
+  std::vector<NamedFile> found;
+  for (const std::string& name : names) {
+    const SourcePtr file = holdsSamples(name) ? files.open(folder.empty() ? name : text(folder, "/", name)) : nullptr;
+    if (file) found.push_back({name, file});
+  }
+  return found;
+}
+
+std::vector<NamedFile> sampleFilesAt(const FileSet& files, const std::string& path) {
+  const NamedFile file{path, files.open(path)};
+  if (!file.content) return samplesAmong(files, path, files.list(path));
+  if (!hasExtension(path, ".zip")) return {file};
+  std::vector<NamedFile> found;
+  blamingFile(file, [&] {
+    const zip::Archive archive(file.content);
+    found = samplesAmong(archive, "", archive.names());
+  });
+  return found;
+}
+
 // Reads samples by file, and keeps the arrays of one file at a time.
 class SampleReader {
  public:
@@ -123,16 +159,6 @@ class SampleReader {
     return memorySize(count);
   }
 
-  // Whatever is wrong with a file of samples is the user's mistake, not the model's.
-  static void blamingFile(const NamedFile& file, const std::function<void()>& work) {
-    try {
-      work();
-    } catch (const Error& error) {
-      const ErrorCode code = error.blamesModel() ? ErrorCode::Usage : error.code;
-      fail(code, "cannot take samples from ", file.name, ": ", error.message);
-    }
-  }
-
   std::vector<ModelInput> inputs_;
   PixelScale pixels_;
   bool splitsBatches_;
@@ -148,15 +174,9 @@ class SampleReader {
 Samples openSamples(const FileSet& files, const std::string& path, const std::vector<ModelInput>& inputs,
                     const PixelScale& pixels, bool splitsBatches) {
   const auto reader = std::make_shared<SampleReader>(inputs, pixels, splitsBatches);
-  if (const SourcePtr file = files.open(path)) reader->add({path, file});
-  std::vector<std::string> names = files.list(path);
-  std::ranges::sort(names);
-  for (const std::string& name : names) {
-    if (name.starts_with('.') || !(isImage(name) || hasExtension(name, {".npy", ".npz"}))) continue;
-    if (const SourcePtr file = files.open(path.empty() ? name : text(path, "/", name))) reader->add({name, file});
-  }
+  for (const NamedFile& file : sampleFilesAt(files, path)) reader->add(file);
   if (reader->count() == 0)
-    badUsage("there are no samples: give an .npy or .npz file, or a folder of those or of PNG and JPEG images");
+    badUsage("there are no samples: give an .npy or .npz file, or a folder or zip of those or of PNG and JPEG images");
   return {reader->count(), [reader](size_t index) { return reader->load(index); }};
 }
 

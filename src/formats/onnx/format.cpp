@@ -39,7 +39,8 @@ std::vector<Format> onnxFormats() {
            .readOps = readOps,
            .writer = onnx::makeWriter,
            .writtenOps = onnx::writtenOps,
-           .profiles = onnx::profiles()}};
+           .profiles = onnx::profiles(),
+           .hasOpsets = true}};
 }
 
 }  // namespace ferry

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/plan.h"
-#include "base/zip.h"
+#include "base/zip/records.h"
 
 namespace ferry::tflite {
 

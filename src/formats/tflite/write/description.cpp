@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/zip.h"
+#include "base/zip/records.h"
 #include "passes/interface.h"
 #include "passes/quantize/pixels.h"
 #include "schema/tflite_metadata_generated.h"

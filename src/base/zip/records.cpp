@@ -1,4 +1,6 @@
-#include "base/zip.h"
+#include "base/zip/records.h"
+
+#include <zlib.h>
 
 #include <algorithm>
 #include <cstring>
@@ -24,16 +26,8 @@ void readWideFields(std::string_view extras, Entry& entry) {
   }
 }
 
-std::string bytesOf(uint64_t number, size_t width) { return {reinterpret_cast<const char*>(&number), width}; }
-
-uint32_t checksumOf(std::string_view content) {
-  uint32_t sum = UINT32_MAX;
-  for (const unsigned char byte : content) {
-    sum ^= byte;
-    for (int bit = 0; bit < 8; ++bit) sum = (sum >> 1U) ^ ((sum & 1U) * 0xedb88320U);
-  }
-  return ~sum;
-}
+std::string twoBytes(uint16_t number) { return {reinterpret_cast<const char*>(&number), sizeof number}; }
+std::string fourBytes(uint32_t number) { return {reinterpret_cast<const char*>(&number), sizeof number}; }
 
 }  // namespace
 
@@ -66,7 +60,9 @@ std::vector<Entry> entriesOf(std::string_view directory) {
     const size_t wholeSize = fixedSize + nameSize + extrasSize + numberAt(rest, 32, 2);
     if (!rest.starts_with("PK\1\2") || wholeSize > rest.size()) damaged();
     entries.push_back({.name = std::string(rest.substr(fixedSize, nameSize)),
+                       .isEncrypted = (numberAt(rest, 8, 2) & 1U) != 0,
                        .method = numberAt(rest, 10, 2),
+                       .checksum = static_cast<uint32_t>(numberAt(rest, 16, 4)),
                        .size = numberAt(rest, 24, 4),
                        .storedSize = numberAt(rest, 20, 4),
                        .position = numberAt(rest, positionField, 4),
@@ -102,17 +98,30 @@ SourcePtr storedBytes(const SourcePtr& archive, const Entry& entry) {
   return rangeOf(archive, entry.position + fixedSize + nameAndExtras, entry.storedSize);
 }
 
+uint32_t checksumOf(std::span<const std::byte> bytes, uint32_t before) {
+  return crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
 std::string archiveOf(const std::string& name, const std::string& content) {
-  constexpr uint64_t version = 20;
-  constexpr uint64_t firstDate = 0x21;  // 1 January 1980, so that the same input gives the same bytes
-  const auto zeros = [](size_t count) { return std::string(count, '\0'); };
-  const std::string size = bytesOf(content.size(), 4);
-  const std::string header = text(bytesOf(version, 8), bytesOf(firstDate, 2), bytesOf(checksumOf(content), 4), size,
-                                  size, bytesOf(name.size(), 4));
+  const std::string version = twoBytes(20);
+  const std::string flagsMethodAndTime(6, '\0');
+  const std::string date = twoBytes(0x21);  // 1 January 1980, so that the same input gives the same bytes
+  const std::string checksum = fourBytes(checksumOf(std::as_bytes(std::span(content))));
+  const std::string size = fourBytes(content.size());
+  const std::string extrasSize = twoBytes(0);
+  const std::string header =
+      text(version, flagsMethodAndTime, date, checksum, size, size, twoBytes(name.size()), extrasSize);
   const std::string file = text("PK\3\4", header, name, content);
-  const std::string directory = text("PK\1\2", bytesOf(version, 2), header, zeros(14), name);
-  return text(file, directory, "PK\5\6", zeros(4), bytesOf(1, 2), bytesOf(1, 2), bytesOf(directory.size(), 4),
-              bytesOf(file.size(), 6));
+
+  const std::string commentDiskAttributesAndPosition(14, '\0');
+  const std::string directory = text("PK\1\2", version, header, commentDiskAttributesAndPosition, name);
+
+  const std::string disks(4, '\0');
+  const std::string count = twoBytes(1);
+  const std::string commentSize = twoBytes(0);
+  const std::string end =
+      text("PK\5\6", disks, count, count, fourBytes(directory.size()), fourBytes(file.size()), commentSize);
+  return text(file, directory, end);
 }
 
 }  // namespace ferry::zip

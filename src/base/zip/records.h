@@ -1,4 +1,4 @@
-// The records of a zip archive. Its files are neither inflated nor deflated here.
+// The records of a zip archive, as PKWARE's APPNOTE lays them out. archive.h reads its files.
 #pragma once
 
 #include "base/source.h"
@@ -14,9 +14,14 @@ std::string endRecordOf(const Source& file);
 constexpr size_t directorySizeField = 12;
 constexpr size_t directoryPositionField = 16;
 
+constexpr uint64_t storedMethod = 0;
+constexpr uint64_t deflatedMethod = 8;
+
 struct Entry {
   std::string name;
-  uint64_t method;  // 0 is stored, and 8 deflated
+  bool isEncrypted;
+  uint64_t method;
+  uint32_t checksum;
   uint64_t size;
   uint64_t storedSize;
   uint64_t position;     // of its header in the archive
@@ -28,6 +33,9 @@ std::vector<Entry> entriesOf(const Source& archive);
 
 // An entry's bytes as the archive holds them.
 SourcePtr storedBytes(const SourcePtr& archive, const Entry& entry);
+
+// The CRC-32 of `bytes`, behind others whose checksum is `before`.
+uint32_t checksumOf(std::span<const std::byte> bytes, uint32_t before = 0);
 
 // An archive that stores one small file.
 std::string archiveOf(const std::string& name, const std::string& content);

@@ -1,22 +1,24 @@
 // The choice of format, with each one's verdict on the model.
-import { type Inspection, type Problem, type TargetFormat, targetFormats } from "tensorferry";
+import type { Inspection, Problem, TargetFormat } from "tensorferry";
+import { fields } from "../state/fields.ts";
 import {
   format,
   optionsFor,
   profiles,
   profileVerdicts,
   setFormatOptions,
-  titleOf,
   verdict,
   verdicts,
+  writtenFormats,
 } from "../state/model.ts";
 import { isCArray } from "../state/output.ts";
 import { revealNamed } from "../state/selection.ts";
-import { ErrorNotice, Group } from "./common.tsx";
-import { Choice, type Choices, Switch } from "./fields.tsx";
+import { Group } from "./common.tsx";
+import { Choice, Switch } from "./fields.tsx";
+import { ErrorNotice, Message } from "./message.tsx";
 
 function Verdict({ to }: { to: TargetFormat }) {
-  const { busy, value, error } = verdicts.get(to)?.value ?? {};
+  const { busy, value, error } = verdicts.value.get(to)?.value ?? {};
   if (busy || !(value || error)) return <small>Checking…</small>;
   return value?.convertible ? <small class="good">✓ Converts</small> : <small class="bad">✕ Does not convert</small>;
 }
@@ -29,8 +31,8 @@ function markOf(found: Inspection | undefined): string {
 
 function Device() {
   const { busy, value: found } = profileVerdicts.value;
-  const { target } = optionsFor(format.value);
-  const choices: Choices = Object.entries(profiles.value).map(([name, device]) => [
+  const profile = optionsFor(format.value).target;
+  const choices = Object.entries(profiles.value).map(([name, device]) => [
     name,
     `${markOf(busy ? undefined : found?.get(name))} ${name}: ${device}`,
   ]);
@@ -40,12 +42,12 @@ function Device() {
   return (
     <>
       <Choice
-        label="Device"
-        value={target}
-        choices={[["", "Any"], ...choices]}
+        option="target"
+        value={profile}
+        choices={{ "": "Any", ...Object.fromEntries(choices) }}
         onChange={(to) => setFormatOptions({ target: to })}
       />
-      {target === "micro" && <Switch label="As a C array" isOn={isCArray.value} onChange={setCArray} />}
+      {profile && <Switch label="As a C array" isOn={isCArray.value} onChange={setCArray} />}
     </>
   );
 }
@@ -54,7 +56,7 @@ function ProblemItem({ op, reason, nodes }: Problem) {
   return (
     <div class="notice bad">
       {op && <strong>{op}: </strong>}
-      {reason}
+      <Message text={reason} />
       <Group items={nodes}>
         {(name) => (
           <button type="button" class="link" onClick={() => revealNamed(name)}>
@@ -66,31 +68,37 @@ function ProblemItem({ op, reason, nodes }: Problem) {
   );
 }
 
-export function Targets() {
+export function Formats() {
   const { value, error } = verdict.value ?? {};
   const choose = (to: TargetFormat) => {
     format.value = to;
   };
   return (
     <section>
-      <fieldset class="targets">
-        <legend>Convert to</legend>
-        {targetFormats.map((to) => (
+      <fieldset class="formats" data-option="to">
+        <legend>{fields.to.label}</legend>
+        {writtenFormats.value.map(({ name: to, title }) => (
           <label key={to}>
             <input type="radio" name="format" value={to} checked={format.value === to} onChange={() => choose(to)} />
             <span>
-              {titleOf(to)}
+              {title}
               <Verdict to={to} />
             </span>
           </label>
         ))}
       </fieldset>
-      <Device />
+      {Object.keys(profiles.value).length > 0 && <Device />}
       {error && <ErrorNotice error={error} />}
       <Group title="Why not" items={value?.problems ?? []}>
         {(problem) => <ProblemItem {...problem} />}
       </Group>
-      <Group items={value?.warnings ?? []}>{(warning) => <div class="notice">{warning}</div>}</Group>
+      <Group items={value?.warnings ?? []}>
+        {(warning) => (
+          <div class="notice">
+            <Message text={warning} />
+          </div>
+        )}
+      </Group>
     </section>
   );
 }
