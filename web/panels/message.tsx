@@ -15,7 +15,7 @@ function goToField(option: string): void {
 function Mention({ wayOut }: { wayOut: WayOut }) {
   if (!source.value || !fieldOf(wayOut.option)) return <>{describeWayOut(wayOut)}</>;
   return (
-    <button type="button" class="link" onClick={() => goToField(wayOut.option)}>
+    <button type="button" class="link mention" onClick={() => goToField(wayOut.option)}>
       {describeWayOut(wayOut)}
     </button>
   );

@@ -9,7 +9,7 @@
 #define STBI_NO_STDIO
 #define STBI_NO_LINEAR
 #define STBI_NO_SIMD
-#define STBI_NO_FAILURE_STRINGS
+#define STBI_FAILURE_USERMSG
 #define STBI_MAX_DIMENSIONS 16384
 #include <stb_image.h>
 
@@ -26,7 +26,9 @@ Tensor decodeImage(const Source& file, int64_t channels) {
       stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), size, &width, &height, nullptr,
                             static_cast<int>(channels)),
       stbi_image_free);
-  if (!pixels) invalid("it is not a sound PNG or JPEG image of at most ", STBI_MAX_DIMENSIONS, " pixels a side");
+  if (!pixels)
+    invalid("it is not a sound PNG or JPEG image of at most ", STBI_MAX_DIMENSIONS, " pixels a side (",
+            stbi_failure_reason(), ")");
   Tensor image(DType::UInt8, {height, width, channels});
   std::memcpy(image.bytes().data(), pixels.get(), image.bytes().size());
   return image;

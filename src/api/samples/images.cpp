@@ -34,8 +34,8 @@ Tensor resized(const Tensor& image, const Ints& shape) {
 Tensor scaled(const Tensor& image, const ModelInput& input, const PixelScale& pixels) {
   const Element& element = input.type.element;
   const bool isRaw = !pixels.isGiven();
-  const bool takesPixels = element.isQuantized() ? element.dtype == DType::UInt8
-                                                 : isInteger(element.dtype) && highestOf(element.dtype) >= 255;
+  const bool holdsBytes = isInteger(element.dtype) && highestOf(element.dtype) >= 255;
+  const bool takesPixels = element.isQuantized() ? element.dtype == DType::UInt8 : holdsBytes;
   if (isRaw && !takesPixels)
     badUsage("say how input ", input.name, " scales its pixels, with ", option("mean"), " and ", option("std"), ": ",
              option("mean", "0"), " ", option("std", "255"), " gives 0 to 1");

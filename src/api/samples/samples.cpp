@@ -34,7 +34,8 @@ Constant stacked(const Constant& array, const ModelInput& input, bool splitsBatc
   if (!input.type.isRanked()) return array.reshaped(behind({1}, 0));
   Ints declared = sizesOr(input.type.shape(), -1);
   const int64_t rows = array.shape().empty() ? 0 : array.shape()[0];
-  const int64_t batch = declared.empty() ? 0 : declared[0] < 0 && splitsBatches ? 1 : declared[0];
+  int64_t batch = declared.empty() ? 0 : declared[0];
+  if (batch < 0 && splitsBatches) batch = 1;
   declared.insert(declared.begin(), -1);
 
   // In turn: whole batches one after another, one sample, several samples, and one without its batch axis.

@@ -13,9 +13,9 @@ namespace ferry {
 namespace {
 
 constexpr size_t mostSamples = 16;
-// A channel that these samples leave nearly silent may not be so for others.
+// No channel is scaled up by more than 32: one that is nearly zero in these samples may be large in others.
 constexpr double smallestShare = 1. / 32;
-// Only channels that differ by this much are worth an op of their own.
+// An extra Mul is added only if the largest channel is this many times the median one.
 constexpr double leastImbalance = 4;
 
 using Reaches = std::vector<double>;
@@ -37,7 +37,7 @@ bool takesChannels(const Use& use, int64_t axis) {
 
 bool isRectifier(Clamp range) { return range.isNone() || range == Clamp::relu(); }
 
-// Whether a positive factor for each channel may as well come after the node.
+// Whether node(x * factors) = node(x) * factors, for a positive factor on each channel.
 bool passesFactors(const Node& node, int64_t axis) {
   if (const auto* pool = node.as<Pool>())
     return channelAxis(pool->layout, node.input()->rank()) == axis && isRectifier(pool->activation);
@@ -48,12 +48,16 @@ bool passesFactors(const Node& node, int64_t axis) {
   return node.is<LeakyRelu>() || (node.is<Clip>() && isRectifier(node.as<Clip>()->range));
 }
 
-// Where a tensor's channels end up, if that is in layers alone.
+// The values that carry a tensor's channels unmixed, and the layers that they end in.
 struct Region {
+  // False if any of them has a user that could not undo a factor on each channel.
   bool grow(Value* value, int64_t axis) {
     values.push_back(value);
     return std::ranges::all_of(value->uses(), [&](const Use& use) {
-      if (takesChannels(use, axis)) return layers.emplace_back(use.node) != nullptr;
+      if (takesChannels(use, axis)) {
+        layers.push_back(use.node);
+        return true;
+      }
       return use.node && use.slot == 0 && passesFactors(*use.node, axis) && grow(use.node->output(), axis);
     });
   }
@@ -67,7 +71,8 @@ bool isImbalanced(Reaches reaches) {
   return !reaches.empty() && reaches.back() > leastImbalance * reaches[reaches.size() / 2];
 }
 
-// What to divide each channel by. Weights that mix channels inherit the imbalance, so then they share it.
+// What to divide each channel by. The next layer's weights are multiplied by the same numbers. If that layer mixes
+// channels, its rows then become uneven instead, so the square root splits the imbalance between the two.
 Constant divisorsFor(Reaches reaches, bool isMixed) {
   const double largest = std::ranges::max(reaches);
   for (double& reach : reaches) {

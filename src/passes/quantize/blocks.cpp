@@ -1,4 +1,4 @@
-// Four-bit weights. Their scales are recipes like the steps, so neither is held in memory.
+// Four-bit weights. The scales and the integers are both computed while the output streams, and never held whole.
 #include <algorithm>
 
 #include "base/error.h"

@@ -38,8 +38,10 @@ Calibration calibrate(const Graph& graph, const Samples& samples) {
   const auto around = [&](const Node& node, std::vector<Tensor> inputs, const RunOptions::Step& step) {
     const bool hasChannels = node.op().traits().isLayer && inputs[0].element() == DType::Float32;
     if (hasChannels) addChannels(inputs[0], channelAxisOf(node), weight, calibration.inputs[node.id()]);
-    for (size_t i = 0; index == 0 && (node.is<Binary>() || node.is<Select>()) && i < inputs.size(); ++i)
-      if (node.input(i)->constant()) record({node.input(i)}, {inputs[i]});  // it may be a mask
+    // A constant operand of these may be an attention mask. One look at it is enough.
+    if (index == 0 && (node.is<Binary>() || node.is<Select>()))
+      for (size_t i = 0; i < inputs.size(); ++i)
+        if (node.input(i)->constant()) record({node.input(i)}, {inputs[i]});
     std::vector<Tensor> results = step(std::move(inputs));
     if (hasChannels) addChannels(results[0], channelAxisOf(node), weight, calibration.results[node.id()]);
     record(node.outputs(), results);

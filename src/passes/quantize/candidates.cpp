@@ -21,7 +21,8 @@ bool startsCounting(const Node& node) {
   return node.is<Cast>() && isInteger(node.input()->dtype()) && byteSize(node.input()->dtype()) >= 4;
 }
 
-// An integer softmax gives whole 256ths in int8, and no less than exp(-10) of the largest in int16.
+// In a long row most probabilities are tiny. An int8 softmax rounds those to 256ths, and an int16 one raises them to
+// exp(-10) of the largest.
 bool hasLongRows(const Node& node) {
   return isInnerSoftmax(node) && node.input()->dim(node.as<Softmax>()->axis).upperBound() > 256;
 }

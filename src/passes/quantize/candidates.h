@@ -1,4 +1,4 @@
-// Which nodes integers can serve at all.
+// Which nodes may be quantized at all.
 #pragma once
 
 #include "passes/quantize/calibration.h"
@@ -10,10 +10,10 @@ inline bool isReal(const Value* value) { return value->element() == DType::Float
 // By node id.
 std::vector<bool> candidatesIn(const Graph& graph, const Calibration& calibration);
 
-// A small operand rounds to zero, and some kernels then stop the run.
+// Whether the op is infinite at zero. A small operand rounds to zero, and some integer kernels then abort.
 bool hasPole(const Node& node);
 
-// As in attention, where more than the largest share counts.
+// A softmax that feeds further layers, as in attention. All of its probabilities matter, not only the largest.
 bool isInnerSoftmax(const Node& node);
 
 // Whether one scale for all that the node joins would leave some part only a few steps, as with boxes and their scores.

@@ -62,8 +62,8 @@ Clamp Histogram::bestRange(Clamp useful, bool mayClip) const {
   Clamp range{std::max<double>(lowest_, useful.min), std::min<double>(highest_, useful.max)};
   if (!mayClip || bins_.empty()) return range;
   double least = errorWithin(range, useful);
-  // One end at a time. Samples to come will reach further than these, so no end gives up more than three quarters.
-  // One at which the users stop changing stays, or they would never reach their own extreme.
+  // Each end shrinks in turn, to a quarter at most, since real inputs will reach further than the samples. An end at
+  // which the users saturate is kept: otherwise a Relu6 could never give 6.
   for (double* end : {&range.max, &range.min}) {
     const double extreme = *end;
     if (extreme == 0 || extreme == useful.min || extreme == useful.max) continue;
@@ -71,7 +71,9 @@ Clamp Histogram::bestRange(Clamp useful, bool mayClip) const {
     for (int attempt = 1; attempt <= tries; ++attempt) {
       *end = extreme * (1 - (0.75 * attempt / tries));
       const double error = errorWithin(range, useful);
-      if (error < least) std::tie(least, best) = std::pair(error, *end);
+      if (error >= least) continue;
+      least = error;
+      best = *end;
     }
     *end = best;
   }

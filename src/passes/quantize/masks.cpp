@@ -18,9 +18,9 @@ bool addSteps(const Node& node, int mostSteps, const Calibration& calibration, s
   for (const Value* input : node.inputs()) {
     const Histogram& seen = calibration.histograms[input->id()];
     const Node* before = input->producer();
-    isMasked |=
-        seen.isWild() || (seen.isBlank() && !input->constant()) ||
-        (mostSteps > 0 && before && passesMasks(before->op()) && addSteps(*before, mostSteps - 1, calibration, steps));
+    const bool mayBeMask = seen.isWild() || (seen.isBlank() && !input->constant());
+    const bool mayPassMask = mostSteps > 0 && before && passesMasks(before->op());
+    if (mayBeMask || (mayPassMask && addSteps(*before, mostSteps - 1, calibration, steps))) isMasked = true;
   }
   if (isMasked) steps.push_back(&node);
   return isMasked;

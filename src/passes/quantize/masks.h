@@ -9,7 +9,7 @@ namespace ferry {
 // as well as a huge one, so the sum may saturate.
 std::optional<size_t> maskedScoresOf(const Node& node, const Calibration& calibration);
 
-// With room below the scores, so that the lowest number counts for nothing beside any of them.
+// The scores' range, extended downwards until a score that saturates there gets no weight from the softmax.
 Element elementForMasking(const Value* scores, DType dtype, const Calibration& calibration);
 
 // The nodes that a mask passes on its way to this one, which comes last. None if there is no mask.

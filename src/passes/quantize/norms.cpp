@@ -9,7 +9,8 @@
 namespace ferry {
 namespace {
 
-// A product adds its terms up before it rounds, so that small squares do not vanish beside an outlier's.
+// The sum of squares as a MatMul, which accumulates in wide integers. Squares that were quantized one by one would
+// round to zero beside an outlier's.
 Expr reducedSquares(const Expr& x, const Reduce& reduce, const Shape& result) {
   const Dim count = elementCount(permuted(x->shape(), reduce.axes));
   if (reduce.axes != sequence(x->rank() - std::ssize(reduce.axes), x->rank()) || !count.isStatic())
@@ -47,14 +48,17 @@ NormStatistics::NormStatistics(Graph& graph, const NodeFilter& isInNorm) {
     if (startsThem) {
       result = reducedSquares(x, *node->as<Reduce>(), node->output()->shape());
     } else {
-      // The kernel interpolates in a table, badly near zero. What that leaves over is near 1, where it does well.
+      // The int16 Rsqrt interpolates in a table, which is coarse near zero. A second one corrects it: x * guess^2 is
+      // near 1, where the table is accurate.
       const Expr guess = x.unary(Unary::Rsqrt);
       const Expr remainder = x * guess * guess;
       const Expr correction = remainder.unary(Unary::Rsqrt);
       result = guess * correction;
       growths_.resize(graph.nodeCount(), usualGrowth);
-      growths_[remainder->producer()->id()] = 16;
-      growths_[correction->producer()->id()] = growths_[result->producer()->id()] = 4;
+      constexpr float guessError = 4;  // the most that the first Rsqrt is off by, as a factor
+      growths_[remainder->producer()->id()] = guessError * guessError;
+      growths_[correction->producer()->id()] = guessError;
+      growths_[result->producer()->id()] = guessError;
     }
     respellings_.emplace_back(node->op(), x, result);
     growths_.resize(graph.nodeCount(), usualGrowth);
@@ -74,10 +78,11 @@ bool NormStatistics::includes(const Node& node) const {
 }
 
 bool NormStatistics::fitSixteenBits(const Calibration& calibration) const {
-  constexpr double mostSpread = 2048;  // four steps, below the headroom
+  constexpr double mostSpread = 2048;  // of the variances: it leaves the smallest four steps, after the headroom
   return !respellings_.empty() && std::ranges::all_of(respellings_, [&](const Respelling& each) {
-    const double factor = largestOf(each.result, calibration);
-    return each.op.as<Reduce>() || largestOf(each.operand, calibration) * factor * factor <= mostSpread;
+    if (each.op.as<Reduce>()) return true;
+    const double largestFactor = largestOf(each.result, calibration);  // 1 / sqrt(the smallest variance)
+    return largestOf(each.operand, calibration) * largestFactor * largestFactor <= mostSpread;
   });
 }
 

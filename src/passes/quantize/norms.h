@@ -1,5 +1,5 @@
-// A variance spans the square of its tensor's range, which even 16 bits barely hold. This respells the statistics of
-// norms that have been taken apart, so that they survive in them.
+// A variance spans the square of its tensor's range, which even 16 bits barely hold. This rewrites the variance and
+// the Rsqrt of decomposed norms into forms that keep their precision in int16.
 #pragma once
 
 #include "passes/quantize/calibration.h"
@@ -15,10 +15,10 @@ class NormStatistics {
   // Whether the node lies on the way from a norm's squares to its factor, or applies that factor.
   bool includes(const Node& node) const;
 
-  // Whether there are any, and the quietest rows that calibration saw keep a few steps of variance beside the loudest.
+  // Whether there are any, and the smallest variance in the samples is still a few int16 steps on the largest's scale.
   bool fitSixteenBits(const Calibration& calibration) const;
 
-  // Makes room for rows that are louder or quieter than the samples, and for what only the integer kernels will see.
+  // Extends their ranges, for rows that are larger or smaller than the samples' and for the integer kernels' own error.
   void widen(const Graph& graph, Calibration& calibration) const;
 
   // Gives those that have stayed float their plain form again.

@@ -20,7 +20,7 @@
 namespace ferry {
 namespace {
 
-// Integer kernels for these have no step that rescales.
+// The integer kernels of these ops cannot rescale, so their operands and results need one scale.
 bool sharesScale(const Op& op) {
   const auto* binary = op.as<Binary>();
   return onlySelects(op) || op.as<Pool>() || op.as<Resize>() ||
@@ -103,7 +103,7 @@ class Planner {
     return isAllowed_[node.id()] && onlySelects(node.op()) && !joinsUnlikeParts(node, calibration_);
   }
 
-  // Only a sum that saturates gives its softmax a range.
+  // The Add of a mask and its softmax are quantized together or not at all: in float, that sum is too wide for a scale.
   void checkMasking(const Node& sum, size_t scoresSlot) {
     const size_t softmax = sum.output()->uses()[0].node->id();
     if (!isAllowed_[sum.id()] || !isAllowed_[softmax] || isWide_[sum.id()] || isWide_[softmax] ||
@@ -147,7 +147,7 @@ class Planner {
                          {ranges.of(node.output())}};
   }
 
-  // A mask in the scores' own steps leaves them as they are, or takes them to their lowest.
+  // The mask gets the scores' scale. Its zeros then leave them exact, and its huge negatives saturate the sum.
   QuantizedNode planMasking(const Node& sum, size_t scoresSlot) const {
     const Element scores = elementForMasking(sum.input(scoresSlot), usual_.dtype(), calibration_);
     const double width = scores.quantization->scales[0] * (highestOf(scores.dtype) - lowestOf(scores.dtype));
@@ -172,18 +172,19 @@ class Planner {
     for (const Value* input : node.inputs()) {
       QuantizedNode::Operand& operand = planned.operands.emplace_back();
       if (!isReal(input)) continue;
-      if (!weightsOf(input))
+      if (!weightsOf(input)) {
         operand.element = shared ? *shared : ranges.of(input);
-      else if (!(operand.constant =
-                     shared ? realsOf(input).converted(*shared) : quantizedConstant(realsOf(input), ranges.dtype())))
-        return std::nullopt;
+        continue;
+      }
+      operand.constant = shared ? realsOf(input).converted(*shared) : quantizedConstant(realsOf(input), ranges.dtype());
+      if (!operand.constant) return std::nullopt;
     }
     const std::optional<Element> imposed = shared ? shared : fixedResult(node.op(), ranges.dtype());
     for (const Value* output : node.outputs()) planned.results.push_back(imposed ? *imposed : ranges.of(output));
     return planned;
   }
 
-  // Other limits are ones that exact rules can meet.
+  // Whether the runtime has an integer kernel for the node. The legaliser can meet any other limit afterwards.
   bool isRunnable(const Node& node, const QuantizedNode& planned) const {
     if (target_.fusesQuantization()) return true;
     Graph trial;
@@ -207,16 +208,15 @@ class Planner {
 
   void planNode(const Node& node) {
     Ranges& ranges = isWide_[node.id()] ? wide_ : usual_;
-    for (const bool perChannel : {true, false}) {
-      std::optional<QuantizedNode> planned = node.op().traits().isLayer ? planLayer(node, ranges, perChannel)
-                                             : perChannel               ? planOther(node, ranges)
-                                                                        : std::nullopt;
-      if (!planned || !isRunnable(node, *planned)) continue;
-      for (size_t i = 0; i < planned->results.size(); ++i) ranges.impose(node.output(i), planned->results[i]);
-      if (planned->useful.isNone()) planned->useful = ranges.usefulPartOf(node.output());
-      plan_[node.id()] = std::move(planned);
-      return;
-    }
+    const auto isSound = [&](const std::optional<QuantizedNode>& tried) { return tried && isRunnable(node, *tried); };
+    const bool isLayer = node.op().traits().isLayer;
+    std::optional<QuantizedNode> planned =
+        isLayer ? planLayer(node, ranges, /*perChannel=*/true) : planOther(node, ranges);
+    if (isLayer && !isSound(planned)) planned = planLayer(node, ranges, /*perChannel=*/false);
+    if (!isSound(planned)) return;
+    for (size_t i = 0; i < planned->results.size(); ++i) ranges.impose(node.output(i), planned->results[i]);
+    if (planned->useful.isNone()) planned->useful = ranges.usefulPartOf(node.output());
+    plan_[node.id()] = std::move(planned);
   }
 
   const Graph& graph_;

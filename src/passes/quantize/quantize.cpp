@@ -13,7 +13,8 @@
 namespace ferry {
 namespace {
 
-// Nodes that some models bear in integers and others do not. They get the fewest bits that cost little accuracy.
+// Nodes that lose much accuracy in integers in some models, and little in others. They get the fewest bits with which
+// the outputs' error grows by `mostGrowth` at most, or stays negligible.
 struct Delicate {
   Precision norms = Precision::Float;
   Precision softmaxes = Precision::Float;
@@ -27,7 +28,10 @@ void rewrite(Node& node, const QuantizedNode& planned) {
   Values operands;
   for (const auto& [element, constant] : planned.operands) {
     Value* input = operands.size() < node.inputs().size() ? node.input(operands.size()) : nullptr;
-    operands.push_back(constant ? b.constant(*constant) : element ? b.add(Quantize{*element}, {input}) : input);
+    if (constant)
+      operands.push_back(b.constant(*constant));
+    else
+      operands.push_back(element ? b.add(Quantize{*element}, {input}) : input);
     if (constant && input) operands.back()->name = input->name;
   }
   Types types;
@@ -72,13 +76,20 @@ QuantizationResult quantize(Graph& graph, const Samples& samples, const Target& 
   const auto adoptIfBearable = [&](Delicate tried) {
     QuantizationPlan other = planWith(tried);
     const double error = simulation.errorOf(other);
-    if (error <= bearable) std::tie(chosen, plan, result.error) = std::tuple(tried, std::move(other), error);
-    return error <= bearable;
+    const bool isBearable = error <= bearable;
+    if (isBearable) {
+      chosen = tried;
+      plan = std::move(other);
+      result.error = error;
+    }
+    return isBearable;
   };
-  if (normsFit && !(request.activations == DType::Int8 && adoptIfBearable({Precision::Usual})))
-    adoptIfBearable({Precision::Wide});
+  if (normsFit) {
+    const bool bearsInt8 = request.activations == DType::Int8 && adoptIfBearable({.norms = Precision::Usual});
+    if (!bearsInt8) adoptIfBearable({.norms = Precision::Wide});
+  }
   if (std::ranges::any_of(graph.nodes(), [](const Node* node) { return isInnerSoftmax(*node); }))
-    adoptIfBearable({chosen.norms, Precision::Usual});
+    adoptIfBearable({.norms = chosen.norms, .softmaxes = Precision::Usual});
 
   const std::vector<double> errors = simulation.layerErrorsOf(plan);
   std::vector<Node*> ranked = graph.nodes();

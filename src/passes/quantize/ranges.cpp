@@ -36,7 +36,7 @@ bool becomesSecondFactor(const Value* value) {
   });
 }
 
-// Outside of this an op's result no longer changes, in eight bits.
+// The operand's range beyond which the op's int8 result no longer changes.
 Clamp domainOf(const Node& node) {
   if (const auto* clip = node.as<Clip>()) return clip->range;
   if (const auto bound = numberIn(&node, Binary::Min)) return {.max = *bound};
@@ -85,7 +85,7 @@ Element Ranges::choose(const Value* value) {
   if (user && isQuantized_(*user) && maskedScoresOf(*user, calibration_))
     return elementForMasking(value, dtype_, calibration_);
   const bool isSymmetric = dtype_ == DType::Int16 || becomesSecondFactor(value);
-  // Of a table, the samples show only some rows.
+  // The samples look up only some rows of an embedding, so its range comes from the whole table.
   if (const Constant* table = value->producedBy<Gather>() ? weightsOf(value->producer()->input()) : nullptr)
     if (const auto whole = elementSpanning(table->converted(DType::Float32), dtype_, isSymmetric)) return *whole;
   if (const auto exact = value->producer() && !isSymmetric ? followingOperand(*value->producer()) : std::nullopt)

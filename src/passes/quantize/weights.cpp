@@ -16,13 +16,15 @@ namespace {
 
 std::optional<Constant> compressed(const Constant& weights, DType stored) {
   const std::vector<double> magnitudes = rowMagnitudes(weights);
-  if (std::ranges::max(magnitudes) > (stored == DType::Float16 ? highestOf(stored) : highestOf(DType::Float32)))
-    return std::nullopt;
+  const double limit = highestOf(stored == DType::Float16 ? stored : DType::Float32);
+  if (std::ranges::max(magnitudes) > limit) return std::nullopt;
   return weights.converted(stored == DType::Float16 ? stored : symmetricInt8(magnitudes, true));
 }
 
 bool holdsWeights(const Use& use) {
-  return use.node && (use.node->op().traits().isLayer ? use.slot == 1 : use.node->is<Gather>() && use.slot == 0);
+  if (!use.node) return false;
+  if (use.node->op().traits().isLayer) return use.slot == 1;
+  return use.node->is<Gather>() && use.slot == 0;
 }
 
 bool compress(Value* weights, Node& firstUser, DType stored, const Target& target) {
@@ -64,7 +66,10 @@ std::optional<Element> elementSpanning(const Constant& weights, DType dtype, boo
   float low = 0;
   float high = 0;
   forEachRow(weights, [&](int64_t, std::span<const float> row) {
-    for (const float value : row) std::tie(low, high) = std::minmax({low, high, value});
+    for (const float value : row) {
+      low = std::min(low, value);
+      high = std::max(high, value);
+    }
   });
   if (!std::isfinite(high - low)) return std::nullopt;
   return isSymmetric ? symmetricElement(dtype, std::max(-low, high)) : elementFor(dtype, low, high);

@@ -1,6 +1,7 @@
 #include "formats/encodings/text_proto/lexer.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "base/error.h"
@@ -17,7 +18,8 @@ uint32_t digitValue(char letter) {
 
 void appendUtf8(std::string& out, uint32_t code) {
   const int trailing = (code >= 0x80 ? 1 : 0) + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
-  out += static_cast<char>((trailing > 0 ? 0xFF80U >> trailing : 0) | code >> (6 * trailing));
+  constexpr std::array leadingBits{0x00U, 0xC0U, 0xE0U, 0xF0U};
+  out += static_cast<char>(leadingBits.at(trailing) | code >> (6 * trailing));
   for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
 }
 
@@ -121,7 +123,8 @@ uint32_t Lexer::digits(uint32_t base, int fewest, int most) {
 uint32_t Lexer::codePoint(int length) {
   const uint32_t code = digits(16, length, length);
   if (code > 0x10FFFF) reject({"an escape in a string is beyond Unicode"});
-  if ((code & ~0x3FFU) != 0xD800 || !rest_.starts_with("\\u")) return code;
+  const bool isHighSurrogate = code >= 0xD800 && code < 0xDC00;
+  if (!isHighSurrogate || !rest_.starts_with("\\u")) return code;
   rest_.remove_prefix(2);
   return 0x10000 + ((code & 0x3FF) << 10 | (digits(16, 4, 4) & 0x3FF));
 }

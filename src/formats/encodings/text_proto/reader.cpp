@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t deepestNesting = 64;
 
-// The two syntaxes are so alike that one parser reads both. A null field is one that is being skipped.
+// One parser reads protobuf's text format and its JSON, which differ little. A null field is one that is being skipped.
 class Parser {
  public:
   Parser(std::string_view source, TextSchema schema, bool isJson) : lexer_(source), schema_(schema), isJson_(isJson) {}
@@ -89,7 +89,13 @@ class Parser {
   }
 
   void list(std::string& wire, const TextField* field) {
-    for (int64_t skipped = 0; continues(']');) field ? value(wire, field) : values(wire, nullptr, skipped);
+    int64_t skipped = 0;
+    while (continues(']')) {
+      if (field)
+        value(wire, field);
+      else
+        values(wire, nullptr, skipped);  // an unknown list may hold lists
+    }
   }
 
   void map(std::string& wire, const TextField& field) {

@@ -20,7 +20,8 @@ std::optional<uint64_t> parseInteger(std::string_view word, TextField::Kind kind
   const bool isNegative = word.starts_with('-');
   word.remove_prefix(isNegative || word.starts_with('+') ? 1 : 0);
   const bool isHexadecimal = word.starts_with("0x") || word.starts_with("0X");
-  const int base = isHexadecimal ? 16 : word.starts_with('0') ? 8 : 10;
+  int base = word.starts_with('0') ? 8 : 10;
+  if (isHexadecimal) base = 16;
   word.remove_prefix(isHexadecimal ? 2 : 0);
   uint64_t magnitude = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), magnitude, base);
@@ -28,7 +29,9 @@ std::optional<uint64_t> parseInteger(std::string_view word, TextField::Kind kind
 
   const bool isSigned = kind != TextField::Unsigned32 && kind != TextField::Unsigned64;
   const uint64_t most = kind == TextField::Integer64 || kind == TextField::Unsigned64 ? UINT64_MAX : UINT32_MAX;
-  if (isSigned ? magnitude > most / 2 + (isNegative ? 1 : 0) : isNegative || magnitude > most) return std::nullopt;
+  const uint64_t mostSigned = (most / 2) + (isNegative ? 1 : 0);
+  const bool fits = isSigned ? magnitude <= mostSigned : !isNegative && magnitude <= most;
+  if (!fits) return std::nullopt;
   return isNegative ? -magnitude : magnitude;
 }
 
