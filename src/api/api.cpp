@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "api/adaptation.h"
 #include "api/c_array.h"
 #include "api/descriptions.h"
+#include "api/loading.h"
 #include "api/pipeline.h"
 #include "api/problems.h"
 #include "base/words.h"
@@ -29,7 +29,7 @@ class WrittenFiles final : public FileSet {
 // The source is read anew, since conversion may have kept some of its nodes opaque.
 Verification verifyFiles(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
                          const std::string& converted, Options options, const FileSet* extras) {
-  options.import.target.clear();
+  options.import.to.clear();
   return verify(openModel(files, source, options.import), openModel(convertedFiles, converted, {}), options, extras);
 }
 
@@ -46,16 +46,6 @@ std::vector<std::string> readLabels(const FileSet& extras, std::string path) {
   return splitAt('\n', content);
 }
 
-// What only shows once a graph is being written. No weights are read for that.
-void tryWriting(Model& model, const Writer& writer) {
-  try {
-    model.annotations.warnings = joined(model.annotations.warnings, writer.write(model).warnings);
-  } catch (const Error& error) {
-    if (!error.blamesModel() && error.code != ErrorCode::TooLarge) throw;
-    model.problems.push_back({.reason = error.message});
-  }
-}
-
 Options optionsForModel(std::string_view json) {
   const Options options = parseOptions(json);
   if (!options.from.empty()) badUsage("the option from is only for ops: a model's format is found from its content");
@@ -66,31 +56,16 @@ Options optionsForModel(std::string_view json) {
 
 Conversion convert(const FileSet& files, const std::string& model, std::string_view options, const FileSet* extras) {
   Options chosen = optionsForModel(options);
-  const Format& target = formatNamed(chosen.to, true);
-  if (chosen.write.outputName.empty()) chosen.write.outputName = text("model", target.extension);
-  if (chosen.labels && !target.holdsLabels)
-    badUsage(option("labels"), ": a ", target.title, " file has no place for labels");
+  const Format& format = formatNamed(chosen.to, true);
+  if (chosen.write.outputName.empty()) chosen.write.outputName = text("model", format.extension);
+  if (chosen.labels && !format.holdsLabels)
+    badUsage(option("labels"), ": a ", format.title, " file has no place for labels");
   if (chosen.labels) chosen.write.labels = readLabels(*extras, *chosen.labels);
   OpenModel source = openModel(files, model, chosen.import);
-  const std::unique_ptr<Writer> writer = target.writer(chosen.write, source.listed.annotations);
-  chooseSignatures(source.listed, chosen, writer->keepsSeveralSignatures());
-  Model converted = load(source.listed, chosen);
-  const auto refuseProblems = [&] {
-    if (!converted.problems.empty())
-      throw refusalOf(converted, source.listed, text("this model cannot be converted to ", target.title));
-  };
-
-  Findings findings;
-  if (chosen.quantize.mode != QuantizeMode::None || chosen.quantize.ioType) {
-    const QuantizationRequest request = quantizationRequest(converted, chosen);
-    adapt(converted, *writer);
-    refuseProblems();
-    findings.quantization = quantize(converted, *writer, chosen, extras, request);
-  }
-  adapt(converted, *writer);
-  checkPreferences(converted, *writer, chosen.profile);
-  refuseProblems();
-  Written written = writer->write(converted);
+  auto [converted, written, quantization] = runPasses(source.listed, format, chosen, extras);
+  if (!converted.problems.empty())
+    throw refusalOf(converted, source.listed, text("this model cannot be converted to ", format.title));
+  Findings findings{.quantization = quantization};
 
   if (chosen.verify) {
     const Verification& found = findings.verification.emplace(
@@ -100,7 +75,7 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
                   found.firstMismatch ? std::vector{found.firstMismatch->node} : std::vector<std::string>());
   }
   embedIfNamedAsSource(written);
-  return {describeConversion(source, target, converted, written, findings), std::move(written.files)};
+  return {describeConversion(source, format, converted, written, findings), std::move(written.files)};
 }
 
 std::string verify(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
@@ -117,14 +92,19 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
   if (chosen.import.signature.empty()) source.listed.signatures.resize(1);
 
   chooseSignatures(source.listed, chosen, false);
-  Model loaded = load(source.listed, chosen);
-  if (!chosen.to.empty()) {
-    const std::unique_ptr<Writer> writer = formatNamed(chosen.to, true).writer(chosen.write, source.listed.annotations);
-    adapt(loaded, *writer);
-    checkPreferences(loaded, *writer, chosen.profile);
-    if (loaded.problems.empty()) tryWriting(loaded, *writer);
+  if (chosen.to.empty()) return describeModel(source, signatures, importWithEnds(source.listed, chosen), chosen.to);
+
+  Model tried;
+  try {
+    auto [converted, written, quantization] = runPasses(source.listed, formatNamed(chosen.to, true), chosen, nullptr);
+    tried = std::move(converted);
+    tried.annotations.warnings = joined(tried.annotations.warnings, written.warnings);
+  } catch (const Error& error) {
+    if (!error.blamesModel() && error.code != ErrorCode::TooLarge) throw;
+    tried = importWithEnds(source.listed, chosen);
+    tried.problems.push_back({.reason = error.message});
   }
-  return describeModel(source, signatures, loaded, chosen.to);
+  return describeModel(source, signatures, tried, chosen.to);
 }
 
 std::string listOps(std::string_view options) {

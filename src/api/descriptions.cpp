@@ -6,6 +6,7 @@
 #include "api/api.h"
 #include "api/json.h"
 #include "api/problems.h"
+#include "api/tables.h"
 #include "formats/import/schedule.h"
 #include "ir/core_ops.h"
 #include "ops/shaping.h"
@@ -183,12 +184,12 @@ int64_t countNodes(const Model& model, const OpKind& kind) {
 
 }  // namespace
 
-std::string describeConversion(const OpenModel& source, const Format& target, const Model& model,
+std::string describeConversion(const OpenModel& source, const Format& format, const Model& model,
                                const Written& written, const Findings& findings) {
   const Signature& signature = model.signatures[0];
   Json report;
   report["from"] = source.format->name;
-  report["to"] = target.name;
+  report["to"] = format.name;
   report["inputs"] = describeEnds(signature.inputNames, signature.graph->inputs());
   report["outputs"] = describeEnds(signature.outputNames, signature.graph->outputs());
   report["sourceOps"] = countOps(listingsOf(source.listed));
@@ -222,7 +223,7 @@ std::string describeConversion(const OpenModel& source, const Format& target, co
 std::string describeVerification(const Verification& verification) { return dump(describe(verification)); }
 
 std::string describeModel(const OpenModel& source, const std::vector<std::string>& signatures, const Model& model,
-                          const std::string& target) {
+                          const std::string& to) {
   const std::vector<const Listing*> listings = listingsOf(source.listed);
   Json info;
   info["format"] = source.format->name;
@@ -232,8 +233,8 @@ std::string describeModel(const OpenModel& source, const std::vector<std::string
   info["outputs"] = describeEnds(*listings[0], listings[0]->outputs);
   info["ops"] = countOps(listings);
   info["warnings"] = model.annotations.warnings;
-  if (!target.empty()) {
-    info["to"] = target;
+  if (!to.empty()) {
+    info["to"] = to;
     info["convertible"] = model.problems.empty();
   }
 
@@ -273,12 +274,14 @@ std::string describeFormats(const std::vector<const Format*>& formats) {
     entry["title"] = format->title;
     entry["extension"] = format->extension;
     entry["reads"] = format->readOps ? Json(sorted(format->readOps())) : Json::array();
-    entry["writes"] = format->writtenOps ? Json(sorted(format->writtenOps())) : Json();
+    entry["writes"] = format->writer ? Json(writtenOps(*format)) : Json();
+    entry["runtimes"] = describeRuntimes(*format);
     entry["options"] = Json::array();
     if (format->holdsLabels) entry["options"].push_back("labels");
     if (format->hasOpsets) entry["options"].push_back("opset");
     entry["profiles"] = Json::object();
-    for (const Profile& profile : format->profiles) entry["profiles"][std::string(profile.name)] = profile.device;
+    for (const Profile& profile : format->profiles)
+      if (!profile.name.empty()) entry["profiles"][std::string(profile.name)] = profile.device;
     list["formats"].push_back(std::move(entry));
   }
   return dump(list);

@@ -12,14 +12,14 @@ struct Findings {
   std::optional<Verification> verification;
 };
 
-std::string describeConversion(const OpenModel& source, const Format& target, const Model& model,
+std::string describeConversion(const OpenModel& source, const Format& format, const Model& model,
                                const Written& written, const Findings& findings);
 
 std::string describeVerification(const Verification& verification);
 
 // `signatures` are all that the file has; `source` holds the one that was imported.
 std::string describeModel(const OpenModel& source, const std::vector<std::string>& signatures, const Model& model,
-                          const std::string& target);
+                          const std::string& to);
 
 std::string describeFormats(const std::vector<const Format*>& formats);
 

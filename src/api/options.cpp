@@ -105,7 +105,7 @@ void set(Options& options, const std::string& name, const Json& json) {
   else if (name == "opset")
     options.write.opset = given.size();
   else if (name == "target")
-    options.write.profile = given.string();
+    options.profile = given.string();
   else if (name == "dequantize")
     options.dequantize = given.boolean();
   else if (name == "quantize")
@@ -137,19 +137,21 @@ void set(Options& options, const std::string& name, const Json& json) {
     badUsage("there is no option named ", name);
 }
 
-// A profile belongs to one format, and so also says which is meant.
+// A named profile belongs to one format, and so also says which is meant.
 void findProfile(Options& options) {
   std::vector<std::string> choices;
   for (const Format& format : allFormats())
     for (const Profile& profile : format.profiles) {
-      choices.push_back(text(profile.name, " (", format.name, ")"));
-      if (profile.name != options.write.profile || (!options.to.empty() && options.to != format.name)) continue;
-      options.profile = profile;
+      if (!profile.name.empty()) choices.push_back(text(profile.name, " (", format.name, ")"));
+      const bool fitsFormat = options.to == format.name || (options.to.empty() && !profile.name.empty());
+      if (profile.name != options.profile || !fitsFormat) continue;
+      options.write.profile = profile;
       options.to = format.name;
       return;
     }
-  badUsage("there is no ", option("target", options.write.profile), options.to.empty() ? "" : " for ", options.to,
-           "; choose one of ", enumerate(choices));
+  if (!options.profile.empty())
+    badUsage("there is no ", option("target", options.profile), options.to.empty() ? "" : " for ", options.to,
+             "; choose one of ", enumerate(choices));
 }
 
 }  // namespace
@@ -171,11 +173,11 @@ Options parseOptions(std::string_view json) {
   if (options.normalize) options.normalize = std::exchange(options.write.pixels, {{0}, {1}});
   const Format* byExtension = formatWrittenAs(options.write.outputName);
   if (options.to.empty() && byExtension) options.to = byExtension->name;
-  if (!options.write.profile.empty()) findProfile(options);
+  findProfile(options);
   if (options.to.empty() && !options.write.outputName.empty())
     badUsage(options.write.outputName, " has the extension of no format that we write: name the format with ",
              option("to"));
-  options.import.target = options.to;
+  options.import.to = options.to;
   return options;
 }
 

@@ -30,7 +30,7 @@ struct Options {
   std::optional<std::string> calibration;
   std::optional<std::string> labels;
   std::optional<PixelScale> normalize;  // what the model is to do itself; its inputs are then plain pixels
-  Profile profile;
+  std::string profile;                  // its name; `write` has the profile itself
   WriteOptions write;
 };
 

@@ -1,124 +1,102 @@
 #include "api/pipeline.h"
 
-#include <algorithm>
-
-#include "base/error.h"
-#include "passes/interface.h"
+#include "api/loading.h"
+#include "api/problems.h"
+#include "api/quantization.h"
+#include "base/trace.h"
+#include "formats/kit/writer.h"
+#include "ops/text/text_form.h"
+#include "passes/layout/layout.h"
+#include "passes/outputs.h"
 #include "passes/quantized_ops.h"
 #include "passes/simplify.h"
 
 namespace ferry {
 namespace {
 
-bool editsEnds(const Options& options) {
-  const ImportOptions& import = options.import;
-  return !import.inputShapes.empty() || !import.dims.empty() || !import.inputs.empty() || !import.outputs.empty() ||
-         !import.bypass.empty() || !import.rename.empty() || !options.ioLayouts.empty() || options.normalize;
-}
-
-// The layout that an input or output should change to, if any.
-std::optional<Layout> newLayoutOf(const std::string& name, Value* value, const Options& options) {
-  const std::optional<Layout> now = imageLayoutOf(value);
-  const auto named = options.ioLayouts.find(name);
-  const auto wanted = named != options.ioLayouts.end() ? named : options.ioLayouts.find("");
-  if (wanted == options.ioLayouts.end() || now == wanted->second || (!now && wanted != named)) return std::nullopt;
-  if (value->rank() != 4)
-    badUsage(option("ioLayout"), " needs four axes, and ", name, " has the shape ", value->shape());
-  return wanted->second;
-}
-
-void applyIoLayouts(Signature& signature, const Options& options) {
-  for (const auto& [name, layout] : options.ioLayouts)
-    if (!name.empty() &&
-        std::ranges::count(signature.inputNames, name) + std::ranges::count(signature.outputNames, name) == 0)
-      badUsage(option("ioLayout"), ": the model has no input or output named ", name);
-  Graph& graph = *signature.graph;
-  for (size_t i = 0; i < signature.outputNames.size(); ++i)
-    if (const auto layout = newLayoutOf(signature.outputNames[i], graph.outputs()[i], options))
-      setOutputLayout(graph, i, *layout);
-  for (size_t i = 0; i < signature.inputNames.size(); ++i)
-    if (const auto layout = newLayoutOf(signature.inputNames[i], graph.inputs()[i], options))
-      setInputLayout(graph, i, *layout);
-}
-
-void normalizeImages(Signature& signature, const PixelScale& pixels) {
-  Graph& graph = *signature.graph;
-  bool isApplied = false;
-  for (size_t i = 0; i < signature.inputNames.size(); ++i) {
-    Value* input = graph.inputs()[i];
-    const std::optional<Layout> layout = imageLayoutOf(input);
-    if (!layout || !isFloat(input->dtype())) continue;
-    const int64_t axis = channelAxis(*layout, input->rank());
-    const auto [mean, deviation] = pixels.forChannels(input->dim(axis).value());
-    normalizeInput(graph, i, axis, mean, deviation);
-    isApplied = true;
+// Runs a pass on the graph of each signature.
+void each(Model& model, std::string_view name, const std::function<void(Graph&)>& pass) {
+  for (const Signature& signature : model.signatures) {
+    trace("== ", name);
+    pass(*signature.graph);
+    if (isTracing()) trace(printGraph(*signature.graph));
   }
-  if (!isApplied) badUsage(option("normalize"), " needs a float image input, and the model has none");
 }
 
-void narrowInputs(Signature& signature, std::vector<Message>& warnings) {
-  for (size_t i = 0; i < signature.inputNames.size(); ++i) {
-    if (signature.graph->inputs()[i]->element() != DType::Int64) continue;
-    narrowInput(*signature.graph, i);
-    warnings.push_back(text("the input ", signature.inputNames[i], " is now int32, since this device has no int64"));
+void checkState(Model& model, const Writer& writer) {
+  for (const Signature& signature : model.signatures) {
+    std::vector<std::string> states;
+    for (const State& state : signature.states) states.push_back(state.name);
+    if (states.empty() || writer.keepsState()) continue;
+    model.problems.push_back(
+        {.reason = message("it keeps state between runs (", enumerate(states, 3), "), which ", writer.runtimeName(),
+                           " cannot. Add ", option("state", "expose"), " to pass it in and out, or ",
+                           option("state", "reset"), " to start afresh at each run")});
   }
+}
+
+std::vector<Graph*> graphsWithSeparateOutputs(Graph& graph, const Writer& writer) {
+  if (writer.separateOutputs() == SeparateOutputs::OfEveryGraph) return withSubgraphs(graph);
+  return writer.separateOutputs() == SeparateOutputs::OfModel ? std::vector{&graph} : std::vector<Graph*>();
 }
 
 }  // namespace
 
-void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSeveral) {
-  auto& signatures = listed.signatures;
-  const std::string& asked = options.import.signature;
-  if (asked.empty() && (signatures.size() == 1 || (keepsSeveral && !editsEnds(options)))) return;
-  std::vector<std::string> keys;
-  for (const auto& signature : signatures) keys.push_back(signature->name);
-  const auto chosen = std::ranges::find(keys, asked.empty() ? "serving_default" : asked);
-  if (chosen == keys.end())
-    badUsage(asked.empty() ? "the model has several signatures" : "the model has no signature named ", asked,
-             "; choose with ", option("signature"), " from ", enumerate(keys));
-  const std::shared_ptr<Listing> kept = signatures[chosen - keys.begin()];
-  if (asked.empty())
-    listed.annotations.warnings.push_back(
-        text("of the signatures ", enumerate(keys), ", only ", kept->name, " is converted"));
-  signatures = {kept};
-}
+Converted runPasses(ListedModel& listed, const Format& format, const Options& options, const FileSet* extras) {
+  const std::unique_ptr<Writer> writer = format.writer(options.write, listed.annotations);
+  const Target& target = *writer;
+  chooseSignatures(listed, options, writer->keepsSeveralSignatures());
+  Converted converted{importWithEnds(listed, options)};
+  Model& model = converted.model;
+  const auto report = [&](const std::vector<Problem>& problems) { model.problems = joined(model.problems, problems); };
 
-Model importWithEnds(ListedModel& listed, const Options& options) {
-  Model model = importModel(listed, options.import);
-  if (!model.problems.empty()) return model;
-  if (options.normalize) normalizeImages(model.signatures[0], *options.normalize);
-  if (!options.ioLayouts.empty()) applyIoLayouts(model.signatures[0], options);
-  return model;
-}
-
-Model load(ListedModel& listed, const Options& options) {
-  Model model = importWithEnds(listed, options);
-  const bool changesEnds = !options.ioLayouts.empty() || !options.import.inputs.empty() ||
-                           !options.import.outputs.empty() || options.quantize.ioType || options.dequantize ||
-                           options.normalize;
-  if (changesEnds && !model.annotations.metadata.empty())
-    model.annotations.warnings.emplace_back(
-        "any metadata that is carried over still describes the source's inputs and outputs");
-  for (Signature& signature : model.signatures) {
-    if (options.profile.narrowsInputs) narrowInputs(signature, model.annotations.warnings);
-    Graph& graph = *signature.graph;
+  checkMetadata(model, options);
+  checkState(model, *writer);
+  if (options.write.profile.narrowsInputs) narrowInputs(model);
+  each(model, "simplify", [&](Graph& graph) {
     simplify(graph);
     const bool changed =
         options.dequantize ? dequantize(graph) : model.annotations.simulatesQuantization && raiseQuantizedOps(graph);
     if (changed) simplify(graph);
-  }
-  return model;
-}
+  });
 
-Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration) {
-  ensure(extras != nullptr, "the host gave no files for the samples");
-  std::vector<ModelInput> inputs;
-  for (const std::string& name : signature.inputNames) {
-    Value* input = signature.graph->inputs()[inputs.size()];
-    inputs.push_back({name, input->type(), imageLayoutOf(input)});
+  // Even a model that could not be read whole is legalised, so that one message has all of its problems.
+  const auto fit = [&] {
+    writer->prepare(model);
+    each(model, "legalise", [&](Graph& graph) { report(legalise(graph, target)); });
+    if (!model.problems.empty()) return false;
+    each(model, "simplify", [&](Graph& graph) { simplify(graph, &target); });
+    each(model, "layout", [&](Graph& graph) { minimiseTransposes(graph, target); });
+    each(model, "fuse", [&](Graph& graph) { fuse(graph, target); });
+    // Layout adds nodes, and folding gives others constants that they may not take.
+    each(model, "legalise", [&](Graph& graph) { report(legalise(graph, target)); });
+    return model.problems.empty();
+  };
+
+  // The quantizer works on the ops that the target will run, and leaves nodes that need fitting in turn.
+  if (options.quantize.mode != QuantizeMode::None || options.quantize.ioType) {
+    const QuantizationRequest request = quantizationRequest(model, options);
+    if (!fit()) return converted;
+    converted.quantization = quantize(model, target, options, extras, request);
+    each(model, "simplify", [&](Graph& graph) { simplify(graph); });
   }
-  return openSamples(*extras, (isCalibration ? options.calibration : options.data).value_or(""), inputs,
-                     options.write.pixels, isCalibration);
+  if (!fit()) return converted;
+
+  each(model, "separate outputs", [&](Graph& graph) {
+    for (Graph* part : graphsWithSeparateOutputs(graph, *writer)) report(separateOutputs(*part, target));
+  });
+  if (!model.problems.empty()) return converted;
+
+  // Only the spellings show which dynamic sizes the file needs as tensors, so their nodes are legalised as they appear.
+  trace("== spell");
+  std::vector<Problem> offDevice;
+  const kit::Program program = writer->spellModel(model, [&](Node& node) { return legalise(node, target); }, offDevice);
+  if (!model.problems.empty()) return converted;
+  for (const ProblemGroup& group : groupProblems(offDevice, model))
+    model.annotations.warnings.push_back(describe(group));
+
+  converted.written = writer->serialise(program, model);
+  return converted;
 }
 
 }  // namespace ferry

@@ -1,20 +1,18 @@
-// The way from a reader's listing to a simplified model.
+// The passes from a listing to a file, in their order.
 #pragma once
 
 #include "api/options.h"
+#include "passes/quantize/quantize.h"
 
 namespace ferry {
 
-// Keeps the signature that the options ask for. Without one, all stay if `keepsSeveral`, and otherwise the default.
-void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSeveral);
+struct Converted {
+  Model model;
+  Written written;  // empty if the model has problems
+  std::optional<QuantizationResult> quantization;
+};
 
-// The model with the ends that the options ask for, and its nodes as the file has them.
-Model importWithEnds(ListedModel& listed, const Options& options);
-
-// The same, simplified.
-Model load(ListedModel& listed, const Options& options);
-
-// The inputs that `calibration` names, or else `data`.
-Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration);
+// No weights are read for the result, but for those that a rule or the quantizer must see.
+Converted runPasses(ListedModel& listed, const Format& format, const Options& options, const FileSet* extras);
 
 }  // namespace ferry

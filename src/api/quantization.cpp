@@ -4,13 +4,12 @@
 #include <ranges>
 #include <set>
 
-#include "api/pipeline.h"
+#include "api/loading.h"
 #include "base/error.h"
 #include "ops/binary.h"
 #include "ops/normalization.h"
 #include "passes/quantize/ends.h"
 #include "passes/quantize/pixels.h"
-#include "passes/simplify.h"
 
 namespace ferry {
 namespace {
@@ -50,7 +49,7 @@ void applyIoType(const Signature& signature, const Options& options, std::vector
       warnings.emplace_back(text("the output ", name, " stays float, as the node that makes it does"));
 }
 
-QuantizationResult quantizeFully(Model& model, const Writer& writer, const Options& options, const FileSet* extras,
+QuantizationResult quantizeFully(Model& model, const Target& target, const Options& options, const FileSet* extras,
                                  QuantizationRequest request) {
   if (model.signatures.size() > 1)
     badUsage("calibration data fits one signature; choose it with ", option("signature"));
@@ -61,7 +60,7 @@ QuantizationResult quantizeFully(Model& model, const Writer& writer, const Optio
   for (const ImageInput& image : pixelInputsOf(*signature.graph, options))
     request.inputRanges[image.index] = rangeOfPixels(image.scale);
   try {
-    const QuantizationResult result = quantize(*signature.graph, samples, writer.strictest(), request);
+    const QuantizationResult result = quantize(*signature.graph, samples, target, request);
     if (result.layers.empty())
       unsupported("no float node of this model can run in ", request.activations, " in this format");
     return result;
@@ -113,18 +112,17 @@ QuantizationRequest quantizationRequest(const Model& model, const Options& optio
           .mostError = options.quantize.mostError};
 }
 
-std::optional<QuantizationResult> quantize(Model& model, const Writer& writer, const Options& options,
+std::optional<QuantizationResult> quantize(Model& model, const Target& target, const Options& options,
                                            const FileSet* extras, const QuantizationRequest& request) {
   std::optional<QuantizationResult> result;
   const QuantizeMode mode = options.quantize.mode;
   if (options.quantize.needsCalibration())
-    result = quantizeFully(model, writer, options, extras, request);
+    result = quantizeFully(model, target, options, extras, request);
   else if (mode != QuantizeMode::None)
-    compress(model, mode, writer.strictest(), request.staysFloat);
+    compress(model, mode, target, request.staysFloat);
 
   for (const Signature& signature : model.signatures) {
     if (options.quantize.ioType) applyIoType(signature, options, model.annotations.warnings);
-    simplify(*signature.graph);
   }
   return result;
 }

@@ -1,4 +1,4 @@
-// `quantize` and `ioType`, on a model that has been adapted to its writer.
+// `quantize` and `ioType`, on a model that has been fitted to its target.
 #pragma once
 
 #include "api/options.h"
@@ -9,8 +9,8 @@ namespace ferry {
 // Ask before the norms are taken apart.
 QuantizationRequest quantizationRequest(const Model& model, const Options& options);
 
-// Gives a result for int8 and int16. The model needs adapting again afterwards.
-std::optional<QuantizationResult> quantize(Model& model, const Writer& writer, const Options& options,
+// Gives a result for int8 and int16. The model needs fitting again afterwards.
+std::optional<QuantizationResult> quantize(Model& model, const Target& target, const Options& options,
                                            const FileSet* extras, const QuantizationRequest& request);
 
 }  // namespace ferry

@@ -5,7 +5,7 @@
 #include <ranges>
 #include <set>
 
-#include "api/pipeline.h"
+#include "api/loading.h"
 #include "api/problems.h"
 #include "eval/comparison.h"
 #include "ir/core_ops.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <ranges>
 
 namespace ferry {
 
@@ -17,7 +16,11 @@ std::vector<std::string> splitAt(char separator, std::string_view text) {
 }
 
 bool hasWord(std::string_view words, std::string_view word) {
-  return std::ranges::any_of(std::views::split(words, ' '), [&](auto each) { return std::string_view(each) == word; });
+  for (size_t start = words.find(word); start != std::string_view::npos; start = words.find(word, start + 1)) {
+    const size_t end = start + word.size();
+    if ((start == 0 || words[start - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
+  }
+  return false;
 }
 
 bool hasExtension(std::string_view name, std::string_view extension) {

@@ -4,7 +4,6 @@
 
 #include "eval/pixel_scale.h"
 #include "formats/import/importer.h"
-#include "rewrite/target.h"
 
 namespace ferry {
 
@@ -35,18 +34,24 @@ class ModelFile {
   mutable std::map<std::string, SourcePtr> companions_;
 };
 
-// What `target` chooses among.
+class Writer;
+namespace kit {
+struct Runtime;
+}
+
+// What the option `target` chooses among.
 struct Profile {
-  std::string_view name;
-  std::string_view device;     // for people
+  std::string_view name;    // empty for a format's first, which is its default
+  std::string_view device;  // for people
+  // The tables that every call must satisfy, in order of severity. The first lists all that can be written.
+  std::vector<const kit::Runtime*> runtimes;
   bool narrowsInputs = false;  // from int64 to int32
-  bool hasNoFallback = false;  // a node that breaks the preferred limits would not run at all
 };
 
 struct WriteOptions {
   std::string outputName;
   std::optional<int64_t> opset;
-  std::string profile;  // the name of one of the format's, or empty
+  Profile profile;
   PixelScale pixels;
   std::vector<std::string> labels;  // only for a format that holds them
 };
@@ -64,19 +69,6 @@ struct Written {
   std::vector<std::string> registration;  // lines of code that an app needs for these ops
 };
 
-class Writer : public Target {
- public:
-  virtual bool keepsState() const { return false; }
-  virtual bool keepsSeveralSignatures() const { return false; }
-  // A stricter target whose limits are met where rules can meet them. Nodes that still break them get a warning.
-  virtual const Target* preferred() const { return nullptr; }
-  // The preferred limits that only hold once all rules have run, because rules break them on their way.
-  virtual Verdict judgeLeftover(const Node& /*node*/) const { return std::nullopt; }
-  const Target& strictest() const { return preferred() ? *preferred() : *this; }
-  // Every node of the model has been accepted by `judge`.
-  virtual Written write(Model& model) const = 0;
-};
-
 // Formats with a magic number are sure. A format without one is asked to read the file if no other is.
 enum class Recognition : uint8_t { No, Perhaps, Surely };
 
@@ -89,7 +81,6 @@ struct Format {
   std::vector<std::string> (*readOps)() = nullptr;
   // Null for a format that we only read. `source` is there for pass-through within a family.
   std::unique_ptr<Writer> (*writer)(const WriteOptions&, const Annotations& source) = nullptr;
-  std::vector<std::string> (*writtenOps)() = nullptr;
   std::vector<Profile> profiles;
   bool holdsLabels = false;
   bool hasOpsets = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/trace.h"
 #include "ir/core_ops.h"
 #include "rewrite/library.h"
 #include "rewrite/staging.h"
@@ -42,9 +43,16 @@ bool poseSameProblem(const Node& a, const Node& b) {
          std::ranges::equal(a.outputs(), b.outputs(), areAlike);
 }
 
+bool hasOtherWayOut(const Message& reason, const Message& other) {
+  const auto optionOf = [](const Message::Mention& mention) { return mention.wayOut.option; };
+  return std::ranges::any_of(reason.mentions, [&](const Message::Mention& mention) {
+    return !std::ranges::contains(other.mentions, optionOf(mention), optionOf);
+  });
+}
+
 class Legaliser {
  public:
-  explicit Legaliser(const Target& target) : target_(target) {}
+  Legaliser(const Target& target, bool meetsDevice) : target_(target), meetsDevice_(meetsDevice) {}
 
   bool legalise(Graph& graph) {
     bool isLegal = true;
@@ -54,7 +62,7 @@ class Legaliser {
   }
 
   bool legalise(Node& node) {
-    const Verdict refusal = target_.verdictOn(node);
+    const Verdict refusal = verdictOn(node);
     if (!refusal) {
       bool isLegal = true;
       for (const auto& subgraph : node.subgraphs) isLegal &= legalise(*subgraph);
@@ -69,15 +77,25 @@ class Legaliser {
       open_.pop_back();
       if (isLowered) return true;
     }
-    if (refusal->isAdvice) return true;
-    // The user can act on a deeper reason that names an option; otherwise the first one says most.
-    problems.push_back({node.origin, !deeperReason.mentions.empty() ? deeperReason : refusal->reason});
+    if (refusal->severity == Severity::Slow) return true;
+
+    // The first reason says most, unless a deeper one shows the user another way out.
+    Message reason = hasOtherWayOut(deeperReason, refusal->reason) ? deeperReason : refusal->reason;
+    if (open_.empty() && deadEnds_ > mostDeadEnds)
+      reason.words += text(" (the search for another form stopped after ", mostDeadEnds, " dead ends)");
+    if (open_.size() == mostDepth) trace("the search for another form turns back at a depth of ", mostDepth);
+    problems.push_back({node.origin, reason});
     return false;
   }
 
   std::vector<Problem> problems;
 
  private:
+  Verdict verdictOn(const Node& node) const {
+    Verdict refusal = target_.verdictOn(node);
+    return refusal && refusal->severity == Severity::Device && !meetsDevice_ ? std::nullopt : std::move(refusal);
+  }
+
   bool lower(Node& node, const Refusal& refusal, Message& deeperReason) {
     const bool isQuantized = touchesQuantized(node);
     for (const Lowering* rule : candidatesFor(node.op(), refusal.limit)) {
@@ -87,7 +105,7 @@ class Legaliser {
       if (attempt(*rule, node, refusal)) return true;
       if (problems.size() == known) continue;
       ++deadEnds_;
-      if (deeperReason.mentions.empty()) deeperReason = problems[known].reason;
+      if (hasOtherWayOut(problems[known].reason, deeperReason)) deeperReason = problems[known].reason;
       problems.resize(known);
     }
     return false;
@@ -105,7 +123,7 @@ class Legaliser {
     if (results.empty()) return false;
     const std::vector<Node*> nodes = staging.nodesFor(results);
     const auto isUnsettled = [&](const Node* added) {
-      const Verdict verdict = &added->op().kind() == &node.op().kind() ? target_.verdictOn(*added) : std::nullopt;
+      const Verdict verdict = &added->op().kind() == &node.op().kind() ? verdictOn(*added) : std::nullopt;
       return verdict && verdict->limit == refusal.limit;
     };
     if (rule.mustSettle && std::ranges::any_of(nodes, isUnsettled)) return false;
@@ -115,6 +133,7 @@ class Legaliser {
   }
 
   const Target& target_;
+  bool meetsDevice_;
   std::vector<const Node*> open_;  // the nodes whose lowering is under way, outermost first
   int deadEnds_ = 0;
 };
@@ -122,13 +141,17 @@ class Legaliser {
 }  // namespace
 
 std::vector<Problem> legalise(Graph& graph, const Target& target) {
-  Legaliser legaliser(target);
-  legaliser.legalise(graph);
-  return std::move(legaliser.problems);
+  // Meeting a required limit can bring a node within reach of the device's, so there is a second round.
+  for (int round = 0; round < 2; ++round) {
+    if (Legaliser(target, /*meetsDevice=*/true).legalise(graph)) break;
+    Legaliser required(target, /*meetsDevice=*/false);
+    if (!required.legalise(graph)) return std::move(required.problems);
+  }
+  return {};
 }
 
 std::vector<Problem> legalise(Node& node, const Target& target) {
-  Legaliser legaliser(target);
+  Legaliser legaliser(target, /*meetsDevice=*/false);
   legaliser.legalise(node);
   return std::move(legaliser.problems);
 }

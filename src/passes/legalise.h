@@ -12,10 +12,10 @@ struct Problem {
   bool isInvalid = false;  // the file is at fault, rather than what we or the target can do
 };
 
-// Covers subgraphs. Nodes that no rule makes acceptable stay, and are the problems.
+// Covers subgraphs. Meets the device's limits where it can. Nodes that still break a required one are the problems.
 std::vector<Problem> legalise(Graph& graph, const Target& target);
 
-// The same for one node. Value::current gives what became of its results.
+// For one node, and the required limits alone. Value::current gives what became of its results.
 std::vector<Problem> legalise(Node& node, const Target& target);
 
 }  // namespace ferry

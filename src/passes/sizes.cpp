@@ -8,7 +8,6 @@
 #include "ops/binary.h"
 #include "ops/conversion.h"
 #include "ops/shaping.h"
-#include "passes/legalise.h"
 
 namespace ferry {
 namespace {
@@ -19,14 +18,16 @@ constexpr size_t mostRecentVectors = 64;
 
 int64_t staticTermOf(const Dim& dim) { return dim.form() == Form::Sum ? dim.operands().back().valueOr(0) : 0; }
 
-int64_t saturate(int64_t value, DType dtype) {
-  return dtype == DType::Int32 ? std::clamp<int64_t>(value, INT32_MIN, INT32_MAX) : value;
-}
-
 }  // namespace
 
-SizeComputer::SizeComputer(Graph& graph, const Target& target, DType type)
-    : graph_(graph), target_(target), type_(type) {
+Tensor saturatedSizes(Ints numbers, DType dtype) {
+  if (dtype == DType::Int32)
+    for (int64_t& number : numbers) number = std::clamp<int64_t>(number, INT32_MIN, INT32_MAX);
+  return Tensor::ofInts(dtype, {std::ssize(numbers)}, numbers);
+}
+
+SizeComputer::SizeComputer(Graph& graph, const Target& target, DType type, const LegaliseSizes& legalise)
+    : graph_(graph), target_(target), type_(type), legalise_(legalise) {
   for (Value* input : graph.inputs()) notice(input);
 }
 
@@ -59,16 +60,14 @@ Value* SizeComputer::add(const Op& op, const Values& inputs) {
   b.origin = user_->origin;
   Value* result = b.add(op, inputs);
   if (result->producer())
-    if (const std::vector<Problem> problems = legalise(*result->producer(), target_); !problems.empty())
+    if (const std::vector<Problem> problems = legalise_(*result->producer()); !problems.empty())
       unsupported("its sizes cannot be computed at run time (", problems[0].reason, "); ", option("inputShapes"),
                   " would fix them");
   return result->current();
 }
 
 Value* SizeComputer::literal(const Ints& values, DType dtype) {
-  Ints held;
-  for (const int64_t value : values) held.push_back(saturate(value, dtype));
-  return graph_.addConstant(Tensor::ofInts(dtype, {std::ssize(held)}, held));
+  return graph_.addConstant(saturatedSizes(values, dtype));
 }
 
 Value* SizeComputer::vectorOf(const Shape& elements) {

@@ -1,18 +1,26 @@
 // Turns Dims into the small integer computations that give their values at run time.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "ir/builder.h"
+#include "passes/legalise.h"
 #include "rewrite/target.h"
 
 namespace ferry {
+
+// Makes a node acceptable, and gives what kept it from that.
+using LegaliseSizes = std::function<std::vector<Problem>(Node&)>;
+
+// A vector, with each number saturated to the type.
+Tensor saturatedSizes(Ints numbers, DType dtype);
 
 // Serves one walk through one graph, and computes each size once. Every node that it adds is legal for the target.
 class SizeComputer {
  public:
   // Computes in `type`, to which literals are saturated.
-  SizeComputer(Graph& graph, const Target& target, DType type);
+  SizeComputer(Graph& graph, const Target& target, DType type, const LegaliseSizes& legalise);
 
   // Lets later sizes be read off this node's results, which is shorter than working out their formulas.
   void notice(const Node& node);
@@ -34,6 +42,7 @@ class SizeComputer {
   Graph& graph_;
   const Target& target_;
   DType type_;
+  const LegaliseSizes& legalise_;
   Node* user_ = nullptr;
   struct Sighting {
     Anchor anchor;

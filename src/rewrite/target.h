@@ -31,6 +31,15 @@ enum class Limit : uint8_t {
   Any,             // never a target's answer: a rule for this is a last resort, whatever the limit
 };
 
+// What becomes of a node that no rule can bring within a limit.
+enum class Severity : uint8_t {
+  Required,  // the model is refused
+  Device,    // it leaves the accelerator, and the user is warned
+  Slow,      // it stays
+};
+
+inline bool isGraver(Severity a, Severity b) { return a != b && (a == Severity::Required || b == Severity::Slow); }
+
 struct Refusal {
   Limit limit;
   Message reason;  // for the user, after the op's name: "TFLite has no 3-D pooling"
@@ -38,7 +47,7 @@ struct Refusal {
   int64_t minRank = 0;
   int64_t maxRank = maximumRank;
   Layout layout = Layout::ChannelsLast;
-  bool isAdvice = false;  // the node would run, only slowly, so it stays if no rule helps
+  Severity severity = Severity::Required;
 };
 
 // Nothing means accepted.
@@ -48,8 +57,9 @@ class Target {
  public:
   virtual ~Target() = default;
 
-  // Judges the node alone, never its subgraphs, and is never asked about Sizes or ReadSizes. It is called often, also
-  // on trial nodes that have no users yet. An Error that blames the model counts as a refusal.
+  // Gives the gravest limit that the node breaks. Judges the node alone, never its subgraphs, and is never asked about
+  // Sizes or ReadSizes. It is called often, also on trial nodes that have no users yet. An Error that blames the model
+  // counts as a refusal.
   virtual Verdict judge(const Node& node) const = 0;
 
   // The integer type in which sizes are computed at run time.

@@ -13,7 +13,8 @@ using testing::Not;
 Labels afterComputingSizes(std::string_view source, const Labels& lacking = {}) {
   return afterChange(source, [&](Graph& graph) {
     const TestTarget target(without(lacking));
-    SizeComputer computer(graph, target, DType::Int32);
+    const LegaliseSizes legaliseSizes = [&](Node& node) { return legalise(node, target); };
+    SizeComputer computer(graph, target, DType::Int32, legaliseSizes);
     for (Node* node : graph.nodes()) {
       const auto* sizes = node->as<Sizes>();
       if (!sizes) {

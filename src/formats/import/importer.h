@@ -18,7 +18,7 @@ struct ImportOptions {
   std::map<std::string, std::string> rename;
   std::string signature;
   StateHandling state = StateHandling::Keep;
-  std::string target;  // the format to be written, if any: within its family a reader may keep a node as Opaque
+  std::string to;  // the format to be written, if any: within its family a reader may keep a node as Opaque
 };
 
 // Nodes that cannot be translated are the model's problems. Options that do not fit the model are usage errors.

@@ -13,8 +13,7 @@ std::vector<Format> mindsporeFormats() {
            .read = mindspore::read,
            .readOps = mindspore::readOps,
            .writer = mindspore::makeWriter,
-           .writtenOps = mindspore::writtenOps,
-           .profiles = {{.name = "harmonyos", .device = "the operators that HarmonyOS lists", .narrowsInputs = true}}}};
+           .profiles = mindspore::profiles()}};
 }
 
 }  // namespace ferry

@@ -5,7 +5,6 @@
 #include "formats/encodings/protobuf/wire.h"
 #include "formats/onnx/read/lister.h"
 #include "formats/onnx/read/reading.h"
-#include "formats/onnx/write/kernels.h"
 #include "formats/onnx/write/writer.h"
 
 namespace ferry {
@@ -38,7 +37,6 @@ std::vector<Format> onnxFormats() {
            .read = onnx::listModel,
            .readOps = readOps,
            .writer = onnx::makeWriter,
-           .writtenOps = onnx::writtenOps,
            .profiles = onnx::profiles(),
            .hasOpsets = true}};
 }

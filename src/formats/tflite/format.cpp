@@ -24,7 +24,6 @@ Format formatOf(std::string_view name, std::string_view extension) {
       .readOps = [] { return readOps(Dialect); },
       .writer = [](const WriteOptions& options,
                    const Annotations& source) { return makeWriter(Dialect, options, source); },
-      .writtenOps = [] { return writtenOps(Dialect); },
       .profiles = profilesOf(Dialect),
       .holdsLabels = &Dialect == &tflite::tfliteDialect,
   };

@@ -1,47 +1,67 @@
 // Branches and loops. They keep their blocks until the whole program is flattened.
 #include <algorithm>
-#include <span>
 
-#include "formats/mindspore/write/spelling.h"
+#include "formats/mindspore/write/cures.h"
 #include "ir/core_ops.h"
-#include "rewrite/analysis/loops.h"
 
 namespace ferry::mindspore {
 namespace {
 
-TensorIndices emitIf(Emitter& e, const Node& node) {
-  const TensorIndices operands = e.tensors(node.inputs());
-  Operation branches{fb::Kind::Switch, {operands[0]}, e.newTensors(typesOf(node.outputs()))};
+// A constant cannot be empty, but a slice can.
+Term* sliceOfNothing(Speller& out, const Term& empty) {
+  Ints sizes = fixedSizes(empty.shape());
+  std::ranges::replace(sizes, 0, 1);
+  const Element element = storedAs(empty.element());
+  const Element sliced = element.dtype == DType::Float32 || element.isQuantized() ? element : DType::Int32;
+  Term* zeros = out.constant(Constant::splat(Tensor::zeros(sliced, {}), sizes));
+  Term* slice = out.call("StridedSlice", {zeros, out.ints(Ints(sizes.size(), 0)), out.sizes(empty.shape()),
+                                          out.ints(Ints(sizes.size(), 1))});
+  if (sliced == element) return slice;
+  return cast(out, element.dtype == DType::Int64 ? slice : cast(out, slice, DType::Float32), element.dtype);
+}
+
+// A term as the argument for a variable or a result of the type given.
+//
+// The runtime takes the first shape that it sees while loading for the only one, and folds Shape ops with it. So a
+// static shape that is going to vary passes through a Reshape whose operand has no content yet.
+Term* handedOver(Speller& out, Term* given, const Type& receiver) {
+  Term* x = given;
+  if (isBorrowed(*x)) x = x->constant() && x->isEmpty() ? sliceOfNothing(out, *x) : detached(out, x);
+  if (receiver.isStatic() || !given->type.isStatic() || given->rank() == 0) return x;
+  Term* sizes = out.sizes(given->shape());
+  return out.call("Reshape", {x, out.call("Maximum", {sizes, sizes})});
+}
+
+Block nested(Speller& out, Graph& graph, const Terms& arguments, const Types& receivers) {
+  return out.block(Terms(), [&](Speller& inner) {
+    Terms results = inner.inlined(graph, arguments);
+    for (size_t i = 0; i < results.size(); ++i) results[i] = handedOver(inner, results[i], receivers[i]);
+    return results;
+  });
+}
+
+Spelled branches(Speller& out, const Node& node) {
+  const Terms operands = out.inputs();
+  Call& call = out.addWhole("Switch", {operands[0]});
   for (const auto& branch : node.subgraphs)
-    branches.blocks.push_back(e.emitNested(*branch, {operands.begin() + 1, operands.end()}, typesOf(node.outputs())));
-  return e.addControl(std::move(branches));
+    call.blocks.push_back(nested(out, *branch, {operands.begin() + 1, operands.end()}, typesOf(node.outputs())));
+  return call.outputs;
 }
 
-// Many kernels fail on an empty operand, so a list starts with spare rows.
-Verdict judgeWhile(const Node& node) {
-  for (const Value* first : std::span(node.inputs()).first(node.outputs().size()))
-    if (first->rank() > 1 && elementCount(part(first->shape(), 1, first->rank())) == 0)
-      return refusal(Limit::Attribute, "on a list whose elements get their shape within the loop");
-  return shortVariables(node).empty() ? Verdict() : refusal(Limit::EmptyTensor, "on a list that starts empty");
-}
-
-TensorIndices emitWhile(Emitter& e, const Node& node) {
-  TensorIndices operands = e.tensors(node.inputs());
-  const TensorIndices variables = e.newTensors(typesOf(node.outputs()));
-  Operation loop{fb::Kind::Call, {}, variables};
-  for (size_t i = 0; i < variables.size(); ++i)
-    loop.inputs.push_back(e.handedOver(node.input(i), node.output(i)->type()));
-  std::ranges::copy(variables, operands.begin());
-  for (const auto& subgraph : node.subgraphs)
-    loop.blocks.push_back(e.emitNested(*subgraph, operands, typesOf(subgraph->outputs())));
-  return e.addControl(std::move(loop));
+// The call's inputs are the variables' first values. Its outputs are the variables, also within its blocks.
+Spelled loop(Speller& out, const Node& node) {
+  Terms operands = out.inputs();
+  Terms firsts;
+  for (const Value* variable : node.outputs())
+    firsts.push_back(handedOver(out, operands[firsts.size()], variable->type()));
+  Call& call = out.addWhole("Call", firsts);
+  std::ranges::copy(call.outputs, operands.begin());
+  for (const auto& part : node.subgraphs) call.blocks.push_back(nested(out, *part, operands, typesOf(part->outputs())));
+  return call.outputs;
 }
 
 }  // namespace
 
-std::vector<Spelling> controlSpellings() {
-  return {{&kindOf<If>, unchecked, highestRank, nullptr, emitIf},
-          {&kindOf<While>, unchecked, highestRank, judgeWhile, emitWhile}};
-}
+std::vector<Spelling> controlSpellings() { return {{&kindOf<If>, branches}, {&kindOf<While>, loop}}; }
 
 }  // namespace ferry::mindspore

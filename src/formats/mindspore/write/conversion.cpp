@@ -1,9 +1,5 @@
 // Changes of element type.
 #include "ops/conversion.h"
-
-#include <algorithm>
-#include <array>
-
 #include "formats/mindspore/data_types.h"
 #include "formats/mindspore/write/spelling.h"
 #include "ir/core_ops.h"
@@ -13,50 +9,19 @@ namespace {
 
 using enum DType;
 
-TensorIndex quantizingCast(Emitter& e, TensorIndex x, DType from, const Element& to) {
-  return e.add({fb::Kind::QuantDTypeCast, fb::CreateQuantCast(e.out(), codeOf(from), codeOf(to.dtype))}, {x}, to);
+Term* quantizingCast(Speller& out, Term* x, const Element& to) {
+  return out.call(x->type.withElement(to), "QuantDTypeCast", {x},
+                  {{"from", codeOf(x->dtype())}, {"to", codeOf(to.dtype)}});
 }
 
-Verdict judgeCast(const Node& node) {
-  static constexpr auto pairs = std::to_array<std::pair<DType, DType>>({{Bool, Int32},
-                                                                        {Bool, Float32},
-                                                                        {Int8, Float32},
-                                                                        {UInt8, Float32},
-                                                                        {Int32, Int64},
-                                                                        {Int32, Float32},
-                                                                        {Int64, Int32},
-                                                                        {Int64, Float32},
-                                                                        {Float32, Bool},
-                                                                        {Float32, Int8},
-                                                                        {Float32, UInt8},
-                                                                        {Float32, Int32},
-                                                                        {Float32, Int64},
-                                                                        {Float32, Float32}});
-  const std::pair wanted{storedAs(node.input()->element()).dtype, storedAs(node.output()->element()).dtype};
-  if (std::ranges::find(pairs, wanted) != pairs.end()) return {};
-  return refusal(Limit::ElementType, text("from ", node.input()->dtype(), " to ", node.output()->dtype()));
-}
-
-TensorIndices emitCast(Emitter& e, const Node& node) {
-  const TensorIndex x = e.tensor(node.input());
-  const DType to = storedAs(node.output()->element()).dtype;
-  if (node.input()->dtype() == Int8) return {quantizingCast(e, x, Int8, Float32)};
-  // The quantizing cast rounds, so the fraction goes first.
-  if (to == Int8) return {quantizingCast(e, e.cast(e.cast(x, Int32), Float32), Float32, Int8)};
-  return {e.cast(x, to)};
-}
-
-Verdict checkBytes(const Element& element) {
-  if (element == Float32) return {};
-  if (element.isPerTensor() && byteSize(element.dtype) == 1) return {};
-  return refusal(Limit::Quantization, text("on ", element.dtype, " with these scales"));
-}
-
-Verdict judgeQuantize(const Node& node) {
-  const Element& to = node.output()->element();
-  if (to.quantization->bits > 0) return refusal(Limit::Quantization, "to fewer than 8 bits");
-  if (Verdict verdict = checkBytes(to)) return verdict;
-  return checkBytes(node.input()->element());
+// Only the quantizing cast converts plain int8. It rounds, so the fraction goes first.
+Spelled convert(Speller& out, const Node& node) {
+  const DType from = node.input()->dtype();
+  const DType to = node.output()->dtype();
+  if (from != Int8 && to != Int8) return cast(out, out.input(), to);
+  if (!isFloat(from) && !isFloat(to)) return cannotRun(Limit::ElementType, text("from ", from, " to ", to));
+  if (from == Int8) return quantizingCast(out, out.input(), Float32);
+  return quantizingCast(out, cast(out, cast(out, out.input(), Int32), Float32), Int8);
 }
 
 // Between int8 and uint8 the kernel only shifts by 128.
@@ -65,48 +30,38 @@ bool onlyChangesSign(const Element& from, const Element& to) {
   return from.quantization->scales == to.quantization->scales && shift == (to.dtype == UInt8 ? 128 : -128);
 }
 
-TensorIndices emitQuantize(Emitter& e, const Node& node) {
+Spelled quantize(Speller& out, const Node& node) {
   const Element& from = node.input()->element();
   const Element& to = node.output()->element();
-  const TensorIndex x = e.tensor(node.input());
-  if (!from.isQuantized() || (from.dtype != to.dtype && onlyChangesSign(from, to)))
-    return {quantizingCast(e, x, from.dtype, to)};
-  return {quantizingCast(e, quantizingCast(e, x, from.dtype, Float32), Float32, to)};
+  const bool isDirect = !from.isQuantized() || (from.dtype != to.dtype && onlyChangesSign(from, to));
+  return quantizingCast(out, isDirect ? out.input() : quantizingCast(out, out.input(), Float32), to);
 }
 
 // The runtime widens half-precision weights as it loads. It fails to load integer weights under float kernels.
-Verdict judgeDequantize(const Node& node) {
+Spelled dequantize(Speller& out, const Node& node) {
   const Value* x = node.input();
-  if (!x->constant()) return checkBytes(storedAs(x->element()));
-  if (x->dtype() == Float16 && !node.output()->isOutput()) return {};
-  return refusal(Limit::NotConstant, "on weights");
-}
-
-TensorIndices emitDequantize(Emitter& e, const Node& node) {
-  Value* x = node.input();
-  if (x->constant()) return {};
-  return {x->isQuantized() ? quantizingCast(e, e.tensor(x), x->dtype(), Float32) : e.cast(e.tensor(x), Float32)};
-}
-
-Verdict judgeReinterpret(const Node& node) {
-  const auto isByte = [](const Value* value) { return value->dtype() == Int8 || value->dtype() == UInt8; };
-  if (isByte(node.input()) && node.input()->dtype() == node.output()->dtype()) return checkRank(node, 1, 6);
-  return refusal(Limit::Attribute, text("from ", node.input()->dtype(), " to ", node.output()->dtype()));
+  if (!x->constant())
+    return x->isQuantized() ? quantizingCast(out, out.input(), Float32) : cast(out, out.input(), Float32);
+  if (x->dtype() == Float16 && !node.output()->isOutput())
+    return out.constant(x->constant()->converted(Float32), x->name);
+  return cannotRun(Limit::NotConstant, "on weights that are stored as integers");
 }
 
 // Transpose is the one kernel that copies both kinds of bytes without looking at their scales.
-TensorIndices emitReinterpret(Emitter& e, const Node& node) {
-  Value* x = node.input();
-  return {e.transpose(e.tensor(x), x->shape(), sequence(0, x->rank()))};
+Spelled reinterpret(Speller& out, const Node& node) {
+  const DType from = node.input()->dtype();
+  if ((from != Int8 && from != UInt8) || from != node.output()->dtype())
+    return cannotRun(Limit::Attribute, text("from ", from, " to ", node.output()->dtype()));
+  return transpose(out, out.input(), sequence(0, node.input()->rank()));
 }
 
 }  // namespace
 
 std::vector<Spelling> conversionSpellings() {
-  return {{&kindOf<Cast>, unchecked, highestRank, judgeCast, emitCast},
-          {&kindOf<Quantize>, unchecked, highestRank, judgeQuantize, emitQuantize},
-          {&kindOf<Dequantize>, unchecked, highestRank, judgeDequantize, emitDequantize},
-          {&kindOf<Reinterpret>, unchecked, highestRank, judgeReinterpret, emitReinterpret}};
+  return {{&kindOf<Cast>, convert},
+          {&kindOf<Quantize>, quantize},
+          {&kindOf<Dequantize>, dequantize},
+          {&kindOf<Reinterpret>, reinterpret}};
 }
 
 }  // namespace ferry::mindspore

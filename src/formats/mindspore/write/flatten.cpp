@@ -7,45 +7,38 @@
 //
 // In such a model, shapes are inferred again only on entering a subgraph with arguments of new shapes. So a subgraph
 // also ends after operations that measure data, and their results are passed on to the end of their block.
-#include <algorithm>
-#include <map>
-#include <set>
+#include "formats/mindspore/write/flatten.h"
 
-#include "formats/mindspore/write/program.h"
+#include <algorithm>
 
 namespace ferry::mindspore {
 namespace {
 
-using TensorSet = std::set<TensorIndex>;
+struct ById {
+  bool operator()(const Term* a, const Term* b) const { return a->id < b->id; }
+};
 
-Operation idleReaderOf(Program& program, TensorIndex tensor) {
-  const bool isBool = program.tensors[tensor].type.dtype() == DType::Bool;  // whose Shape crashes
-  const TensorIndex ignored = program.add({"unused", Type::unranked(isBool ? DType::Bool : DType::Int32)});
-  return {isBool ? fb::Kind::LogicalNot : fb::Kind::Shape, {tensor}, {ignored}, "unused"};
+using TermSet = std::set<Term*, ById>;
+
+// Whether the call sets its result's shape afresh each time that it runs. All others keep the shapes that they once
+// inferred, until the shape of one of their inputs changes.
+bool measuresData(const Call* call) {
+  return call->op == "NonMaxSuppression" || (call->op == "Where" && call->inputs.size() == 1);
 }
 
-// Computing sizes leaves operations behind that nothing reads.
-void dropUnused(Block& block, TensorSet& used) {
-  used.insert(block.results.begin(), block.results.end());
-  std::vector<Operation> kept;
-  for (auto operation = block.operations.rbegin(); operation != block.operations.rend(); ++operation) {
-    if (std::ranges::none_of(operation->outputs, [&](TensorIndex output) { return used.contains(output); })) continue;
-
-    used.insert(operation->inputs.begin(), operation->inputs.end());
-    for (Block& nested : operation->blocks) dropUnused(nested, used);
-    kept.push_back(std::move(*operation));
-  }
-  std::ranges::reverse(kept);
-  block.operations = std::move(kept);
+Call* idleReaderOf(Program& program, Term* term) {
+  const bool isBool = term->dtype() == DType::Bool;  // whose Shape crashes
+  return program.addCall(isBool ? "LogicalNot" : "Shape", {term},
+                         {Type::unranked(isBool ? DType::Bool : DType::Int32)});
 }
 
 // A subgraph that is being filled, and its own copies of the tensors that were passed to it.
 struct Place {
   size_t subgraph = 0;
-  std::map<TensorIndex, TensorIndex> copies;
+  std::map<Term*, Term*> copies;
 
-  TensorIndices local(TensorIndices tensors) const {
-    for (TensorIndex& tensor : tensors)
+  Terms local(Terms tensors) const {
+    for (Term*& tensor : tensors)
       if (const auto copy = copies.find(tensor); copy != copies.end()) tensor = copy->second;
     return tensors;
   }
@@ -56,136 +49,141 @@ class Flattener {
   Flattener(Program& program, bool hasControlFlow) : program_(program), hasControlFlow_(hasControlFlow) {}
 
   // Gives the place where the block ends. The tensors in `kept` are still at hand there.
-  Place lay(Place place, const Block& block, const TensorSet& kept) {
-    std::vector<TensorSet> neededLater;
-    TensorSet needed = kept;
+  Place lay(Place place, const Block& block, const TermSet& kept) {
+    std::vector<TermSet> neededLater;
+    TermSet needed = kept;
     addNeeds(block, needed, &neededLater);
-    for (const Operation& operation : block.operations) {
-      if (operation.blocks.empty()) append(place, operation);
-      if (!endsSubgraph(block, operation)) continue;
-      const TensorSet& later = neededLater.back();
-      if (operation.blocks.empty())
+    for (size_t index = 0; index < block.calls.size(); ++index) {
+      Call* operation = block.calls[index];
+      if (operation->blocks.empty()) append(place, operation);
+      if (!endsSubgraph(block, index)) continue;
+      const TermSet& later = neededLater.back();
+      if (operation->blocks.empty())
         place = layJump(place, operation, later);
       else
-        place = operation.primitive.kind == fb::Kind::Call ? layLoop(place, operation, later)
-                                                           : layBranches(place, operation, later);
+        place = operation->op == "Call" ? layLoop(place, operation, later) : layBranches(place, operation, later);
       neededLater.pop_back();
     }
     return place;
   }
 
  private:
-  bool endsSubgraph(const Block& block, const Operation& operation) const {
-    const bool nextMeasures = &operation != &block.operations.back() && measuresData(*(&operation + 1));
-    return !operation.blocks.empty() || (hasControlFlow_ && measuresData(operation) && !nextMeasures);
+  bool endsSubgraph(const Block& block, size_t index) const {
+    const Call* operation = block.calls[index];
+    const bool nextMeasures = index + 1 < block.calls.size() && measuresData(block.calls[index + 1]);
+    return !operation->blocks.empty() || (hasControlFlow_ && measuresData(operation) && !nextMeasures);
   }
 
-  Place layJump(const Place& place, const Operation& operation, const TensorSet& later) {
-    const TensorIndices arguments = joined(operation.outputs, later);
+  Place layJump(const Place& place, Call* operation, const TermSet& later) {
+    const Terms arguments = joined(operation->outputs, later);
     Place after = open(arguments);
     call(place, operation, {after, arguments});
     return after;
   }
 
-  Place layBranches(const Place& place, const Operation& operation, const TensorSet& later) {
-    TensorSet needed = later;
+  Place layBranches(const Place& place, Call* operation, const TermSet& later) {
+    TermSet needed = later;
     addNeeds(operation, needed);
-    const TensorIndices arguments = joined(TensorIndices(), needed);
+    const Terms arguments = joined(Terms(), needed);
     const std::vector<Place> branches{open(arguments), open(arguments)};
-    branch(place, operation, operation.inputs[0], {branches[0], arguments}, {branches[1], arguments});
-    const std::vector<Place> ends{lay(branches[0], operation.blocks[0], later),
-                                  lay(branches[1], operation.blocks[1], later)};
-    Place after = open(joined(operation.outputs, later));
+    branch(place, operation, operation->inputs[0], {branches[0], arguments}, {branches[1], arguments});
+    const std::vector<Place> ends{lay(branches[0], operation->blocks[0], later),
+                                  lay(branches[1], operation->blocks[1], later)};
+    Place after = open(joined(operation->outputs, later));
     for (size_t i = 0; i < ends.size(); ++i)
-      call(ends[i], operation, {after, joined(operation.blocks[i].results, later)});
+      call(ends[i], operation, {after, joined(operation->blocks[i].outputs, later)});
     return after;
   }
 
-  Place layLoop(const Place& place, const Operation& operation, const TensorSet& later) {
-    const TensorIndices& variables = operation.outputs;
-    TensorSet invariant = later;
-    for (const Block& block : operation.blocks) addNeeds(block, invariant);
-    for (const TensorIndex variable : variables) invariant.erase(variable);
-    const TensorIndices all = joined(variables, invariant);
+  Place layLoop(const Place& place, Call* operation, const TermSet& later) {
+    const Terms& variables = operation->outputs;
+    TermSet invariant = later;
+    for (const Block& block : operation->blocks) addNeeds(block, invariant);
+    for (Term* variable : variables) invariant.erase(variable);
+    const Terms all = joined(variables, invariant);
 
     const Place test = open(all);
-    call(place, operation, {test, joined(operation.inputs, invariant)});
-    const Place tested = lay(test, operation.blocks[0], {all.begin(), all.end()});
+    call(place, operation, {test, joined(operation->inputs, invariant)});
+    const Place tested = lay(test, operation->blocks[0], {all.begin(), all.end()});
     const Place body = open(all);
-    const Place passed = lay(body, operation.blocks[1], invariant);
-    call(passed, operation, {test, joined(operation.blocks[1].results, invariant)});
-    const TensorIndices remaining = joined(variables, later);
+    const Place passed = lay(body, operation->blocks[1], invariant);
+    call(passed, operation, {test, joined(operation->blocks[1].outputs, invariant)});
+    const Terms remaining = joined(variables, later);
     Place after = open(remaining);
-    branch(tested, operation, operation.blocks[0].results[0], {body, all}, {after, remaining});
+    branch(tested, operation, operation->blocks[0].outputs[0], {body, all}, {after, remaining});
     return after;
   }
 
   // From what is needed after the block to what is needed before it. `atControl` gets what is needed after each
   // operation that ends a subgraph, its own outputs aside, from the last to the first.
-  void addNeeds(const Block& block, TensorSet& needed, std::vector<TensorSet>* atControl = nullptr) const {
-    addVariables(block.results, needed);
-    for (const Operation& operation : block.operations)
-      if (measuresData(operation)) needed.insert(operation.outputs[0]);
-    for (auto operation = block.operations.rbegin(); operation != block.operations.rend(); ++operation) {
-      for (const TensorIndex output : operation->outputs) needed.erase(output);
-      if (atControl && endsSubgraph(block, *operation)) atControl->push_back(needed);
-      addNeeds(*operation, needed);
+  void addNeeds(const Block& block, TermSet& needed, std::vector<TermSet>* atControl = nullptr) const {
+    addVariables(block.outputs, needed);
+    for (Call* operation : block.calls)
+      if (measuresData(operation)) needed.insert(operation->outputs[0]);
+    for (size_t index = block.calls.size(); index-- > 0;) {
+      for (Term* output : block.calls[index]->outputs) needed.erase(output);
+      if (atControl && endsSubgraph(block, index)) atControl->push_back(needed);
+      addNeeds(block.calls[index], needed);
     }
   }
 
-  void addNeeds(const Operation& operation, TensorSet& needed) const {
-    for (const Block& block : operation.blocks) addNeeds(block, needed);
-    for (const TensorIndex output : operation.outputs) needed.erase(output);
-    addVariables(operation.inputs, needed);
+  void addNeeds(Call* operation, TermSet& needed) const {
+    for (const Block& block : operation->blocks) addNeeds(block, needed);
+    for (Term* output : operation->outputs) needed.erase(output);
+    addVariables(operation->inputs, needed);
   }
 
   // Constants need no passing.
-  void addVariables(const TensorIndices& tensors, TensorSet& needed) const {
-    for (const TensorIndex tensor : tensors)
-      if (!program_.tensors[tensor].constant) needed.insert(tensor);
+  void addVariables(const Terms& tensors, TermSet& needed) const {
+    for (Term* tensor : tensors)
+      if (!tensor->constant()) needed.insert(tensor);
   }
 
-  Place open(const TensorIndices& parameters) {
-    Place place{program_.subgraphs.size()};
-    Subgraph& subgraph = program_.subgraphs.emplace_back();
-    for (const TensorIndex tensor : parameters)
-      subgraph.inputs.push_back(place.copies[tensor] = program_.add(program_.tensors[tensor]));
+  Place open(const Terms& parameters) {
+    Place place{program_.blocks.size()};
+    Block& subgraph = program_.blocks.emplace_back();
+    for (Term* tensor : parameters) {
+      Term* copy = subgraph.inputs.emplace_back(program_.addTerm(tensor->type));
+      copy->value = tensor->value;
+      place.copies[tensor] = copy;
+    }
     return place;
   }
 
-  void append(const Place& place, Operation operation) {
-    operation.inputs = place.local(std::move(operation.inputs));
-    program_.subgraphs[place.subgraph].operations.push_back(std::move(operation));
+  void append(const Place& place, Call* operation) {
+    operation->inputs = place.local(std::move(operation->inputs));
+    program_.blocks[place.subgraph].calls.push_back(operation);
   }
 
   // Its result only stands for a closure or for a call that never returns.
-  TensorIndex control(const Place& place, const Operation& cause, Primitive primitive, const TensorIndices& inputs) {
-    const TensorIndex result = program_.add({cause.name, Type::unranked(DType::Float32)});
-    append(place, {primitive, inputs, {result}, cause.name, cause.origin});
-    return result;
+  Term* control(const Place& place, const Call* cause, std::string_view op, const Terms& inputs,
+                Attributes attributes = {}) {
+    Call* added = program_.addCall(op, inputs, {Type::unranked(DType::Float32)}, std::move(attributes));
+    added->node = cause->node;
+    append(place, added);
+    return &added->output();
   }
 
   struct Jump {
     const Place& target;
-    TensorIndices arguments;
+    Terms arguments;
   };
 
-  TensorIndex closure(const Place& place, const Operation& cause, const Jump& jump) {
-    const auto target = fb::CreatePartial(program_.builder, static_cast<int64_t>(jump.target.subgraph));
-    return control(place, cause, {fb::Kind::PartialFusion, target}, jump.arguments);
+  Term* closure(const Place& place, const Call* cause, const Jump& jump) {
+    return control(place, cause, "PartialFusion", jump.arguments, {{"subgraph", jump.target.subgraph}});
   }
 
-  void finish(const Place& place, const Operation& cause, TensorIndex closure) {
-    program_.subgraphs[place.subgraph].outputs = {control(place, cause, fb::Kind::Call, {closure})};
+  void finish(const Place& place, const Call* cause, Term* closure) {
+    program_.blocks[place.subgraph].outputs = {control(place, cause, "Call", {closure})};
   }
 
-  void call(const Place& place, const Operation& cause, const Jump& jump) {
+  void call(const Place& place, const Call* cause, const Jump& jump) {
     finish(place, cause, closure(place, cause, jump));
   }
 
-  void branch(const Place& place, const Operation& cause, TensorIndex condition, const Jump& yes, const Jump& no) {
-    const TensorIndices inputs{condition, closure(place, cause, yes), closure(place, cause, no)};
-    finish(place, cause, control(place, cause, fb::Kind::Switch, inputs));
+  void branch(const Place& place, const Call* cause, Term* condition, const Jump& yes, const Jump& no) {
+    const Terms inputs{condition, closure(place, cause, yes), closure(place, cause, no)};
+    finish(place, cause, control(place, cause, "Switch", inputs));
   }
 
   Program& program_;
@@ -194,23 +192,30 @@ class Flattener {
 
 }  // namespace
 
-void flatten(Program& program, const TensorIndices& inputs, Block main) {
-  TensorSet used;
-  dropUnused(main, used);
-  const bool hasControlFlow =
-      std::ranges::any_of(main.operations, [](const Operation& each) { return !each.blocks.empty(); });
-  // Without subgraphs to enter, an operation with a result that nothing reads would keep its first shapes for good.
-  for (size_t i = 0, count = hasControlFlow ? 0 : main.operations.size(); i < count; ++i)
-    for (const TensorIndex output : TensorIndices(main.operations[i].outputs))
-      if (!used.contains(output) && !program.tensors[output].type.isStatic())
-        main.operations.push_back(idleReaderOf(program, output));
+void flatten(Program& program) {
+  std::vector<bool> isUsed(program.termCount());
+  for (const Call* call : program.calls())
+    for (const Term* input : call->inputs) isUsed[input->id] = true;
+  Block main = std::move(program.blocks[0]);
+  for (const Term* output : main.outputs) isUsed[output->id] = true;
+  const bool hasControlFlow = std::ranges::any_of(main.calls, [](const Call* call) { return !call->blocks.empty(); });
+  // Without subgraphs to enter, a call with a result that nothing reads would keep its first shapes for good.
+  for (size_t i = 0, count = hasControlFlow ? 0 : main.calls.size(); i < count; ++i)
+    for (Term* output : main.calls[i]->outputs)
+      if (!isUsed[output->id] && !output->type.isStatic()) main.calls.push_back(idleReaderOf(program, output));
   // A graph that reads none of its inputs never starts.
-  if (std::ranges::none_of(inputs, [&](TensorIndex input) { return used.contains(input); }))
-    main.operations.push_back(idleReaderOf(program, inputs[0]));
-  program.subgraphs = {{inputs}};
+  if (std::ranges::none_of(main.inputs, [&](const Term* input) { return isUsed[input->id]; }))
+    main.calls.push_back(idleReaderOf(program, main.inputs[0]));
 
+  program.blocks = {{main.inputs}};
   const Place end = Flattener(program, hasControlFlow).lay({}, main, {});
-  program.outputs = program.subgraphs[end.subgraph].outputs = end.local(main.results);
+  program.blocks[end.subgraph].outputs = end.local(main.outputs);
+  // The last subgraph's copies are the model's outputs.
+  for (Term* output : main.outputs) {
+    Term* copy = end.local({output})[0];
+    std::swap(copy->name, output->name);
+    std::swap(copy->isEnd, output->isEnd);
+  }
 }
 
 }  // namespace ferry::mindspore

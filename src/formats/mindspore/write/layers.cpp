@@ -1,8 +1,5 @@
 // Matrix products, normalisation and the LSTM.
-#include <algorithm>
-
 #include "formats/mindspore/write/spelling.h"
-#include "ir/core_ops.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
 #include "ops/recurrent.h"
@@ -10,104 +7,66 @@
 namespace ferry::mindspore {
 namespace {
 
-using fb::Kind;
-
-TensorIndices emitMatMul(Emitter& e, const Node& node) {
+Spelled matMul(Speller& out, const Node& node) {
   const MatMul& op = *node.as<MatMul>();
-  return {e.add({Kind::MatMulFusion, fb::CreateMatMul(e.out(), op.transposeA, op.transposeB)},
-                {e.weights(node, 0), e.weights(node, 1)})};
+  return out.call("MatMulFusion", {weights(out, node.input(0)), weights(out, node.input(1))},
+                  {{"transpose_a", op.transposeA}, {"transpose_b", op.transposeB}});
 }
 
-Verdict judgeDense(const Node& node) {
-  if (Verdict verdict = checkRank(node, 2, node.input()->isQuantized() ? 4 : highestRank)) return verdict;
-  return checkWeightsAndBias(node);
+Spelled dense(Speller& out, const Node& node) {
+  if (!node.input()->isQuantized()) return layer(out, node, "MatMulFusion", {{"transpose_b", true}});
+  return layer(out, node, "FullConnection",
+               {{"has_bias", node.inputs().size() > 2}, {"use_axis", true}, {"axis", node.input()->rank() - 1}});
 }
 
-TensorIndices emitDense(Emitter& e, const Node& node) {
-  const fb::Function activation = functionOf(node.as<Dense>()->activation);
-  const TensorIndices inputs = weightedInputs(e, node);
-  if (!node.input()->isQuantized())
-    return {e.add({Kind::MatMulFusion, fb::CreateMatMul(e.out(), false, /*transpose_b=*/true, activation)}, inputs)};
-  const auto attributes = fb::CreateFullConnection(e.out(), /*has_bias=*/inputs.size() > 2, /*use_axis=*/true,
-                                                   node.input()->rank() - 1, activation);
-  return {e.add({Kind::FullConnection, attributes}, inputs)};
-}
-
-Verdict judgeSoftmax(const Node& node) {
+Spelled softmax(Speller& out, const Node& node) {
   const Softmax& op = *node.as<Softmax>();
-  const bool hasInt8 = !op.log && node.input()->rank() <= 4 && op.axis == node.input()->rank() - 1 &&
-                       node.output()->element() == Element(DType::Int8, {{1.0 / 256}, {-128}});
-  return checkElements(node, hasInt8 ? floats | quantized : floats);
+  if (op.log) return out.call("LogSoftmax", out.inputs(), {{"axis", op.axis}});
+  return out.call("Softmax", out.inputs(), {{"axes", Ints{op.axis}}});
 }
 
-TensorIndices emitSoftmax(Emitter& e, const Node& node) {
-  const Softmax& op = *node.as<Softmax>();
-  const TensorIndex x = e.tensor(node.input());
-  if (op.log) return {e.add({Kind::LogSoftmax, fb::CreateAxis(e.out(), op.axis)}, {x})};
-  return {e.add({Kind::Softmax, fb::CreateAxes(e.out(), e.list({op.axis}))}, {x})};
-}
-
-Verdict judgeNormalize(const Node& node) {
+Spelled normalize(Speller& out, const Node& node) {
   const Normalize& op = *node.as<Normalize>();
   const Value* x = node.input();
-  if (op.kind != Normalize::Standard || op.axes != Ints{x->rank() - 1} || !x->dim(-1).isStatic()) return missingOp();
+  const int64_t axis = x->rank() - 1;
+  if (op.kind != Normalize::Standard || op.axes != Ints{axis} || !x->dim(-1).isStatic()) return missingOp();
   for (const Value* parameter : std::span(node.inputs()).subspan(1))
     if (padded(parameter->shape(), x->rank()) != padded({x->dim(-1)}, x->rank()))
-      return refusal(Limit::ExtraOperand, "with a scale or bias of this shape");
-  return {};
+      return cannotRun(Limit::ExtraOperand, "with a scale or bias of this shape");
+  const auto parameter = [&](size_t slot, double neutral) {
+    if (slot < node.inputs().size()) return out.input(slot);
+    return out.constant(Constant::splat(Tensor::ofReals(DType::Float32, {}, {neutral}), {x->dim(-1).value()}));
+  };
+  return out.call("LayerNormFusion", {out.input(), parameter(1, 1), parameter(2, 0)},
+                  {{"first_axis", axis}, {"epsilon", op.epsilon}, {"affine", true}, {"first_parameter_axis", axis}});
 }
 
-// The kernel takes the variance as a difference of squares, which is noise unless the mean is near zero.
-TensorIndices emitNormalize(Emitter& e, const Node& node) {
-  const Normalize& op = *node.as<Normalize>();
-  const int64_t axis = op.axes[0];
-  TensorIndices inputs = e.tensors(node.inputs());
-  const auto averaging = fb::CreateReduce(e.out(), /*keep_dims=*/true, fb::Reduction::Mean, false, /*coefficient=*/1);
-  inputs[0] =
-      e.add(Kind::SubFusion, {inputs[0], e.add({Kind::ReduceFusion, averaging}, {inputs[0], e.sizeTensor({axis})})});
-  while (inputs.size() < 3)
-    inputs.push_back(e.constant(
-        Tensor::ofReals(DType::Float32, {node.input()->dim(axis).value()}, {inputs.size() == 1 ? 1.0 : 0.0})));
-  const auto attributes = fb::CreateLayerNorm(e.out(), axis, static_cast<float>(op.epsilon), /*affine=*/true, axis);
-  return {e.add({Kind::LayerNormFusion, attributes}, inputs)};
-}
-
-Verdict judgeRecurrent(const Node& node) {
+Spelled recurrent(Speller& out, const Node& node) {
   const Recurrent& op = *node.as<Recurrent>();
-  const RecurrentOperands operands = op.operandsOf(node.inputs());
-  const bool isPlain = op.functions.empty() && op.clip == Clamp::unbounded && !op.couplesGates && !operands.lengths &&
-                       !operands.peepholes;
+  const RecurrentOperands in = op.operandsOf(node.inputs());
+  const bool isPlain =
+      op.functions.empty() && op.clip == Clamp::unbounded && !op.couplesGates && !in.lengths && !in.peepholes;
   if (op.kind != Recurrent::Lstm || !isPlain) return missingOp();
-  // With one sequence, the kernel overruns its buffers unless they fill whole vector registers.
-  if (operands.x->dim(1).lowerBound() < 2 && floorMod(operands.recurrentWeights->dim(2), 8) != 0)
-    return refusal(Limit::Op, "on one sequence with this state size");
-  if (op.direction == Recurrent::Direction::Reverse) return refusal(Limit::Axis, "backwards");
-  if (!operands.bias || !operands.hidden || !operands.cell)
-    return refusal(Limit::MissingOperand, "without a bias or a state");
-  if (!operands.weights->constant() || !operands.recurrentWeights->constant() || !operands.bias->constant())
-    return refusal(Limit::NotConstant, "with weights that are computed");
-  return {};
-}
-
-TensorIndices emitRecurrent(Emitter& e, const Node& node) {
-  const Recurrent& op = *node.as<Recurrent>();
-  const RecurrentOperands operands = op.operandsOf(node.inputs());
-  const TensorIndices inputs = e.tensors(
-      {operands.x, operands.weights, operands.recurrentWeights, operands.bias, operands.hidden, operands.cell});
-  const auto attributes =
-      fb::CreateLstm(e.out(), op.directionCount() == 2, /*has_bias=*/true, operands.weights->dim(2).value(),
-                     operands.recurrentWeights->dim(2).value(), /*layers=*/1, op.directionCount());
-  return e.addAll({Kind::LSTM, attributes}, inputs, typesOf(node.outputs()));
+  if (op.direction == Recurrent::Direction::Reverse) return cannotRun(Limit::Axis, "backwards");
+  if (!in.bias || !in.hidden || !in.cell) return cannotRun(Limit::MissingOperand, "without a bias or a state");
+  const Attributes attributes{{"bidirectional", op.directionCount() == 2},
+                              {"has_bias", true},
+                              {"input_size", in.weights->dim(2).value()},
+                              {"hidden_size", in.recurrentWeights->dim(2).value()},
+                              {"layers", 1},
+                              {"directions", op.directionCount()}};
+  return out.addWhole("LSTM", out.of({in.x, in.weights, in.recurrentWeights, in.bias, in.hidden, in.cell}), attributes)
+      .outputs;
 }
 
 }  // namespace
 
 std::vector<Spelling> layerSpellings() {
-  return {{&kindOf<MatMul>, floats, highestRank, nullptr, emitMatMul},
-          {&kindOf<Dense>, floats | quantized, highestRank, judgeDense, emitDense},
-          {&kindOf<Softmax>, unchecked, 5, judgeSoftmax, emitSoftmax},
-          {&kindOf<Normalize>, floats, highestRank, judgeNormalize, emitNormalize},
-          {&kindOf<Recurrent>, floats, 4, judgeRecurrent, emitRecurrent}};
+  return {{&kindOf<MatMul>, matMul},
+          {&kindOf<Dense>, dense},
+          {&kindOf<Softmax>, softmax},
+          {&kindOf<Normalize>, normalize},
+          {&kindOf<Recurrent>, recurrent}};
 }
 
 }  // namespace ferry::mindspore

@@ -1,10 +1,11 @@
-// From a program to the bytes of its file.
+#include "formats/mindspore/write/serialise.h"
+
 #include <algorithm>
 
 #include "base/plan.h"
-#include "base/text.h"
+#include "formats/encodings/flatbuffer/streamed_builder.h"
+#include "formats/kit/flatbuffer_table.h"
 #include "formats/mindspore/data_types.h"
-#include "formats/mindspore/write/program.h"
 
 namespace ferry::mindspore {
 namespace {
@@ -20,80 +21,116 @@ constexpr int64_t smallestExternalSize = 4096;
 template <class Table>
 using Tables = std::vector<flatbuffers::Offset<Table>>;
 
+using Indices = std::vector<uint32_t>;
+
+bool isRepacked(const Term& term) { return integerIn(term.attributes, "is_repacked") != 0; }
+
+std::optional<Constant> contentOf(const Term& term) {
+  if (!term.constant()) return std::nullopt;
+  return isRepacked(term) ? *term.constant() : term.constant()->converted(storedAs(term.element()));
+}
+
 class Serialiser {
  public:
-  Serialiser(Program& program, const std::string& fileName)
-      : program_(program), out_(program.builder), fileName_(fileName), weightsName_(fileName + "w") {}
+  Serialiser(const Model& model, const std::string& fileName)
+      : fileName_(fileName), weightsName_(fileName + "w"), nodeNames_(model), tensorNames_(model) {}
 
-  Written serialise(const Signature& signature) {
-    const TensorIndices& inputs = program_.subgraphs[0].inputs;
-    std::vector<std::string> names(program_.tensors.size());
-    for (size_t i = 0; i < inputs.size(); ++i) tensorNames_.reserve(names[inputs[i]] = signature.inputNames[i]);
-    for (size_t i = 0; i < program_.outputs.size(); ++i)
-      tensorNames_.reserve(names[program_.outputs[i]] = signature.outputNames[i]);
-
+  Written serialise(const Program& program) {
+    const Block& last =
+        *std::ranges::find_if(program.blocks, [](const Block& block) { return block.outputs[0]->isEnd; });
+    for (const Term* end : joined(program.blocks[0].inputs, last.outputs)) tensorNames_.reserve(end->name);
+    const Indices inputs = indicesOf(program.blocks[0].inputs);
     Tables<fb::Subgraph> subgraphs;
-    for (const Subgraph& subgraph : program_.subgraphs) subgraphs.push_back(write(subgraph, subgraphs.size()));
+    for (const Block& block : program.blocks) subgraphs.push_back(write(block, subgraphs.size()));
+    const Indices outputs = indicesOf(last.outputs);
 
-    if (!out_.hasRoomFor(program_.tensors.size(), weightBytes())) startWeightsFile();
+    if (!out_.hasRoomFor(terms_.size(), weightBytes())) startWeightsFile();
     Tables<fb::Tensor> tensors;
-    for (const ProgramTensor& tensor : program_.tensors) {
-      const std::string& end = names[tensors.size()];
-      tensors.push_back(write(tensor, end.empty() ? tensorNames_.claim(tensor.name) : end));
-    }
-
-    const auto root = fb::CreateMetaGraphDirect(out_, nullptr, runtimeVersion, onnxFramework, &inputs,
-                                                &program_.outputs, &nodes_, &tensors, &subgraphs);
+    for (const Term* term : terms_) tensors.push_back(write(*term));
+    const auto root = fb::CreateMetaGraphDirect(out_, nullptr, runtimeVersion, onnxFramework, &inputs, &outputs,
+                                                &nodes_, &tensors, &subgraphs);
     written_.files.push_back({fileName_, out_.finish(root.Union(), fb::MetaGraphIdentifier())});
     if (weights_) written_.files.push_back({weightsName_, weights_});
     return std::move(written_);
   }
 
  private:
-  flatbuffers::Offset<fb::Subgraph> write(const Subgraph& subgraph, size_t number) {
-    std::vector<uint32_t> nodes;
-    std::set<TensorIndex> touched(subgraph.inputs.begin(), subgraph.inputs.end());
-    for (const Operation& operation : subgraph.operations) {
-      nodes.push_back(static_cast<uint32_t>(nodes_.size()));
-      nodes_.push_back(write(operation));
-      touched.insert(operation.inputs.begin(), operation.inputs.end());
-      touched.insert(operation.outputs.begin(), operation.outputs.end());
-    }
-    const TensorIndices tensors(touched.begin(), touched.end());
-    return fb::CreateSubgraphDirect(out_, text("subgraph_", number).c_str(), &subgraph.inputs, &subgraph.outputs,
-                                    &nodes, &tensors);
+  // A term that is written already, and can stand for this input of a call too.
+  const Term* twinOf(const Call& call, size_t slot) {
+    const Term* term = call.inputs[slot];
+    if (term->holdsSizes && term->constant())
+      return sizeLists_.emplace(joined(term->constant()->ints(), {term->rank()}), term).first->second;
+    if (!isRepacked(*term)) return term;
+    // The runtime caches repacked weights by their address alone, so kernels that may pack differently cannot share
+    // them.
+    auto& users = repacked_[{term->constant()->identity(), slot}];
+    for (const Call* user : users)
+      if (user->node->op() == call.node->op() && typesOf(user->node->inputs()) == typesOf(call.node->inputs()))
+        return user->inputs[slot];
+    users.push_back(&call);
+    return term;
   }
 
-  flatbuffers::Offset<fb::Node> write(const Operation& operation) {
-    const auto [kind, attributes] = operation.primitive;
-    const std::string name = nodeNames_.claim(operation.name);
-    written_.ops.push_back({fb::EnumNameKind(kind), name, operation.origin});
+  uint32_t indexOf(const Term* term) {
+    const auto [entry, isNew] = indices_.emplace(term, terms_.size());
+    if (isNew) terms_.push_back(term);
+    return entry->second;
+  }
+
+  Indices indicesOf(const Terms& terms) {
+    Indices indices;
+    for (const Term* term : terms) indices.push_back(indexOf(term));
+    return indices;
+  }
+
+  flatbuffers::Offset<fb::Subgraph> write(const Block& block, size_t number) {
+    const Indices inputs = indicesOf(block.inputs);
+    Indices nodes;
+    std::set<uint32_t> touched(inputs.begin(), inputs.end());
+    for (const Call* call : block.calls) {
+      nodes.push_back(static_cast<uint32_t>(nodes_.size()));
+      nodes_.push_back(write(*call, touched));
+    }
+    const Indices tensors(touched.begin(), touched.end());
+    const Indices outputs = indicesOf(block.outputs);
+    return fb::CreateSubgraphDirect(out_, text("subgraph_", number).c_str(), &inputs, &outputs, &nodes, &tensors);
+  }
+
+  flatbuffers::Offset<fb::Node> write(const Call& call, std::set<uint32_t>& touched) {
+    Indices inputs;
+    for (size_t slot = 0; slot < call.inputs.size(); ++slot) inputs.push_back(indexOf(twinOf(call, slot)));
+    const Indices outputs = indicesOf(call.outputs);
+    for (const uint32_t index : joined(inputs, outputs)) touched.insert(index);
+
+    const std::string name = nodeNames_.claim(call);
+    written_.ops.push_back({std::string(call.op), name, originOf(call)});
     // The runtime wants a table even where there are no attributes.
-    const auto primitive = fb::CreatePrimitive(out_, kind, attributes != 0 ? attributes : fb::CreatePlain(out_).o);
-    const bool isQuantized =
-        kind != fb::Kind::QuantDTypeCast && program_.tensors[operation.outputs[0]].type.element.isQuantized();
-    return fb::CreateNodeDirect(out_, name.c_str(), primitive, &operation.inputs, &operation.outputs,
+    const auto [kind, attributes] = primitives_.write(out_, call.op, call.attributes);
+    const auto primitive = fb::CreatePrimitive(out_, static_cast<fb::Kind>(kind), attributes);
+    const bool isQuantized = call.op != "QuantDTypeCast" && call.output().isQuantized();
+    return fb::CreateNodeDirect(out_, name.c_str(), primitive, &inputs, &outputs,
                                 isQuantized ? fb::QuantType::Full : fb::QuantType::None);
   }
 
-  flatbuffers::Offset<fb::Tensor> write(const ProgramTensor& tensor, const std::string& name) {
+  flatbuffers::Offset<fb::Tensor> write(const Term& tensor) {
+    const std::optional<Constant> constant = contentOf(tensor);
     const Ints sizes = tensor.type.isRanked() ? sizesOr(tensor.type.shape(), -1) : Ints();
     const auto dims = out_.CreateVector(std::vector<int32_t>(sizes.begin(), sizes.end()));
-    const auto label = out_.CreateString(name);
-    const Tables<fb::QuantParam> parameters = write(tensor.type.element);
+    const auto label = out_.CreateString(tensorNames_.claim(tensor));
+    const Tables<fb::QuantParam> parameters = write(tensor.element());
     const auto quantization = parameters.empty() ? 0 : out_.CreateVector(parameters);
-    const bool isExternal = weights_ && tensor.constant && tensor.constant->byteCount() >= smallestExternalSize;
-    const auto external = isExternal ? out_.CreateVector(Tables<fb::ExternalData>{store(*tensor.constant)}) : 0;
+    const bool isExternal = weights_ && constant && constant->byteCount() >= smallestExternalSize;
+    const auto external = isExternal ? out_.CreateVector(Tables<fb::ExternalData>{store(*constant)}) : 0;
 
     fb::TensorBuilder table(out_);
-    table.add_role(tensor.constant ? fb::TensorRole::Constant : fb::TensorRole::Computed);
-    table.add_data_type(codeOf(tensor.type.dtype()));
+    table.add_role(constant ? fb::TensorRole::Constant : fb::TensorRole::Computed);
+    table.add_data_type(codeOf(constant ? constant->dtype() : storedAs(tensor.dtype()).dtype));
     table.add_dims(dims);
     table.add_format(fb::Format::NHWC);
     table.add_name(label);
     table.add_quantization(quantization);
     table.add_external(external);
-    if (tensor.constant && !isExternal) out_.addPayload(fb::Tensor::VT_DATA, tensor.constant->bytes());
+    if (constant && !isExternal) out_.addPayload(fb::Tensor::VT_DATA, constant->bytes());
     return table.Finish();
   }
 
@@ -111,7 +148,7 @@ class Serialiser {
 
   uint64_t weightBytes() const {
     uint64_t total = 0;
-    for (const ProgramTensor& tensor : program_.tensors) total += tensor.constant ? tensor.constant->byteCount() : 0;
+    for (const Term* term : terms_) total += term->constant() ? contentOf(*term)->byteCount() : 0;
     return total;
   }
 
@@ -130,21 +167,26 @@ class Serialiser {
                                   constant.byteCount());
   }
 
-  Program& program_;
-  StreamedBuilder& out_;
+  StreamedBuilder out_;
+  UnionWriter primitives_{fb::MetaGraphBinarySchema::data(), "ferry.mindspore.fb.Kind"};
+  std::vector<const Term*> terms_;
+  std::map<const Term*, uint32_t> indices_;
+  std::map<Ints, const Term*> sizeLists_;
+  std::map<std::pair<std::pair<const Source*, Ints>, size_t>, std::vector<const Call*>>
+      repacked_;  // by weights and slot
   std::string fileName_;
   std::string weightsName_;
   std::shared_ptr<Plan> weights_;
   Tables<fb::Node> nodes_;
-  UniqueNames nodeNames_;
-  UniqueNames tensorNames_;
+  Namer nodeNames_;
+  Namer tensorNames_;
   Written written_;
 };
 
 }  // namespace
 
-Written serialise(Program& program, const Signature& signature, const std::string& fileName) {
-  return Serialiser(program, fileName).serialise(signature);
+Written serialise(const Program& program, const Model& model, const std::string& fileName) {
+  return Serialiser(model, fileName).serialise(program);
 }
 
 }  // namespace ferry::mindspore

@@ -1,36 +1,13 @@
-// For each op, the forms that MindSpore Lite computes correctly and how they are written.
-//
-// The limits are those of the 2.0.0 runtime's CPU kernels, found by running them. Many forms that the schema can hold
-// crash there or give wrong numbers, so a form belongs here only with a test in the real runtime.
+// What the spellings of MindSpore Lite share. Attributes have the names of the fields in mindspore.fbs.
 #pragma once
 
-#include "base/error.h"
-#include "formats/mindspore/write/emitter.h"
+#include "formats/kit/speller.h"
 #include "ops/attributes/clamp.h"
+#include "schema/mindspore_generated.h"
 
 namespace ferry::mindspore {
 
-// A set of element types.
-using Elements = uint8_t;
-constexpr Elements floats = 1;           // float32
-constexpr Elements integers = 2;         // int32
-constexpr Elements bools = 4;            //
-constexpr Elements quantized = 8;        // int8, with one scale for each tensor but the weights
-constexpr Elements quantizedAlike = 16;  // int8, with one scale for all operands and results
-constexpr Elements unchecked = 32;       // the op's own `judge` sees to its types
-constexpr Elements numbers = floats | integers;
-constexpr Elements plain = floats | integers | bools;
-
-constexpr int64_t highestRank = 8;
-
-struct Spelling {
-  const OpKind* op;
-  Elements elements;
-  int64_t maxRank;
-  Verdict (*judge)(const Node& node);  // any further limits; may be null
-  // Gives a tensor for each result. It may leave out weights, which are written where they are used.
-  TensorIndices (*emit)(Emitter& e, const Node& node);
-};
+using namespace kit;
 
 std::vector<Spelling> controlSpellings();
 std::vector<Spelling> conversionSpellings();
@@ -40,25 +17,26 @@ std::vector<Spelling> layerSpellings();
 std::vector<Spelling> movementSpellings();
 std::vector<Spelling> selectionSpellings();
 
-// Null if the runtime has no such op.
-const Spelling* spellingOf(const Op& op);
-Verdict judgeNode(const Node& node);
-
 // `what` completes "MindSpore Lite cannot run it".
-Refusal refusal(Limit limit, std::string_view what);
+Refusal cannotRun(Limit limit, std::string_view what);
 Refusal missingOp();
-Verdict checkElements(const Node& node, Elements elements);
-// Of every operand and result.
-Verdict checkRank(const Node& node, int64_t lowest, int64_t highest);
-Verdict checkActivation(const Clamp& activation);
-// For Conv, ConvTranspose and Dense.
-Verdict checkWeightsAndBias(const Node& node);
 
-fb::Function functionOf(const Clamp& activation);
-// The input, weights and any bias of such a node.
-TensorIndices weightedInputs(Emitter& e, const Node& node, const Ints& weightOrder = {});
+// The runtime has one floating-point type. Values of the others are held in it.
+Element storedAs(const Element& element);
+// None for a range that has no function of its own.
+fb::Function functionOf(const Clamp& range);
+// The call with the node's activation fused into it, unless that cannot be.
+Spelled withFusedActivation(Speller& out, const Node& node, std::string_view op, Terms inputs, Attributes attributes);
 
-// A mean over the pixels of channels-last images.
-bool isGlobalPool(const Node& node);
+// An operand that the kernel repacks, in the order of axes given. Half-precision weights stay as they are.
+Term* weights(Speller& out, const Value* value, const Ints& order = {});
+// The call of a Conv, a ConvTranspose or a Dense.
+Spelled layer(Speller& out, const Node& node, std::string_view op, Attributes attributes, const Ints& weightOrder = {});
+
+Term* cast(Speller& out, Term* x, DType to);
+Term* reshape(Speller& out, Term* x, const Shape& shape);
+Term* transpose(Speller& out, Term* x, const Ints& permutation);
+Term* unsqueezeFirst(Speller& out, Term* x);
+Term* reduce(Speller& out, fb::Reduction mode, Term* x, const Ints& axes, bool keepsAxes);
 
 }  // namespace ferry::mindspore

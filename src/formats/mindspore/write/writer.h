@@ -1,10 +1,10 @@
 #pragma once
 
-#include "formats/format.h"
+#include "formats/kit/writer.h"
 
 namespace ferry::mindspore {
 
 std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotations& source);
-std::vector<std::string> writtenOps();
+std::vector<Profile> profiles();
 
 }  // namespace ferry::mindspore

@@ -229,7 +229,7 @@ class Lister {
 
 ListedModel listModel(const ModelFile& source, const ImportOptions& options) {
   Context context{
-      .file = openFile(source), .mayKeep = options.target == family, .changesShapes = !options.inputShapes.empty()};
+      .file = openFile(source), .mayKeep = options.to == family, .changesShapes = !options.inputShapes.empty()};
   const ModelProto& model = context.file->model;
   if (!model.training_info().empty()) unsupported("it holds a training graph, and we convert only for inference");
   for (const FunctionProto& function : model.functions())

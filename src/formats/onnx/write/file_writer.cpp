@@ -6,6 +6,7 @@
 #include "base/plan.h"
 #include "formats/encodings/packing.h"
 #include "formats/onnx/opsets.h"
+#include "formats/onnx/source_op.h"
 #include "formats/onnx/tensors.h"
 
 namespace ferry::onnx {
@@ -24,18 +25,10 @@ void addEntry(google::protobuf::RepeatedPtrField<StringStringEntryProto>& entrie
   entry.set_value(value);
 }
 
-template <class Messages, class Predicate>
-void eraseIf(Messages& messages, Predicate isDead) {
-  const auto kept = std::stable_partition(messages.pointer_begin(), messages.pointer_end(),
-                                          [&](const auto* message) { return !isDead(*message); });
-  const auto count = static_cast<int>(kept - messages.pointer_begin());
-  messages.DeleteSubrange(count, messages.size() - count);
-}
-
 }  // namespace
 
-FileWriter::FileWriter(const Target& target, const Model& model, const File* source, int64_t opset)
-    : target(target), model(model), source(source), opset(opset) {
+FileWriter::FileWriter(const Model& model, const File* source, int64_t opset)
+    : source(source), opset(opset), names(model), nodeNames_(model) {
   file_.model.set_ir_version(irVersionFor(opset));
   file_.model.set_producer_name("tensorferry");
   mainGraph().set_name("main");
@@ -53,11 +46,11 @@ void FileWriter::copyAnnotations() {
   if (!from.graph().name().empty()) mainGraph().set_name(from.graph().name());
   if (from.graph().has_doc_string()) mainGraph().set_doc_string(from.graph().doc_string());
   *mainGraph().mutable_metadata_props() = from.graph().metadata_props();
-  for (const OperatorSetIdProto& import : from.opset_import()) importDomain(import.domain(), import.version());
+  for (const OperatorSetIdProto& import : from.opset_import()) domains_.emplace(import.domain(), import.version());
 }
 
-std::string FileWriter::initializer(GraphProto& graph, const Constant& constant, const std::string& wantedName,
-                                    bool packsNibbles) {
+std::string FileWriter::initializer(GraphProto& graph, const Term& term, bool packsNibbles) {
+  const Constant& constant = *term.constant();
   int32_t code = codeOf(constant.dtype());
   const bool isPacked = packsNibbles && constant.element().isQuantized() && constant.element().quantization->bits == 4;
   if (isPacked) code = constant.dtype() == DType::Int8 ? int4Code : uint4Code;
@@ -70,7 +63,7 @@ std::string FileWriter::initializer(GraphProto& graph, const Constant& constant,
   std::string& name = entry->second.first;
   if (!isNew) return name;
 
-  name = names.claim(wantedName.empty() ? "constant" : wantedName);
+  name = names.claim(term);
   TensorProto& tensor = *(isSmall ? graph : mainGraph()).add_initializer();
   tensor.set_name(name);
   tensor.set_data_type(code);
@@ -79,34 +72,21 @@ std::string FileWriter::initializer(GraphProto& graph, const Constant& constant,
   return name;
 }
 
-NodeProto& FileWriter::addNode(GraphProto& graph, std::string_view op, const std::string& wantedName,
-                               const Origin& origin) {
+NodeProto& FileWriter::addNode(GraphProto& graph, const Call& call) {
   NodeProto& node = *graph.add_node();
-  node.set_op_type(std::string(op));
-  node.set_name(nodeNames_.claim(wantedName));
-  origins_[node.name()] = origin;
+  node.set_op_type(call.isKept ? keptSourceOf(*call.node)->proto->op_type()
+                               : std::string(call.op.substr(call.op.rfind('.') + 1)));
+  if (node.op_type() != call.op) {
+    node.set_domain(std::string(call.op.substr(0, call.op.size() - node.op_type().size() - 1)));
+    domains_.emplace(node.domain(), call.isKept ? keptSourceOf(*call.node)->opset : 1);
+    useDomain(node.domain());
+  }
+  node.set_name(nodeNames_.claim(call));
+  written_.ops.push_back({std::string(call.op), node.name(), originOf(call)});
   return node;
 }
 
-void FileWriter::importDomain(const std::string& domain, int64_t version) { domains_.emplace(domain, version); }
-
-// Every tensor of the file has its own name, so one walk backwards finds all that is used.
-void FileWriter::sweep(GraphProto& graph, std::set<std::string>& used, std::vector<WrittenOp>& ops) {
-  for (const ValueInfoProto& output : graph.output()) used.insert(output.name());
-  const auto isUsed = [&](const std::string& name) { return !name.empty() && used.contains(name); };
-  const auto isDead = [&](const NodeProto& node) { return std::ranges::none_of(node.output(), isUsed); };
-  for (auto node = graph.mutable_node()->rbegin(); node != graph.mutable_node()->rend(); ++node) {
-    if (isDead(*node)) continue;
-    for (AttributeProto& attribute : *node->mutable_attribute())
-      if (attribute.has_g()) sweep(*attribute.mutable_g(), used, ops);
-    used.insert(node->input().begin(), node->input().end());
-    usedDomains_.emplace(domainOf(node->domain()));
-    ops.push_back({qualified(domainOf(node->domain()), node->op_type()), node->name(), origins_[node->name()]});
-  }
-  eraseIf(*graph.mutable_node(), isDead);
-  eraseIf(*graph.mutable_initializer(), [&](const TensorProto& tensor) { return !isUsed(tensor.name()); });
-  eraseIf(*graph.mutable_value_info(), [&](const ValueInfoProto& info) { return !isUsed(info.name()); });
-}
+void FileWriter::useDomain(const std::string& domain) { usedDomains_.insert(domain); }
 
 SourcePtr FileWriter::moveWeightsOut(const std::string& location) {
   auto data = std::make_shared<Plan>();
@@ -125,10 +105,7 @@ SourcePtr FileWriter::moveWeightsOut(const std::string& location) {
 }
 
 Written FileWriter::finish(const std::string& outputName) {
-  Written written;
-  std::set<std::string> used;
-  sweep(mainGraph(), used, written.ops);
-  std::ranges::reverse(written.ops);
+  Written written = std::move(written_);
   domains_[""] = opset;
   for (const auto& [domain, version] : domains_) {
     if (!domain.empty() && !usedDomains_.contains(domain)) continue;

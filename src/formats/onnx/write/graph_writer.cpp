@@ -1,15 +1,12 @@
 #include "formats/onnx/write/graph_writer.h"
 
-#include <algorithm>
-
-#include "base/error.h"
+#include "formats/onnx/source_op.h"
 #include "formats/onnx/tensors.h"
-#include "formats/onnx/write/spelling.h"
-#include "ir/core_ops.h"
-#include "ops/conversion.h"
 
 namespace ferry::onnx {
 namespace {
+
+using Names = std::vector<std::string>;
 
 constexpr int64_t firstOpsetWithNibbles = 21;
 
@@ -35,120 +32,116 @@ struct AttributeWriter {
   }
 };
 
-// The value whose tensor this one shares.
-const Value* withoutAliases(const Value* value) {
-  while (value->producedBy<Reinterpret>() && value->producer()->input()->dtype() == value->dtype())
-    value = value->producer()->input();
-  return value;
+// Gives the tensors of a kept subgraph names that the new file does not use, and points its captures at their tensors.
+void rename(GraphProto& graph, std::map<std::string, std::string> renamed, FileWriter& file) {
+  std::set<std::string> local;
+  const auto define = [&](std::string& name) {
+    if (name.empty()) return;
+    if (local.insert(name).second) renamed[name] = file.names.claim(name);
+    name = renamed[name];
+  };
+  for (ValueInfoProto& input : *graph.mutable_input()) define(*input.mutable_name());
+  for (TensorProto& tensor : *graph.mutable_initializer()) define(*tensor.mutable_name());
+  for (SparseTensorProto& tensor : *graph.mutable_sparse_initializer())
+    define(*tensor.mutable_values()->mutable_name());
+  for (NodeProto& node : *graph.mutable_node())
+    for (std::string& output : *node.mutable_output()) define(output);
+  for (NodeProto& node : *graph.mutable_node()) {
+    file.useDomain(node.domain());
+    for (std::string& input : *node.mutable_input()) input = renamed[input];
+    for (AttributeProto& attribute : *node.mutable_attribute())
+      if (attribute.has_g()) rename(*attribute.mutable_g(), renamed, file);
+  }
+  for (auto* infos : {graph.mutable_output(), graph.mutable_value_info()})
+    for (ValueInfoProto& info : *infos) info.set_name(renamed[info.name()]);
 }
 
-// Makes room for the results of each call within a term.
-void countOutputs(const Term& term, std::map<const Call*, Names>& outputs) {
-  const auto* result = std::get_if<CallResult>(&term.content);
-  if (!result) return;
-  Names& names = outputs[result->call.get()];
-  names.resize(std::max(names.size(), result->index + 1));
-  for (const Term& input : result->call->inputs) countOutputs(input, outputs);
-}
+class GraphWriter {
+ public:
+  explicit GraphWriter(FileWriter& file) : file_(file) {}
+
+  void write(const Block& block, GraphProto& graph) {
+    for (const Call* call : block.calls) {
+      NodeProto& node = file_.addNode(graph, *call);
+      call->isKept ? fillKept(node, *call, graph) : fill(node, *call, graph);
+    }
+  }
+
+ private:
+  const std::string& nameOf(const Term& term) {
+    std::string& name = names_[&term];
+    if (name.empty()) name = file_.names.claim(term);
+    return name;
+  }
+
+  Names inputsOf(const Call& call, GraphProto& graph) {
+    const bool packsNibbles = call.isKept || file_.opset >= firstOpsetWithNibbles;
+    Names names;
+    for (const Term* input : call.inputs)
+      names.push_back(!input              ? ""
+                      : input->constant() ? file_.initializer(graph, *input, packsNibbles)
+                                          : nameOf(*input));
+    return names;
+  }
+
+  void fill(NodeProto& node, const Call& call, GraphProto& graph) {
+    Names inputs = inputsOf(call, graph);
+    while (!inputs.empty() && inputs.back().empty()) inputs.pop_back();
+    for (const std::string& input : inputs) node.add_input(input);
+    for (const Term* output : call.outputs) node.add_output(nameOf(*output));
+    for (const Attribute& attribute : call.attributes) {
+      AttributeProto& written = *node.add_attribute();
+      written.set_name(std::string(attribute.name));
+      std::visit(AttributeWriter{written}, attribute.content);
+    }
+    if (call.op == "Loop") addGraph(node, "body", call.blocks[0]);
+    if (call.op != "If") return;
+    addGraph(node, "then_branch", call.blocks[0]);
+    addGraph(node, "else_branch", call.blocks[1]);
+  }
+
+  void addGraph(NodeProto& node, const std::string& name, const Block& block) {
+    AttributeProto& attribute = *node.add_attribute();
+    attribute.set_name(name);
+    GraphProto& graph = *AttributeWriter{attribute}.as(AttributeProto::GRAPH).mutable_g();
+    graph.set_name(text(node.name(), "/", name));
+    for (const Term* input : block.inputs) describe(*graph.add_input(), nameOf(*input), input->type);
+    write(block, graph);
+    // A loop's variables keep the types that hold for every pass.
+    for (size_t i = 0; i < block.outputs.size(); ++i)
+      describe(*graph.add_output(), nameOf(*block.outputs[i]),
+               (block.inputs.empty() ? block.outputs[i] : block.inputs[i + 1])->type);
+  }
+
+  void fillKept(NodeProto& node, const Call& call, GraphProto& graph) {
+    const SourceOp& source = *keptSourceOf(*call.node);
+    const Names operands = inputsOf(call, graph);
+    auto operand = operands.begin();
+    for (const bool isPresent : source.hasInput) node.add_input(isPresent ? *operand++ : "");
+    std::map<std::string, std::string> captures;
+    for (const std::string& name : source.captures) captures[name] = *operand++;
+
+    auto result = call.outputs.begin();
+    for (const bool isPresent : source.hasOutput) node.add_output(isPresent ? nameOf(**result++) : "");
+    // ONNX cannot infer the results of an op from another domain.
+    for (const Term* output : call.outputs)
+      if (node.has_domain() && output->dtype() != DType::Other && !output->isEnd)
+        describe(*graph.add_value_info(), nameOf(*output), output->type);
+
+    for (const auto& [name, original] : source.attributes) {
+      AttributeProto& attribute = *node.add_attribute() = *original;
+      attribute.set_name(name);
+      if (attribute.has_g()) rename(*attribute.mutable_g(), captures, file_);
+    }
+  }
+
+  FileWriter& file_;
+  std::map<const Term*, std::string> names_;
+};
 
 }  // namespace
 
-GraphWriter::GraphWriter(FileWriter& file, Graph& graph, GraphProto& proto, const Names& inputs)
-    : GraphEmitter(graph, file.target, file.model), file_(file), proto_(proto) {
-  for (size_t i = 0; i < inputs.size(); ++i) tensors_[graph.inputs().at(i)->id()] = inputs[i];
-}
-
-Names GraphWriter::writeNodes() {
-  emitNodes();
-  return tensorsOf(graph().outputs());
-}
-
-void GraphWriter::writeNodes(const Names& outputs) {
-  for (size_t i = 0; i < outputs.size(); ++i) wanted_.emplace(withoutAliases(graph().outputs()[i])->id(), outputs[i]);
-  const Names written = writeNodes();
-  std::set<std::string> copied;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (written[i] == outputs[i] || !copied.insert(outputs[i]).second) continue;
-    NodeProto& copy = file_.addNode(proto_, "Identity", outputs[i], {});
-    copy.add_input(written[i]);
-    copy.add_output(outputs[i]);
-  }
-}
-
-void GraphWriter::emit(const Node& node) {
-  if (node.is<If>()) return emitIf(node);
-  if (node.is<While>()) return emitWhile(node);
-  if (const SourceOp* source = keptSourceOf(node)) return emitKept(node, *source);
-  const Spelling spelling = spell(node, file_.opset);
-  if (spelling.refusal) unsupported(spelling.refusal->reason);
-  emitSpelling(node, spelling.results);
-}
-
-void GraphWriter::emitSpelling(const Node& node, const Terms& results) {
-  CallOutputs planned;
-  for (size_t i = 0; i < results.size(); ++i) {
-    countOutputs(results[i], planned);
-    if (const auto* result = std::get_if<CallResult>(&results[i].content))
-      planned[result->call.get()][result->index] = claim(node.output(i));
-  }
-  std::set<const Call*> done;
-  for (size_t i = 0; i < results.size(); ++i) tensors_[node.output(i)->id()] = write(node, results[i], planned, done);
-}
-
-std::string GraphWriter::write(const Node& node, const Term& term, CallOutputs& planned, std::set<const Call*>& done) {
-  if (const auto* value = std::get_if<Value*>(&term.content)) return tensorOf(*value);
-  if (const auto* constant = std::get_if<Constant>(&term.content))
-    return file_.initializer(proto_, *constant, term.name, file_.opset >= firstOpsetWithNibbles);
-  if (const auto* list = std::get_if<SizeList>(&term.content))
-    return tensorOf(sizes(list->elements, DType::Int64, list->isScalar ? std::optional(Ints()) : std::nullopt));
-  const auto* result = std::get_if<CallResult>(&term.content);
-  if (!result) return "";
-
-  const Call& call = *result->call;
-  Names& outputs = planned[&call];
-  if (!done.insert(&call).second) return outputs[result->index];
-  Names inputs;
-  for (const Term& input : call.inputs) inputs.push_back(write(node, input, planned, done));
-  while (!inputs.empty() && inputs.back().empty()) inputs.pop_back();
-  const size_t dot = call.op.rfind('.');
-  NodeProto& proto = addNode(node, call.op.substr(dot + 1), inputs);
-  if (dot != std::string_view::npos) {
-    proto.set_domain(std::string(call.op.substr(0, dot)));
-    file_.importDomain(proto.domain(), 1);
-  }
-  for (std::string& output : outputs) {
-    if (output.empty()) output = file_.names.claim(text(nameFor(node), "/", call.op));
-    proto.add_output(output);
-  }
-  for (const Attribute& attribute : call.attributes) {
-    AttributeProto& written = *proto.add_attribute();
-    written.set_name(std::string(attribute.name));
-    std::visit(AttributeWriter{written}, attribute.value);
-  }
-  return outputs[result->index];
-}
-
-std::string GraphWriter::tensorOf(const Value* value, bool isKept) {
-  if (!value->constant()) return tensors_.at(value->id());
-  return file_.initializer(proto_, *value->constant(), value->name, isKept || file_.opset >= firstOpsetWithNibbles);
-}
-
-Names GraphWriter::tensorsOf(const Values& values, bool isKept) {
-  Names names;
-  for (const Value* value : values) names.push_back(tensorOf(value, isKept));
-  return names;
-}
-
-std::string GraphWriter::claim(const Value* result) {
-  const auto wanted = wanted_.find(result->id());
-  return tensors_[result->id()] = wanted != wanted_.end() ? wanted->second : file_.names.claim(nameFor(*result));
-}
-
-NodeProto& GraphWriter::addNode(const Node& node, std::string_view op, const Names& inputs) {
-  NodeProto& proto = file_.addNode(proto_, op, nameFor(node), node.origin);
-  for (const std::string& input : inputs) proto.add_input(input);
-  return proto;
-}
+void writeNodes(FileWriter& file, const Block& main) { GraphWriter(file).write(main, file.mainGraph()); }
 
 void describe(ValueInfoProto& info, const std::string& name, const Type& type, bool namesAxes) {
   info.set_name(name);

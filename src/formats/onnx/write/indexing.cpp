@@ -3,98 +3,97 @@
 
 #include <array>
 
-#include "formats/onnx/write/term.h"
+#include "formats/onnx/write/spelling.h"
 #include "ops/reduction.h"
 
 namespace ferry::onnx {
 namespace {
 
-Term wideIndices(const Node& node) {
+Term* wideIndices(Speller& out, const Node& node) {
   const Constant* known = node.input(1)->constant();
-  return known ? known->converted(DType::Int64) : cast(node.input(1), DType::Int64);
+  return known ? out.constant(known->converted(DType::Int64)) : cast(out, out.input(1), DType::Int64);
 }
 
-Spelling gather(const Node& node, int64_t /*opset*/) {
+Spelled gather(Speller& out, const Node& node) {
   const Gather& op = *node.as<Gather>();
   if (op.batchAxes > 0) return Refusal{Limit::Attribute, "ONNX's Gather has no batch axes"};
-  return call("Gather", {node.input(0), node.input(1)}, {{"axis", op.axis}});
+  return out.call("Gather", {out.input(0), out.input(1)}, {{"axis", op.axis}});
 }
 
-Spelling gatherNd(const Node& node, int64_t /*opset*/) {
-  return call("GatherND", {node.input(), wideIndices(node)}, {{"batch_dims", node.as<GatherNd>()->batchAxes}});
+Spelled gatherNd(Speller& out, const Node& node) {
+  return out.call("GatherND", {out.input(), wideIndices(out, node)}, {{"batch_dims", node.as<GatherNd>()->batchAxes}});
 }
 
-Spelling gatherElements(const Node& node, int64_t /*opset*/) {
-  return call("GatherElements", {node.input(0), node.input(1)}, {{"axis", node.as<GatherElements>()->axis}});
+Spelled gatherElements(Speller& out, const Node& node) {
+  return out.call("GatherElements", {out.input(0), out.input(1)}, {{"axis", node.as<GatherElements>()->axis}});
 }
 
-Spelling scatter(const Node& node, int64_t opset, std::string_view op, Combine combine, Attributes attributes) {
+Spelled scatter(Speller& out, const Node& node, std::string_view op, Combine combine, Attributes attributes) {
   constexpr std::array reductions{"none", "add", "mul", "min", "max"};
   if (combine != Combine::Replace) {
-    if (const int64_t since = combine >= Combine::Min ? 18 : 16; opset < since) return needsOpset(since);
-    if (const DType dtype = node.input()->dtype(); isFloat(dtype) && byteSize(dtype) == 2)
-      return Refusal{Limit::ElementType, "ONNX Runtime does not combine updates of 16 bits"};
+    if (const int64_t since = combine == Combine::Min || combine == Combine::Max ? 18 : 16; out.version() < since)
+      return needsOpset(since);
     attributes.push_back({"reduction", reductions.at(static_cast<size_t>(combine))});
   }
-  return call(op, {node.input(0), wideIndices(node), node.input(2)}, std::move(attributes));
+  return out.call(op, {out.input(0), wideIndices(out, node), out.input(2)}, std::move(attributes));
 }
 
-Spelling scatterNd(const Node& node, int64_t opset) {
-  return scatter(node, opset, "ScatterND", node.as<ScatterNd>()->combine, {});
+Spelled scatterNd(Speller& out, const Node& node) {
+  return scatter(out, node, "ScatterND", node.as<ScatterNd>()->combine, {});
 }
 
-Spelling scatterElements(const Node& node, int64_t opset) {
+Spelled scatterElements(Speller& out, const Node& node) {
   const ScatterElements& op = *node.as<ScatterElements>();
-  return scatter(node, opset, "ScatterElements", op.combine, {{"axis", op.axis}});
+  return scatter(out, node, "ScatterElements", op.combine, {{"axis", op.axis}});
 }
 
-Spelling nonZero(const Node& node, int64_t /*opset*/) {
+Spelled nonZero(Speller& out, const Node& node) {
   if (node.input()->rank() == 0) return Refusal{.limit = Limit::Rank, .reason = "it needs an axis", .minRank = 1};
-  return call("Transpose", {call("NonZero", {node.input()}).of(DType::Int64)}, {{"perm", Ints{1, 0}}});
+  return out.call("Transpose", {callFor(out, DType::Int64, "NonZero", out.inputs())}, {{"perm", Ints{1, 0}}});
 }
 
-Spelling reduce(const Node& node, int64_t opset) {
+Spelled reduce(Speller& out, const Node& node) {
   const Reduce& op = *node.as<Reduce>();
-  Value* x = node.input();
+  Term* x = out.input();
   if (op.kind == Reduce::All || op.kind == Reduce::Any) return noSuchOp(node);
-  if (op.axes.empty()) return Term(x);
-  const bool isImage = x->dtype() == DType::Float32 && x->type().isRanked() && x->rank() == 4;
+  if (op.axes.empty()) return x;
+  const bool isImage = x->dtype() == DType::Float32 && x->type.isRanked() && x->rank() == 4;
   if (op.kind == Reduce::Mean && op.keepsAxes && isImage && op.axes == Ints{2, 3})
-    return call("GlobalAveragePool", {x});
-  return reduced(op.label(), x, op.axes, op.keepsAxes, opset);
+    return out.call("GlobalAveragePool", {x});
+  return reduced(out, op.label(), x, op.axes, op.keepsAxes);
 }
 
-Spelling argReduce(const Node& node, int64_t /*opset*/) {
+Spelled argReduce(Speller& out, const Node& node) {
   const ArgReduce& op = *node.as<ArgReduce>();
-  return cast(call(op.label(), {node.input()}, {{"axis", op.axis}, {"keepdims", 0}}).of(DType::Int64), op.index.dtype);
+  return cast(out, callFor(out, DType::Int64, op.label(), out.inputs(), {{"axis", op.axis}, {"keepdims", 0}}),
+              op.index.dtype);
 }
 
-Spelling topK(const Node& node, int64_t /*opset*/) {
+Spelled topK(Speller& out, const Node& node) {
   const TopK& op = *node.as<TopK>();
-  const Term values =
-      call("TopK", {node.input(), SizeList{{op.count}}}, {{"axis", op.axis}, {"largest", op.largest ? 1 : 0}});
-  return Terms{values, cast(values.result(1, DType::Int64), DType::Int32)};
+  const Call& call = out.add({node.output()->type(), Type::unranked(DType::Int64)}, "TopK",
+                             {out.input(), out.sizes({op.count})}, {{"axis", op.axis}, {"largest", op.largest}});
+  return Terms{call.outputs[0], cast(out, call.outputs[1], DType::Int32)};
 }
 
-Spelling cumSum(const Node& node, int64_t /*opset*/) {
+Spelled cumSum(Speller& out, const Node& node) {
   const CumSum& op = *node.as<CumSum>();
-  return call("CumSum", {node.input(), SizeList{{op.axis}, true}},
-              {{"exclusive", op.exclusive ? 1 : 0}, {"reverse", op.reverse ? 1 : 0}});
+  return out.call("CumSum", {out.input(), out.size(op.axis)}, {{"exclusive", op.exclusive}, {"reverse", op.reverse}});
 }
-
-constexpr std::array<Speller, 10> spellers{{{&kindOf<Gather>, gather},
-                                            {&kindOf<GatherNd>, gatherNd},
-                                            {&kindOf<GatherElements>, gatherElements},
-                                            {&kindOf<ScatterNd>, scatterNd},
-                                            {&kindOf<ScatterElements>, scatterElements},
-                                            {&kindOf<NonZero>, nonZero},
-                                            {&kindOf<Reduce>, reduce},
-                                            {&kindOf<ArgReduce>, argReduce},
-                                            {&kindOf<TopK>, topK},
-                                            {&kindOf<CumSum>, cumSum}}};
 
 }  // namespace
 
-Spellers indexingSpellers() { return spellers; }
+std::vector<Spelling> indexingSpellings() {
+  return {{&kindOf<Gather>, gather},
+          {&kindOf<GatherNd>, gatherNd},
+          {&kindOf<GatherElements>, gatherElements},
+          {&kindOf<ScatterNd>, scatterNd},
+          {&kindOf<ScatterElements>, scatterElements},
+          {&kindOf<NonZero>, nonZero},
+          {&kindOf<Reduce>, reduce},
+          {&kindOf<ArgReduce>, argReduce},
+          {&kindOf<TopK>, topK},
+          {&kindOf<CumSum>, cumSum}};
+}
 
 }  // namespace ferry::onnx

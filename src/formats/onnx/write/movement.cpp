@@ -4,7 +4,7 @@
 
 #include "formats/onnx/container.h"
 #include "formats/onnx/tensors.h"
-#include "formats/onnx/write/term.h"
+#include "formats/onnx/write/spelling.h"
 #include "ops/assembly.h"
 #include "ops/random.h"
 #include "ops/shaping.h"
@@ -37,33 +37,33 @@ std::optional<Ints> constantShape(const Shape& from, const Shape& to) {
   return sizesOr(to, 0);
 }
 
-Spelling reshape(const Node& node, int64_t opset) {
-  Value* x = node.input();
+Spelled reshape(Speller& out, const Node& node) {
+  Term* x = out.input();
   const Shape& to = node.as<Reshape>()->shape;
-  const Shape from = x->type().isRanked() ? x->shape() : Shape();
-  if (x->type().isRanked() && !isStatic(to)) {
-    if (const auto axes = extraUnitAxes(to, from)) return call("Unsqueeze", {x, ints(*axes)});
-    if (const auto axes = extraUnitAxes(from, to)) return call("Squeeze", {x, ints(*axes)});
+  const Shape from = x->type.isRanked() ? x->shape() : Shape();
+  if (x->type.isRanked() && !isStatic(to)) {
+    if (const auto axes = extraUnitAxes(to, from)) return out.call("Unsqueeze", {x, out.ints(*axes)});
+    if (const auto axes = extraUnitAxes(from, to)) return out.call("Squeeze", {x, out.ints(*axes)});
   }
-  if (const std::optional<Ints> shape = constantShape(from, to)) return call("Reshape", {x, ints(*shape)});
-  if (opset >= 14) return call("Reshape", {x, SizeList{to}}, {{"allowzero", 1}});
+  if (const std::optional<Ints> shape = constantShape(from, to)) return out.call("Reshape", {x, out.ints(*shape)});
+  if (out.version() >= 14) return out.call("Reshape", {x, out.sizes(to)}, {{"allowzero", 1}});
   // Here a size of 0 would copy one, so the first size that may be 0 is left to be worked out.
   Shape sizes = to;
   if (const auto zero = std::ranges::find(sizes, Dim(0)); zero != sizes.end()) *zero = -1;
-  return call("Reshape", {x, SizeList{sizes}});
+  return out.call("Reshape", {x, out.sizes(sizes)});
 }
 
-Spelling transpose(const Node& node, int64_t /*opset*/) {
-  return call("Transpose", {node.input()}, {{"perm", node.as<Transpose>()->permutation}});
+Spelled transpose(Speller& out, const Node& node) {
+  return out.call("Transpose", {out.input()}, {{"perm", node.as<Transpose>()->permutation}});
 }
 
 // A size that the operand has already may be given as 1, which mostly leaves a constant.
-Spelling broadcast(const Node& node, int64_t /*opset*/) {
+Spelled broadcast(Speller& out, const Node& node) {
   Shape shape = node.as<Broadcast>()->shape;
   const Shape from = padded(node.input()->shape(), std::ssize(shape));
   for (size_t axis = 0; axis < shape.size(); ++axis)
     if (shape[axis] == from[axis]) shape[axis] = 1;
-  return call("Expand", {node.input(), SizeList{shape}});
+  return out.call("Expand", {out.input(), out.sizes(shape)});
 }
 
 // A position within an axis as a bound of ONNX's Slice, which counts negative ones from the end and clamps.
@@ -79,7 +79,7 @@ Dim boundAt(const Dim& position, const Dim& size) {
   return position;
 }
 
-Spelling slice(const Node& node, int64_t /*opset*/) {
+Spelled slice(Speller& out, const Node& node) {
   const Slice& op = *node.as<Slice>();
   Shape starts;
   Shape ends;
@@ -95,85 +95,69 @@ Spelling slice(const Node& node, int64_t /*opset*/) {
     axes.push_back(axis);
     steps.push_back(step);
   }
-  if (axes.empty()) return Term(node.input());
-  return call("Slice",
-              {node.input(), SizeList{starts}, SizeList{ends}, ints(axes), allEqual(steps, 1) ? Term() : ints(steps)});
+  if (axes.empty()) return out.input();
+  return out.call("Slice", {out.input(), out.sizes(starts), out.sizes(ends), out.ints(axes),
+                            allEqual(steps, 1) ? nullptr : out.ints(steps)});
 }
 
-Terms operandsOf(const Node& node) { return {node.inputs().begin(), node.inputs().end()}; }
-
-Spelling join(const Node& node, int64_t /*opset*/) {
-  return call("Concat", operandsOf(node), {{"axis", node.as<Concat>()->axis}});
+Spelled join(Speller& out, const Node& node) {
+  return out.call("Concat", out.inputs(), {{"axis", node.as<Concat>()->axis}});
 }
 
-Spelling split(const Node& node, int64_t /*opset*/) {
+Spelled split(Speller& out, const Node& node) {
   const Split& op = *node.as<Split>();
-  const Term parts = call("Split", {node.input(), SizeList{op.sizes}}, {{"axis", op.axis}});
-  Terms results;
-  for (size_t i = 0; i < op.sizes.size(); ++i) results.push_back(parts.result(i, parts.dtype));
-  return results;
+  return out.addWhole("Split", {out.input(), out.sizes(op.sizes)}, {{"axis", op.axis}}).outputs;
 }
 
-Spelling tile(const Node& node, int64_t /*opset*/) {
-  return call("Tile", {node.input(), SizeList{node.as<Tile>()->repeats}});
+Spelled tile(Speller& out, const Node& node) {
+  return out.call("Tile", {out.input(), out.sizes(node.as<Tile>()->repeats)});
 }
 
-Spelling pad(const Node& node, int64_t opset) {
+Spelled pad(Speller& out, const Node& node) {
   constexpr std::array modes{"constant", "reflect", "", "edge", "wrap"};
   const Pad& op = *node.as<Pad>();
   if (op.mode == Pad::Mode::Symmetric) return Refusal{Limit::Attribute, "ONNX has no symmetric padding"};
-  if (op.mode == Pad::Mode::Wrap && opset < 19) return needsOpset(19);
-  for (int64_t axis = 0; axis < node.input()->rank() && op.mode == Pad::Mode::Reflect; ++axis)
-    if (const Dim most = max(op.before[axis], op.after[axis]);
-        most != 0 && provablyAtMost(node.input()->dim(axis), most))
-      return Refusal{Limit::Attribute, "ONNX Runtime reflects an axis only once"};
-  const Term fill = op.mode == Pad::Mode::Constant ? node.input(1) : nullptr;
-  return call("Pad", {node.input(), SizeList{joined(op.before, op.after)}, fill},
-              {{"mode", modes.at(static_cast<size_t>(op.mode))}});
+  if (op.mode == Pad::Mode::Wrap && out.version() < 19) return needsOpset(19);
+  Term* fill = op.mode == Pad::Mode::Constant ? out.input(1) : nullptr;
+  return out.call("Pad", {out.input(), out.sizes(joined(op.before, op.after)), fill},
+                  {{"mode", modes.at(static_cast<size_t>(op.mode))}});
 }
 
-Spelling count(const Node& node, int64_t /*opset*/) {
-  const Term limit = SizeList{{node.as<Iota>()->count}, true};
-  return cast(call("Range", {scalar(0, DType::Int64), limit, scalar(1, DType::Int64)}), node.output()->dtype());
+Spelled count(Speller& out, const Node& node) {
+  Term* limit = out.size(node.as<Iota>()->count);
+  return cast(out, out.call("Range", {out.scalar(0, DType::Int64), limit, out.scalar(1, DType::Int64)}),
+              node.output()->dtype());
 }
 
-Spelling shape(const Node& node, int64_t /*opset*/) {
-  return cast(call("Shape", {node.input()}).of(DType::Int64), node.output()->dtype());
+Spelled shape(Speller& out, const Node& node) {
+  return cast(out, callFor(out, DType::Int64, "Shape", out.inputs()), node.output()->dtype());
 }
 
-Spelling random(const Node& node, int64_t /*opset*/) {
+Spelled random(Speller& out, const Node& node) {
   const Shape& shape = node.as<RandomUniform>()->shape;
-  if (isStatic(shape) && !shape.empty()) return call("RandomUniform", {}, {{"shape", fixedSizes(shape)}});
-  return call("RandomUniformLike", {call("Expand", {scalar(0, DType::Float32), SizeList{shape}})});
+  if (isStatic(shape) && !shape.empty()) return out.call("RandomUniform", {}, {{"shape", fixedSizes(shape)}});
+  return out.call("RandomUniformLike", {out.call("Expand", {out.scalar(0, DType::Float32), out.sizes(shape)})});
 }
 
-Spelling container(const Node& node, int64_t /*opset*/) {
+Spelled container(Speller& out, const Node& node) {
   const Container& op = *node.as<Container>();
-  if (op.kind == Container::Rows) return call("SplitToSequence", operandsOf(node), {{"keepdims", 0}});
+  if (op.kind == Container::Rows) return out.call("SplitToSequence", out.inputs(), {{"keepdims", 0}});
   if (!node.inputs().empty())
-    return call(op.kind == Container::Items ? "SequenceConstruct" : "Optional", operandsOf(node));
+    return out.call(op.kind == Container::Items ? "SequenceConstruct" : "Optional", out.inputs());
   if (op.kind == Container::Optional) return Refusal{Limit::Op, "the type of an empty optional is not known"};
-  return call("SequenceEmpty", {}, {{"dtype", codeOf(op.element.dtype)}});
+  return out.call("SequenceEmpty", {}, {{"dtype", codeOf(op.element.dtype)}});
 }
 
-Spelling identity(const Node& node, int64_t /*opset*/) { return Term(node.input()); }
-
-constexpr std::array<Speller, 13> spellers{{{&kindOf<Identity>, identity},
-                                            {&kindOf<Reshape>, reshape},
-                                            {&kindOf<Transpose>, transpose},
-                                            {&kindOf<Broadcast>, broadcast},
-                                            {&kindOf<Slice>, slice},
-                                            {&kindOf<Concat>, join},
-                                            {&kindOf<Split>, split},
-                                            {&kindOf<Tile>, tile},
-                                            {&kindOf<Pad>, pad},
-                                            {&kindOf<Iota>, count},
-                                            {&kindOf<ShapeOf>, shape},
-                                            {&kindOf<RandomUniform>, random},
-                                            {&kindOf<Container>, container}}};
+Spelled identity(Speller& out, const Node& /*node*/) { return out.input(); }
 
 }  // namespace
 
-Spellers movementSpellers() { return spellers; }
+std::vector<Spelling> movementSpellings() {
+  return {{&kindOf<Identity>, identity},   {&kindOf<Reshape>, reshape}, {&kindOf<Transpose>, transpose},
+          {&kindOf<Broadcast>, broadcast}, {&kindOf<Slice>, slice},     {&kindOf<Concat>, join},
+          {&kindOf<Split>, split},         {&kindOf<Tile>, tile},       {&kindOf<Pad>, pad},
+          {&kindOf<Iota>, count},          {&kindOf<ShapeOf>, shape},   {&kindOf<RandomUniform>, random},
+          {&kindOf<Container>, container}};
+}
 
 }  // namespace ferry::onnx

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "formats/onnx/write/term.h"
+#include "formats/onnx/write/spelling.h"
 #include "ops/convolution.h"
 #include "ops/detection.h"
 #include "ops/pooling.h"
@@ -41,28 +41,25 @@ std::optional<Window> settled(const Window& window, const Value* x, const Ints& 
 
 Refusal badPadding() { return {Limit::Padding, "ONNX Runtime cannot pad it in this way"}; }
 
-Value* optionalInput(const Node& node, size_t index) {
-  return index < node.inputs().size() ? node.input(index) : nullptr;
+Term* filtersOf(Speller& out, const Node& node) {
+  return transposed(out, node.input(1),
+                    layoutChange(Layout::ChannelsLast, Layout::ChannelsFirst, node.input(1)->rank()));
 }
 
-Term filtersOf(const Node& node) {
-  return transposed(node.input(1), layoutChange(Layout::ChannelsLast, Layout::ChannelsFirst, node.input(1)->rank()));
-}
-
-Spelling conv(const Node& node, int64_t /*opset*/) {
+Spelled conv(Speller& out, const Node& node) {
   const Conv& op = *node.as<Conv>();
   const Ints kernel = kernelOf(node.input(1)->type());
   const std::optional<Window> window = settled(op.window, node.input(), kernel);
   if (!window) return badPadding();
   Attributes attributes = attributesOf(*window, kernel);
   attributes.push_back({"group", op.groups});
-  return call("Conv", {node.input(), filtersOf(node), optionalInput(node, 2)}, attributes);
+  return out.call("Conv", {out.input(), filtersOf(out, node), out.input(2)}, attributes);
 }
 
 // From [out, kernel..., in / groups] to [in, out / groups, kernel...].
-Term transposedWeights(Value* weights, int64_t groups) {
+Term* transposedWeights(Speller& out, const Value* weights, int64_t groups) {
   const int64_t rank = weights->rank();
-  if (groups == 1) return transposed(weights, movingAxis(rank, rank - 1, 0));
+  if (groups == 1) return transposed(out, weights, movingAxis(rank, rank - 1, 0));
   const Ints shape = fixedSizes(weights->shape());
   Ints split = shape;
   split[0] /= groups;
@@ -70,12 +67,13 @@ Term transposedWeights(Value* weights, int64_t groups) {
   result[0] *= groups;
   split.insert(split.begin(), groups);
   const Ints order = movingAxis(rank + 1, rank, 1);
-  if (weights->constant()) return weights->constant()->reshaped(split).transposed(order).reshaped(result);
-  return call("Reshape",
-              {call("Transpose", {call("Reshape", {weights, ints(split)})}, {{"perm", order}}), ints(result)});
+  if (weights->constant()) return out.constant(weights->constant()->reshaped(split).transposed(order).reshaped(result));
+  return out.call("Reshape",
+                  {out.call("Transpose", {out.call("Reshape", {out.of(weights), out.ints(split)})}, {{"perm", order}}),
+                   out.ints(result)});
 }
 
-Spelling convTranspose(const Node& node, int64_t /*opset*/) {
+Spelled convTranspose(Speller& out, const Node& node) {
   const ConvTranspose& op = *node.as<ConvTranspose>();
   Window window = op.window;
   Ints extra;
@@ -87,17 +85,17 @@ Spelling convTranspose(const Node& node, int64_t /*opset*/) {
   }
   Attributes attributes = attributesOf(window, kernelOf(node.input(1)->type()));
   attributes.insert(attributes.end(), {{"group", op.groups}, {"output_padding", extra}});
-  return call("ConvTranspose", {node.input(), transposedWeights(node.input(1), op.groups), optionalInput(node, 2)},
-              attributes);
+  return out.call("ConvTranspose", {out.input(), transposedWeights(out, node.input(1), op.groups), out.input(2)},
+                  attributes);
 }
 
-Spelling deformConv(const Node& node, int64_t /*opset*/) {
+Spelled deformConv(Speller& out, const Node& node) {
   const DeformConv& op = *node.as<DeformConv>();
   if (op.window.same || node.input()->rank() != 4) return noSuchOp(node);
   Attributes attributes = attributesOf(op.window, kernelOf(node.input(1)->type()));
   attributes.insert(attributes.end(), {{"group", op.groups}, {"offset_group", op.offsetGroups}});
-  return call("DeformConv", {node.input(), filtersOf(node), node.input(2), node.input(3), optionalInput(node, 4)},
-              attributes);
+  return out.call("DeformConv", {out.input(), filtersOf(out, node), out.input(2), out.input(3), out.input(4)},
+                  attributes);
 }
 
 // Before opset 22, ONNX's shape inference counts a last window that starts in the padding.
@@ -108,19 +106,19 @@ bool inferenceCountsExtraWindow(const Pool& op, const Node& node, size_t axis) {
   return room.isStatic() && ceilDiv(room, op.window.strides[axis]) + 1 != node.output()->dim(index);
 }
 
-Spelling pool(const Node& node, int64_t opset) {
+Spelled pool(Speller& out, const Node& node) {
   const Pool& op = *node.as<Pool>();
   const std::optional<Window> window = settled(op.window, node.input(), op.kernel);
-  if (op.kind == Pool::Average && op.window.isDilated() && opset < 19) return needsOpset(19, Limit::Dilation);
-  if (!window || (op.roundsUp && op.countsPadding && opset < 19)) return badPadding();
+  if (op.kind == Pool::Average && op.window.isDilated() && out.version() < 19) return needsOpset(19, Limit::Dilation);
+  if (!window || (op.roundsUp && op.countsPadding && out.version() < 19)) return badPadding();
   for (size_t axis = 0; axis < op.kernel.size(); ++axis) {
     if (std::max(window->padBefore[axis], window->padAfter[axis]) >= op.kernel[axis]) return badPadding();
-    if (op.roundsUp && opset < 22 && inferenceCountsExtraWindow(op, node, axis)) return badPadding();
+    if (op.roundsUp && out.version() < 22 && inferenceCountsExtraWindow(op, node, axis)) return badPadding();
   }
   Attributes attributes = attributesOf(*window, op.kernel);
   if (op.roundsUp) attributes.push_back({"ceil_mode", 1});
   if (op.countsPadding && op.kind == Pool::Average) attributes.push_back({"count_include_pad", 1});
-  return call(op.label(), {node.input()}, attributes);
+  return out.call(op.label(), {out.input()}, attributes);
 }
 
 constexpr std::array methods{"nearest", "linear", "cubic"};
@@ -161,18 +159,18 @@ std::vector<double> scalesOf(const Resize& op, const Shape& from) {
   return scales;
 }
 
-Term floatList(const std::vector<double>& values) {
-  return values.empty() ? Term() : Constant(Tensor::ofReals(DType::Float32, {std::ssize(values)}, values));
+Term* floatList(Speller& out, const std::vector<double>& values) {
+  return values.empty() ? nullptr : out.constant(Tensor::ofReals(DType::Float32, {std::ssize(values)}, values));
 }
 
-Spelling resize(const Node& node, int64_t opset) {
+Spelled resize(Speller& out, const Node& node) {
   constexpr std::array mappings{"half_pixel",           "asymmetric", "align_corners",     "pytorch_half_pixel",
                                 "half_pixel_symmetric", "",           "tf_crop_and_resize"};
   constexpr std::array roundings{"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"};
   const Resize& op = *node.as<Resize>();
   if (const Verdict refusal = checkResizedAxes(op, node.input())) return *refusal;
-  if (op.antialias && opset < 18) return needsOpset(18);
-  if (op.coordinates == Resize::Coordinates::HalfPixelSymmetric && opset < 19) return needsOpset(19);
+  if (op.antialias && out.version() < 18) return needsOpset(18);
+  if (op.coordinates == Resize::Coordinates::HalfPixelSymmetric && out.version() < 19) return needsOpset(19);
   const std::vector<double> scales = scalesOf(op, node.input()->shape());
   if (op.multiplies || op.coordinates == Resize::Coordinates::TfHalfPixelForNearest ||
       (scales.empty() && !op.scales.empty()))
@@ -189,69 +187,70 @@ Spelling resize(const Node& node, int64_t opset) {
   std::vector<double> region = op.cropBegin;
   for (size_t axis = 0; axis < op.cropBegin.size(); ++axis) region.push_back(op.cropBegin[axis] + op.cropLength[axis]);
   if (!region.empty()) attributes.push_back({"extrapolation_value", op.outsideValue});
-  return call("Resize",
-              {node.input(), floatList(region), floatList(scales), scales.empty() ? SizeList{op.shape} : Term()},
-              attributes);
+  return out.call(
+      "Resize",
+      {out.input(), floatList(out, region), floatList(out, scales), scales.empty() ? out.sizes(op.shape) : nullptr},
+      attributes);
 }
 
-Spelling depthToSpace(const Node& node, int64_t /*opset*/) {
+Spelled depthToSpace(Speller& out, const Node& node) {
   const DepthToSpace& op = *node.as<DepthToSpace>();
-  return call("DepthToSpace", {node.input()}, {{"blocksize", op.block}, {"mode", op.channelMajor ? "CRD" : "DCR"}});
+  return out.call("DepthToSpace", {out.input()}, {{"blocksize", op.block}, {"mode", op.channelMajor ? "CRD" : "DCR"}});
 }
 
-Spelling spaceToDepth(const Node& node, int64_t /*opset*/) {
-  return call("SpaceToDepth", {node.input()}, {{"blocksize", node.as<SpaceToDepth>()->block}});
+Spelled spaceToDepth(Speller& out, const Node& node) {
+  return out.call("SpaceToDepth", {out.input()}, {{"blocksize", node.as<SpaceToDepth>()->block}});
 }
 
-Spelling gridSample(const Node& node, int64_t opset) {
+Spelled gridSample(Speller& out, const Node& node) {
   constexpr std::array outsides{"zeros", "border", "reflection"};
   const GridSample& op = *node.as<GridSample>();
-  const bool isVolume = node.input()->rank() == 5 && opset >= 20 && op.method != Resize::Method::Cubic;
+  const bool isVolume = node.input()->rank() == 5 && out.version() >= 20 && op.method != Resize::Method::Cubic;
   if (node.input()->rank() != 4 && !isVolume) return noSuchOp(node);
-  const std::string prefix = opset < 20 && op.method != Resize::Method::Nearest ? "bi" : "";
-  return call("GridSample", {node.input(0), node.input(1)},
-              {{"mode", prefix + methods.at(static_cast<size_t>(op.method))},
-               {"padding_mode", outsides.at(static_cast<size_t>(op.outside))},
-               {"align_corners", op.alignsCorners ? 1 : 0}});
+  const std::string prefix = out.version() < 20 && op.method != Resize::Method::Nearest ? "bi" : "";
+  return out.call("GridSample", {out.input(0), out.input(1)},
+                  {{"mode", prefix + methods.at(static_cast<size_t>(op.method))},
+                   {"padding_mode", outsides.at(static_cast<size_t>(op.outside))},
+                   {"align_corners", op.alignsCorners}});
 }
 
-Spelling roiAlign(const Node& node, int64_t opset) {
+Spelled roiAlign(Speller& out, const Node& node) {
   const RoiAlign& op = *node.as<RoiAlign>();
-  if (op.halfPixel && opset < 16) return needsOpset(16);
+  if (op.halfPixel && out.version() < 16) return needsOpset(16);
   Attributes attributes{{"output_height", op.height},
                         {"output_width", op.width},
                         {"sampling_ratio", op.samples},
                         {"spatial_scale", op.scale},
                         {"mode", op.takesMax ? "max" : "avg"}};
-  if (opset >= 16)
+  if (out.version() >= 16)
     attributes.push_back({"coordinate_transformation_mode", op.halfPixel ? "half_pixel" : "output_half_pixel"});
-  return call("RoiAlign", {node.input(0), node.input(1), cast(node.input(2), DType::Int64)}, attributes);
+  return out.call("RoiAlign", {out.input(0), out.input(1), cast(out, out.input(2), DType::Int64)}, attributes);
 }
 
-Spelling batchedNms(const Node& node, int64_t /*opset*/) {
+Spelled batchedNms(Speller& out, const Node& node) {
   const BatchedNms& op = *node.as<BatchedNms>();
-  return call("NonMaxSuppression", {node.input(0), node.input(1), SizeList{{op.limit}}, node.input(2), node.input(3)},
-              {{"center_point_box", op.centred ? 1 : 0}});
+  return out.call("NonMaxSuppression", {out.input(0), out.input(1), out.sizes({op.limit}), out.input(2), out.input(3)},
+                  {{"center_point_box", op.centred}});
 }
 
-Spelling singleNms(const Node& /*node*/, int64_t /*opset*/) {
+Spelled singleNms(Speller& /*out*/, const Node& /*node*/) {
   return Refusal{Limit::Rank, "ONNX suppresses only within batches and classes"};
 }
 
-constexpr std::array<Speller, 11> spellers{{{&kindOf<Conv>, conv},
-                                            {&kindOf<ConvTranspose>, convTranspose},
-                                            {&kindOf<DeformConv>, deformConv},
-                                            {&kindOf<Pool>, pool},
-                                            {&kindOf<Resize>, resize},
-                                            {&kindOf<DepthToSpace>, depthToSpace},
-                                            {&kindOf<SpaceToDepth>, spaceToDepth},
-                                            {&kindOf<GridSample>, gridSample},
-                                            {&kindOf<RoiAlign>, roiAlign},
-                                            {&kindOf<BatchedNms>, batchedNms},
-                                            {&kindOf<NonMaxSuppression>, singleNms}}};
-
 }  // namespace
 
-Spellers spatialSpellers() { return spellers; }
+std::vector<Spelling> spatialSpellings() {
+  return {{&kindOf<Conv>, conv},
+          {&kindOf<ConvTranspose>, convTranspose},
+          {&kindOf<DeformConv>, deformConv},
+          {&kindOf<Pool>, pool},
+          {&kindOf<Resize>, resize},
+          {&kindOf<DepthToSpace>, depthToSpace},
+          {&kindOf<SpaceToDepth>, spaceToDepth},
+          {&kindOf<GridSample>, gridSample},
+          {&kindOf<RoiAlign>, roiAlign},
+          {&kindOf<BatchedNms>, batchedNms},
+          {&kindOf<NonMaxSuppression>, singleNms}};
+}
 
 }  // namespace ferry::onnx

@@ -1,75 +1,75 @@
 #include "formats/onnx/write/spelling.h"
 
-#include <algorithm>
-
-#include "base/text.h"
-#include "formats/onnx/file.h"
-#include "formats/onnx/opsets.h"
 #include "formats/onnx/source_op.h"
-#include "formats/onnx/write/kernels.h"
+#include "formats/onnx/tensors.h"
 #include "ir/core_ops.h"
-#include "ops/attributes/clamp.h"
-#include "rewrite/staging.h"
+#include "ops/shaping.h"
 
 namespace ferry::onnx {
 namespace {
 
-Spelling keep(const SourceOp& source, int64_t opset) {
-  const bool isStandard = domainOf(source.proto->domain()).empty();
-  const int64_t sourceOpset = standardOpsetOf(source.file->model);
-  if (!source.bodies.empty() && (source.isInFunction || !source.file->model.functions().empty()))
-    return Refusal{Limit::Op, "it can only be kept as it is, and its subgraphs may depend on the model's functions"};
-  if ((isStandard && !carriesOver(source.op, source.attributes.contains("axes"), source.opset, opset)) ||
-      (!source.bodies.empty() && sourceOpset != opset))
-    return Refusal{Limit::Op,
-                   text("it can only be kept as it is, so it cannot move from opset ", sourceOpset, " to ", opset)};
-  return Terms();
-}
-
-// Quantized integers can be moved as they are. All else is a float op between DequantizeLinear and QuantizeLinear.
-bool movesIntegers(const Node& node) {
-  const Element& element = node.output()->element();
-  if (!node.op().traits().onlyMoves || !element.isPerTensor() || element.quantization->bits != 0) return false;
-  for (size_t slot = 0; slot < node.inputs().size(); ++slot)
-    if (node.op().holdsData(slot) && node.input(slot)->element() != element) return false;
-  return std::ranges::all_of(node.outputs(), [&](const Value* output) { return output->element() == element; });
-}
-
-Verdict checkCommonLimits(const Node& node) {
-  if (layoutOf(node.op()) == Layout::ChannelsLast)
-    return Refusal{.limit = Limit::Layout, .reason = "ONNX has the channels first", .layout = Layout::ChannelsFirst};
-  if (touchesQuantized(node) && !node.op().kind().seesQuantization && !movesIntegers(node))
-    return Refusal{Limit::Quantization, "ONNX has no quantized form of it", DType::Other};
-  if (!activationOf(node.op()).value_or(Clamp()).isNone())
-    return Refusal{Limit::Activation, "ONNX has no fused activations"};
-  return std::nullopt;
-}
-
-const Speller* spellerOf(const OpKind& kind) {
-  for (const Spellers table :
-       {elementwiseSpellers(), movementSpellers(), indexingSpellers(), spatialSpellers(), layerSpellers()})
-    if (const auto found = std::ranges::find(table, &kind, &Speller::kind); found != table.end()) return &*found;
-  return nullptr;
+Term* linear(Speller& out, DType result, std::string_view op, Term* x, const Element& element) {
+  const Quantization& parameters = *element.quantization;
+  const Ints shape = parameters.isPerAxis() ? Ints{std::ssize(parameters.scales)} : Ints();
+  const Constant scales = Tensor::ofReals(DType::Float32, shape, parameters.scales);
+  const Constant zeroPoints = Tensor::ofInts(element.dtype, shape, parameters.zeroPoints);
+  const Element stored =
+      parameters.bits == 0 ? element.dtype : Element(element.dtype, {.scales = {1}, .bits = parameters.bits});
+  return callFor(out, result, op,
+                 {x, out.constant(scales, "scale"), out.constant(zeroPoints.relabelled(stored), "zero_point")},
+                 parameters.isPerAxis() ? Attributes{{"axis", parameters.axis}} : Attributes());
 }
 
 }  // namespace
+
+Refusal noSuchOp(const Node& node) { return {Limit::Op, text("ONNX has no ", node.op().label())}; }
+
+Refusal needsOpset(int64_t opset, Limit limit) {
+  return {limit, message("in this form it needs ", option("opset", text(opset)), " or more")};
+}
+
+Term* callFor(Speller& out, DType result, std::string_view op, Terms inputs, Attributes attributes) {
+  return out.call(Type::unranked(result), op, std::move(inputs), std::move(attributes));
+}
+
+Term* cast(Speller& out, Term* x, DType to) {
+  return x->dtype() == to ? x : callFor(out, to, "Cast", {x}, {{"to", codeOf(to)}});
+}
+
+Term* reduced(Speller& out, std::string_view op, Term* x, const Ints& axes, bool keepsAxes) {
+  if (op == "ReduceSum" || out.version() >= 18) return out.call(op, {x, out.ints(axes)}, {{"keepdims", keepsAxes}});
+  return out.call(op, {x}, {{"axes", axes}, {"keepdims", keepsAxes}});
+}
+
+Term* transposed(Speller& out, const Value* x, const Ints& permutation) {
+  if (isIdentity(permutation)) return out.of(x);
+  if (x->constant()) return out.constant(x->constant()->transposed(permutation), x->name);
+  if (const auto* before = x->producedBy<Transpose>())
+    return transposed(out, x->producer()->input(), permuted(before->permutation, permutation));
+  const Constant* weights = weightsOf(x);
+  if (!weights) return out.call("Transpose", {out.of(x)}, {{"perm", permutation}});
+  const Constant stored = weights->transposed(permutation);
+  return dequantized(out, out.constant(stored, x->producer()->input()->name), stored.element());
+}
+
+Term* dequantized(Speller& out, Term* x, const Element& element) {
+  return element.isQuantized() ? linear(out, DType::Float32, "DequantizeLinear", x, element)
+                               : cast(out, x, DType::Float32);
+}
+
+Term* quantized(Speller& out, Term* x, const Element& element) {
+  return linear(out, element.dtype, "QuantizeLinear", x, element);
+}
+
+bool isDequantizedAtRunTime(const Value* value) {
+  while (value->producer() && value->producer()->op().kind().moves == 1) value = value->producer()->input();
+  return value->producedBy<Dequantize>() && !weightsOf(value);
+}
 
 const SourceOp* keptSourceOf(const Node& node) {
   if (const auto* verbatim = node.as<Verbatim>()) return verbatim->source.get();
   const auto* opaque = node.as<Opaque>();
   return opaque && opaque->family == family ? static_cast<const SourceOp*>(opaque->original.get()) : nullptr;
-}
-
-Spelling spell(const Node& node, int64_t opset) {
-  if (const SourceOp* source = keptSourceOf(node)) return keep(*source, opset);
-  if (node.is<If>() || node.is<While>()) return Terms();
-  if (const Verdict refusal = checkCommonLimits(node)) return *refusal;
-  const Speller* speller = spellerOf(node.op().kind());
-  if (!speller) return noSuchOp(node);
-  Spelling spelling = speller->spell(node, opset);
-  for (const Term& result : spelling.results)
-    if (const Verdict refusal = checkKernels(result, opset)) return *refusal;
-  return spelling;
 }
 
 }  // namespace ferry::onnx

@@ -1,7 +1,6 @@
-// ONNX as a target.
 #pragma once
 
-#include "formats/format.h"
+#include "formats/kit/writer.h"
 
 namespace ferry::onnx {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/kit/emitter.h"
+#include "base/unique_names.h"
 #include "formats/tflite/one_tables.h"
 #include "formats/tflite/originals.h"
 #include "formats/tflite/read/subgraphs.h"

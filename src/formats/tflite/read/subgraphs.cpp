@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/kit/emitter.h"
+#include "base/unique_names.h"
 #include "formats/tflite/read/operators.h"
 #include "ir/core_ops.h"
 

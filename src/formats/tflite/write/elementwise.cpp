@@ -1,10 +1,5 @@
 // Spellings of the ops that work element by element.
-#include <algorithm>
-#include <array>
-
-#include "base/text.h"
 #include "formats/tflite/op_codes.h"
-#include "formats/tflite/write/runtime.h"
 #include "formats/tflite/write/spelling.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
@@ -12,108 +7,55 @@
 namespace ferry::tflite {
 namespace {
 
-using enum Code;
-
-Choice chooseUnary(const Node& node) {
+Spelled unary(Speller& out, const Node& node) {
   const Unary::Kind kind = node.as<Unary>()->kind;
-  if (kind == Unary::Gelu || kind == Unary::GeluTanh) return GELU;
-  return codeAmong(unaryCodes, kind, node);
+  if (kind == Unary::Gelu || kind == Unary::GeluTanh)
+    return out.call("GELU", out.inputs(), {{"approximate", kind == Unary::GeluTanh}});
+  if (const char* op = operatorAmong(unaryCodes, kind)) return out.call(op, out.inputs());
+  return lacks(Limit::Op, node.op().label());
 }
 
-void emitUnary(SubgraphWriter& out, Code code, const Node& node) {
-  const bool approximates = node.as<Unary>()->kind == Unary::GeluTanh;
-  out.add(code, {node.input()},
-          code == GELU ? Options(schema::CreateGeluOptions(out.builder, approximates)) : Options());
+Spelled clip(Speller& out, const Node& node) {
+  if (const char* op = operatorAmong(clipCodes, node.as<Clip>()->range)) return out.call(op, out.inputs());
+  return lacks(Limit::Op, "clip to these bounds");
 }
 
-Choice chooseClip(const Node& node) { return codeAmong(clipCodes, node.as<Clip>()->range, node); }
-
-void emitLeakyRelu(SubgraphWriter& out, Code code, const Node& node) {
-  out.add(code, {node.input()},
-          schema::CreateLeakyReluOptions(out.builder, static_cast<float>(node.as<LeakyRelu>()->slope)));
+Spelled leakyRelu(Speller& out, const Node& node) {
+  return out.call("LEAKY_RELU", out.inputs(), {{"alpha", node.as<LeakyRelu>()->slope}});
 }
 
-Choice chooseBinary(const Node& node) {
-  const Binary& op = *node.as<Binary>();
-  const Choice code = op.kind == Binary::Xor ? NOT_EQUAL : codeAmong(binaryCodes, op.kind, node);
-  if (!code) return code;
-  if (op.kind <= Binary::Div) return withFusedActivation(*code, node);
-  if (!op.activation.isNone()) return lacks(Limit::Activation, "fused activation for it");
-  if (code == PRELU && node.input()->shape() != node.output()->shape())
-    return lacks(Limit::Op, "PRELU that grows its input");
-  if (code == ATAN2 && node.input(0)->shape() != node.input(1)->shape())
-    return lacks(Limit::Broadcast, "ATAN2 that broadcasts");
-  return code;
+Spelled binary(Speller& out, const Node& node) {
+  const Binary& attributes = *node.as<Binary>();
+  const char* op = attributes.kind == Binary::Xor ? "NOT_EQUAL" : operatorAmong(binaryCodes, attributes.kind);
+  if (!op) return lacks(Limit::Op, node.op().label());
+  // The int16 kernel for scales that are powers of two aborts on most others.
+  if (node.output()->dtype() == DType::Int16 && attributes.isAnyOf({Binary::Add, Binary::Sub}))
+    return withFusedActivation(out, node, op, out.inputs(), {{"pot_scale_int16", false}});
+  if (attributes.isArithmetic()) return withFusedActivation(out, node, op, out.inputs(), {});
+  if (!attributes.activation.isNone()) return lacks(Limit::Activation, "fused activation for it");
+  return out.call(op, out.inputs());
 }
 
-Options binaryOptions(StreamedBuilder& builder, Code code, const Node& node) {
-  // The kernel for scales that are powers of two aborts on most others.
-  const bool isInt16 = node.output()->dtype() == DType::Int16;
-  switch (code) {
-    case ADD: return {schema::CreateAddOptions(builder, fusedActivationOf(node), !isInt16), isInt16 ? 3 : 1};
-    case SUB: return {schema::CreateSubOptions(builder, fusedActivationOf(node), !isInt16), isInt16 ? 5 : 1};
-    case MUL: return schema::CreateMulOptions(builder, fusedActivationOf(node));
-    case DIV: return schema::CreateDivOptions(builder, fusedActivationOf(node));
-    default: return {};
-  }
-}
+Spelled select(Speller& out, const Node& /*node*/) { return out.call("SELECT_V2", out.inputs()); }
 
-void emitBinary(SubgraphWriter& out, Code code, const Node& node) {
-  out.add(code, operandsOf(node.inputs()), binaryOptions(out.builder, code, node));
-}
+Spelled cast(Speller& out, const Node& /*node*/) { return out.call("CAST", out.inputs()); }
 
-Choice chooseCast(const Node& node) {
-  const DType to = node.output()->dtype();
-  if (liteRt.kernelFor(CAST)->types & types::plain(to)) return CAST;
-  return lacks(Limit::ElementType, text("CAST to ", to));
-}
+Spelled quantize(Speller& out, const Node& /*node*/) { return out.call("QUANTIZE", out.inputs()); }
 
-Choice chooseQuantize(const Node& node) {
-  const Element& from = node.input()->element();
-  const Element& to = node.output()->element();
-  // The results that the kernel has for each input.
-  TypeSet results = types::quantizedTypes;
-
-  if (from.dtype == DType::Int16) results = types::q8 | types::q16 | types::quantized(DType::Int32);
-  if (from.dtype == DType::Int32) results = types::q8 | types::q16;
-  const bool isPerAxis = to.isPerAxis() || from.isPerAxis();
-  const bool shiftsInt16 = from.dtype == DType::Int16 && to.dtype == DType::Int16 &&
-                           (from.quantization->zeroPoints[0] != 0 || to.quantization->zeroPoints[0] != 0);
-  if (!(results & typeSetOf(to)) || to.quantization->bits != 0 || (isPerAxis && from.isQuantized()) || shiftsInt16)
-    return lacks(Limit::Quantization, text("QUANTIZE from ", from.dtype, " to such ", to.dtype));
-  return QUANTIZE;
-}
-
-Choice chooseDequantize(const Node& node) {
-  const Element& from = node.input()->element();
-  if (from.dtype != DType::Int16 || (!from.isPerAxis() && from.quantization->zeroPoints[0] == 0)) return DEQUANTIZE;
-  return lacks(Limit::Quantization, "DEQUANTIZE for int16 with a zero point or several scales");
-}
+Spelled dequantize(Speller& out, const Node& node) { return out.call("DEQUANTIZE", {weights(out, node.input())}); }
 
 // RESHAPE copies bytes whatever their scales, and is in every runtime.
-Choice chooseReinterpret(const Node& node) {
-  return node.input()->dtype() == node.output()->dtype() ? RESHAPE : BITCAST;
+Spelled reinterpret(Speller& out, const Node& node) {
+  if (node.input()->dtype() != node.output()->dtype()) return out.call("BITCAST", out.inputs());
+  return out.call("RESHAPE", {out.input(), out.newShape(node.input()->shape())});
 }
-
-void emitReinterpret(SubgraphWriter& out, Code code, const Node& node) {
-  if (code == RESHAPE) return emitReshape(out, code, node);
-  emitPlain(out, code, node);
-}
-
-constexpr auto spellings = std::to_array<Spelling>({
-    {&kindOf<Binary>, chooseBinary, emitBinary},
-    {&kindOf<Unary>, chooseUnary, emitUnary},
-    {&kindOf<Clip>, chooseClip, emitPlain},
-    {&kindOf<LeakyRelu>, always<LEAKY_RELU>, emitLeakyRelu},
-    {&kindOf<Select>, always<SELECT_V2>, emitPlain},
-    {&kindOf<Cast>, chooseCast, emitPlain},
-    {&kindOf<Quantize>, chooseQuantize, emitPlain},
-    {&kindOf<Dequantize>, chooseDequantize, emitPlain},
-    {&kindOf<Reinterpret>, chooseReinterpret, emitReinterpret},
-});
 
 }  // namespace
 
-std::span<const Spelling> elementwiseSpellings() { return spellings; }
+std::vector<Spelling> elementwiseSpellings() {
+  return {{&kindOf<Binary>, binary},       {&kindOf<Unary>, unary},           {&kindOf<Clip>, clip},
+          {&kindOf<LeakyRelu>, leakyRelu}, {&kindOf<Select>, select},         {&kindOf<Cast>, cast},
+          {&kindOf<Quantize>, quantize},   {&kindOf<Dequantize>, dequantize}, {&kindOf<Reinterpret>, reinterpret}};
+}
 
 }  // namespace ferry::tflite

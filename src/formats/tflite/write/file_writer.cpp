@@ -15,9 +15,11 @@ constexpr uint64_t largestSmallBuffer = 256;
 
 }  // namespace
 
-FileWriter::FileWriter(const Dialect& dialect, const Target& sizeTarget, const Model& model,
-                       const OriginalModel& original, bool isForOnert)
-    : dialect(dialect), sizeTarget(sizeTarget), model(model), original(original), isForOnert(isForOnert) {
+FileWriter::FileWriter(const Dialect& dialect, const Runtime& runtime, const Model& model)
+    : dialect(dialect),
+      runtime(runtime),
+      model(model),
+      original(originalOf(model.annotations) ? *originalOf(model.annotations) : OriginalModel()) {
   // By convention buffer 0 is empty, and stands for none.
   smallBuffers_.emplace("", buffer(memorySource("")));
 }
@@ -41,8 +43,7 @@ uint32_t FileWriter::buffer(const Constant& constant, bool packsNibbles) {
 }
 
 uint32_t FileWriter::operatorCode(Code code, const std::string& customCode, int version) {
-  const auto [entry, isNew] =
-      codeIndices_.emplace(text(static_cast<int>(code), " ", version, " ", customCode), codes_.size());
+  const auto [entry, isNew] = codeIndices_.emplace(std::tuple(code, version, customCode), codes_.size());
   if (!isNew) return entry->second;
   const auto byte = static_cast<int8_t>(std::min(code, Code::PLACEHOLDER_FOR_GREATER_OP_CODES));
   codes_.push_back(code);
@@ -54,11 +55,6 @@ uint32_t FileWriter::operatorCode(Code code, const std::string& customCode, int 
 int32_t FileWriter::reserveSubgraph() {
   subgraphs_.emplace_back();
   return static_cast<int32_t>(subgraphs_.size() - 1);
-}
-
-void FileWriter::setSubgraph(int32_t index, Offset<schema::SubGraph> subgraph, std::vector<Origin> origins) {
-  subgraphs_[index] = subgraph;
-  if (index == 0) origins_ = std::move(origins);
 }
 
 Offset<flatbuffers::Vector<int32_t>> FileWriter::ints(const Ints& values) {
@@ -75,7 +71,7 @@ std::vector<NamedFile> FileWriter::metadata(const std::optional<Description>& de
     entries.push_back({std::string(descriptionName), description->table});
   }
   if (dialect.hasOneTables)
-    for (NamedFile& table : writeOrigins(origins_, model.sourceNodes)) entries.push_back(std::move(table));
+    for (NamedFile& table : writeOrigins(origins, model.sourceNodes)) entries.push_back(std::move(table));
   if (const auto& plan = original.executionPlan) {
     if (dialect.hasOneTables && structureOf(*GetTemporaryPointer(builder, subgraphs_[0]), codes_) == plan->structure)
       entries.push_back({std::string(executionPlanName), plan->table});
@@ -90,9 +86,9 @@ std::vector<Offset<schema::Buffer>> FileWriter::bufferTables(size_t weightCount)
   uint64_t total = 0;
   for (const SourcePtr& bytes : buffers_) total += bytes->size();
   const bool isLarge = !builder.hasRoomFor(buffers_.size(), total);
-  if (isLarge && isForOnert)
-    fail(ErrorCode::TooLarge, "onert crashes on a file of more than 2 GB; ", option("target", "one"),
-         " writes it for ONE's compilers");
+  if (isLarge && !runtime.readsLargeFiles)
+    fail(ErrorCode::TooLarge, runtime.name, " crashes on a file of more than 2 GB; ",
+         option("target", text(runtime.lenientProfile)), " writes it as it is");
   std::vector<Offset<schema::Buffer>> tables;
   for (const SourcePtr& bytes : buffers_) {
     schema::BufferBuilder table(builder);

@@ -1,12 +1,10 @@
 // What the subgraphs of one file share: the builder, the buffers and the operator codes.
 #pragma once
 
-#include <map>
-
 #include "formats/encodings/flatbuffer/streamed_builder.h"
 #include "formats/format.h"
-#include "formats/tflite/originals.h"
 #include "formats/tflite/write/description.h"
+#include "formats/tflite/write/spelling.h"
 
 namespace ferry::tflite {
 
@@ -14,9 +12,8 @@ using flatbuffers::Offset;
 
 class FileWriter {
  public:
-  // `sizeTarget` is what the ops that compute sizes at run time must suit.
-  FileWriter(const Dialect& dialect, const Target& sizeTarget, const Model& model, const OriginalModel& original,
-             bool isForOnert);
+  // `runtime` is the last of the profile's.
+  FileWriter(const Dialect& dialect, const Runtime& runtime, const Model& model);
 
   // Each gives the index of what it adds. Equal constants share a buffer.
   uint32_t buffer(SourcePtr bytes);
@@ -24,7 +21,7 @@ class FileWriter {
   uint32_t operatorCode(Code code, const std::string& customCode, int version);
   // A subgraph needs its index before the ones within it get theirs.
   int32_t reserveSubgraph();
-  void setSubgraph(int32_t index, Offset<schema::SubGraph> subgraph, std::vector<Origin> origins);
+  void setSubgraph(int32_t index, Offset<schema::SubGraph> subgraph) { subgraphs_[index] = subgraph; }
   void addSignature(Offset<schema::SignatureDef> signature) { signatures_.push_back(signature); }
 
   Offset<flatbuffers::Vector<int32_t>> ints(const Ints& values);
@@ -34,10 +31,11 @@ class FileWriter {
 
   StreamedBuilder builder;
   const Dialect& dialect;
-  const Target& sizeTarget;
+  const Runtime& runtime;
   const Model& model;
-  const OriginalModel& original;
-  const bool isForOnert;  // which needs some things spelled in its own way
+  const OriginalModel original;
+  std::vector<Origin> origins;         // of the first subgraph's operators
+  std::optional<int32_t> initialiser;  // the subgraph, which every signature shares so that it runs once
   Written written;
 
  private:
@@ -47,12 +45,11 @@ class FileWriter {
   std::vector<SourcePtr> buffers_;
   std::map<std::string, uint32_t> smallBuffers_;
   std::map<std::pair<const Source*, Ints>, uint32_t> largeBuffers_;
-  std::map<std::string, uint32_t> codeIndices_;
+  std::map<std::tuple<Code, int, std::string>, uint32_t> codeIndices_;
   std::vector<Code> codes_;
   std::vector<Offset<schema::OperatorCode>> codeTables_;
   std::vector<Offset<schema::SubGraph>> subgraphs_;
   std::vector<Offset<schema::SignatureDef>> signatures_;
-  std::vector<Origin> origins_;  // of the first subgraph's operators
 };
 
 }  // namespace ferry::tflite

@@ -2,121 +2,119 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
-#include "formats/tflite/write/runtime.h"
+#include "formats/tflite/write/runtimes.h"
 #include "ir/core_ops.h"
 #include "ops/assembly.h"
-#include "ops/convolution.h"
-#include "ops/indexing.h"
-#include "ops/linear.h"
 #include "ops/shaping.h"
 
 namespace ferry::tflite {
 namespace {
 
-using namespace types;  // NOLINT(google-build-using-namespace): the table would drown in prefixes
-using enum Code;
-
 // It computes on quantized tensors as on the floats that they stand for.
 constexpr TypeSet reals = f32 | q8 | qu8;
 constexpr TypeSet numbers = reals | i32;
 
-constexpr Kernel on(TypeSet types, Code code, uint8_t minRank = 1) { return {code, types, 4, minRank}; }
-
-// clang-format off
 constexpr auto kernels = std::to_array<Kernel>({
-    on(reals, ABS), on(reals, NEG), on(reals, SIGN), on(reals, FLOOR), on(reals, SQRT), on(reals, RSQRT),
-    on(reals, SQUARE), on(reals, EXP), on(reals, LOG), on(reals, SIN), on(reals, COS), on(reals, TANH),
-    on(reals, LOGISTIC), on(reals, HARD_SWISH), on(reals, ELU), on(reals, GELU), on(reals, RELU), on(reals, RELU6),
-    on(reals, RELU_N1_TO_1), on(reals, LEAKY_RELU),
-
-    on(numbers, ADD, 0), on(numbers, SUB, 0), on(numbers, MUL, 0), on(numbers, DIV, 0), on(numbers, FLOOR_DIV, 0),
-    on(numbers, FLOOR_MOD, 0), on(reals, POW, 0), on(numbers, MINIMUM, 0), on(numbers, MAXIMUM, 0),
-    on(reals, SQUARED_DIFFERENCE, 0), on(reals, PRELU), on(numbers, EQUAL, 0), on(numbers, NOT_EQUAL, 0),
-    on(numbers, LESS, 0), on(numbers, LESS_EQUAL, 0), on(numbers, GREATER, 0), on(numbers, GREATER_EQUAL, 0),
-    on(boolean, LOGICAL_AND, 0), on(f32, SELECT_V2, 0),
-
-    {CAST, f32 | i32 | i64 | boolean, 4}, on(reals, QUANTIZE), on(reals | f16, DEQUANTIZE, 0),
-    on(reals, SUM), on(reals, MEAN), on(reals, REDUCE_PROD), on(reals, REDUCE_MIN), on(reals, REDUCE_MAX), on(f32, CUMSUM),
-
-    {RESHAPE, numbers | i64 | boolean, maximumRank}, on(numbers, TRANSPOSE), on(numbers, STRIDED_SLICE, 3),
-    on(numbers, TILE), on(numbers, CONCATENATION), on(numbers, SPLIT), on(numbers, SPLIT_V), on(reals, PAD, 4),
-    on(reals, MIRROR_PAD, 4), on(reals, DEPTH_TO_SPACE), on(reals, SPACE_TO_DEPTH), on(numbers, GATHER),
-
-    on(reals, CONV_2D), on(reals, DEPTHWISE_CONV_2D), on(reals, TRANSPOSE_CONV), on(reals, MAX_POOL_2D),
-    on(reals, CONV_3D),  // it has none, and the limit asks for 2-D ones
-    on(reals, AVERAGE_POOL_2D), on(reals, RESIZE_BILINEAR), on(reals, RESIZE_NEAREST_NEIGHBOR),
-    on(reals, FULLY_CONNECTED, 2), on(reals, BATCH_MATMUL, 3), on(reals, SOFTMAX, 2),
+    {"ABS NEG SIGN FLOOR SQRT RSQRT SQUARE EXP LOG SIN COS TANH LOGISTIC HARD_SWISH ELU GELU", reals, 4, 1},
+    {"RELU RELU6 RELU_N1_TO_1 LEAKY_RELU PRELU QUANTIZE SUM MEAN REDUCE_PROD REDUCE_MIN REDUCE_MAX", reals, 4, 1},
+    {"ADD SUB MUL DIV FLOOR_DIV FLOOR_MOD MINIMUM MAXIMUM", numbers},
+    {"EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL", numbers},
+    {"POW SQUARED_DIFFERENCE", reals},
+    {"LOGICAL_AND", boolean},
+    {"SELECT_V2", f32},
+    {"CAST", f32 | i32 | i64 | boolean},
+    {"DEQUANTIZE", reals | f16},
+    {"CUMSUM", f32, 4, 1},
+    {"RESHAPE", numbers | i64 | boolean, maximumRank},
+    {"TRANSPOSE TILE CONCATENATION SPLIT SPLIT_V GATHER", numbers, 4, 1},
+    {"STRIDED_SLICE", numbers, 4, 3},
+    {"PAD MIRROR_PAD", reals, 4, 4},
+    {"DEPTH_TO_SPACE SPACE_TO_DEPTH RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", reals},
+    {"CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV MAX_POOL_2D AVERAGE_POOL_2D", reals},
+    {"FULLY_CONNECTED SOFTMAX", reals, 4, 2},
+    {"BATCH_MATMUL", reals, 4, 3},
 });
-// clang-format on
 
-// One operand has the result's shape. The other has its rank too, or is a constant scalar or vector.
-bool broadcastsPlainly(const Node& node) {
-  const Value* result = node.output();
-  const auto isWhole = [&](const Value* operand) { return operand->shape() == result->shape(); };
-  const auto isAligned = [&](const Value* operand) {
-    return operand->rank() == result->rank() || (weightsOf(operand) && operand->rank() <= 1);
+// One operand must have the result's shape. The other has its rank too, or is a constant scalar or vector.
+bool broadcastsOddly(const Call& call) {
+  const Term& result = call.output();
+  const auto isWhole = [&](const Term* operand) { return operand->shape() == result.shape(); };
+  const auto isAligned = [&](const Term* operand) {
+    return operand->rank() == result.rank() || (weightsOf(operand->value) && operand->rank() <= 1);
   };
-  return std::ranges::any_of(node.inputs(), isWhole) && std::ranges::all_of(node.inputs(), isAligned);
+  return std::ranges::none_of(call.inputs, isWhole) || !std::ranges::all_of(call.inputs, isAligned);
 }
 
-Verdict judgeSelect(const Node& node, const auto& refuse) {
-  for (const Value* branch : {node.input(1), node.input(2)}) {
-    if (branch->shape() != node.output()->shape() && !(branch->constant() && branch->rank() == 0))
-      return refuse(Limit::Broadcast, "that broadcasts");
-    if (!branch->constant() && branch->rank() == 2)
-      return Refusal{
-          .limit = Limit::Rank, .reason = refuse(Limit::Rank, "on matrices").reason, .minRank = 3, .maxRank = 4};
-  }
-  return std::nullopt;
+bool broadcastsBranch(const Call& call) {
+  return std::ranges::any_of(std::span(call.inputs).subspan(1), [&](const Term* branch) {
+    return branch->shape() != call.output().shape() && !(branch->constant() && branch->rank() == 0);
+  });
 }
 
-Verdict quirks(Code code, const Node& node) {
-  const auto refuse = [&](Limit limit, const char* form) {
-    return Refusal{limit, text("the GPU delegate has no ", nameOf(code), " ", form)};
-  };
-  if (node.is<Binary>() && !broadcastsPlainly(node)) return refuse(Limit::Broadcast, "that broadcasts so");
-  if (code == SELECT_V2) return judgeSelect(node, refuse);
-  if (code == CAST && isInteger(node.input()->dtype()) != isInteger(node.output()->dtype()) &&
-      !isFloat(node.input()->dtype()) && !isFloat(node.output()->dtype()))
-    return refuse(Limit::Attribute, "between bools and integers");
-  if (code == MIRROR_PAD && node.as<Pad>()->mode != Pad::Mode::Reflect) return refuse(Limit::Attribute, "in this mode");
-  if (node.is<Pad>() && (node.as<Pad>()->before[0] != 0 || node.as<Pad>()->after[0] != 0))
-    return refuse(Limit::Attribute, "along the batch");
-  if (code == STRIDED_SLICE && std::ranges::min(node.as<Slice>()->steps) < 0)
-    return refuse(Limit::Attribute, "backwards");
-  if (code == GATHER && (node.input(1)->rank() != 1 || node.as<Gather>()->batchAxes > 0))
-    return refuse(Limit::Attribute, "but for a list of indices");
-  if (code == GATHER && node.input(1)->dtype() != DType::Int32)
-    return Refusal{Limit::IndexType, refuse(Limit::Op, "for 64-bit indices").reason, DType::Int32};
-  if (code == TRANSPOSE_CONV && !node.as<ConvTranspose>()->activation.isNone())
-    return refuse(Limit::Activation, "with an activation");
-  if (code == DEPTHWISE_CONV_2D && node.input(1)->dim(0) != node.input()->dim(-1))
-    return refuse(Limit::Groups, "with several results for each channel");
-  if (const auto* product = node.as<MatMul>()) {
-    // Its model builder does not read these flags.
-    if (product->transposeA || product->transposeB) return refuse(Limit::Attribute, "that transposes");
-    const int64_t batchAxes = node.output()->rank() - 2;
-    for (const Value* factor : node.inputs())
-      if (factor->rank() != batchAxes + 2 ||
-          part(factor->shape(), 0, batchAxes) != part(node.output()->shape(), 0, batchAxes))
-        return refuse(Limit::Broadcast, "that broadcasts");
-  }
-  return std::nullopt;
+bool selectsMatrices(const Call& call) {
+  return std::ranges::any_of(std::span(call.inputs).subspan(1),
+                             [](const Term* branch) { return !branch->constant() && branch->rank() == 2; });
 }
 
-Verdict leftovers(Code code, const Node& node) {
-  for (const Value* value : joined(node.inputs(), node.outputs())) {
-    if (value->constant() || !value->type().isRanked()) continue;
-    if (value->dtype() == DType::Int64) return Refusal{Limit::ElementType, "the GPU delegate has no int64"};
-    if (code == RESHAPE && (value->rank() > 4 || value->rank() == 0))
-      return Refusal{Limit::Rank, "the GPU delegate takes 1 to 4 axes"};
-  }
-  return std::nullopt;
+bool castsBetweenBoolsAndIntegers(const Call& call) {
+  const DType from = call.input().dtype();
+  const DType to = call.output().dtype();
+  return !isFloat(from) && !isFloat(to) && isInteger(from) != isInteger(to);
 }
+
+bool padsBatch(const Call& call) { return call.spells<Pad>()->before[0] != 0 || call.spells<Pad>()->after[0] != 0; }
+
+bool broadcastsBatch(const Call& call) {
+  const int64_t batchAxes = call.output().rank() - 2;
+  return std::ranges::any_of(call.inputs, [&](const Term* factor) {
+    return factor->rank() != batchAxes + 2 ||
+           part(factor->shape(), 0, batchAxes) != part(call.output().shape(), 0, batchAxes);
+  });
+}
+
+bool computesInt64(const Call& call) {
+  return call.anyTerm([](const Term& term) { return !term.constant() && term.dtype() == DType::Int64; });
+}
+
+bool hasOddRank(const Call& call) {
+  return call.anyTerm([](const Term& term) {
+    return !term.constant() && term.type.isRanked() && (term.rank() == 0 || term.rank() > 4);
+  });
+}
+
+constexpr std::string_view check = "tflite/tools/versioning/gpu_compatibility.cc";
+constexpr std::string_view builder = "tflite/delegates/gpu/common/model_builder.cc";
+
+constexpr auto quirks = std::to_array<Quirk>({
+    {"ADD SUB MUL DIV FLOOR_DIV FLOOR_MOD POW MINIMUM MAXIMUM SQUARED_DIFFERENCE PRELU "
+     "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL LOGICAL_AND",
+     broadcastsOddly, Limit::Broadcast, "does not broadcast so", check},
+    {"SELECT_V2", broadcastsBranch, Limit::Broadcast, "does not broadcast", check},
+    {"SELECT_V2", selectsMatrices, ranksFrom(3, 4), "takes no matrices", check},
+    {"CAST", castsBetweenBoolsAndIntegers, Limit::Attribute, "does not go between bools and integers", builder},
+    {"MIRROR_PAD", [](const Call& call) { return call.integer("mode") != 0; }, Limit::Attribute, "only reflects",
+     check},
+    {"PAD MIRROR_PAD", padsBatch, Limit::Attribute, "does not pad the batch", builder},
+    {"STRIDED_SLICE", [](const Call& call) { return std::ranges::min(call.spells<Slice>()->steps) < 0; },
+     Limit::Attribute, "does not step backwards", builder},
+    {"GATHER", [](const Call& call) { return call.input(1).rank() != 1 || call.integer("batch_dims") > 0; },
+     Limit::Attribute, "takes only a list of indices", check},
+    {"GATHER", hasWideIndices, {Limit::IndexType, DType::Int32}, "takes only int32 indices", check},
+    {"TRANSPOSE_CONV", hasActivation, Limit::Activation, "has no fused activation", builder},
+    {"DEPTHWISE_CONV_2D", [](const Call& call) { return call.integer("depth_multiplier") > 1; }, Limit::Groups,
+     "gives one result for each channel", check},
+    {"FULLY_CONNECTED", hasBlockWeights, Limit::Op, "has no weights in blocks", builder},
+    {"BATCH_MATMUL", [](const Call& call) { return call.integer("adj_x") || call.integer("adj_y"); }, Limit::Attribute,
+     "ignores its flags for transposing", builder},
+    {"BATCH_MATMUL", broadcastsBatch, Limit::Broadcast, "does not broadcast", builder},
+    {"*", computesInt64, noAnswer, "has no int64", check},
+    {"RESHAPE", hasOddRank, noAnswer, "takes 1 to 4 axes", builder},
+    {"input", hasDynamicShape, Limit::DynamicShape, "needs fixed shapes", builder},
+});
 
 }  // namespace
 
-const Runtime gpuDelegate{.name = "the GPU delegate", .kernels = kernels, .quirks = quirks, .leftovers = leftovers};
+const Runtime gpuDelegate{
+    .name = "the GPU delegate", .severity = Severity::Device, .kernels = kernels, .quirks = quirks, .maxRank = 4};
 
 }  // namespace ferry::tflite

@@ -4,251 +4,277 @@
 #include <array>
 #include <cmath>
 
-#include "base/text.h"
-#include "formats/tflite/write/runtime.h"
+#include "base/words.h"
+#include "formats/tflite/detection_options.h"
+#include "formats/tflite/write/runtimes.h"
+#include "ir/builder.h"
+#include "ir/symbols.h"
 #include "ops/binary.h"
+#include "ops/blockwise.h"
+#include "ops/convolution.h"
+#include "ops/indexing.h"
 #include "ops/reduction.h"
+#include "ops/streaming.h"
 #include "ops/unary.h"
+#include "rewrite/analysis/loops.h"
 #include "rewrite/analysis/rescaling.h"
 #include "rewrite/analysis/values.h"
-#include "rewrite/analysis/wasteful_convolutions.h"
-#include "rewrite/staging.h"
 
 namespace ferry::tflite {
 namespace {
-
-using namespace types;  // NOLINT(google-build-using-namespace): the table would drown in prefixes
-using enum Code;
 
 // Plain 8-bit integers abort the arithmetic and comparison kernels, which take them for quantized ones.
 constexpr TypeSet numbers = f32 | i32 | i64;
 constexpr TypeSet bytes = i8 | u8 | q8 | qu8;
 constexpr TypeSet ordered = numbers | bytes | i16 | q16;
 constexpr TypeSet movable = ordered | boolean;
-constexpr TypeSet bits = i8 | i16 | i32 | u8 | u16 | u32;
-constexpr TypeSet castable = numbers | f16 | f64 | bits | boolean;
-constexpr TypeSet anyQuantized = f32 | quantizedTypes;
+constexpr TypeSet anyQuantized = q8 | qu8 | q16;
+constexpr TypeSet reals = f32 | anyQuantized;
 
 constexpr auto kernels = std::to_array<Kernel>({
-    {ABS, f32 | i32 | q8 | q16},
-    {NEG, numbers},
-    {SIGN, f32 | f64 | i32},
-    {FLOOR, f32},
-    {CEIL, f32},
-    {ROUND, f32},
-    {SQRT, f32 | q8 | q16},
-    {RSQRT, f32 | q8 | q16},
-    {SQUARE, f32},
-    {EXP, f32 | q8 | q16},
-    {LOG, f32 | q8 | q16},
-    {SIN, f32},
-    {COS, f32},
-    {TANH, anyQuantized},
-    {LOGISTIC, anyQuantized},
-    {HARD_SWISH, f32 | q8 | qu8},
-    {ELU, f32 | q8},
-    {GELU, anyQuantized},
-    {LOGICAL_NOT, boolean},
-    {RELU, anyQuantized},
-    {RELU6, anyQuantized},
-    {RELU_N1_TO_1, f32 | q8 | qu8},
-    {RELU_0_TO_1, f32 | q8 | qu8},
-    {LEAKY_RELU, anyQuantized},
+    {"ABS", f32 | i32 | q8 | q16},
+    {"NEG CUMSUM", numbers},
+    {"SIGN", f32 | f64 | i32},
+    {"FLOOR CEIL ROUND SQUARE SIN COS", f32},
+    {"SQRT RSQRT EXP LOG", f32 | q8 | q16},
+    {"TANH LOGISTIC GELU RELU RELU6 LEAKY_RELU SOFTMAX", reals},
+    {"HARD_SWISH RELU_N1_TO_1 RELU_0_TO_1 LOG_SOFTMAX", f32 | q8 | qu8},
+    {"ELU", f32 | q8},
+    {"LOGICAL_NOT REDUCE_ALL REDUCE_ANY", boolean},
 
-    {ADD, numbers | quantizedTypes},
-    {SUB, numbers | quantizedTypes},
-    {MUL, numbers | quantizedTypes},
-    {DIV, f32 | i32 | quantizedTypes, 5},
-    {FLOOR_DIV, f32 | i32, 4},
-    {FLOOR_MOD, numbers, 4},
-    {POW, f32 | i32, 4},
-    {MINIMUM, ordered, 5},
-    {MAXIMUM, ordered, 5},
-    {SQUARED_DIFFERENCE, f32 | i32 | q8, 4},
-    {PRELU, f32 | q8 | qu8, 4},
-    {ATAN2, f32 | f64},
-    {EQUAL, numbers | boolean | quantizedTypes, 4},
-    {NOT_EQUAL, numbers | boolean | quantizedTypes, 4},
-    {LESS, numbers | quantizedTypes, 4},
-    {LESS_EQUAL, numbers | q8 | qu8, 4},
-    {GREATER, numbers | q8 | qu8, 4},
-    {GREATER_EQUAL, numbers | quantizedTypes, 4},
-    {LOGICAL_AND, boolean, 4},
-    {LOGICAL_OR, boolean, 4},
-    {BITWISE_XOR, bits, 4},
-    {RIGHT_SHIFT, bits, 4},
-    {SELECT_V2, movable | u32, 5},
+    {"ADD SUB MUL SUM MEAN", numbers | anyQuantized},
+    {"DIV", reals | i32, 5},
+    {"FLOOR_DIV POW", f32 | i32, 4},
+    {"FLOOR_MOD", numbers, 4},
+    {"MINIMUM MAXIMUM", ordered, 5},
+    {"SQUARED_DIFFERENCE", f32 | i32 | q8, 4},
+    {"PRELU L2_NORMALIZATION", f32 | q8 | qu8, 4},
+    {"ATAN2", f32 | f64},
+    {"EQUAL NOT_EQUAL", numbers | boolean | anyQuantized, 4},
+    {"LESS GREATER_EQUAL", numbers | anyQuantized, 4},
+    {"LESS_EQUAL GREATER", numbers | q8 | qu8, 4},
+    {"LOGICAL_AND LOGICAL_OR", boolean, 4},
+    {"BITWISE_XOR RIGHT_SHIFT", i8 | i16 | i32 | u8 | u16 | u32, 4},
+    {.ops = "SELECT_V2", .types = movable | u32, .maxRank = 5, .subject = 1},
 
-    {CAST, castable, maximumRank},
-    {BITCAST, all},
-    {QUANTIZE, anyQuantized | quantized(DType::Int32)},
-    {DEQUANTIZE, f16 | quantizedTypes},
+    {"CAST", castable, maximumRank},
+    {"BITCAST", anyType},
+    {"QUANTIZE", reals | q32},
+    {"DEQUANTIZE", f16 | anyQuantized},
 
-    {SUM, numbers | quantizedTypes},
-    {MEAN, numbers | quantizedTypes},
-    {REDUCE_PROD, numbers | q8 | q16},
-    {REDUCE_MIN, ordered},
-    {REDUCE_MAX, ordered},
-    {REDUCE_ALL, boolean},
-    {REDUCE_ANY, boolean},
-    {ARG_MAX, f32 | i32 | boolean | bytes},
-    {ARG_MIN, f32 | i32 | boolean | bytes},
-    {TOPK_V2, ordered},
-    {CUMSUM, numbers},
+    {"REDUCE_PROD", numbers | q8 | q16},
+    {"REDUCE_MIN REDUCE_MAX TOPK_V2 SPLIT_V", ordered},
+    {"ARG_MAX ARG_MIN", f32 | i32 | boolean | bytes},
 
-    {RESHAPE, all & ~plain(DType::Other), maximumRank},
-    {SHAPE, all, maximumRank},
-    {RANGE, numbers},
-    {RANDOM_UNIFORM, f32},
-    {TRANSPOSE, movable},
-    {BROADCAST_TO, movable | f64 | u16 | u32 | u64, 8},
-    {STRIDED_SLICE, movable | u32, 5, 1},
-    {SLICE, movable, 5, 1},
-    {TILE, numbers | boolean | bytes, 6, 1},
-    {CONCATENATION, movable | u32},
-    {SPLIT, ordered},
-    {SPLIT_V, ordered},
-    {PAD, ordered, 5, 1},
-    {PADV2, ordered, 5, 1},
-    {MIRROR_PAD, numbers | bytes | q16, 6, 1},
-    {DYNAMIC_UPDATE_SLICE, numbers | boolean | i8 | q8},
-    {DEPTH_TO_SPACE, numbers | bytes},
-    {SPACE_TO_DEPTH, numbers | bytes},
-    {SPACE_TO_BATCH_ND, ordered & ~i16},
-    {BATCH_TO_SPACE_ND, ordered & ~i16},
-    {GATHER, movable},
-    {GATHER_ND, movable},
-    {EMBEDDING_LOOKUP, f32},
-    {SCATTER_ND, numbers},
-    {ONE_HOT, numbers | boolean | i8 | u8},
-    {WHERE, boolean, 6, 1},
+    {"RESHAPE SQUEEZE", anyType & ~plain(DType::Other), maximumRank},
+    {"SHAPE", anyType, maximumRank},
+    {"RANGE RANDOM_UNIFORM", i32},
+    {.ops = "FILL", .types = movable, .subject = 1},
+    {"TRANSPOSE GATHER GATHER_ND", movable},
+    {"BROADCAST_TO", movable | f64 | u16 | u32 | u64, 8},
+    {"STRIDED_SLICE", movable | u32, 5, 1},
+    {"SLICE", movable, 5, 1},
+    {"TILE", numbers | boolean | bytes, 6, 1},
+    {"CONCATENATION", movable | u32},
+    {.ops = "SPLIT", .types = ordered, .subject = 1},
+    {"PAD PADV2", ordered, 5, 1},
+    {"MIRROR_PAD", numbers | bytes | q16, 6, 1},
+    {"DYNAMIC_UPDATE_SLICE", numbers | boolean | i8 | q8},
+    {"DEPTH_TO_SPACE SPACE_TO_DEPTH", numbers | bytes},
+    {"SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND", ordered & ~i16},
+    {.ops = "EMBEDDING_LOOKUP", .types = q8, .subject = 1},
+    {.ops = "SCATTER_ND", .types = numbers, .subject = 1},
+    {.ops = "ONE_HOT", .types = numbers | boolean | i8 | u8, .subject = 2},
+    {"WHERE", boolean, 6, 1},
 
-    {CONV_2D, anyQuantized},
-    {DEPTHWISE_CONV_2D, anyQuantized},
-    {TRANSPOSE_CONV, anyQuantized},
-    {CONV_3D, f32},
-    {CONV_3D_TRANSPOSE, f32},
-    {MAX_POOL_2D, anyQuantized},
-    {AVERAGE_POOL_2D, anyQuantized},
-    {RESIZE_BILINEAR, anyQuantized},
-    {RESIZE_NEAREST_NEIGHBOR, anyQuantized | i8 | u8 | i16},
-    {FULLY_CONNECTED, anyQuantized},
-    {BATCH_MATMUL, f32 | q8 | q16, 5},
-    {SOFTMAX, anyQuantized},
-    {LOG_SOFTMAX, f32 | q8 | qu8},
-    {L2_NORMALIZATION, f32 | q8 | qu8, 4},
-    {LOCAL_RESPONSE_NORMALIZATION, f32, 4, 4},
-
-    {UNIDIRECTIONAL_SEQUENCE_LSTM, f32 | q8 | q16},
-    {SVDF, f32 | q8},
-    {RFFT2D, f32},
-    {NON_MAX_SUPPRESSION_V5, f32},
-    {CUSTOM, f32 | qu8},
-    {IF, all},
-    {WHILE, all},
+    {"CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR", reals},
+    {.ops = "TRANSPOSE_CONV", .types = reals, .subject = 2},
+    {"CONV_3D RFFT2D PACK NON_MAX_SUPPRESSION_V5", f32},
+    {.ops = "CONV_3D_TRANSPOSE", .types = f32, .subject = 2},
+    {"RESIZE_NEAREST_NEIGHBOR", reals | i8 | u8 | i16},
+    {"BATCH_MATMUL", f32 | q8 | q16, 5},
+    {"LOCAL_RESPONSE_NORMALIZATION", f32, 4, 4},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", f32 | q8 | q16},
+    {"SVDF", f32 | q8},
+    {"REAL IMAG", plain(DType::Other)},
+    {detectionOpName, f32 | qu8},
+    {"IF WHILE CALL_ONCE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE", anyType, maximumRank},
 });
 
-// The kernels that write their results with a scale of their own choosing.
-bool hasItsFixedScale(Code code, const Element& x, const Element& y) {
+// Kernels disagree about tensors without elements, so only those that copy may see one.
+bool computesOnEmptyTensor(const Call& call) {
+  const bool isCopy = call.op == "CAST" && call.input().element() == call.output().element();
+  return call.anyInput([](const Term& term) { return term.isEmpty() && !term.holdsSizes; }) && !isCopy &&
+         !hasWord("RESHAPE SQUEEZE SHAPE IF WHILE", call.op);
+}
+
+// Whether the result has the scale that the kernel writes it with, where that is fixed.
+bool hasItsFixedScale(std::string_view op, const Element& x, const Element& y) {
   const double steps = highestOf(y.dtype) - lowestOf(y.dtype) + 1;
   const auto spans = [&](double low, double width) {
     const Quantization& given = *y.quantization;
     return std::abs((given.scales[0] * steps / width) - 1) < 1e-3 &&
            static_cast<double>(given.zeroPoints[0]) == lowestOf(y.dtype) - (low / width * steps);
   };
-  switch (code) {
-    case SOFTMAX:
-    case LOGISTIC: return x.dtype == DType::Int16 ? spans(-1, 2) : spans(0, 1);
-    case TANH: return x.dtype != DType::Int16 || spans(-1, 2);
-    case L2_NORMALIZATION: return spans(-1, 2);
-    case LOG_SOFTMAX: return spans(-255.0 / 16, 16);
-    default: return true;
-  }
+  if (op == "SOFTMAX" || op == "LOGISTIC") return x.dtype == DType::Int16 ? spans(-1, 2) : spans(0, 1);
+  if (op == "L2_NORMALIZATION" || (op == "TANH" && x.dtype == DType::Int16)) return spans(-1, 2);
+  return op != "LOG_SOFTMAX" || spans(-255.0 / 16, 16);
 }
 
 // These copy or compare stored integers, and never rescale them.
-bool needsOneScale(Code code, const Node& node) {
-  if (code == CONCATENATION) return node.output()->dtype() != DType::UInt8;
-  if (code == MAX_POOL_2D || code == AVERAGE_POOL_2D || code == RESIZE_BILINEAR || code == RESIZE_NEAREST_NEIGHBOR)
-    return true;
-  const bool rescales = code == RELU || code == RELU6 || code == RELU_N1_TO_1 || code == RELU_0_TO_1;
-  return !rescales && node.output()->dtype() != DType::Bool &&
-         (node.op().traits().onlyMoves || node.op().traits().onlyCompares);
+bool needsOneScale(const Call& call) {
+  if (call.op == "CONCATENATION") return call.output().dtype() != DType::UInt8;
+  if (hasWord("MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", call.op)) return true;
+  const Traits traits = call.node->op().traits();
+  return call.output().dtype() != DType::Bool && (traits.onlyMoves || traits.onlyCompares);
 }
 
-// Those that mix types, whose spellings check them.
-bool checksItsOwnTypes(Code code, const Node& node) {
-  return node.op().kind().seesQuantization || code == CONV_2D || code == DEPTHWISE_CONV_2D || code == TRANSPOSE_CONV ||
-         code == FULLY_CONNECTED || code == BATCH_MATMUL || code == UNIDIRECTIONAL_SEQUENCE_LSTM || code == SVDF ||
-         code == CUSTOM;
-}
-
-bool hasUsableQuantization(Code code, const Node& node) {
+bool hasUnusableScales(const Call& call) {
+  if (!touchesQuantized(call) || !call.node || call.outputs.empty()) return false;
+  const Node& node = *call.node;
+  // Those that mix types check them in their spellings.
+  if (node.op().kind().seesQuantization || node.op().traits().isLayer || node.is<FusedLstm>() || node.is<Svdf>() ||
+      hasWord("BATCH_MATMUL DEQUANTIZE EMBEDDING_LOOKUP", call.op) || call.op == detectionOpName)
+    return false;
   Values data;
   for (size_t slot = 0; slot < node.inputs().size(); ++slot)
     if (node.op().holdsData(slot)) data.push_back(node.input(slot));
   const Element& result = node.output()->element();
   if (result.isQuantized() || isFloat(result.dtype)) data.push_back(node.output());
   const Element& first = data[0]->element();
-  const bool isShared = needsOneScale(code, node);
+  const bool isShared = needsOneScale(call);
   for (const Value* value : data) {
     const Element& element = value->element();
-    if (!element.isPerTensor() || (isShared && element != first)) return false;
+    if (!element.isPerTensor() || (isShared && element != first)) return true;
     if (element.dtype != first.dtype)
-      return code == SOFTMAX && element.dtype == DType::Int16 && hasItsFixedScale(code, first, element);
-    if (!isShared && element.dtype == DType::Int16 && element.quantization->zeroPoints[0] != 0) return false;
-    if (!isShared && element.quantization->bits != 0 && !value->constant()) return false;
+      return call.op != "SOFTMAX" || element.dtype != DType::Int16 || !hasItsFixedScale(call.op, first, element);
+    if (!isShared && element.dtype == DType::Int16 && element.quantization->zeroPoints[0] != 0) return true;
+    if (!isShared && element.quantization->bits != 0 && !value->constant()) return true;
   }
-  return !result.isQuantized() || hasItsFixedScale(code, first, result);
+  return result.isQuantized() && !hasItsFixedScale(call.op, first, result);
 }
 
-// As in the norms, which add an epsilon first.
-bool keepsOffZero(const Value* value) {
-  if (const auto* clip = value->producedBy<Clip>()) return clip->range.min > 0;
+// A sum's operands are shifted left by 15 or 20 bits, and halved.
+bool overflowsRescaling(const Call& call) {
+  return rescalesTooFar(*call.node, call.output().dtype() == DType::Int16 ? 0x1p14 : 0x1p19);
+}
+
+bool sumsTooManyInt16(const Call& call) {
+  return call.input().dtype() == DType::Int16 &&
+         elementCount(permuted(call.input().shape(), call.spells<Reduce>()->axes)).upperBound() > 0x1'0000;
+}
+
+bool isShiftedInt16(const Element& element) {
+  return element.dtype == DType::Int16 && element.quantization->zeroPoints[0] != 0;
+}
+
+bool cannotRequantize(const Call& call) {
+  const Element& from = call.input().element();
+  const Element& to = call.output().element();
+  TypeSet results = anyQuantized;
+  if (from.dtype == DType::Int16) results = q8 | q16 | q32;
+  if (from.dtype == DType::Int32) results = q8 | q16;
+  const bool shiftsInt16 = from.dtype == to.dtype && (isShiftedInt16(from) || isShiftedInt16(to));
+  return !(results & typeSetOf(to)) || to.quantization->bits != 0 || shiftsInt16 ||
+         (from.isQuantized() && (to.isPerAxis() || from.isPerAxis()));
+}
+
+bool cannotDequantize(const Call& call) {
+  const Element& from = call.input().element();
+  return isShiftedInt16(from) || (from.dtype == DType::Int16 && from.isPerAxis());
+}
+
+// Norms add an epsilon first.
+bool mayMeetZero(const Call& call) {
+  const Value* x = call.node->input();
+  if (const auto* clip = x->producedBy<Clip>()) return clip->range.min <= 0 && !x->isQuantized();
   const auto isPositive = [](const Value* term) { return term->constant() && term->constant()->uniformValue() > 0; };
-  return (isMadeBy(value, Binary{Binary::Add}) || isMadeBy(value, Binary{Binary::Max})) &&
-         std::ranges::any_of(value->producer()->inputs(), isPositive);
+  const bool isRaised = (isMadeBy(x, Binary{Binary::Add}) || isMadeBy(x, Binary{Binary::Max})) &&
+                        std::ranges::any_of(x->producer()->inputs(), isPositive);
+  return !isRaised && !x->isQuantized();
 }
 
-Verdict quirks(Code code, const Node& node) {
-  if (!touchesQuantized(node))
-    return code == RSQRT && !keepsOffZero(node.input()) ? Verdict({Limit::Op, "XNNPACK's RSQRT of zero is NaN"})
-                                                        : std::nullopt;
-  if ((code == MEAN || code == SUM) && node.input()->dtype() == DType::Int16 &&
-      elementCount(permuted(node.input()->shape(), node.as<Reduce>()->axes)).upperBound() > 0x1'0000)
-    return Refusal{Limit::Quantization, text("LiteRT's ", nameOf(code), " of so many int16 overflows")};
-  // A sum's operands are shifted left by 15 or 20 bits, and halved.
-  const double mostForSums = node.output()->dtype() == DType::Int16 ? 0x1p14 : 0x1p19;
-  if (!rescalesTooFar(node, mostForSums) && (checksItsOwnTypes(code, node) || hasUsableQuantization(code, node)))
-    return std::nullopt;
-  return Refusal{Limit::Quantization, text("LiteRT has no ", nameOf(code), " for these scales and zero points")};
+bool isGroupedDynamicRange(const Call& call) {
+  return call.spells<Conv>()->groups > 1 && !call.input().isQuantized() && call.input(1).isQuantized();
 }
 
-constexpr auto circleKernels = std::to_array<Kernel>({{INSTANCE_NORM, anyQuantized}, {RMS_NORM, anyQuantized}});
+bool mayNotFit(const Call& call) {
+  return call.input().rank() > 0 && call.input(1).shape()[0].isStatic() &&
+         !provablyAtMost(call.input(1).shape()[0], call.input().shape()[0]);
+}
+
+bool hasMixedTypes(const Call& call) {
+  const auto isOdd = [](const Term& term) {
+    return term.element() != DType::Float32 && (term.dtype() != DType::UInt8 || term.element().isPerAxis());
+  };
+  return call.anyInput(isOdd) || call.input().dtype() != call.input(2).dtype() || call.output().isQuantized();
+}
+
+bool lacksVariable(const Call& call) {
+  return !call.anyInput([](const Term& term) { return integerIn(term.attributes, "is_variable") != 0; });
+}
+
+bool findsItsSizeWhileRunning(const Call& end) {
+  const Term& output = end.input();
+  if (!output.type.isRanked() || output.type.isStatic() || !(castable & typeSetOf(output.element()))) return false;
+  const Node& producer = *output.value->producer();
+  if (!producer.subgraphs.empty() || producer.is<NonZero>()) return true;
+  const auto dependsOnData = [&](const Dim& symbol) {
+    return !findAnchor(producer.graph(), producer.graph().first(), symbol);
+  };
+  return !producer.op().symbols().empty() && std::ranges::any_of(symbolsOf({output.type}), dependsOnData);
+}
+
+constexpr std::string_view ran = "run in LiteRT 2.4.1";
+
+constexpr auto quirks = std::to_array<Quirk>({
+    {"*", computesOnEmptyTensor, Limit::EmptyTensor, "is not reliable on tensors without elements", ran},
+    {"CAST", [](const Call& call) { return !(castable & plain(call.output().dtype())); }, Limit::ElementType,
+     "cannot give this type", ran},
+    {"PRELU", [](const Call& call) { return call.input().shape() != call.output().shape(); }, Limit::Op,
+     "cannot grow its input", ran},
+    {"ATAN2", [](const Call& call) { return call.input().shape() != call.input(1).shape(); }, Limit::Broadcast,
+     "does not broadcast", ran},
+    {"RSQRT", mayMeetZero, Limit::Op, "gives NaN for zero in XNNPACK", ran},
+    {"SCATTER_ND", hasWideIndices, {Limit::IndexType, DType::Int32}, "takes only int32 indices", ran},
+    {"BATCH_MATMUL", [](const Call& call) { return call.integer("adj_x") && !touchesQuantized(call); },
+     Limit::Attribute, "is far slower with adj_x, which XNNPACK leaves to it", ran},
+    {"DYNAMIC_UPDATE_SLICE", mayNotFit, Limit::EmptyTensor, "is checked even in a loop that makes no pass", ran},
+    {"WHILE", [](const Call& call) { return !shortVariables(*call.node).empty(); }, Limit::EmptyTensor,
+     "misses a variable's change between no row and one", "tflite/kernels/while.cc"},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM SVDF", lacksVariable, noAnswer, "needs a state that goes unchanged from run to run",
+     ran},
+    {detectionOpName, hasMixedTypes, Limit::Op, "does not take these types", ran},
+    {"output", findsItsSizeWhileRunning, copied, "cannot hand it to Python when it is empty", ran},
+
+    {"QUANTIZE", cannotRequantize, Limit::Quantization, "does not take these two types", ran},
+    {"DEQUANTIZE", cannotDequantize, Limit::Quantization, "takes int16 with one scale and no zero point", ran},
+    {"CONV_2D", isGroupedDynamicRange, Limit::Quantization, "has no groups with integer weights under floats", ran},
+    {"MEAN SUM", sumsTooManyInt16, Limit::Quantization, "overflows on so many int16", ran},
+    {"ADD SUB CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED BATCH_MATMUL", overflowsRescaling,
+     Limit::Quantization, "fails on scales that lie so far apart", ran},
+    {"*", hasUnusableScales, Limit::Quantization, "does not take these scales and zero points", ran},
+});
+
+constexpr auto circleKernels = std::to_array<Kernel>({{"INSTANCE_NORM RMS_NORM", reals}});
+
+bool isInTflite(std::string_view op) {
+  const Code* codes = schema::EnumValuesBuiltinOperator();
+  while (isCircleOnly(*codes) && nameOf(*codes) != op) ++codes;
+  return !isCircleOnly(*codes);
+}
 
 }  // namespace
 
-Verdict judgeSpeed(Code code, const Node& node) {
-  const auto slow = [&](Limit limit) {
-    return Refusal{
-        .limit = limit, .reason = text("LiteRT is slow at such a ", nameOf(code)), .maxRank = 4, .isAdvice = true};
-  };
-  if ((code == SPLIT_V || code == RELU_0_TO_1 || code == L2_NORMALIZATION) && node.input()->element() == DType::Float32)
-    return slow(Limit::Op);
-  // XNNPACK's kernel for a strided TRANSPOSE_CONV takes one pixel at a time.
-  if (hasCheapPhases(node, /*mostGrowth=*/2)) return slow(Limit::Op);
-  if (sparselySeenAxis(node)) return slow(Limit::Attribute);
-  // BROADCAST_TO works out each element's index on its own, and TILE copies whole runs.
-  if (code == BROADCAST_TO && node.input()->element() == DType::Float32 && node.output()->type().isStatic() &&
-      node.output()->rank() <= liteRt.kernelFor(TILE)->maxRank)
-    return slow(Limit::Op);
-  if (code == CONV_3D && node.input()->type().isStatic()) return slow(Limit::Rank);
-  const bool hasShiftedFactor = code == BATCH_MATMUL && node.input(1)->isQuantized() && !node.input(1)->constant() &&
-                                node.input(1)->element().quantization->zeroPoints[0] != 0;
-  return hasShiftedFactor ? Verdict(slow(Limit::Quantization)) : std::nullopt;
-}
+const Runtime liteRt{.name = "LiteRT", .kernels = kernels, .quirks = quirks, .maxRank = 6, .takesKept = isInTflite};
 
-const Runtime liteRt{"LiteRT", kernels, quirks};
-const Runtime oneCompilers{"ONE", circleKernels};
+const Runtime oneCompilers{
+    .name = "ONE", .kernels = circleKernels, .extends = &liteRt, .maxRank = 6, .takesKept = takesAny};
+
+Terms copied(Speller& out, const Call& end) { return {out.call(end.input().type, "CAST", end.inputs)}; }
+
+bool hasBlockWeights(const Call& call) { return call.spells<BlockDense>() != nullptr; }
+
+bool hasActivation(const Call& call) { return call.integer("fused_activation_function") != 0; }
 
 }  // namespace ferry::tflite

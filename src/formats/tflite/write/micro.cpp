@@ -1,92 +1,100 @@
 // The reference kernels of TFLite Micro, and the calls that register them.
-#include <algorithm>
 #include <array>
 #include <cctype>
-#include <set>
 
-#include "base/text.h"
 #include "formats/tflite/detection_options.h"
-#include "formats/tflite/write/runtime.h"
-#include "ops/convolution.h"
-#include "ops/indexing.h"
+#include "formats/tflite/write/runtimes.h"
 
 namespace ferry::tflite {
 namespace {
-
-using namespace types;  // NOLINT(google-build-using-namespace): the table would drown in prefixes
-using enum Code;
 
 constexpr TypeSet to8 = f32 | q8;
 constexpr TypeSet to16 = to8 | q16;
 constexpr TypeSet numbers = to16 | i32;
 constexpr TypeSet compared = to8 | i32 | i64;
-constexpr TypeSet castable = f32 | i8 | i16 | i32 | u32;
+constexpr TypeSet castResults = f32 | i8 | i16 | i32 | u32 | i64;
 
-// clang-format off
 constexpr auto kernels = std::to_array<Kernel>({
-    {ABS, to16}, {NEG, f32}, {FLOOR, f32}, {CEIL, f32}, {ROUND, f32}, {SQRT, f32}, {RSQRT, to16}, {SQUARE, f32},
-    {EXP, f32}, {LOG, f32}, {SIN, f32}, {COS, f32}, {TANH, to16}, {LOGISTIC, to16}, {HARD_SWISH, to8}, {ELU, to8},
-    {LOGICAL_NOT, boolean}, {RELU, to16}, {RELU6, to8}, {LEAKY_RELU, to16},
-
-    {ADD, numbers, 4}, {SUB, numbers, 4}, {MUL, numbers, 4}, {DIV, to8 | i32, 4}, {FLOOR_DIV, f32, 4}, {FLOOR_MOD, f32, 4},
-    {MINIMUM, numbers | i64, 4}, {MAXIMUM, numbers | i64, 4}, {SQUARED_DIFFERENCE, numbers, 4}, {PRELU, to8, 4},
-    {EQUAL, compared | boolean, 4}, {NOT_EQUAL, compared | boolean, 4}, {LESS, compared, 4}, {LESS_EQUAL, compared, 4},
-    {GREATER, compared, 4}, {GREATER_EQUAL, compared, 4}, {LOGICAL_AND, boolean, 4}, {LOGICAL_OR, boolean, 4},
-    {SELECT_V2, to16, 5},
-
-    {CAST, castable | boolean | i64}, {QUANTIZE, to16 | qu8}, {DEQUANTIZE, quantizedTypes},
-    {SUM, to16, 5}, {MEAN, to16, 5}, {REDUCE_MIN, to8, 5}, {REDUCE_MAX, to8, 5}, {ARG_MAX, to8}, {ARG_MIN, to8}, {CUMSUM, f32},
-
-    {RESHAPE, all}, {TRANSPOSE, to16, 5}, {BROADCAST_TO, numbers | boolean, 5}, {STRIDED_SLICE, numbers | boolean, 4},
-    {SLICE, numbers | boolean, 5}, {CONCATENATION, numbers | i64 | boolean}, {SPLIT, numbers}, {SPLIT_V, numbers},
-    {PAD, numbers, 5}, {PADV2, to16, 5}, {MIRROR_PAD, to8, 5}, {DEPTH_TO_SPACE, to8}, {SPACE_TO_DEPTH, to8},
-    {SPACE_TO_BATCH_ND, to8}, {BATCH_TO_SPACE_ND, to8}, {GATHER, to8}, {GATHER_ND, to8, 5}, {EMBEDDING_LOOKUP, f32},
-    {DYNAMIC_UPDATE_SLICE, numbers, 6},
-
-    {CONV_2D, to16}, {DEPTHWISE_CONV_2D, to16}, {TRANSPOSE_CONV, to16}, {MAX_POOL_2D, to16}, {AVERAGE_POOL_2D, to16},
-    {CONV_3D, f32, 4},  // it has none, and the limit asks for 2-D ones
-    {RESIZE_BILINEAR, to8}, {RESIZE_NEAREST_NEIGHBOR, to16}, {FULLY_CONNECTED, to16}, {BATCH_MATMUL, to16, 5},
-    {SOFTMAX, to16}, {LOG_SOFTMAX, to8}, {L2_NORMALIZATION, to8, 4},
-    {UNIDIRECTIONAL_SEQUENCE_LSTM, to16}, {SVDF, to8}, {CUSTOM, all}, {IF, all}, {WHILE, all},
+    {"NEG FLOOR CEIL ROUND SQRT SQUARE EXP LOG SIN COS CUMSUM", f32},
+    {"HARD_SWISH ELU RELU6 LOG_SOFTMAX ARG_MAX ARG_MIN GATHER SVDF", to8},
+    {"ABS RSQRT TANH LOGISTIC RELU LEAKY_RELU SOFTMAX", to16},
+    {"LOGICAL_NOT", boolean},
+    {"ADD SUB MUL SQUARED_DIFFERENCE", numbers, 4},
+    {"DIV", to8 | i32, 4},
+    {"FLOOR_DIV FLOOR_MOD", f32, 4},
+    {"MINIMUM MAXIMUM", numbers | i64, 4},
+    {"PRELU L2_NORMALIZATION", to8, 4},
+    {"EQUAL NOT_EQUAL", compared | boolean, 4},
+    {"LESS LESS_EQUAL GREATER GREATER_EQUAL", compared, 4},
+    {"LOGICAL_AND LOGICAL_OR", boolean, 4},
+    {"CAST", castResults | boolean},
+    {"QUANTIZE", to16 | qu8},
+    {"DEQUANTIZE", q8 | qu8 | q16},
+    {"SELECT_V2 SUM MEAN TRANSPOSE PADV2 BATCH_MATMUL", to16, 5},
+    {"REDUCE_MIN REDUCE_MAX MIRROR_PAD GATHER_ND", to8, 5},
+    {"RESHAPE", anyType},
+    {"BROADCAST_TO SLICE", numbers | boolean, 5},
+    {"STRIDED_SLICE", numbers | boolean, 4},
+    {"CONCATENATION", numbers | i64 | boolean},
+    {"SPLIT SPLIT_V DYNAMIC_UPDATE_SLICE", numbers},
+    {"PAD", numbers, 5},
+    {"DEPTH_TO_SPACE SPACE_TO_DEPTH SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND RESIZE_BILINEAR", to8},
+    {"EMBEDDING_LOOKUP", q8},
+    {"FILL", f32},
+    {"CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED MAX_POOL_2D AVERAGE_POOL_2D", to16},
+    {"RESIZE_NEAREST_NEIGHBOR UNIDIRECTIONAL_SEQUENCE_LSTM", to16},
+    {detectionOpName, anyType},
+    {"IF WHILE CALL_ONCE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE", anyType},
 });
-// clang-format on
 
-Verdict quirks(Code code, const Node& node) {
-  constexpr size_t mostJoined = 10;
-  const auto refuse = [&](Limit limit, const char* form) {
-    return Refusal{limit, text("TFLite Micro has no ", nameOf(code), " ", form), DType::Int32};
-  };
-  const Values& operands = node.inputs();
-  const Value* result = node.output();
-  if (code == CAST && !(plain(result->dtype()) & (castable | i64))) return refuse(Limit::Attribute, "to this type");
-  if (code == CONCATENATION && operands.size() > mostJoined) return refuse(Limit::Attribute, "of more than 10 tensors");
-  if (code == DEQUANTIZE && operands[0]->element().isPerAxis()) return refuse(Limit::Attribute, "with several scales");
-  if (code == QUANTIZE && result->dtype() == DType::UInt8 && operands[0]->dtype() != DType::Int8)
-    return refuse(Limit::Quantization, "to uint8");
-  // It aborts once a row's exponentials add up to 512.
-  if (code == SOFTMAX && operands[0]->dtype() == DType::Int8 && result->dim(-1).upperBound() >= 512)
-    return refuse(Limit::Quantization, "for such long rows of int8");
-  if (code == TRANSPOSE_CONV && !node.as<ConvTranspose>()->activation.isNone())
-    return refuse(Limit::Activation, "with an activation");
-  if (const auto slot = node.op().traits().indexSlot; slot && operands[*slot]->dtype() != DType::Int32)
-    return refuse(Limit::IndexType, "for 64-bit indices");
-  if ((code == ARG_MAX || code == ARG_MIN) && result->dtype() != DType::Int32)
-    return refuse(Limit::IndexType, "that gives 64-bit indices");
-  if ((code == UNIDIRECTIONAL_SEQUENCE_LSTM || code == SVDF) && operands[1]->constant() && operands[1]->isQuantized())
-    return refuse(Limit::Op, "whose integer state starts afresh at each run");
-  if (operands.size() > 1 && operands[0]->element() == DType::Float32 && operands[1]->isQuantized())
-    return refuse(Limit::Quantization, "on floats with integer weights");
-  return std::nullopt;
+bool mayOverflow(const Call& call) {
+  return call.input().dtype() == DType::Int8 && call.output().shape().back().upperBound() >= 512;
 }
 
-Verdict leftovers(Code code, const Node& node) {
-  // It plans its memory once, from the shapes in the file.
-  for (const Value* value : joined(node.inputs(), node.outputs()))
-    if (contains(fixedSizes(value->shape()), 0))
-      return Refusal{Limit::EmptyTensor, "TFLite Micro has no tensors without elements"};
-  if (code == CAST && (node.input()->dtype() == DType::Int64 || node.output()->dtype() == DType::Int64))
-    return Refusal{Limit::ElementType, "TFLite Micro cannot convert to or from int64"};
-  return std::nullopt;
+bool isDynamicRange(const Call& call) {
+  return call.node->input()->element() == DType::Float32 && call.node->input(1)->isQuantized();
+}
+
+bool hasInt64(const Call& call) {
+  return call.anyTerm([](const Term& term) { return term.dtype() == DType::Int64; });
+}
+
+bool hasEmptyTensor(const Call& call) {
+  return call.anyTerm([](const Term& term) { return term.isEmpty() && !term.holdsSizes; });
+}
+
+constexpr std::string_view ran = "run in TFLite Micro of October 2026";
+
+constexpr auto quirks = std::to_array<Quirk>({
+    {"CAST", [](const Call& call) { return !(castResults & plain(call.output().dtype())); }, Limit::Attribute,
+     "cannot give this type", ran},
+    {"CAST", hasInt64, noAnswer, "does not convert to or from int64", ran},
+    {"CONCATENATION", [](const Call& call) { return call.inputs.size() > 10; }, Limit::Attribute,
+     "joins at most 10 tensors", ran},
+    {"DEQUANTIZE", [](const Call& call) { return call.input().element().isPerAxis(); }, Limit::Attribute,
+     "takes one scale", ran},
+    {"QUANTIZE",
+     [](const Call& call) { return call.output().dtype() == DType::UInt8 && call.input().dtype() != DType::Int8; },
+     Limit::Quantization, "gives uint8 only from int8", ran},
+    {"SOFTMAX", mayOverflow, Limit::Quantization, "aborts once a row's exponentials add up to 512", ran},
+    {"TRANSPOSE_CONV", hasActivation, Limit::Activation, "has no fused activation", ran},
+    {"GATHER GATHER_ND ARG_MAX ARG_MIN",
+     hasWideIndices,
+     {Limit::IndexType, DType::Int32},
+     "has only int32 indices",
+     ran},
+    {"CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED BATCH_MATMUL", isDynamicRange, Limit::Quantization,
+     "takes no integer weights under floats", ran},
+    {"FULLY_CONNECTED", hasBlockWeights, Limit::Op, "has no weights in blocks", ran},
+    // It plans its memory once, from the shapes in the file.
+    {"input", hasDynamicShape, Limit::DynamicShape, "needs fixed shapes", ran},
+    {"*", hasDynamicShape, noAnswer, "needs fixed shapes", ran},
+    {"*", hasEmptyTensor, noAnswer, "takes no tensors without elements", ran},
+});
+
+// The app registers custom ops itself.
+bool isCustom(std::string_view op) {
+  return op.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != std::string::npos;
 }
 
 std::string registrationOf(const std::string& op) {
@@ -99,8 +107,7 @@ std::string registrationOf(const std::string& op) {
   });
   for (const auto& [name, method] : irregular)
     if (name == op) return text("resolver.Add", method, "();");
-  if (!op.empty() && op.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != std::string::npos)
-    return "// and resolver.AddCustom for " + op;
+  if (isCustom(op)) return "// and resolver.AddCustom for " + op;
   std::string method;
   for (size_t i = 0; i < op.size(); ++i)
     if (op[i] != '_') method += i > 0 && std::isupper(op[i - 1]) ? static_cast<char>(std::tolower(op[i])) : op[i];
@@ -109,7 +116,7 @@ std::string registrationOf(const std::string& op) {
 
 }  // namespace
 
-const Runtime micro{.name = "TFLite Micro", .kernels = kernels, .quirks = quirks, .leftovers = leftovers};
+const Runtime micro{.name = "TFLite Micro", .kernels = kernels, .quirks = quirks, .maxRank = 6, .takesKept = isCustom};
 
 std::vector<std::string> microRegistrations(const std::vector<WrittenOp>& ops) {
   std::set<std::string> distinct;

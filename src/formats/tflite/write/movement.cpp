@@ -1,7 +1,4 @@
 // Spellings of the ops that move, pick or make elements.
-#include <algorithm>
-#include <array>
-
 #include "formats/tflite/write/spelling.h"
 #include "ir/core_ops.h"
 #include "ops/assembly.h"
@@ -15,13 +12,11 @@
 namespace ferry::tflite {
 namespace {
 
-using enum Code;
-
 // [count, 2]
-Value* pairsOf(SubgraphWriter& out, const Shape& before, const Shape& after) {
+Term* pairsOf(Speller& out, const Shape& before, const Shape& after) {
   Shape pairs;
   for (size_t axis = 0; axis < before.size(); ++axis) pairs.insert(pairs.end(), {before[axis], after[axis]});
-  return out.sizes(pairs, DType::Int32, Ints{std::ssize(before), 2});
+  return out.sizes(pairs, Ints{std::ssize(before), 2});
 }
 
 // FULLY_CONNECTED flattens its input by itself, so an integer model that relies on that keeps its operators.
@@ -32,71 +27,64 @@ bool isImplied(const Node& reshape) {
   return user && user->is<Dense>() && slot == 0 && user->origin == reshape.origin;
 }
 
-void emitTranspose(SubgraphWriter& out, Code code, const Node& node) {
-  out.add(code, {node.input(), out.ints(node.as<Transpose>()->permutation)});
+Spelled reshape(Speller& out, const Node& node) {
+  if (isImplied(node)) return out.input();
+  // Not the result's shape, where a long formula has become a symbol that only the result itself reveals.
+  const Shape& shape = node.is<Reshape>() ? node.as<Reshape>()->shape : node.input()->shape();
+  return out.call("RESHAPE", {out.input(), out.newShape(shape)});
 }
 
-void emitBroadcast(SubgraphWriter& out, Code code, const Node& node) {
-  out.add(code, {node.input(), out.ints(node.as<Broadcast>()->shape)});
+Spelled transpose(Speller& out, const Node& node) {
+  return out.call("TRANSPOSE", {out.input(), out.ints(node.as<Transpose>()->permutation)});
 }
 
-void emitTile(SubgraphWriter& out, Code code, const Node& node) {
-  out.add(code, {node.input(), out.ints(node.as<Tile>()->repeats)});
+Spelled broadcast(Speller& out, const Node& node) {
+  return out.call("BROADCAST_TO", {out.input(), out.sizes(node.as<Broadcast>()->shape)});
 }
 
-void emitConcat(SubgraphWriter& out, Code code, const Node& node) {
-  out.add(code, operandsOf(node.inputs()),
-          schema::CreateConcatenationOptions(out.builder, narrow(node.as<Concat>()->axis)));
+Spelled tile(Speller& out, const Node& node) {
+  return out.call("TILE", {out.input(), out.sizes(node.as<Tile>()->repeats)});
 }
 
-Choice chooseSplit(const Node& node) {
-  const Shape& sizes = node.as<Split>()->sizes;
-  return sizes == Shape(sizes.size(), sizes[0]) ? SPLIT : SPLIT_V;
+Spelled join(Speller& out, const Node& node) {
+  return out.call("CONCATENATION", out.inputs(), {{"axis", node.as<Concat>()->axis}});
 }
 
-void emitSplit(SubgraphWriter& out, Code code, const Node& node) {
+Spelled split(Speller& out, const Node& node) {
   const Split& op = *node.as<Split>();
-  const int32_t count = narrow(std::ssize(op.sizes));
-  if (code == SPLIT)
-    return out.add(code, {out.scalar(op.axis), node.input()}, schema::CreateSplitOptions(out.builder, count));
-  out.add(code, {node.input(), out.ints(op.sizes), out.scalar(op.axis)},
-          schema::CreateSplitVOptions(out.builder, count));
+  const Attributes count{{"num_splits", op.sizes.size()}};
+  if (op.sizes == Shape(op.sizes.size(), op.sizes[0]))
+    return out.addWhole("SPLIT", {out.size(op.axis), out.input()}, count).outputs;
+  return out.addWhole("SPLIT_V", {out.input(), out.sizes(op.sizes), out.size(op.axis)}, count).outputs;
 }
 
-Choice choosePad(const Node& node) {
+Spelled pad(Speller& out, const Node& node) {
   const Pad& op = *node.as<Pad>();
-  if (op.mode == Pad::Mode::Constant) return isZero(node.input(1)) ? PAD : PADV2;
-  if (op.mode != Pad::Mode::Reflect && op.mode != Pad::Mode::Symmetric) return lacks(Limit::Attribute, "such padding");
+  Term* amounts = pairsOf(out, op.before, op.after);
+  if (op.mode == Pad::Mode::Constant)
+    return isZero(node.input(1)) ? out.call("PAD", {out.input(), amounts})
+                                 : out.call("PADV2", {out.input(), amounts, out.input(1)});
+  const bool reflects = op.mode == Pad::Mode::Reflect;
+  if (!reflects && op.mode != Pad::Mode::Symmetric) return lacks(Limit::Attribute, "such padding");
   for (size_t axis = 0; axis < op.before.size(); ++axis) {
-    const Dim room = node.input()->shape()[axis] - (op.mode == Pad::Mode::Reflect ? 1 : 0);
+    const Dim room = node.input()->shape()[axis] - (reflects ? 1 : 0);
     if (less(room, max(op.before[axis], op.after[axis])) == 1)
       return lacks(Limit::Attribute, "padding that mirrors twice");
   }
-  return MIRROR_PAD;
-}
-
-void emitPad(SubgraphWriter& out, Code code, const Node& node) {
-  const Pad& op = *node.as<Pad>();
-  OperandList inputs{node.input(), pairsOf(out, op.before, op.after)};
-  if (code == PADV2) inputs.emplace_back(node.input(1));
-  const auto mode = op.mode == Pad::Mode::Reflect ? schema::MirrorPadMode::REFLECT : schema::MirrorPadMode::SYMMETRIC;
-  out.add(code, inputs, code == MIRROR_PAD ? Options(schema::CreateMirrorPadOptions(out.builder, mode)) : Options());
-}
-
-template <class Blocks, Code Only>
-Choice chooseBlocks(const Node& node) {
-  const int64_t rank = node.input()->rank();
-  if ((rank == 3 || rank == 4) && std::ssize(node.as<Blocks>()->block) == rank - 2) return Only;
-  return lacks(Limit::Op, "blocks over these axes");
+  return out.call("MIRROR_PAD", {out.input(), amounts},
+                  {{"mode", reflects ? schema::MirrorPadMode::REFLECT : schema::MirrorPadMode::SYMMETRIC}});
 }
 
 template <class Blocks>
-void emitBlocks(SubgraphWriter& out, Code code, const Node& node) {
+Spelled blocks(Speller& out, const Node& node) {
   const Blocks& op = *node.as<Blocks>();
-  out.add(code, {node.input(), out.ints(op.block), pairsOf(out, op.before, op.after)});
+  const int64_t rank = node.input()->rank();
+  if ((rank != 3 && rank != 4) || std::ssize(op.block) != rank - 2) return lacks(Limit::Op, "blocks over these axes");
+  return out.call(node.is<SpaceToBatch>() ? "SPACE_TO_BATCH_ND" : "BATCH_TO_SPACE_ND",
+                  {out.input(), out.ints(op.block), pairsOf(out, op.before, op.after)});
 }
 
-// It dequantizes the rows that it takes, instead of the whole table.
+// EMBEDDING_LOOKUP dequantizes the rows that it takes, instead of the whole table.
 bool isLookup(const Node& node) {
   const Constant* table = weightsOf(node.input());
   if (!table || node.input()->constant() || table->dtype() != DType::Int8 || table->shape().size() != 2) return false;
@@ -105,97 +93,72 @@ bool isLookup(const Node& node) {
          parameters.axis == 0 && allEqual(parameters.zeroPoints, 0);
 }
 
-Choice chooseGather(const Node& node) {
-  if (node.as<Gather>()->wraps) return lacks(Limit::NegativeIndex, "negative indices");
-  return isLookup(node) ? EMBEDDING_LOOKUP : GATHER;
-}
-
-void emitGather(SubgraphWriter& out, Code code, const Node& node) {
+Spelled gather(Speller& out, const Node& node) {
   const Gather& op = *node.as<Gather>();
-  if (code == EMBEDDING_LOOKUP) return out.add(code, {node.input(1), out.weights(node.input()->producer()->input())});
-  out.add(code, operandsOf(node.inputs()),
-          {schema::CreateGatherOptions(out.builder, narrow(op.axis), narrow(op.batchAxes)), op.batchAxes > 0 ? 5 : 1});
+  if (op.wraps) return lacks(Limit::NegativeIndex, "negative indices");
+  if (isLookup(node))
+    return out.call("EMBEDDING_LOOKUP", {out.input(1), weights(out, node.input()->producer()->input())});
+  return out.call("GATHER", out.inputs(), {{"axis", op.axis}, {"batch_dims", op.batchAxes}});
 }
 
-Choice chooseGatherNd(const Node& node) {
+Spelled gatherNd(Speller& out, const Node& node) {
   if (node.as<GatherNd>()->wraps) return lacks(Limit::NegativeIndex, "negative indices");
   if (node.as<GatherNd>()->batchAxes > 0) return lacks(Limit::Attribute, "GATHER_ND with batch axes");
-  return GATHER_ND;
+  return out.call("GATHER_ND", out.inputs());
 }
 
-Choice chooseScatterNd(const Node& node) {
+Spelled scatterNd(Speller& out, const Node& node) {
   const ScatterNd& op = *node.as<ScatterNd>();
   if (op.wraps) return lacks(Limit::NegativeIndex, "negative indices");
   if (op.combine != Combine::Add || !isZero(node.input()))
     return lacks(Limit::Attribute, "SCATTER_ND but a sum onto zeros");
-  if (node.input(1)->dtype() != DType::Int32) return lacksIndexType();
-  return SCATTER_ND;
+  return out.call("SCATTER_ND", {out.input(1), out.input(2), out.sizes(node.input()->shape())});
 }
 
-void emitScatterNd(SubgraphWriter& out, Code code, const Node& node) {
-  out.add(code, {node.input(1), node.input(2), out.ints(node.input()->shape())});
-}
-
-void emitOneHot(SubgraphWriter& out, Code code, const Node& node) {
+Spelled oneHot(Speller& out, const Node& node) {
   const OneHot& op = *node.as<OneHot>();
-  out.add(code, {node.input(0), out.sizes({op.depth}, DType::Int32, Ints()), node.input(1), node.input(2)},
-          schema::CreateOneHotOptions(out.builder, narrow(op.axis)));
+  return out.call("ONE_HOT", {out.input(0), out.size(op.depth), out.input(1), out.input(2)}, {{"axis", op.axis}});
 }
 
-Choice chooseIota(const Node& node) {
-  // Sizes are computed in int32, and RANGE takes its count in the result's type.
-  if (node.output()->dtype() == DType::Int32) return RANGE;
-  return std::unexpected(Refusal{Limit::ElementType, "a dynamic RANGE is written in int32", DType::Int32});
+Spelled nonZero(Speller& out, const Node& /*node*/) { return out.call("WHERE", out.inputs()); }
+
+// Sizes are computed in int32, and RANGE takes its count in the result's type.
+Spelled count(Speller& out, const Node& node) {
+  if (node.output()->dtype() != DType::Int32)
+    return Refusal{Limit::ElementType, "a dynamic RANGE is written in int32", DType::Int32};
+  return out.call("RANGE", {out.size(0), out.size(node.as<Iota>()->count), out.size(1)});
 }
 
-void emitIota(SubgraphWriter& out, Code code, const Node& node) {
-  out.add(code, {out.scalar(0), out.sizes({node.as<Iota>()->count}, DType::Int32, Ints()), out.scalar(1)});
+Spelled shape(Speller& out, const Node& node) {
+  return out.call("SHAPE", out.inputs(), {{"out_type", tensorTypeOf(node.output()->dtype())}});
 }
 
-void emitShapeOf(SubgraphWriter& out, Code code, const Node& node) {
-  out.add(code, {node.input()}, schema::CreateShapeOptions(out.builder, tensorTypeOf(node.output()->dtype())));
+// A seed of zero asks for a fresh one.
+Spelled random(Speller& out, const Node& node) {
+  return out.call("RANDOM_UNIFORM", {out.sizes(node.as<RandomUniform>()->shape)}, {{"seed", 0}});
 }
-
-void emitRandom(SubgraphWriter& out, Code code, const Node& node) {
-  // Seeds of zero ask for a fresh one.
-  out.add(code, {out.ints(node.as<RandomUniform>()->shape)}, schema::CreateRandomOptions(out.builder));
-}
-
-constexpr auto spellings = std::to_array<Spelling>({
-    {&kindOf<Reshape>, always<RESHAPE>, emitReshape},
-    {&kindOf<Identity>, always<RESHAPE>, emitReshape},
-    {&kindOf<Transpose>, always<TRANSPOSE>, emitTranspose},
-    {&kindOf<Broadcast>, always<BROADCAST_TO>, emitBroadcast},
-    {&kindOf<Tile>, always<TILE>, emitTile},
-
-    {&kindOf<Concat>, always<CONCATENATION>, emitConcat},
-    {&kindOf<Split>, chooseSplit, emitSplit},
-    {&kindOf<Pad>, choosePad, emitPad},
-
-    {&kindOf<SpaceToBatch>, chooseBlocks<SpaceToBatch, SPACE_TO_BATCH_ND>, emitBlocks<SpaceToBatch>},
-    {&kindOf<BatchToSpace>, chooseBlocks<BatchToSpace, BATCH_TO_SPACE_ND>, emitBlocks<BatchToSpace>},
-    {&kindOf<Gather>, chooseGather, emitGather},
-    {&kindOf<GatherNd>, chooseGatherNd, emitPlain},
-    {&kindOf<ScatterNd>, chooseScatterNd, emitScatterNd},
-    {&kindOf<OneHot>, always<ONE_HOT>, emitOneHot},
-    {&kindOf<NonZero>, always<WHERE>, emitPlain},
-    {&kindOf<Iota>, chooseIota, emitIota},
-    {&kindOf<ShapeOf>, always<SHAPE>, emitShapeOf},
-    {&kindOf<RandomUniform>, always<RANDOM_UNIFORM>, emitRandom},
-});
 
 }  // namespace
 
-void emitReshape(SubgraphWriter& out, Code code, const Node& node) {
-  if (isImplied(node)) return out.bind(node.output(), out.tensorOf(node.input()));
-  // A scalar's shape would be a constant without data, on which onert crashes.
-  if (out.file.isForOnert && node.output()->rank() == 0)
-    return out.add(SQUEEZE, {node.input()}, schema::CreateSqueezeOptions(out.builder));
-  // Not the result's shape, where a long formula has become a symbol that only the result itself reveals.
-  const Shape& shape = node.is<Reshape>() ? node.as<Reshape>()->shape : node.input()->shape();
-  out.add(code, {node.input(), out.newShape(shape, DType::Int32)});
+std::vector<Spelling> movementSpellings() {
+  return {{&kindOf<Reshape>, reshape},
+          {&kindOf<Identity>, reshape},
+          {&kindOf<Transpose>, transpose},
+          {&kindOf<Broadcast>, broadcast},
+          {&kindOf<Tile>, tile},
+          {&kindOf<Concat>, join},
+          {&kindOf<Split>, split},
+          {&kindOf<Pad>, pad},
+          {&kindOf<SpaceToBatch>, blocks<SpaceToBatch>},
+          {&kindOf<BatchToSpace>, blocks<BatchToSpace>},
+          {&kindOf<Gather>, gather},
+          {&kindOf<GatherNd>, gatherNd},
+          {&kindOf<ScatterNd>, scatterNd},
+          {&kindOf<OneHot>, oneHot},
+          {&kindOf<NonZero>, nonZero},
+          {&kindOf<Iota>, count},
+          {&kindOf<ShapeOf>, shape},
+          {&kindOf<RandomUniform>, random}};
 }
-
-std::span<const Spelling> movementSpellings() { return spellings; }
 
 }  // namespace ferry::tflite

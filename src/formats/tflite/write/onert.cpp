@@ -1,144 +1,129 @@
-// The CPU backend of onert 0.1.0, as measured. Its integer kernels are not listed: quantized nodes keep their form.
+// The CPU backend of onert, ONE's runtime.
 #include <array>
 
-#include "base/text.h"
-#include "formats/tflite/write/runtime.h"
-#include "formats/tflite/write/spelling.h"
+#include "formats/tflite/write/runtimes.h"
 #include "ops/convolution.h"
-#include "ops/indexing.h"
 #include "ops/reduction.h"
+#include "ops/shaping.h"
 
 namespace ferry::tflite {
 namespace {
-
-using namespace types;  // NOLINT(google-build-using-namespace): the table would drown in prefixes
-using enum Code;
 
 constexpr TypeSet numbers = f32 | i32 | i64;
 
 // Past these ranks it mostly gives wrong numbers instead of an error.
 constexpr auto kernels = std::to_array<Kernel>({
-    {ABS, f32},
-    {NEG, numbers},
-    {FLOOR, f32},
-    {ROUND, f32},
-    {SQRT, f32},
-    {RSQRT, f32},
-    {SQUARE, f32},
-    {EXP, f32},
-    {LOG, f32},
-    {SIN, f32},
-    {COS, f32},
-    {TANH, f32},
-    {LOGISTIC, f32},
-    {ELU, f32},
-    {GELU, f32},
-    {LOGICAL_NOT, boolean},
-    {RELU, f32},
-    {RELU6, f32},
-    {LEAKY_RELU, f32},
-
-    {ADD, numbers},
-    {SUB, numbers},
-    {MUL, numbers},
-    {DIV, f32},
-    {FLOOR_DIV, f32 | i32, 4},
-    {FLOOR_MOD, f32 | i64, 4},
-    {POW, f32, 4},
-    {MINIMUM, f32 | i32, 4},
-    {MAXIMUM, f32, 4},
-    {SQUARED_DIFFERENCE, f32, 4, 1},
-    {EQUAL, numbers | boolean, 4},
-    {NOT_EQUAL, numbers | boolean, 4},
-    {LESS, numbers, 4},
-    {LESS_EQUAL, numbers, 4},
-    {GREATER, numbers, 4},
-    {GREATER_EQUAL, numbers, 4},
-    {LOGICAL_AND, boolean, 4},
-    {LOGICAL_OR, boolean, 4},
-    {SELECT_V2, f32, 4},
-    {CAST, numbers | boolean | u8},
-
-    {SUM, f32 | i32, 4},
-    {MEAN, f32, 4},
-    {REDUCE_PROD, f32 | i32, 4},
-    {REDUCE_MAX, f32 | i32, 4},
-    {REDUCE_ALL, boolean, 4},
-    {REDUCE_ANY, boolean, 4},
-    {ARG_MAX, f32 | i32},
-    {ARG_MIN, f32 | i32},
-
-    {RESHAPE, numbers | boolean | i8 | u8, maximumRank},
-    {SHAPE, numbers | boolean | i8 | u8, maximumRank},
-    {RANGE, f32 | i32},
-    {TRANSPOSE, f32 | i32, 6, 1},
-    {BROADCAST_TO, f32 | i32, 5},
-    {STRIDED_SLICE, numbers, 5, 1},
-    {SLICE, f32, 4, 1},
-    {TILE, f32, 6, 1},
-    {CONCATENATION, numbers},
-    {SPLIT, numbers},
-    {PAD, f32, 4, 1},
-    {PADV2, f32, 4, 1},
-    {SPACE_TO_BATCH_ND, f32, 4, 4},
-    {GATHER, f32 | i32},
-    {ONE_HOT, f32},
-
-    {CONV_2D, f32},
-    {DEPTHWISE_CONV_2D, f32},
-    {CONV_3D, f32, 4},  // it has none, and the limit asks for 2-D ones
-    {MAX_POOL_2D, f32},
-    {AVERAGE_POOL_2D, f32},
-    {RESIZE_BILINEAR, f32},
-    {FULLY_CONNECTED, f32, 2, 2},  // it ignores keep_num_dims
-    {BATCH_MATMUL, f32, 4},
-    {SOFTMAX, f32},
-    {L2_NORMALIZATION, f32, 4},
-    {IF, all},
-    {WHILE, all},
+    {"ABS FLOOR ROUND SQRT RSQRT SQUARE EXP LOG SIN COS TANH LOGISTIC ELU GELU RELU RELU6 LEAKY_RELU DIV", f32},
+    {"NEG ADD SUB MUL CONCATENATION SPLIT", numbers},
+    {"LOGICAL_NOT", boolean},
+    {"FLOOR_DIV MINIMUM SUM REDUCE_PROD REDUCE_MAX", f32 | i32, 4},
+    {"FLOOR_MOD", f32 | i64, 4},
+    {"POW MAXIMUM SELECT_V2 MEAN BATCH_MATMUL L2_NORMALIZATION", f32, 4},
+    {"SQUARED_DIFFERENCE SLICE PAD PADV2", f32, 4, 1},
+    {"EQUAL NOT_EQUAL", numbers | boolean, 4},
+    {"LESS LESS_EQUAL GREATER GREATER_EQUAL", numbers, 4},
+    {"LOGICAL_AND LOGICAL_OR REDUCE_ALL REDUCE_ANY", boolean, 4},
+    {"CAST", numbers | boolean | u8},
+    {"ARG_MAX ARG_MIN GATHER", f32 | i32},
+    {"RESHAPE SQUEEZE SHAPE", numbers | boolean | i8 | u8, maximumRank},
+    {"FILL", numbers},
+    {"RANGE", i32},
+    {"TRANSPOSE", f32 | i32, 6, 1},
+    {"BROADCAST_TO", f32 | i32, 5},
+    {"STRIDED_SLICE", numbers, 5, 1},
+    {"TILE", f32, 6, 1},
+    {"SPACE_TO_BATCH_ND", f32, 4, 4},
+    {"ONE_HOT CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR SOFTMAX", f32},
+    {"FULLY_CONNECTED", f32, 2, 2},  // it ignores keep_num_dims
+    {"IF WHILE", anyType, maximumRank},
 });
 
-Verdict quirks(Code code, const Node& node) {
-  const DType result = node.output()->dtype();
-  if (code == CAST && !(plain(result) & (numbers | boolean | u8)))
-    return Refusal{Limit::ElementType, text("onert has no CAST to ", result)};
-  if (const auto* reduce = node.as<Reduce>(); reduce && !reduce->keepsAxes && node.input()->rank() == 4 &&
-                                              reduce->axes != Ints{3} && reduce->axes != Ints{1, 2} &&
-                                              reduce->axes.size() < 3)
-    return Refusal{Limit::Attribute, "onert cannot drop these axes of an image"};
-  return std::nullopt;
+bool dropsOddAxes(const Call& call) {
+  const Reduce& op = *call.spells<Reduce>();
+  return !op.keepsAxes && call.input().rank() == 4 && op.axes != Ints{3} && op.axes != Ints{1, 2} && op.axes.size() < 3;
 }
 
-bool hasTooManyAxes(const Value* value) {
-  return value->type().isRanked() && value->rank() > 6 && (value->isInput() || value->isOutput());
+bool hasComputedSizes(const Call& call) {
+  return call.anyInput([](const Term& term) { return term.holdsSizes && !term.constant(); });
 }
 
-Verdict hazards(Code code, const Node& node) {
-  const auto refuse = [&](Limit limit, const char* form) {
-    return Refusal{limit, message("onert computes ", nameOf(code), form, " wrongly; ", option("target", "one"),
-                                  " writes it as it is")};
-  };
-  if (code == SPLIT_V || code == UNIDIRECTIONAL_SEQUENCE_LSTM) return refuse(Limit::Op, "");
-  if (code == CONV_2D && node.as<Conv>()->groups > 1) return refuse(Limit::Groups, " with groups");
-  if (code == GATHER && node.as<Gather>()->batchAxes > 0) return refuse(Limit::Attribute, " with batch axes");
-  if ((code == ARG_MAX || code == ARG_MIN) && node.input()->dtype() == DType::Int8)
-    return Refusal{Limit::ElementType, refuse(Limit::Op, " of int8").reason, DType::Int32};
-  if (code == ONE_HOT && node.input()->dtype() != DType::Int32)
-    return Refusal{Limit::IndexType, refuse(Limit::Op, " of int64").reason, DType::Int32};
-  if (code == ONE_HOT && !node.op().symbols().empty()) return refuse(Limit::Op, " with a dynamic depth");
-  if (code == STRIDED_SLICE && !hasConstantBounds(node)) return refuse(Limit::Attribute, " with computed bounds");
-  if (code == RESHAPE && (hasTooManyAxes(node.input()) || hasTooManyAxes(node.output())))
-    return Refusal{Limit::Op, message("onert crashes on an input or output of more than 6 axes; ",
-                                      option("target", "one"), " writes it as it is")};
-  // It never allocates their results once anything upstream has a computed size, even one that is always the same.
-  if (code == LOG_SOFTMAX || code == DEPTH_TO_SPACE || code == SPACE_TO_DEPTH || code == BATCH_TO_SPACE_ND)
-    return refuse(Limit::Op, "");
-  const Kernel* kernel = onert.kernelFor(code);
-  return kernel && code != CONV_3D ? onert.judgeRanks(*kernel, node) : std::nullopt;
+bool hasTooManyAxes(const Call& end) { return end.input().type.isRanked() && end.input().rank() > 6; }
+
+bool canCopy(const Term& term) { return (castable & typeSetOf(term.element())) != 0; }
+
+bool isEmptyConstant(const Term& term) { return term.constant() && term.isEmpty(); }
+
+Term* filled(Speller& out, Term* empty) {
+  return out.call(empty->type, "FILL", {out.sizes(empty->shape()), out.constant(Tensor::zeros(empty->element(), {}))});
 }
+
+bool isConstant(const Term& term) { return term.constant() != nullptr; }
+
+Term* reshapedAlike(Speller& out, Term* x) { return out.call(x->type, "RESHAPE", {x, out.sizes(x->shape())}); }
+
+bool isReshaped(const Term& term) { return (term.isMadeBy("RESHAPE") || term.isMadeBy("SQUEEZE")) && canCopy(term); }
+
+Term* castAlike(Speller& out, Term* x) { return out.call(x->type, "CAST", {x}); }
+
+bool givesScalar(const Call& call) { return call.output().type.isRanked() && call.output().rank() == 0; }
+
+Terms squeezed(Speller& out, const Call& call) {
+  return {out.call("SQUEEZE", {call.inputs[0]}, {{"squeeze_dims", Ints()}})};
+}
+
+bool mayStartAtEnd(const Call& call) {
+  const Slice& op = *call.spells<Slice>();
+  if (call.input().element() != DType::Float32 || call.input().rank() > 4 || !allEqual(op.steps, 1)) return false;
+  for (size_t axis = 0; axis < op.shape.size(); ++axis)
+    if (op.begin[axis] != 0 && op.shape[axis].lowerBound() < 1) return true;
+  return false;
+}
+
+Terms slicedPlainly(Speller& out, const Call& call) { return {plainSlice(out, *call.node)}; }
+
+bool isReadAgain(const Call& end) { return end.input().isRead && canCopy(end.input()); }
+
+bool isDynamicSlice(const Call& end) {
+  const Term& output = end.input();
+  return output.value && output.value->producedBy<Slice>() && !output.type.isStatic() && canCopy(output);
+}
+
+constexpr std::string_view ran = "run in onert 0.1.0";
+
+constexpr auto quirks = std::to_array<Quirk>({
+    {"CAST", [](const Call& call) { return !((numbers | boolean | u8) & plain(call.output().dtype())); },
+     Limit::ElementType, "cannot give this type", ran},
+    {"SUM MEAN REDUCE_PROD REDUCE_MAX REDUCE_ALL REDUCE_ANY", dropsOddAxes, Limit::Attribute,
+     "cannot drop these axes of an image", ran},
+    {"CONV_2D", [](const Call& call) { return call.spells<Conv>()->groups > 1; }, Limit::Groups, "is wrong with groups",
+     ran},
+    {"FULLY_CONNECTED", hasBlockWeights, Limit::Op, "has no weights in blocks", ran},
+    {"GATHER", [](const Call& call) { return call.integer("batch_dims") > 0; }, Limit::Attribute,
+     "is wrong with batch axes", ran},
+    {"ONE_HOT", hasWideIndices, {Limit::IndexType, DType::Int32}, "is wrong for int64", ran},
+    {"ONE_HOT", hasComputedSizes, Limit::Op, "is wrong with a dynamic depth", ran},
+    {"STRIDED_SLICE", hasComputedSizes, Limit::Attribute, "is wrong with computed bounds", ran},
+    {"input output", hasTooManyAxes, noAnswer, "crashes on more than 6 axes there", ran},
+
+    {"RESHAPE", givesScalar, squeezed, "crashes on a scalar's shape, which is a constant without data", ran},
+    ofInputs<isEmptyConstant, filled>("*", "crashes on a constant without data", ran),
+    ofInputs<isConstant, reshapedAlike>("BATCH_MATMUL", "refuses a constant factor, but takes a copy of one", ran),
+    ofInputs<isReshaped, castAlike>("IF WHILE", "misreads a reshaped tensor, which shares its source's memory", ran),
+    {"STRIDED_SLICE", mayStartAtEnd, slicedPlainly, "takes the last element where it should take none", ran},
+    {"output result", isReadAgain, copied, "reuses its memory once the last operator has read it", ran},
+    {"output result", isDynamicSlice, copied, "fails on the -1 that the result of a SLICE needs", ran},
+});
 
 }  // namespace
 
-const Runtime onert{"onert", kernels, quirks, hazards, true};
+const Runtime onert{.name = "onert",
+                    .kernels = kernels,
+                    .quirks = quirks,
+                    .maxRank = 6,
+                    .lenientProfile = "one",
+                    .keepsState = false,
+                    .runsEverySignature = false,  // and it fails on dynamic axes in the others
+                    .readsInnerShapes = false,    // it finds them by itself, and fails on most tensors that have a -1
+                    .readsLargeFiles = false};    // it crashes on weights that follow the flatbuffer
 
 }  // namespace ferry::tflite

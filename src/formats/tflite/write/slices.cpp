@@ -2,8 +2,7 @@
 //
 // Bounds that are computed make LiteRT size the result anew at each run, outside any delegate. So they are constants
 // wherever counting from the end and clamping can make them so.
-#include <algorithm>
-#include <array>
+#include <cmath>
 
 #include "formats/tflite/write/spelling.h"
 #include "ops/assembly.h"
@@ -11,8 +10,6 @@
 
 namespace ferry::tflite {
 namespace {
-
-using enum Code;
 
 // As in Python. Without a stop, the slice runs to the edge.
 struct Bounds {
@@ -34,6 +31,7 @@ Bounds boundsAlong(const Node& node, size_t axis) {
   const Dim& begin = op.begin[axis];
   const Dim& count = op.shape[axis];
   const int64_t step = op.steps[axis];
+  if (count == size && step == 1) return {0};
   const int64_t edge = step > 0 ? INT64_MAX : INT64_MIN;
   const auto givesIt = [&](int64_t start, int64_t stop) {
     const Slice slice = sliceOf({size}, {{0, start, stop, step}});
@@ -52,68 +50,37 @@ Bounds boundsAlong(const Node& node, size_t axis) {
   return {counted(begin), end.lowerBound() >= 0 || step > 0 ? counted(end) : end - size};
 }
 
-bool hasUnitSteps(const Node& node) { return allEqual(node.as<Slice>()->steps, 1); }
-
-// With computed bounds SLICE is the better one: where the result's shape is static, so is its tensor.
-Choice chooseSlice(const Node& node) { return hasUnitSteps(node) && !hasConstantBounds(node) ? SLICE : STRIDED_SLICE; }
-
-// onert's STRIDED_SLICE takes the last element where it should take none.
-bool mayStartAtEnd(const Node& node) {
+Spelled slice(Speller& out, const Node& node) {
   const Slice& op = *node.as<Slice>();
-  for (size_t axis = 0; axis < op.shape.size(); ++axis)
-    if (op.begin[axis] != 0 && op.shape[axis].lowerBound() < 1) return true;
-  return false;
-}
-
-void emitSlice(SubgraphWriter& out, Code code, const Node& node) {
-  const Slice& op = *node.as<Slice>();
-  const bool onertHasSlice =
-      node.input()->element() == DType::Float32 && node.input()->rank() <= 4 && hasUnitSteps(node);
-  if (code == SLICE || (out.file.isForOnert && onertHasSlice && mayStartAtEnd(node))) {
-    Shape sizes = op.shape;
-    for (size_t axis = 0; axis < sizes.size(); ++axis)
-      if (!sizes[axis].isStatic() && op.begin[axis] + sizes[axis] == node.input()->shape()[axis]) sizes[axis] = -1;
-    return out.add(SLICE, {node.input(), out.ints(op.begin), out.ints(sizes)});
-  }
   Shape starts;
   Shape stops;
-  int32_t endMask = 0;
+  int64_t endMask = 0;
   for (size_t axis = 0; axis < op.steps.size(); ++axis) {
     const Bounds bounds = boundsAlong(node, axis);
     starts.push_back(bounds.start);
     stops.push_back(bounds.stop.value_or(0));
-    endMask |= bounds.stop ? 0 : 1 << axis;
+    endMask |= bounds.stop ? 0 : int64_t{1} << axis;
   }
-  out.add(code, {node.input(), out.ints(starts), out.ints(stops), out.ints(op.steps)},
-          schema::CreateStridedSliceOptions(out.builder, 0, endMask));
+  // With computed bounds SLICE is the better one: where the result's shape is static, so is its tensor.
+  if (allEqual(op.steps, 1) && !isStatic(joined(starts, stops))) return plainSlice(out, node);
+  return out.call("STRIDED_SLICE", {out.input(), out.sizes(starts), out.sizes(stops), out.ints(op.steps)},
+                  {{"end_mask", endMask}});
 }
 
-// LiteRT prepares a loop's body even if the loop makes no pass.
-Choice chooseUpdateSlice(const Node& node) {
-  if (node.input()->rank() > 0 && node.input(1)->dim(0).isStatic() &&
-      !provablyAtMost(node.input(1)->dim(0), node.input()->dim(0)))
-    return lacks(Limit::EmptyTensor, "updates that may not fit");
-  return DYNAMIC_UPDATE_SLICE;
+Spelled updateSlice(Speller& out, const Node& node) {
+  return out.call("DYNAMIC_UPDATE_SLICE", {out.input(0), out.input(1), out.sizes(node.as<UpdateSlice>()->begin)});
 }
-
-void emitUpdateSlice(SubgraphWriter& out, Code code, const Node& node) {
-  out.add(code, {node.input(0), node.input(1), out.ints(node.as<UpdateSlice>()->begin)});
-}
-
-constexpr auto spellings = std::to_array<Spelling>({
-    {&kindOf<Slice>, chooseSlice, emitSlice},
-    {&kindOf<UpdateSlice>, chooseUpdateSlice, emitUpdateSlice},
-});
 
 }  // namespace
 
-bool hasConstantBounds(const Node& slice) {
-  for (size_t axis = 0; !slice.op().symbols().empty() && axis < slice.input()->shape().size(); ++axis)
-    if (const Bounds bounds = boundsAlong(slice, axis); !isStatic({bounds.start, bounds.stop.value_or(0)}))
-      return false;
-  return true;
+Term* plainSlice(Speller& out, const Node& slice) {
+  const Slice& op = *slice.as<Slice>();
+  Shape sizes = op.shape;
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    if (!sizes[axis].isStatic() && op.begin[axis] + sizes[axis] == slice.input()->shape()[axis]) sizes[axis] = -1;
+  return out.call("SLICE", {out.input(), out.sizes(op.begin), out.sizes(sizes)});
 }
 
-std::span<const Spelling> sliceSpellings() { return spellings; }
+std::vector<Spelling> sliceSpellings() { return {{&kindOf<Slice>, slice}, {&kindOf<UpdateSlice>, updateSlice}}; }
 
 }  // namespace ferry::tflite

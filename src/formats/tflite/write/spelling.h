@@ -1,68 +1,55 @@
-// How each op of the IR is written. `choose` picks the operator, or names the limit of its options that the node
-// breaks; the runtime's table then judges types and ranks.
+// What the spellings of TFLite and Circle share. Attributes have the names of the fields in tflite.fbs.
 #pragma once
 
-#include <expected>
-
-#include "formats/tflite/write/subgraph_writer.h"
+#include "formats/kit/speller.h"
+#include "formats/tflite/dialect.h"
+#include "formats/tflite/originals.h"
+#include "ops/attributes/window.h"
 
 namespace ferry::tflite {
 
-using Choice = std::expected<Code, Refusal>;
+using namespace kit;
 
-struct Spelling {
-  const OpKind* op;
-  Choice (*choose)(const Node& node);
-  void (*emit)(SubgraphWriter& out, Code code, const Node& node);
-};
-
-// Null for an op that has none.
-const Spelling* spellingOf(const Op& op);
-
-std::span<const Spelling> elementwiseSpellings();
-std::span<const Spelling> movementSpellings();
-std::span<const Spelling> sliceSpellings();
-std::span<const Spelling> reductionSpellings();
-std::span<const Spelling> weightedSpellings();
-std::span<const Spelling> imageSpellings();
-std::span<const Spelling> controlSpellings();
-std::span<const Spelling> streamingSpellings();
+std::vector<Spelling> controlSpellings();
+std::vector<Spelling> elementwiseSpellings();
+std::vector<Spelling> imageSpellings();
+std::vector<Spelling> movementSpellings();
+std::vector<Spelling> reductionSpellings();
+std::vector<Spelling> sliceSpellings();
+std::vector<Spelling> streamingSpellings();
+std::vector<Spelling> weightedSpellings();
 
 // `lack` follows "LiteRT has no ".
-std::unexpected<Refusal> lacks(Limit limit, std::string_view lack);
-std::unexpected<Refusal> lacksRank(int64_t least, int64_t most, std::string_view lack);
-std::unexpected<Refusal> lacksIndexType(DType substitute = DType::Int32);
+Refusal lacks(Limit limit, std::string_view lack);
+Refusal lacksRank(int64_t least, int64_t most, std::string_view lack);
 
-template <Code Only>
-Choice always(const Node& /*node*/) {
-  return Only;
-}
-
-// From one of the tables in op_codes.h.
+// The operator that one of the tables in op_codes.h has for a member of an op family; otherwise null.
 template <class Table, class Meaning>
-Choice codeAmong(const Table& table, const Meaning& wanted, const Node& node) {
+const char* operatorAmong(const Table& table, const Meaning& wanted) {
   for (const auto& [code, meaning] : table)
-    if (meaning == wanted) return code;
-  return lacks(Limit::Op, node.op().label());
+    if (meaning == wanted) return schema::EnumNameBuiltinOperator(code);
+  return nullptr;
 }
 
-// For an operator that takes the node's inputs as they are, and no options.
-void emitPlain(SubgraphWriter& out, Code code, const Node& node);
-// For any node that copies its input's bytes.
-void emitReshape(SubgraphWriter& out, Code code, const Node& node);
+// The call with the node's activation fused into it, unless that cannot be.
+Spelled withFusedActivation(Speller& out, const Node& node, std::string_view op, Terms inputs, Attributes attributes);
 
-bool hasConstantBounds(const Node& slice);
-
-// The choice, unless the node's activation cannot be fused.
-Choice withFusedActivation(Code code, const Node& node);
-schema::Activation fusedActivationOf(const Node& node);
+// For kernels that also take 4-bit weights: these are packed, and all are rearranged to the kernel's order.
+Term* weights(Speller& out, const Value* value, const Ints& permutation = {});
+// Whether a dynamic-range kernel is to give its float input a zero point, which is more precise.
+Attribute inputQuantization(const Speller& out, const Value* x, const Value* weights);
 
 // Nothing unless the op runs on an image with its channels last and from 2 to `mostSpatialAxes` other axes.
-Verdict judgeImage(Layout layout, const Node& node, int64_t mostSpatialAxes = 2);
+Verdict checkImage(Layout layout, const Node& node, int64_t mostSpatialAxes = 2);
 // The mode that gives the node's windows, if one does.
 std::optional<schema::Padding> paddingOf(const Window& window, const Ints& kernel, const Node& node);
+// For a slice with steps of 1.
+Term* plainSlice(Speller& out, const Node& slice);
 
-inline int versionIf(bool holds, int version) { return holds ? version : 1; }
-inline int32_t narrow(int64_t value) { return static_cast<int32_t>(value); }
+// The size if every symbol in it is `axis`. Where the model cannot have such axes, it is `axis` too.
+int64_t sizeWhenAxesAre(int64_t axis, const Dim& size);
+// Null unless the model came from this family.
+const OriginalModel* originalOf(const Annotations& source);
+const OriginalOp* originalOf(const Node* node);
 
 }  // namespace ferry::tflite

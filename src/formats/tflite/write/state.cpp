@@ -1,16 +1,11 @@
 #include "formats/tflite/write/state.h"
 
 #include <algorithm>
-#include <array>
 
-#include "base/error.h"
-#include "formats/tflite/write/spelling.h"
 #include "ops/streaming.h"
 
 namespace ferry::tflite {
 namespace {
-
-using enum Code;
 
 bool isFusedLayer(const Node* node) { return node && (node->is<FusedLstm>() || node->is<Svdf>()); }
 
@@ -30,132 +25,119 @@ bool isUpdatedInPlace(const Signature& signature, size_t state) {
          layer->output(slot) == valueAfter(signature, state) && signature.states[state].initial.uniformValue() == 0.0;
 }
 
-TensorIndex handleOf(SubgraphWriter& out, const std::string& name) {
-  const TensorIndex handle = out.temporary(Type(DType::Other, {}), {.type = TensorType::RESOURCE}, name + "/handle");
-  out.add(VAR_HANDLE, {}, {handle}, schema::CreateVarHandleOptionsDirect(out.builder, "", name.c_str()));
+Term* variableOf(Term* term) {
+  term->attributes = {{"is_variable", true}};
+  return term;
+}
+
+Term* handleOf(Speller& out, const std::string& name) {
+  Term* handle = out.call(Type(DType::Other, {}), "VAR_HANDLE", {}, {{"container", ""}, {"shared_name", name}});
+  handle->attributes = {{"type", TensorType::RESOURCE}};
+  handle->name = name + "/handle";
   return handle;
 }
 
-// An operator may write to a variable too, which is how a state starts afresh at each run.
-TensorIndex variableFor(SubgraphWriter& out, const Node& layer, size_t slot) {
-  const Value* before = layer.input(slot);
-  if (const Constant* start = before->constant()) {
-    const TensorIndex variable = out.temporary(before->type(), {.isVariable = true});
-    out.add(FILL, {out.ints(start->shape()), out.constant(start->viewed({}, {}))}, {variable});
-    return variable;
-  }
-  if (!out.isBound(layer.output(slot)) || out.tensorOf(layer.output(slot)) != out.tensorOf(before))
-    unsupported("its state does not go from one run to the next unchanged; add ", option("state", "expose"));
-  return out.tensorOf(before);
+void assign(Speller& out, Term* handle, Term* content) {
+  out.add({}, "ASSIGN_VARIABLE", {handle, content}).hasEffect = true;
 }
+
+void initialiseResources(Speller& out, const Model& model) {
+  std::map<std::string, Constant> resources;
+  for (const Signature& signature : model.signatures)
+    for (size_t i = 0; i < signature.states.size(); ++i)
+      if (!isUpdatedInPlace(signature, i)) resources.emplace(signature.states[i].name, signature.states[i].initial);
+  if (resources.empty()) return;
+  Call& once = out.add({}, "CALL_ONCE", {});
+  once.hasEffect = true;
+  once.blocks.push_back(out.block(Terms(), [&](Speller& inner) {
+    for (const auto& [name, initial] : resources) assign(inner, handleOf(inner, name), inner.constant(initial, name));
+    return Terms();
+  }));
+}
+
+// The variable that holds one of a fused layer's states. Null unless that starts afresh at each run and is not read
+// back, or is one of the model's states and nothing else touches it.
+Term* stateOf(Speller& out, const Node& layer, size_t slot) {
+  const Value* before = layer.input(slot);
+  const Value* after = layer.output(slot);
+  // An operator may write to a variable too.
+  if (const Constant* start = before->constant(); start && start->uniformValue() && after->uses().empty())
+    return variableOf(
+        out.call(before->type(), "FILL", {out.ints(start->shape()), out.constant(start->viewed({}, {}))}));
+  const OriginalModel* original = originalOf(out.source());
+  const bool isKept = original && original->keepsState && before->isInput() && before->uses().size() == 1 &&
+                      after->isOutput() && after->uses().size() == 1;
+  return isKept ? out.of(before) : nullptr;
+}
+
+Refusal lacksOpenState() { return lacks(Limit::Op, "fused layer whose state is an input or output"); }
 
 bool isPlainInt8(const Value* value) { return value->dtype() == DType::Int8 && value->element().isPerTensor(); }
 
-Choice chooseLstm(const Node& node) {
+Spelled lstm(Speller& out, const Node& node) {
   const FusedLstm& op = *node.as<FusedLstm>();
-  const Value* weights = op.weightsAmong(node.inputs())[FusedLstm::InputWeights + 1];
-  if (!op.squashes && !fusedActivationOf(op.range)) return lacks(Limit::Op, "LSTM with this activation");
-  const bool isInteger = node.input()->isQuantized();
-  const bool hasIntegerOperands = op.intermediates.back().isQuantized() && node.input(2)->dtype() == DType::Int16;
-  if ((isInteger && !hasIntegerOperands) || (weights->isQuantized() && !isPlainInt8(weights)))
-    return lacks(Limit::Quantization, "LSTM for these quantized types");
-  return UNIDIRECTIONAL_SEQUENCE_LSTM;
-}
-
-void emitLstm(SubgraphWriter& out, Code code, const Node& node) {
-  const FusedLstm& op = *node.as<FusedLstm>();
+  const Terms states{stateOf(out, node, 1), stateOf(out, node, 2)};
+  if (!states[0] || !states[1]) return lacksOpenState();
+  const std::optional<schema::Activation> activation =
+      op.squashes ? schema::Activation::TANH : fusedActivationOf(op.range);
+  if (!activation) return lacks(Limit::Op, "LSTM with this activation");
   const Values weights = op.weightsAmong(node.inputs());
-  OperandList inputs(lstmInputOf(FusedLstm::SlotCount), TensorIndex::Absent);
-  inputs[0] = node.input();
-  for (size_t slot = 0; slot < weights.size(); ++slot) inputs[lstmInputOf(slot)] = weights[slot];
-  for (const size_t state : {0, 1}) inputs[lstmHiddenInput + state] = variableFor(out, node, state + 1);
+  const Value* forgetWeights = weights[FusedLstm::InputWeights + 1];
+  const bool hasIntegerOperands = op.intermediates.back().isQuantized() && node.input(2)->dtype() == DType::Int16;
+  if ((node.input()->isQuantized() && !hasIntegerOperands) ||
+      (forgetWeights->isQuantized() && !isPlainInt8(forgetWeights)))
+    return lacks(Limit::Quantization, "LSTM for these quantized types");
 
-  const auto clipOf = [](double bound) { return bound == Clamp::unbounded ? 0 : static_cast<float>(bound); };
-  const bool isDiagonal = weights[FusedLstm::RecurrentWeights + 1]->rank() == 1;
-  const bool isAsymmetric = out.quantizesAsymmetrically(node.input(), weights[FusedLstm::InputWeights + 1]);
-  Options options(schema::CreateUnidirectionalSequenceLSTMOptions(
-                      out.builder, op.squashes ? schema::Activation::TANH : *fusedActivationOf(op.range),
-                      clipOf(op.cellClip), clipOf(op.projectionClip), op.timeMajor, isAsymmetric, isDiagonal),
-                  std::max(versionIf(isDiagonal, 4), versionIf(isAsymmetric, 3)));
-  if (node.input()->isQuantized())
-    for (const Element& element : op.intermediates) options.intermediates.emplace_back(out.temporary({element, {0}}));
-  out.add(code, inputs, {node.output()}, options);
+  Terms inputs(lstmInputOf(FusedLstm::SlotCount));
+  inputs[0] = out.input();
+  for (size_t slot = 0; slot < weights.size(); ++slot) inputs[lstmInputOf(slot)] = out.of(weights[slot]);
+  std::ranges::copy(states, inputs.begin() + lstmHiddenInput);
+  const auto clipOf = [](double bound) { return bound == Clamp::unbounded ? 0 : bound; };
+  Call& call = out.add({node.output()->type()}, "UNIDIRECTIONAL_SEQUENCE_LSTM", inputs,
+                       {{"fused_activation_function", *activation},
+                        {"cell_clip", clipOf(op.cellClip)},
+                        {"proj_clip", clipOf(op.projectionClip)},
+                        {"time_major", op.timeMajor},
+                        inputQuantization(out, node.input(), forgetWeights),
+                        {"diagonal_recurrent_tensors", weights[FusedLstm::RecurrentWeights + 1]->rank() == 1}});
+  call.hasEffect = true;
+  return joined(call.outputs, states);
 }
 
-Choice chooseSvdf(const Node& node) {
+Spelled svdf(Speller& out, const Node& node) {
+  Term* memory = stateOf(out, node, 1);
+  if (!memory) return lacksOpenState();
   const bool isInteger = node.input()->isQuantized();
-  if (isInteger ? isPlainInt8(node.input(2)) && node.output()->isQuantized()
-                : node.input(2)->dtype() == node.input(3)->dtype())
-    return SVDF;
-  return lacks(Limit::Quantization, "SVDF for these quantized types");
-}
-
-void emitSvdf(SubgraphWriter& out, Code code, const Node& node) {
+  if (isInteger ? !isPlainInt8(node.input(2)) || !node.output()->isQuantized()
+                : node.input(2)->dtype() != node.input(3)->dtype())
+    return lacks(Limit::Quantization, "SVDF for these quantized types");
   // The integer kernel applies no activation, but insists on being told of a RELU.
-  const auto activation = node.input()->isQuantized() ? schema::Activation::RELU : schema::Activation::NONE;
-  const bool isAsymmetric = out.quantizesAsymmetrically(node.input(), node.input(2));
-  const Value* bias = node.inputs().size() > 4 ? node.input(4) : nullptr;
-  out.add(code, {node.input(), node.input(2), node.input(3), bias, variableFor(out, node, 1)}, {node.output()},
-          {schema::CreateSVDFOptions(out.builder, narrow(node.as<Svdf>()->rank), activation, isAsymmetric),
-           versionIf(isAsymmetric, 4)});
+  Call& call = out.add({node.output()->type()}, "SVDF", {out.input(), out.input(2), out.input(3), out.input(4), memory},
+                       {{"rank", node.as<Svdf>()->rank},
+                        {"fused_activation_function", isInteger ? schema::Activation::RELU : schema::Activation::NONE},
+                        inputQuantization(out, node.input(), node.input(2))});
+  call.hasEffect = true;
+  return Terms{&call.output(), memory};
 }
-
-constexpr auto spellings = std::to_array<Spelling>({
-    {&kindOf<FusedLstm>, chooseLstm, emitLstm},
-    {&kindOf<Svdf>, chooseSvdf, emitSvdf},
-});
 
 }  // namespace
 
-std::span<const Spelling> streamingSpellings() { return spellings; }
+std::vector<Spelling> streamingSpellings() { return {{&kindOf<FusedLstm>, lstm}, {&kindOf<Svdf>, svdf}}; }
 
-bool canHoldStates(const Node& node, bool modelKeepsState) {
-  for (size_t slot = 1; isFusedLayer(&node) && slot < node.outputs().size(); ++slot) {
-    const Value* before = node.input(slot);
-    const Value* after = node.output(slot);
-    const bool startsAfresh = before->constant() && before->constant()->uniformValue() && after->uses().empty();
-    const bool isKept = modelKeepsState && before->isInput() && before->uses().size() == 1 && after->isOutput() &&
-                        after->uses().size() == 1;
-    if (!startsAfresh && !isKept) return false;
+Terms runWithStates(Speller& out, const Model& model, const Signature& signature, Terms inputs) {
+  initialiseResources(out, model);
+  Terms handles;
+  for (const State& state : signature.states) {
+    const Type& type = valueBefore(signature, handles.size())->type();
+    Term* handle =
+        handles.emplace_back(isUpdatedInPlace(signature, handles.size()) ? nullptr : handleOf(out, state.name));
+    inputs.push_back(handle ? out.call(type, "READ_VARIABLE", {handle}) : variableOf(out.variables({type})[0]));
+    inputs.back()->name = state.name;
   }
-  return true;
-}
-
-StateWriter::StateWriter(const Model& model) {
-  for (const Signature& signature : model.signatures)
-    for (size_t i = 0; i < signature.states.size(); ++i)
-      if (!isUpdatedInPlace(signature, i)) resources_.emplace(signature.states[i].name, &signature.states[i]);
-}
-
-int32_t StateWriter::writeInitialiser(FileWriter& file) const {
-  Graph empty;
-  SubgraphWriter out(file, empty);
-  for (const auto& [name, state] : resources_)
-    out.add(ASSIGN_VARIABLE, {handleOf(out, name), out.constant(state->initial, name)}, OperandList());
-  return out.finish({}, {}, "initialiser");
-}
-
-void StateWriter::read(SubgraphWriter& out, const Signature& signature) {
-  handles_.clear();
-  if (!resources_.empty()) {
-    if (!initialiser_) initialiser_ = writeInitialiser(out.file);
-    out.add(CALL_ONCE, {}, {}, schema::CreateCallOnceOptions(out.builder, *initialiser_));
-  }
-  for (size_t i = 0; i < signature.states.size(); ++i) {
-    const std::string& name = signature.states[i].name;
-    const Value* before = valueBefore(signature, i);
-    if (isUpdatedInPlace(signature, i)) {
-      out.bind(before, out.temporary(before->type(), {.isVariable = true}, name));
-      out.bind(valueAfter(signature, i), out.tensorOf(before));
-    } else {
-      out.add(READ_VARIABLE, {handles_[i] = handleOf(out, name)}, OperandList{before});
-    }
-  }
-}
-
-void StateWriter::assign(SubgraphWriter& out, const Signature& signature) {
-  for (const auto& [state, handle] : handles_)
-    out.add(ASSIGN_VARIABLE, {handle, valueAfter(signature, state)}, OperandList());
+  const Terms results = out.inlined(*signature.graph, inputs);
+  for (size_t i = 0; i < handles.size(); ++i)
+    if (handles[i]) assign(out, handles[i], results[signature.outputNames.size() + i]);
+  return results;
 }
 
 }  // namespace ferry::tflite

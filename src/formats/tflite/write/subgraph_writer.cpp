@@ -1,15 +1,13 @@
 #include "formats/tflite/write/subgraph_writer.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/error.h"
-#include "formats/tflite/write/runtime.h"
-#include "formats/tflite/write/spelling.h"
+#include "formats/kit/flatbuffer_table.h"
+#include "formats/tflite/detection_options.h"
+#include "formats/tflite/write/runtimes.h"
 #include "formats/tflite/write/versions.h"
-#include "ir/core_ops.h"
-#include "ops/indexing.h"
-#include "ops/shaping.h"
+#include "ops/streaming.h"
 
 namespace ferry::tflite {
 namespace {
@@ -33,225 +31,239 @@ Ints initialSizes(const Shape& shape) {
   return sizes;
 }
 
-// With a CAST to its own type, which needs no shape.
-bool canCopy(const Value* value) { return (liteRt.kernelFor(Code::CAST)->types & typeSetOf(value->element())) != 0; }
-
-bool isInt4(const Element& element) {
-  return element.dtype == DType::Int8 && element.isQuantized() && element.quantization->bits == 4;
+// The type of a value that only an op which passes through can make or take.
+TensorType foreignTypeOf(const Value& value) {
+  if (const OriginalOp* maker = originalOf(value.producer()))
+    for (size_t slot = 0; slot < maker->results.size(); ++slot)
+      if (value.producer()->output(slot) == &value) return maker->results[slot];
+  for (const Use& use : value.uses()) {
+    const OriginalOp* user = originalOf(use.node);
+    size_t slot = 0;
+    for (size_t i = 0; user && i < user->inputs.size(); ++i)
+      if (user->inputs[i].isInGraph && slot++ == use.slot) return user->inputs[i].type;
+  }
+  return tensorTypeOf(value.dtype());
 }
 
-// Only the type tells LiteRT's versions whether weights are packed.
-Type withoutBits(const Type& type) {
-  if (!type.element.isQuantized() || type.element.quantization->bits == 0) return type;
-  Quantization parameters = *type.element.quantization;
-  parameters.bits = 0;
-  return type.withElement({type.dtype(), std::move(parameters)});
+Code codeNamed(std::string_view op) {
+  static const auto codes = [] {
+    std::map<std::string_view, Code> all{{detectionOpName, Code::CUSTOM}};
+    for (const Code code : schema::EnumValuesBuiltinOperator()) all[schema::EnumNameBuiltinOperator(code)] = code;
+    return all;
+  }();
+  return codes.at(op);
 }
+
+// Most operators' options are named after them: CONV_2D has Conv2DOptions.
+std::string optionsOf(std::string_view op) {
+  if (op.ends_with("POOL_2D")) op = "POOL_2D";
+  if (op.starts_with("REDUCE_") || op == "SUM" || op == "MEAN") op = "REDUCER";
+  if (op == "L2_NORMALIZATION") op = "L2_NORM";
+  if (op == "RANDOM_UNIFORM") op = "RANDOM";
+  if (op == "CONV_3D_TRANSPOSE") op = "CONV_3D";
+  return text(op, "Options");
+}
+
+class SubgraphWriter {
+ public:
+  explicit SubgraphWriter(FileWriter& file)
+      : file_(file), builder_(file.builder), index_(file.reserveSubgraph()), names_(file.model) {}
+
+  // Lets one of the model's ends have another name than the signature gives it.
+  void name(const Term* end, const std::string& name) {
+    names_.reserve(name);
+    givenNames_[end] = name;
+  }
+
+  int32_t write(const Block& block, const std::string& name) {
+    const Ints inputs = indicesOf(block.inputs);
+    std::vector<Offset<schema::Operator>> operators;
+    for (const Call* call : block.calls) operators.push_back(call->isKept ? writeKept(*call) : write(*call));
+    const auto outputs = file_.ints(indicesOf(block.outputs));
+    const auto inputList = file_.ints(inputs);
+    const auto tensorList = builder_.CreateVector(tensors_);
+    const auto operatorList = builder_.CreateVector(operators);
+    file_.setSubgraph(index_, schema::CreateSubGraph(builder_, tensorList, inputList, outputs, operatorList,
+                                                     builder_.CreateString(name)));
+    return index_;
+  }
+
+  int64_t indexOf(const Term* term, Offset<schema::BlockwiseQuantization> blocks = 0) {
+    if (!term) return -1;
+    if (const auto known = indices_.find(term); known != indices_.end()) return known->second;
+    const auto given = static_cast<TensorType>(integerIn(term->attributes, "type"));
+    const bool isForeign = term->dtype() == DType::Other && term->value;
+    const auto name = givenNames_.find(term);
+    return indices_[term] = add({
+               .type = term->type,
+               .name = name != givenNames_.end() ? name->second : names_.claim(*term),
+               .code = given != TensorType() ? given
+                       : isForeign           ? foreignTypeOf(*term->value)
+                                             : tensorTypeOf(term->dtype()),
+               .buffer = term->constant() ? file_.buffer(*term->constant(), given == TensorType::INT4) : 0,
+               .isVariable = integerIn(term->attributes, "is_variable") != 0,
+               // LiteRT would trust the declared shape of a SLICE's result.
+               .showsDynamicAxes =
+                   file_.runtime.readsInnerShapes || (term->isEnd && !term->maker) || term->isMadeBy("SLICE"),
+               .blocks = blocks,
+           });
+  }
+
+ private:
+  struct TensorEntry {
+    Type type;
+    std::string name;
+    TensorType code;
+    uint32_t buffer = 0;
+    bool isVariable = false;
+    bool showsDynamicAxes = false;
+    Offset<schema::BlockwiseQuantization> blocks;
+  };
+
+  struct OperatorEntry {
+    Code code;
+    int version;
+    std::string customCode;
+    Ints inputs;
+    Ints intermediates;
+    schema::BuiltinOptions optionsType = schema::BuiltinOptions::NONE;
+    Offset<void> options;
+    SourcePtr customOptions;
+  };
+
+  Ints indicesOf(const Terms& terms) {
+    Ints indices;
+    for (const Term* term : terms) indices.push_back(indexOf(term));
+    return indices;
+  }
+
+  int64_t add(const TensorEntry& tensor) {
+    const Type& type = tensor.type;
+    const bool hasShape = type.isRanked() || !file_.dialect.omitsUnknownShapes;
+    const auto shape = hasShape ? file_.ints(type.isRanked() ? initialSizes(type.shape()) : Ints()) : 0;
+    const bool isDynamic = type.isRanked() && !type.isStatic() && tensor.showsDynamicAxes;
+    const auto signature = isDynamic ? file_.ints(sizesOr(type.shape(), -1)) : 0;
+    const auto quantization =
+        tensor.blocks.IsNull()
+            ? quantizationTable(builder_, type.element)
+            : schema::CreateQuantizationParameters(builder_, 0, 0, file_.dialect.blockwiseDetails, tensor.blocks);
+    tensors_.push_back(schema::CreateTensor(builder_, shape, tensor.code, tensor.buffer,
+                                            builder_.CreateString(tensor.name), quantization, tensor.isVariable, 0,
+                                            signature, type.isRanked()));
+    tensorNames_.push_back(tensor.name);
+    return std::ssize(tensors_) - 1;
+  }
+
+  Offset<schema::Operator> add(const Call& call, const OperatorEntry& entry) {
+    const Ints results = indicesOf(call.outputs);
+    const std::string op(call.op);
+    file_.written.ops.push_back({op, results.empty() ? op : tensorNames_[results[0]], originOf(call)});
+    if (index_ == 0) file_.origins.push_back(originOf(call));
+
+    const auto inputs = file_.ints(entry.inputs);
+    const auto outputs = file_.ints(results);
+    const auto intermediates = entry.intermediates.empty() ? 0 : file_.ints(entry.intermediates);
+    const Bytes custom =
+        entry.customOptions ? readBytes(*entry.customOptions, 0, entry.customOptions->size()) : Bytes();
+    const auto customOptions =
+        custom.empty() ? 0 : builder_.CreateVector(reinterpret_cast<const uint8_t*>(custom.data()), custom.size());
+    return schema::CreateOperator(builder_, file_.operatorCode(entry.code, entry.customCode, entry.version), inputs,
+                                  outputs, entry.optionsType, entry.options, customOptions, intermediates);
+  }
+
+  Attributes writeBlocks(const Call& call) {
+    const auto nested = [&](size_t index, std::string_view role) {
+      return SubgraphWriter(file_).write(call.blocks[index], text(names_.claim(call), "/", role));
+    };
+    if (call.op == "IF")
+      return {{"then_subgraph_index", nested(0, "then")}, {"else_subgraph_index", nested(1, "else")}};
+    if (call.op == "WHILE")
+      return {{"cond_subgraph_index", nested(0, "condition")}, {"body_subgraph_index", nested(1, "body")}};
+    if (!file_.initialiser) file_.initialiser = nested(0, "initialiser");
+    return {{"init_subgraph_index", *file_.initialiser}};
+  }
+
+  void attachBlockScales(const Term& weights, const Constant& scales) {
+    const int64_t tensor =
+        add({scales.type(), names_.claim("scales"), tensorTypeOf(scales.dtype()), file_.buffer(scales, false)});
+    const auto blockSize = static_cast<int32_t>(weights.constant()->count() / scales.count());
+    indexOf(&weights,
+            schema::CreateBlockwiseQuantization(builder_, static_cast<int32_t>(tensor), /*zero_points=*/-1, blockSize));
+  }
+
+  Offset<schema::Operator> write(const Call& call) {
+    if (hasBlockWeights(call)) attachBlockScales(call.input(1), *call.node->input(2)->constant());
+    const Code code = codeNamed(call.op);
+    OperatorEntry entry{.code = code, .version = lowestVersion(code, call), .inputs = indicesOf(call.inputs)};
+    if (code == Code::CUSTOM) {
+      entry.customCode = call.op;
+      entry.customOptions = writeDetectionOptions(*call.spells<DetectionPostProcess>());
+    }
+    if (code == Code::UNIDIRECTIONAL_SEQUENCE_LSTM && call.input().isQuantized())
+      for (const Element& element : call.spells<FusedLstm>()->intermediates)
+        entry.intermediates.push_back(add({{element, {0}}, names_.claim(call), tensorTypeOf(element.dtype)}));
+    if (!call.attributes.empty() || !call.blocks.empty()) {
+      static const UnionWriter options(schema::ModelBinarySchema::data(), "ferry.tflite.schema.BuiltinOptions");
+      const auto [type, table] =
+          options.write(builder_, optionsOf(call.op), call.blocks.empty() ? call.attributes : writeBlocks(call));
+      entry.optionsType = static_cast<schema::BuiltinOptions>(type);
+      entry.options = table;
+    }
+    return add(call, entry);
+  }
+
+  Offset<schema::Operator> writeKept(const Call& call) {
+    const OriginalOp& original = *originalOf(call.node);
+    OperatorEntry entry{original.code, original.version, original.customCode};
+    entry.customOptions = original.customOptions;
+    auto next = call.inputs.begin();
+    for (const OriginalOperand& operand : original.inputs)
+      entry.inputs.push_back(operand.constant ? add({{DType::Other, shapeOf(operand.shape)},
+                                                     names_.claim(call),
+                                                     operand.type,
+                                                     file_.buffer(operand.constant)})
+                                              : indexOf(operand.isInGraph ? *next++ : nullptr));
+    if (const CopiedOptions& copy = original.options; !copy.bytes.empty()) {
+      builder_.PreAlign(copy.bytes.size(), sizeof(int64_t));
+      builder_.PushBytes(reinterpret_cast<const uint8_t*>(copy.bytes.data()), copy.bytes.size());
+      entry.optionsType = copy.type;
+      entry.options = static_cast<flatbuffers::uoffset_t>(builder_.GetSize() - copy.tablePosition);
+    }
+    return add(call, entry);
+  }
+
+  FileWriter& file_;
+  StreamedBuilder& builder_;
+  int32_t index_;
+  Namer names_;
+  std::map<const Term*, std::string> givenNames_;
+  std::map<const Term*, int64_t> indices_;
+  std::vector<Offset<schema::Tensor>> tensors_;
+  std::vector<std::string> tensorNames_;
+};
 
 }  // namespace
 
-OperandList operandsOf(const Values& values) { return {values.begin(), values.end()}; }
+void writeSignature(FileWriter& file, const Signature& signature, const Block& block) {
+  SubgraphWriter out(file);
+  for (const Terms* ends : {&block.inputs, &block.outputs})
+    for (const Term* end : *ends) {
+      const auto own = file.original.tensorNames.find({signature.key, end->name, ends == &block.outputs});
+      out.name(end, own == file.original.tensorNames.end() ? end->name : own->second);
+    }
+  const std::string key = signature.key.empty() ? defaultKey : signature.key;
+  const int32_t index = out.write(block, file.model.signatures.size() > 1 ? key : "main");
 
-int64_t sizeWhenAxesAre(int64_t axis, const Dim& size) {
-  try {
-    return size.substituted([axis](const Dim&) { return axis; }).value();
-  } catch (const Error& error) {
-    if (!error.blamesModel()) throw;
-    return axis;
-  }
-}
-
-SubgraphWriter::SubgraphWriter(FileWriter& file, Graph& graph)
-    : GraphEmitter(graph, file.sizeTarget, file.model),
-      file(file),
-      builder(file.builder),
-      index_(file.reserveSubgraph()) {}
-
-TensorIndex SubgraphWriter::input(const Value* value, const std::string& name) {
-  entryOf(value).showsDynamicAxes = true;
-  entryOf(value).name = name;
-  return tensorOf(value);
-}
-
-// onert reuses the memory of an output once the last operator has read it, and a SLICE needs the -1 that an output
-// lacks there. LiteRT's Python API cannot fetch an empty output from an operator that finds its size while it runs.
-bool SubgraphWriter::needsCopy(const Value* output) {
-  if (!canCopy(output)) return false;
-  if (file.isForOnert && (entryOf(output).isRead || (output->producedBy<Slice>() && !output->type().isStatic())))
-    return true;
-  const Node& producer = *output->producer();
-  if (index_ != 0 || !output->type().isRanked() || output->type().isStatic()) return false;
-  if (!producer.subgraphs.empty() || producer.is<NonZero>()) return true;
-  Shape symbols;
-  for (const Dim& size : output->shape()) size.collectSymbols(symbols);
-  const auto dependsOnData = [&](const Dim& symbol) { return !findAnchor(graph(), graph().first(), symbol); };
-  return !producer.op().symbols().empty() && std::ranges::any_of(symbols, dependsOnData);
-}
-
-TensorIndex SubgraphWriter::output(const Value* value, const std::string& name) {
-  const TensorIndex index = needsCopy(value) ? compute(value->type(), Code::CAST, {value}) : tensorOf(value);
-
-  if (!name.empty()) entryOf(index).name = name;
-  return index;
-}
-
-// In onert a reshaped tensor shares its source's memory, and a subgraph then reads something else.
-OperandList SubgraphWriter::arguments(const Values& values) {
-  OperandList operands = operandsOf(values);
-  for (Operand& operand : operands)
-    if (file.isForOnert && entryOf(operand).isReshaped && canCopy(operand.value))
-      operand = compute(operand.value->type(), Code::CAST, {operand});
-  return operands;
-}
-
-void SubgraphWriter::bind(const Value* value, TensorIndex index) {
-  tensorsOfValues_.resize(graph().valueCount(), TensorIndex::Absent);
-  tensorsOfValues_[value->id()] = index;
-}
-
-bool SubgraphWriter::isBound(const Value* value) const {
-  return value->id() < tensorsOfValues_.size() && tensorsOfValues_[value->id()] != TensorIndex::Absent;
-}
-
-TensorIndex SubgraphWriter::tensorOf(const Operand& operand) {
-  const Value* value = operand.value;
-  if (!value) return operand.index;
-  if (!isBound(value)) {
-    if (value->constant())
-      bind(value, constant(*value->constant(), nameFor(*value)));
-    else
-      bind(value, weightsOf(value) ? compactWeights(value, *weightsOf(value))
-                                   : temporary(value->type(), foreignFieldsOf(value), nameFor(*value)));
-  }
-  return tensorsOfValues_[value->id()];
-}
-
-TensorIndex SubgraphWriter::temporary(const Type& type, const TensorFields& fields, const std::string& name) {
-  tensors_.push_back(
-      {fields.type ? type : withoutBits(type), fields, names_.claim(name.empty() && node_ ? nameFor(*node_) : name)});
-  tensors_.back().fields.type = fields.type ? fields.type : tensorTypeOf(type.dtype());
-  return static_cast<TensorIndex>(tensors_.size() - 1);
-}
-
-TensorIndex SubgraphWriter::constant(const Constant& constant, const std::string& name) {
-  // onert crashes on a constant without data.
-  if (file.isForOnert && constant.count() == 0)
-    return compute(constant.type(), Code::FILL,
-                   {ints(constant.shape()), this->constant(Tensor::zeros(constant.element(), {}))});
-  return temporary(constant.type(), {.buffer = file.buffer(constant, false)}, name.empty() ? "constant" : name);
-}
-
-TensorIndex SubgraphWriter::ints(const Ints& values) {
-  return constant(Tensor::ofInts(DType::Int32, {std::ssize(values)}, values));
-}
-
-TensorIndex SubgraphWriter::scalar(int64_t value) { return constant(Tensor::ofInts(DType::Int32, {}, {value})); }
-
-// `value` is a constant or a Dequantize of one, and `weights` that constant in the order to be written.
-TensorIndex SubgraphWriter::compactWeights(const Value* value, const Constant& weights) {
-  const std::string name = nameFor(value->constant() ? *value : *value->producer()->input());
-  const TensorIndex stored = isInt4(weights.element())
-                                 ? temporary(weights.type(), {TensorType::INT4, file.buffer(weights, true)}, name)
-                                 : constant(weights, name);
-  return value->constant() ? stored : compute(weights.type().withElement(DType::Float32), Code::DEQUANTIZE, {stored});
-}
-
-TensorIndex SubgraphWriter::weights(const Value* value, const Ints& permutation) {
-  const Constant* known = weightsOf(value);
-  if (permutation.empty())
-    return value->constant() && isInt4(value->element()) ? compactWeights(value, *known) : tensorOf(value);
-  if (known) return compactWeights(value, known->transposed(permutation));
-  return compute(value->type().withShape(permuted(value->shape(), permutation)), Code::TRANSPOSE,
-                 {value, ints(permutation)});
-}
-
-Offset<flatbuffers::Vector<int32_t>> SubgraphWriter::indicesOf(const OperandList& operands) {
-  Ints indices;
-  for (const Operand& operand : operands) indices.push_back(static_cast<int64_t>(tensorOf(operand)));
-  return file.ints(indices);
-}
-
-void SubgraphWriter::add(Code code, const OperandList& inputs, const OperandList& outputs, const Options& options) {
-  const auto inputIndices = indicesOf(inputs);
-  const auto outputIndices = indicesOf(outputs);
-  const auto intermediates = options.intermediates.empty() ? 0 : indicesOf(options.intermediates);
-  const Bytes custom =
-      options.customOptions ? readBytes(*options.customOptions, 0, options.customOptions->size()) : Bytes();
-  const auto customOptions =
-      custom.empty() ? 0 : builder.CreateVector(reinterpret_cast<const uint8_t*>(custom.data()), custom.size());
-
-  Types types;
-  for (const Operand& input : inputs) {
-    if (tensorOf(input) == TensorIndex::Absent) continue;
-    entryOf(input).isRead = true;
-    types.push_back(entryOf(input).type);
-  }
-  if (code == Code::SLICE) entryOf(outputs[0]).showsDynamicAxes = true;
-  if (code == Code::RESHAPE || code == Code::SQUEEZE) entryOf(outputs[0]).isReshaped = true;
-  const bool keepsVersion = outputs.empty() || (node_ && node_->is<Opaque>());
-  const int version =
-      std::max(options.version, keepsVersion ? 1 : lowestVersion(code, types, entryOf(outputs[0]).type));
-  operators_.push_back(schema::CreateOperator(builder, file.operatorCode(code, options.customCode, version),
-                                              inputIndices, outputIndices, options.type, options.table, customOptions,
-                                              intermediates));
-  const std::string name = code == Code::CUSTOM ? options.customCode : nameOf(code);
-  written_.emplace_back(WrittenOp{name, name, node_ ? node_->origin : Origin()},
-                        outputs.empty() ? TensorIndex::Absent : tensorOf(outputs[0]));
-}
-
-void SubgraphWriter::add(Code code, const OperandList& inputs, const Options& options) {
-  add(code, inputs, operandsOf(node_->outputs()), options);
-}
-
-TensorIndex SubgraphWriter::compute(const Type& result, Code code, const OperandList& inputs, const Options& options) {
-  const TensorIndex output = temporary(result);
-  add(code, inputs, {output}, options);
-  return output;
-}
-
-void SubgraphWriter::emit(const Node& node) {
-  // Compact weights are written where they are used, in the order that the kernel there wants.
-  if (weightsOf(node.output())) return;
-  const Node* const outer = std::exchange(node_, &node);
-  const Spelling& spelling = *spellingOf(node.op());
-  const Choice choice = spelling.choose(node);
-  ensure(choice.has_value(), node.op().label(), " reached the writer in a form that it refuses");
-  spelling.emit(*this, *choice, node);
-  node_ = outer;
-}
-
-Offset<schema::Tensor> SubgraphWriter::tableOf(const TensorEntry& tensor) {
-  const Type& type = tensor.type;
-  const bool isDynamic = type.isRanked() && !type.isStatic() && (!file.isForOnert || tensor.showsDynamicAxes);
-  const bool hasShape = type.isRanked() || !file.dialect.omitsUnknownShapes;
-  const auto shape = hasShape ? file.ints(type.isRanked() ? initialSizes(type.shape()) : Ints()) : 0;
-  const auto signature = isDynamic ? file.ints(sizesOr(type.shape(), -1)) : 0;
-  const auto quantization =
-      tensor.fields.blocks.IsNull()
-          ? quantizationTable(builder, type.element)
-          : schema::CreateQuantizationParameters(builder, 0, 0, file.dialect.blockwiseDetails, tensor.fields.blocks);
-  return schema::CreateTensor(builder, shape, *tensor.fields.type, tensor.fields.buffer,
-                              builder.CreateString(tensor.name), quantization, tensor.fields.isVariable, 0, signature,
-                              type.isRanked());
-}
-
-int32_t SubgraphWriter::finish(const OperandList& inputs, const OperandList& outputs, const std::string& name) {
-  const auto inputIndices = indicesOf(inputs);
-  const auto outputIndices = indicesOf(outputs);
-  std::vector<Offset<schema::Tensor>> tables;
-  for (const TensorEntry& tensor : tensors_) tables.push_back(tableOf(tensor));
-  std::vector<Origin> origins;
-  for (auto& [op, result] : written_) {
-    if (result != TensorIndex::Absent) op.name = entryOf(result).name;
-    origins.push_back(op.origin);
-    file.written.ops.push_back(std::move(op));
-  }
-  const auto tensors = builder.CreateVector(tables);
-  const auto operators = builder.CreateVector(operators_);
-  const auto table =
-      schema::CreateSubGraph(builder, tensors, inputIndices, outputIndices, operators, builder.CreateString(name));
-  file.setSubgraph(index_, table, std::move(origins));
-  return index_;
+  const auto entriesOf = [&](const Terms& ends) {
+    std::vector<Offset<schema::TensorMap>> entries;
+    for (const Term* end : ends)
+      entries.push_back(schema::CreateTensorMap(file.builder, file.builder.CreateString(end->name),
+                                                static_cast<uint32_t>(out.indexOf(end))));
+    return entries;
+  };
+  const auto inputs = entriesOf(block.inputs);
+  const auto outputs = entriesOf(block.outputs);
+  file.addSignature(schema::CreateSignatureDefDirect(file.builder, &inputs, &outputs, key.c_str(), index));
 }
 
 }  // namespace ferry::tflite

@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/tflite/write/runtime.h"
+#include "formats/tflite/write/runtimes.h"
+#include "ops/convolution.h"
 
 namespace ferry::tflite {
 namespace {
@@ -96,55 +97,55 @@ int forData(Code code, const Type& data, const Type& result) {
   }
 }
 
-bool isPacked(const Type& type) { return type.element.isQuantized() && type.element.quantization->bits == 4; }
+bool isPacked(const Term& term) { return integerIn(term.attributes, "type") == static_cast<int>(TensorType::INT4); }
 
-int forWeights(Code code, const Type& x, const Type& weights) {
+int forWeights(Code code, const Term& x, const Term& weights) {
   const bool isFullyConnected = code == FULLY_CONNECTED;
   if (isPacked(weights) && !isFullyConnected) return 7;
   if (isPacked(weights)) return x.dtype() == DType::Int16 ? 13 : 10;
-  if (x.dtype() != DType::Float32 || !weights.element.isQuantized()) return 1;
-  if (isFullyConnected) return weights.element.isPerAxis() ? 12 : 3;
-  if (code == CONV_2D) return weights.element.isPerAxis() ? 5 : 2;
-  return weights.element.isPerAxis() ? 6 : 4;
+  if (x.dtype() != DType::Float32 || !weights.element().isQuantized()) return 1;
+  if (isFullyConnected) return weights.element().isPerAxis() ? 12 : 3;
+  if (code == CONV_2D) return weights.element().isPerAxis() ? 5 : 2;
+  return weights.element().isPerAxis() ? 6 : 4;
 }
 
 int forCast(TypeSet both) {
-  if (both & (types::f16 | types::f64)) return 5;
-  if (both & types::u16) return 4;
-  if (both & types::i8) return 3;
-  return both & types::u32 ? 2 : 1;
+  if (both & (f16 | f64)) return 5;
+  if (both & u16) return 4;
+  if (both & i8) return 3;
+  return both & u32 ? 2 : 1;
 }
 
-int forDequantize(const Type& x) {
+int forDequantize(const Term& x) {
   if (isPacked(x)) return 6;
-  if (x.element.isPerAxis()) return 5;
+  if (x.element().isPerAxis()) return 5;
   return x.dtype() == DType::Float16 ? 3 : 1;
 }
 
-bool multipliesUp(const Types& inputs, const Type& result) {
-  const auto scaleOf = [](const Type& type) { return type.element.quantization->scales[0]; };
-  return result.element.isQuantized() && scaleOf(inputs[0]) * scaleOf(inputs[1]) >= scaleOf(result);
+bool multipliesUp(const Call& call) {
+  const auto scaleOf = [](const Term& term) { return term.element().quantization->scales[0]; };
+  return call.output().isQuantized() && scaleOf(call.input(0)) * scaleOf(call.input(1)) >= scaleOf(call.output());
 }
 
-int forOperands(Code code, const Types& inputs, const Type& result) {
-  const Type& x = inputs[0];
+int forOperands(Code code, const Call& call) {
+  const Term& x = call.input();
+  const Term& result = call.output();
   switch (code) {
     case CONV_2D:
     case DEPTHWISE_CONV_2D:
-    case FULLY_CONNECTED: return forWeights(code, x, inputs[1]);
-    case TRANSPOSE_CONV: return inputs.size() > 3 ? 3 : 1;
-    case SVDF:
-    case UNIDIRECTIONAL_SEQUENCE_LSTM: return inputs[1].element.isQuantized() && isFloat(x.dtype()) ? 2 : 1;
-    case EMBEDDING_LOOKUP: return isPacked(inputs[1]) || inputs[1].element.isPerAxis() ? 4 : 1;
-    case CAST: return forCast(typeSetOf(x.element) | typeSetOf(result.element));
+    case FULLY_CONNECTED: return forWeights(code, x, call.input(1));
+    case TRANSPOSE_CONV: return call.inputs.size() > 3 ? 3 : 1;
+    case SVDF: return call.input(1).isQuantized() && isFloat(x.dtype()) ? 2 : 1;
+    case UNIDIRECTIONAL_SEQUENCE_LSTM: return call.input(2).isQuantized() && isFloat(x.dtype()) ? 2 : 1;
+    case EMBEDDING_LOOKUP: return isPacked(call.input(1)) || call.input(1).element().isPerAxis() ? 4 : 1;
+    case CAST: return forCast(typeSetOf(x.element()) | typeSetOf(result.element()));
     case DEQUANTIZE: return forDequantize(x);
-    case QUANTIZE: return result.element.isPerAxis() ? 3 : 1 + static_cast<int>(result.dtype() == DType::Int16);
-    case MUL: return multipliesUp(inputs, result) ? 3 : 1;
+    case QUANTIZE: return result.element().isPerAxis() ? 3 : 1 + static_cast<int>(result.dtype() == DType::Int16);
+    case MUL: return multipliesUp(call) ? 3 : 1;
     case FLOOR_DIV: return isFloat(x.dtype()) ? 2 : 1;
     case RELU:
     case GELU: return x.dtype() == DType::UInt8 ? 2 : 1;
     case TRANSPOSE: return x.rank() > 5 ? 6 : 1;
-    case DYNAMIC_UPDATE_SLICE: return inputs[2].dtype() == DType::Int64 ? 2 : 1;
     case SPACE_TO_BATCH_ND:
     case BATCH_TO_SPACE_ND: return x.rank() != 4 ? 3 : 1;
     case BROADCAST_TO: return 2;
@@ -152,12 +153,36 @@ int forOperands(Code code, const Types& inputs, const Type& result) {
   }
 }
 
+int forOptions(Code code, const Call& call) {
+  const auto since = [&](int version, std::string_view option) { return call.integer(option) != 0 ? version : 1; };
+  const bool isInt16 = call.output().dtype() == DType::Int16;
+  switch (code) {
+    case ADD: return isInt16 ? 3 : 1;
+    case SUB: return isInt16 ? 5 : 1;
+    case GATHER: return since(5, "batch_dims");
+    case RESIZE_BILINEAR: return since(3, "half_pixel_centers");
+    case RESIZE_NEAREST_NEIGHBOR: return std::max(since(3, "half_pixel_centers"), since(3, "align_corners"));
+    case CONV_2D: return std::max(since(8, "quantized_bias_type"), call.spells<Conv>()->groups > 1 ? 6 : 1);
+    case DEPTHWISE_CONV_2D: return call.spells<Conv>()->window.isDilated() ? 2 : 1;
+    case TRANSPOSE_CONV: return std::max(since(5, "quantized_bias_type"), since(4, "fused_activation_function"));
+    case FULLY_CONNECTED:
+      return std::max({since(5, "keep_num_dims"), since(9, "asymmetric_quantize_inputs"),
+                       since(11, "quantized_bias_type"), hasBlockWeights(call) ? 12 : 1});
+    case BATCH_MATMUL:
+    case SVDF: return since(4, "asymmetric_quantize_inputs");
+    case UNIDIRECTIONAL_SEQUENCE_LSTM:
+      return std::max(since(3, "asymmetric_quantize_inputs"), since(4, "diagonal_recurrent_tensors"));
+    default: return 1;
+  }
+}
+
 }  // namespace
 
-int lowestVersion(Code code, const Types& inputs, const Type& result) {
-  if (inputs.empty()) return 1;
+int lowestVersion(Code code, const Call& call) {
+  if (call.inputs.empty() || call.outputs.empty()) return 1;
   const bool startsWithOther = code == SPLIT || code == FILL || code == SELECT_V2 || code == TRANSPOSE_CONV;
-  return std::max(forData(code, inputs[startsWithOther ? 1 : 0], result), forOperands(code, inputs, result));
+  return std::max({forData(code, call.input(startsWithOther ? 1 : 0).type, call.output().type), forOperands(code, call),
+                   forOptions(code, call)});
 }
 
 }  // namespace ferry::tflite

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "formats/tflite/dialect.h"
+#include "formats/tflite/write/spelling.h"
 
 namespace ferry::tflite {
 
-// The lowest version of an op whose kernels take these tensors: a runtime refuses a version that it does not know.
-// `inputs` leaves out those that are absent. Options can raise it further.
-int lowestVersion(Code code, const Types& inputs, const Type& result);
+// The lowest version of an op whose kernels take this call: a runtime refuses a version that it does not know.
+int lowestVersion(Code code, const Call& call);
 
 }  // namespace ferry::tflite

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/format.h"
+#include "formats/kit/writer.h"
 #include "formats/tflite/dialect.h"
 
 namespace ferry::tflite {
@@ -8,7 +8,5 @@ namespace ferry::tflite {
 std::unique_ptr<Writer> makeWriter(const Dialect& dialect, const WriteOptions& options, const Annotations& source);
 
 std::vector<Profile> profilesOf(const Dialect& dialect);
-
-std::vector<std::string> writtenOps(const Dialect& dialect);
 
 }  // namespace ferry::tflite

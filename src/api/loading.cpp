@@ -1,0 +1,114 @@
+#include "api/loading.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "passes/interface.h"
+
+namespace ferry {
+namespace {
+
+bool editsEnds(const Options& options) {
+  const ImportOptions& import = options.import;
+  return !import.inputShapes.empty() || !import.dims.empty() || !import.inputs.empty() || !import.outputs.empty() ||
+         !import.bypass.empty() || !import.rename.empty() || !options.ioLayouts.empty() || options.normalize;
+}
+
+// The layout that an input or output should change to, if any.
+std::optional<Layout> newLayoutOf(const std::string& name, Value* value, const Options& options) {
+  const std::optional<Layout> now = imageLayoutOf(value);
+  const auto named = options.ioLayouts.find(name);
+  const auto wanted = named != options.ioLayouts.end() ? named : options.ioLayouts.find("");
+  if (wanted == options.ioLayouts.end() || now == wanted->second || (!now && wanted != named)) return std::nullopt;
+  if (value->rank() != 4)
+    badUsage(option("ioLayout"), " needs four axes, and ", name, " has the shape ", value->shape());
+  return wanted->second;
+}
+
+void applyIoLayouts(Signature& signature, const Options& options) {
+  for (const auto& [name, layout] : options.ioLayouts)
+    if (!name.empty() &&
+        std::ranges::count(signature.inputNames, name) + std::ranges::count(signature.outputNames, name) == 0)
+      badUsage(option("ioLayout"), ": the model has no input or output named ", name);
+  Graph& graph = *signature.graph;
+  for (size_t i = 0; i < signature.outputNames.size(); ++i)
+    if (const auto layout = newLayoutOf(signature.outputNames[i], graph.outputs()[i], options))
+      setOutputLayout(graph, i, *layout);
+  for (size_t i = 0; i < signature.inputNames.size(); ++i)
+    if (const auto layout = newLayoutOf(signature.inputNames[i], graph.inputs()[i], options))
+      setInputLayout(graph, i, *layout);
+}
+
+void normalizeImages(Signature& signature, const PixelScale& pixels) {
+  Graph& graph = *signature.graph;
+  bool isApplied = false;
+  for (size_t i = 0; i < signature.inputNames.size(); ++i) {
+    Value* input = graph.inputs()[i];
+    const std::optional<Layout> layout = imageLayoutOf(input);
+    if (!layout || !isFloat(input->dtype())) continue;
+    const int64_t axis = channelAxis(*layout, input->rank());
+    const auto [mean, deviation] = pixels.forChannels(input->dim(axis).value());
+    normalizeInput(graph, i, axis, mean, deviation);
+    isApplied = true;
+  }
+  if (!isApplied) badUsage(option("normalize"), " needs a float image input, and the model has none");
+}
+
+}  // namespace
+
+void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSeveral) {
+  auto& signatures = listed.signatures;
+  const std::string& asked = options.import.signature;
+  if (asked.empty() && (signatures.size() == 1 || (keepsSeveral && !editsEnds(options)))) return;
+  std::vector<std::string> keys;
+  for (const auto& signature : signatures) keys.push_back(signature->name);
+  const auto chosen = std::ranges::find(keys, asked.empty() ? "serving_default" : asked);
+  if (chosen == keys.end())
+    badUsage(asked.empty() ? "the model has several signatures" : "the model has no signature named ", asked,
+             "; choose with ", option("signature"), " from ", enumerate(keys));
+  const std::shared_ptr<Listing> kept = signatures[chosen - keys.begin()];
+  if (asked.empty())
+    listed.annotations.warnings.push_back(
+        text("of the signatures ", enumerate(keys), ", only ", kept->name, " is converted"));
+  signatures = {kept};
+}
+
+Model importWithEnds(ListedModel& listed, const Options& options) {
+  Model model = importModel(listed, options.import);
+  if (!model.problems.empty()) return model;
+  if (options.normalize) normalizeImages(model.signatures[0], *options.normalize);
+  if (!options.ioLayouts.empty()) applyIoLayouts(model.signatures[0], options);
+  return model;
+}
+
+void narrowInputs(Model& model) {
+  for (Signature& signature : model.signatures)
+    for (size_t i = 0; i < signature.inputNames.size(); ++i) {
+      if (signature.graph->inputs()[i]->element() != DType::Int64) continue;
+      narrowInput(*signature.graph, i);
+      model.annotations.warnings.emplace_back(
+          text("the input ", signature.inputNames[i], " is now int32, since this device has no int64"));
+    }
+}
+
+void checkMetadata(Model& model, const Options& options) {
+  const bool changesEnds = !options.ioLayouts.empty() || !options.import.inputs.empty() ||
+                           !options.import.outputs.empty() || options.quantize.ioType || options.dequantize ||
+                           options.normalize;
+  if (changesEnds && !model.annotations.metadata.empty())
+    model.annotations.warnings.emplace_back(
+        "any metadata that is carried over still describes the source's inputs and outputs");
+}
+
+Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration) {
+  ensure(extras != nullptr, "the host gave no files for the samples");
+  std::vector<ModelInput> inputs;
+  for (const std::string& name : signature.inputNames) {
+    Value* input = signature.graph->inputs()[inputs.size()];
+    inputs.push_back({name, input->type(), imageLayoutOf(input)});
+  }
+  return openSamples(*extras, (isCalibration ? options.calibration : options.data).value_or(""), inputs,
+                     options.write.pixels, isCalibration);
+}
+
+}  // namespace ferry

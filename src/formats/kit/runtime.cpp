@@ -1,0 +1,35 @@
+#include "formats/kit/runtime.h"
+
+#include "ops/reduction.h"
+
+namespace ferry::kit {
+
+TypeSet typeSetOf(const Element& element) {
+  return element.isQuantized() ? quantized(element.dtype) : plain(element.dtype);
+}
+
+std::vector<Kernel> Runtime::allKernels() const {
+  return joined(extends ? extends->allKernels() : std::vector<Kernel>(), kernels);
+}
+
+std::vector<const Quirk*> Runtime::allQuirks() const {
+  std::vector<const Quirk*> all = extends ? extends->allQuirks() : std::vector<const Quirk*>();
+  for (const Quirk& quirk : quirks) all.push_back(&quirk);
+  return all;
+}
+
+bool touchesQuantized(const Call& call) {
+  return call.anyTerm([](const Term& term) { return term.isQuantized(); });
+}
+
+bool hasDynamicShape(const Call& call) {
+  return call.anyTerm([](const Term& term) { return !term.type.isStatic(); });
+}
+
+bool hasWideIndices(const Call& call) {
+  if (const auto* arg = call.spells<ArgReduce>()) return arg->index != DType::Int32;
+  const std::optional<size_t> slot = call.node->op().traits().indexSlot;
+  return slot && call.node->input(*slot)->dtype() != DType::Int32;
+}
+
+}  // namespace ferry::kit

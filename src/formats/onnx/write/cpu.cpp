@@ -1,0 +1,157 @@
+// The CPU kernels of ONNX Runtime.
+#include <algorithm>
+#include <array>
+
+#include "formats/onnx/write/runtimes.h"
+#include "ir/core_ops.h"
+#include "ops/assembly.h"
+#include "ops/convolution.h"
+#include "ops/linear.h"
+#include "ops/normalization.h"
+
+namespace ferry::onnx {
+namespace {
+
+// It runs float16 in the float32 kernels. A tensor does not know that it is quantized.
+constexpr TypeSet floats = f32 | f16;
+constexpr TypeSet reals = floats | f64;
+constexpr TypeSet bytes = i8 | u8 | q8 | qu8;
+constexpr TypeSet shorts = i16 | q16;
+constexpr TypeSet unsignedShorts = u16 | qu16;
+constexpr TypeSet wide = i32 | i64;
+constexpr TypeSet wideUnsigned = u32 | u64;
+constexpr TypeSet integers = bytes | shorts | unsignedShorts | wide | wideUnsigned;
+constexpr TypeSet numbers = reals | integers;
+
+constexpr auto kernels = std::to_array<Kernel>({
+    {"Cast Concat Gather GatherElements GatherND Identity If Loop Reshape ScatterElements ScatterND "
+     "SequenceConstruct SequenceEmpty Shape Slice Split Squeeze Transpose Unsqueeze",
+     anyType},
+    {"Equal Expand Tile", numbers | boolean},
+    {"Abs Greater GreaterOrEqual Less LessOrEqual Mod Sign", numbers},
+    {"Ceil Cos Exp Floor Gemm IsNaN Log LogSoftmax Reciprocal Relu Round Sigmoid Sin Softmax Sqrt Tanh", reals},
+    {"Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cosh Elu Erf GRU GlobalAveragePool "
+     "HardSigmoid InstanceNormalization LRN LSTM LeakyRelu PRelu RNN Sinh Softplus Tan",
+     floats},
+    {"NonMaxSuppression com.microsoft.MatMulNBits", f32},
+    {.ops = "RandomUniform RandomUniformLike RoiAlign", .types = floats, .until = 21},
+    {"Add Div MatMul Mul Sub", reals | wide | wideUnsigned},
+    {.ops = "Add Div Mul Sub", .types = numbers, .since = 14},
+    {"Einsum Pow ReduceMean ReduceProd ReduceSum", reals | wide},
+    {"CumSum Range", f32 | f64 | wide},
+    {.ops = "Where", .types = reals | wide | bytes, .subject = 1},
+    {"ArgMax ArgMin ReduceMax ReduceMin TopK", reals | wide | bytes},
+    {"Clip Max Min", reals | wide | wideUnsigned | bytes},
+    {"Pad", reals | wide | wideUnsigned | bytes | boolean},
+    {"Neg", reals | wide | i8 | shorts},
+    {"DepthToSpace MaxPool SpaceToDepth", reals | bytes},
+    {"SplitToSequence", reals | wide | boolean},
+    {"Resize", floats | bytes | i32},
+    {"And NonZero Not Or Xor", boolean},
+    {"BitShift", u8 | unsignedShorts | wideUnsigned},
+    {.ops = "DequantizeLinear", .types = bytes | i32 | q32, .until = 27},
+    {.ops = "QuantizeLinear", .types = bytes, .subject = 2, .until = 27},
+    {.ops = "HardSwish", .types = floats, .since = 14},
+    {.ops = "Optional", .types = anyType, .since = 15, .until = 27},
+    {.ops = "GridSample", .types = floats, .since = 16},
+    {.ops = "LayerNormalization", .types = reals, .since = 17},
+    {.ops = "BitwiseAnd BitwiseNot BitwiseOr BitwiseXor", .types = integers, .since = 18},
+    {.ops = "Mish", .types = floats, .since = 18},
+    {.ops = "DeformConv", .types = reals, .since = 19},
+    {.ops = "Gelu", .types = floats, .since = 20},
+    {.ops = "DequantizeLinear QuantizeLinear", .types = shorts | unsignedShorts, .since = 21},
+    {.ops = "RMSNormalization", .types = reals, .since = 23},
+    {.ops = "Attention", .types = f32, .since = 23},
+    {.ops = "BitCast", .types = numbers, .since = 26},
+});
+
+bool reflectsTwice(const Call& call) {
+  const Pad& op = *call.spells<Pad>();
+  for (size_t axis = 0; axis < op.before.size() && op.mode == Pad::Mode::Reflect; ++axis)
+    if (const Dim most = max(op.before[axis], op.after[axis]);
+        most != 0 && provablyAtMost(call.input().shape()[axis], most))
+      return true;
+  return false;
+}
+
+bool combinesHalves(const Call& call) {
+  return isFloat(call.input().dtype()) && byteSize(call.input().dtype()) == 2 && !call.node->op().traits().onlyMoves;
+}
+
+// Every tensor has one name, and a block's results are made within it.
+bool needsCopy(const Call& end) {
+  const Term& term = end.input();
+  if (term.isEnd) return end.name.empty() || term.name != end.name;
+  return !term.maker || term.maker->depth < end.depth;
+}
+
+Terms copied(Speller& out, const Call& end) {
+  Term& term = end.input();
+  const bool isListedTwice = !end.name.empty() && term.substitute && term.substitute->name == end.name;
+  if (!isListedTwice) term.substitute = out.call(term.type, "Identity", end.inputs);
+  return {term.substitute};
+}
+
+constexpr std::string_view ran = "run in ONNX Runtime 1.32";
+
+constexpr auto quirks = std::to_array<Quirk>({
+    {"Pad", reflectsTwice, Limit::Attribute, "reflects an axis only once", ran},
+    {"ScatterND ScatterElements", combinesHalves, Limit::ElementType, "does not combine updates of 16 bits", ran},
+    {"output result", needsCopy, copied, "takes each from a node of its own", "onnx/checker.cc"},
+});
+
+// On x86 processors without VNNI, the integer kernels add pairs of products with int8 weights in 16 bits. The
+// depthwise kernel does not.
+bool wouldSaturate(const Call& call) {
+  const Constant* weights = call.input().constant();
+  if (!call.spells<Dequantize>() || !weights || weights->dtype() != DType::Int8 ||
+      weights->element().quantization->bits != 0)
+    return false;
+  return std::ranges::any_of(call.node->output()->uses(), [&](const Use& use) {
+    if (!use.node || use.slot != 1 || !isDequantizedAtRunTime(use.node->input())) return false;
+    const Conv* conv = use.node->as<Conv>();
+    const bool isDepthwise = conv && weights->shape().back() == 1 && conv->groups == weights->shape()[0];
+    return conv ? !isDepthwise : use.node->is<Dense>() || use.node->is<MatMul>();
+  });
+}
+
+bool takesComputedInt8(const Call& call) {
+  return call.spells<Dequantize>() && call.input().dtype() == DType::Int8 && !call.input().constant();
+}
+
+constexpr auto int8Quirks = std::to_array<Quirk>({
+    {"DequantizeLinear",
+     wouldSaturate,
+     {Limit::Quantization, DType::UInt8},
+     "of int8 weights feeds a kernel that saturates",
+     ran},
+    {"DequantizeLinear",
+     takesComputedInt8,
+     {Limit::Quantization, DType::UInt8},
+     "of int8 is moved past a Reshape, into a graph that it cannot load",
+     ran,
+     /*since=*/21},
+});
+
+bool isLayerNormAcross(const Call& call) {
+  const auto* norm = call.spells<Normalize>();
+  return norm && norm->kind == Normalize::Standard && norm->axes.size() == 1 &&
+         norm->axes[0] != call.node->input()->rank() - 1;
+}
+
+constexpr std::string_view timed = "timed in ONNX Runtime 1.32";
+
+constexpr auto slowForms = std::to_array<Quirk>({
+    {"Softmax LogSoftmax", [](const Call& call) { return call.integer("axis") != call.input().rank() - 1; },
+     Limit::Axis, "is several times faster along the last axis, even after a Transpose", timed},
+    {"ReduceMean", isLayerNormAcross, Limit::Axis, "is slower than a Transpose and a LayerNormalization", timed,
+     /*since=*/17},
+});
+
+}  // namespace
+
+const Runtime onnxRuntime{.name = "ONNX Runtime", .kernels = kernels, .quirks = quirks, .takesKept = takesAny};
+const Runtime signedBytes{.name = "ONNX Runtime", .quirks = int8Quirks};
+const Runtime slowKernels{.name = "ONNX Runtime", .severity = Severity::Slow, .quirks = slowForms};
+
+}  // namespace ferry::onnx

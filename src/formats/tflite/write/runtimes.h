@@ -1,0 +1,30 @@
+// The runtimes and devices that take TFLite and Circle files.
+#pragma once
+
+#include "formats/format.h"
+#include "formats/tflite/write/spelling.h"
+
+namespace ferry::tflite {
+
+// Every file keeps within these.
+extern const Runtime liteRt;
+// The same, with Circle's own ops.
+extern const Runtime oneCompilers;
+// The forms that run slowly, mostly since XNNPACK leaves them to LiteRT's own kernels.
+extern const Runtime xnnpack;
+
+extern const Runtime onert;
+extern const Runtime gpuDelegate;
+extern const Runtime micro;
+
+// C++ that makes an op resolver for these written ops.
+std::vector<std::string> microRegistrations(const std::vector<WrittenOp>& ops);
+
+// The types that LiteRT's CAST takes and gives.
+constexpr TypeSet castable = f16 | f32 | f64 | i8 | i16 | i32 | i64 | u8 | u16 | u32 | boolean;
+// The cure of an end: a CAST to its own type, which needs no shape.
+Terms copied(Speller& out, const Call& end);
+bool hasBlockWeights(const Call& call);
+bool hasActivation(const Call& call);
+
+}  // namespace ferry::tflite
