@@ -13,10 +13,15 @@ const testTools = [
   "tensorboard==2.22.0",
 ];
 
+const liteRt = { prefix: "runtimes", python: "3.11", packages: ["ai-edge-litert==2.4.1"] };
+/** Mesa's Vulkan driver for CPUs, on which LiteRT's WebGPU accelerator runs with no GPU. */
+const softwareVulkan = ["mesa-lavapipe=26.2", "libvulkan-loader=1.4"];
+
 /** MindSpore Lite's newest wheel needs Python 3.7. */
 const runtimes = [
   { format: "onnx", prefix: "runtimes", python: "3.11", packages: ["onnxruntime==1.32.0"] },
-  { format: "tflite", prefix: "runtimes", python: "3.11", packages: ["ai-edge-litert==2.4.1"] },
+  { format: "tflite", ...liteRt },
+  { format: "gpu", ...liteRt, drivers: softwareVulkan },
   { format: "micro", prefix: "runtimes", python: "3.11", packages: ["tflite-micro==0.dev20261023182759"] },
   { format: "circle", prefix: "runtimes", python: "3.11", packages: ["onert==0.1.0"] },
   { format: "ms", prefix: "runtimes-ms", python: "3.7.12", packages: ["mindspore-lite==2.0.0", "numpy<1.22"] },
@@ -25,9 +30,10 @@ const runtimes = [
 /**
  * Installs packages into an environment, and returns its Python.
  * @param {string} label
- * @param {{ prefix: string, python: string, packages: string[] }} environment
+ * @param {{ prefix: string, python: string, packages: string[], drivers?: string[] }} environment
  */
-function install(label, { prefix: name, python: version, packages }) {
+function install(label, { prefix: name, python: version, packages, drivers }) {
+  if (drivers) condaPrefix(`${name}-${label}`, drivers);
   const prefix = condaPrefix(name, [`python=${version}`]);
   const python = which(["python"], path.join(prefix, "bin"));
   if (!python) throw new Failure(`The tests need Python ${version}: install micromamba, mamba or conda.`);

@@ -101,16 +101,17 @@ class Ferry:
         assert set(self.folder.iterdir()) == before
         return done.stderr
 
-    def run(self, model, inputs=None, *, litert=False):
+    def run(self, model, inputs=None, *, litert=False, runtime=None):
         """Runs a model in the runtime that its suffix names, on one feed (arrays by name) or a list of them.
 
         Without inputs it runs on noise. `litert` runs a Circle file in LiteRT, for ops whose kernel onert lacks.
+        `runtime` names another one for a TFLite file: "gpu" or "micro".
         """
         path = self.path_of(model)
         if litert and path.suffix == ".circle":
             path = self.save(relabel_as_tflite(path.read_bytes()), "tflite")
         feeds = self.noise_for(path) if inputs is None else as_list(inputs)
-        return self.runtimes.run(path.suffix[1:], path, feeds)
+        return self.runtimes.run(runtime or path.suffix[1:], path, feeds)
 
     def noise_for(self, model):
         """Feeds that fit a model: one, or two of different sizes if it has dynamic axes."""
@@ -124,7 +125,7 @@ class Ferry:
             for size in sizes
         ]
 
-    def check(self, model, to, *flags, inputs=None, expected=None, tolerance=1e-4, steps=0, litert=False):
+    def check(self, model, to, *flags, inputs=None, expected=None, tolerance=1e-4, steps=0, litert=False, runtime=None):
         """Converts, runs the result, and asserts the same names, order, shapes, types and numbers.
 
         `inputs` and `expected` hold arrays by name, in the model's order, or are lists of such samples. They default to
@@ -141,7 +142,7 @@ class Ferry:
             samples = [list(map(np.asarray, sample.values())) for sample in as_list(expected)]
 
         result = self.convert(source, to, *flags)
-        run = result.run = self.run(result, feeds, litert=litert)
+        run = result.run = self.run(result, feeds, litert=litert, runtime=runtime)
         assert [name for name, _, _ in run.inputs] == list(feeds[0])
         assert run.outputs == names
         for name, _, dtype in run.inputs:
@@ -151,4 +152,11 @@ class Ferry:
                 label = f"output {name} of sample {number}"
                 assert_type(actual.dtype.name, wanted.dtype.name, label, to)
                 assert_close(actual, wanted, label, tolerance, steps)
+        return result
+
+    def check_on_gpu(self, model, *flags, **checks):
+        """`check` for `--target gpu` on the GPU's runtime. If any op leaves the GPU, a warning must say so."""
+        result = self.check(model, "tflite", "--target", "gpu", *flags, runtime="gpu", **checks)
+        is_warned = any("GPU" in warning for warning in result.report["warnings"])
+        assert result.run.accelerated or is_warned, "ops leave the GPU, and no warning says so"
         return result

@@ -26,6 +26,7 @@ class Run:
     samples: list[list[np.ndarray]]  # for each feed, the outputs in order
     ops: list[str] | None  # LiteRT only
     quantized: bool | None  # LiteRT only
+    accelerated: bool | None  # whether every op ran on the GPU; None in other runtimes
 
     def named(self, sample=0):
         return dict(zip(self.outputs, self.samples[sample], strict=True))
@@ -34,6 +35,18 @@ class Run:
 def python_for(format):
     """The Python that holds a format's runtime. MindSpore Lite's is older, and is installed beside this one."""
     return Path(sys.prefix + "-ms", "bin", "python") if format == "ms" else Path(sys.executable)
+
+
+def environment_for(format):
+    """The GPU's runtime finds a Vulkan driver for CPUs, which is installed beside this Python, and no other."""
+    if format != "gpu":
+        return os.environ
+    prefix = Path(sys.prefix + "-gpu")
+    return os.environ | {
+        "LD_LIBRARY_PATH": str(prefix / "lib"),
+        "VK_DRIVER_FILES": str(prefix / "share/vulkan/icd.d"),
+        "MESA_SHADER_CACHE_DIR": str(prefix / "shaders"),
+    }
 
 
 def relabel_as_tflite(circle):
@@ -78,7 +91,9 @@ class Runtimes:
     def ask(self, format, request):
         if format not in self.servers:
             command = [python_for(format), Path(__file__).with_name("server.py"), format]
-            self.servers[format] = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            self.servers[format] = subprocess.Popen(
+                command, env=environment_for(format), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            )
         server = self.servers[format]
         print(json.dumps(request), file=server.stdin, flush=True)
         status = next((line for line in server.stdout if line.startswith("status ")), None)

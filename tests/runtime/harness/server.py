@@ -62,6 +62,46 @@ class Tflite:
         return [self.model.get_tensor(index) for index in self.output_indices]
 
 
+class Gpu:
+    """LiteRT's WebGPU accelerator in float32, with the CPU for the ops that it leaves. Sizes must be fixed."""
+
+    module = "ai_edge_litert.compiled_model"
+
+    def __init__(self, library, path):
+        from ai_edge_litert import interpreter
+        from ai_edge_litert.gpu_options import GpuOptions
+        from ai_edge_litert.hardware_accelerator import HardwareAccelerator
+        from ai_edge_litert.options import Options
+
+        on_cpu = Tflite(interpreter, path)  # which shows the order of the ends, and the ops
+        self.inputs, self.outputs, self.ops, self.quantized = (
+            on_cpu.inputs,
+            on_cpu.outputs,
+            on_cpu.ops,
+            on_cpu.quantized,
+        )
+        options = Options(
+            hardware_accelerators=HardwareAccelerator.GPU | HardwareAccelerator.CPU,
+            gpu_options=GpuOptions(enforce_f32=True),
+        )
+        self.model = library.CompiledModel.from_file(path, options=options)
+        self.signature = next(iter(self.model.get_signature_list()))
+        self.accelerated = self.model.is_fully_accelerated()
+
+    def run(self, arrays):
+        inputs = {name: self.model.create_input_buffer_by_name(self.signature, name) for name, _, _ in self.inputs}
+        outputs = {name: self.model.create_output_buffer_by_name(self.signature, name) for name in self.outputs}
+        for buffer, array in zip(inputs.values(), arrays):
+            buffer.write(array)
+        self.model.run_by_name(self.signature, inputs, outputs)
+        details = self.model.get_output_tensor_details(self.signature)
+        return [self.read(outputs[name], details[name]["shape"], details[name]["dtype"]) for name in self.outputs]
+
+    @staticmethod
+    def read(buffer, shape, dtype):
+        return np.reshape(buffer.read(int(np.prod(shape)), np.dtype(dtype).type), shape)
+
+
 class Micro:
     module = "tflite_micro.python.tflite_micro.runtime"
 
@@ -142,7 +182,7 @@ class Ms:
         return [tensor.get_data_to_numpy().copy() for tensor in results]
 
 
-RUNTIMES = {"onnx": Onnx, "tflite": Tflite, "micro": Micro, "circle": Circle, "ms": Ms}
+RUNTIMES = {"onnx": Onnx, "tflite": Tflite, "gpu": Gpu, "micro": Micro, "circle": Circle, "ms": Ms}
 
 
 def bind(model, feed):
@@ -162,7 +202,7 @@ def answer(model, feeds, folder):
         for sample, names in enumerate(feeds):
             outputs = model.run(bind(model, {name: data[f"{sample}_{i}"] for i, name in enumerate(names)}))
             np.savez(folder / f"outputs{sample}.npz", *outputs)
-    return {name: getattr(model, name, None) for name in ("inputs", "outputs", "ops", "quantized")}
+    return {name: getattr(model, name, None) for name in ("inputs", "outputs", "ops", "quantized", "accelerated")}
 
 
 def serve(runtime):
