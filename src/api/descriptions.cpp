@@ -239,7 +239,8 @@ std::string describeModel(const OpenModel& source, const std::vector<std::string
   }
 
   info["metadata"] = info["problems"] = Json::array();
-  for (const NamedFile& metadata : model.annotations.metadata) info["metadata"].push_back(describeMetadata(metadata));
+  for (const Metadata& entry : source.listed.annotations.metadata)
+    info["metadata"].push_back(describeMetadata({entry.name, entry.content}));
   for (const auto& [key, detail] : model.annotations.details) {
     Json entry = describeFile("key", {key, memorySource(detail)});
     entry["text"] = detail;

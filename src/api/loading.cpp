@@ -14,8 +14,21 @@ bool editsEnds(const Options& options) {
          !import.bypass.empty() || !import.rename.empty() || !options.ioLayouts.empty() || options.normalize;
 }
 
+std::set<EndChange> changesOnImport(const Listing& listing, const Options& options) {
+  const ImportOptions& import = options.import;
+  const bool exposesState = import.state == StateHandling::Expose && !listing.states.empty();
+  std::set<EndChange> changes;
+  if (exposesState || !import.inputs.empty() || !import.outputs.empty() || !import.bypass.empty())
+    changes.insert(EndChange::Meaning);
+  if (!import.rename.empty()) changes.insert(EndChange::Names);
+  if (!import.inputShapes.empty() || !import.dims.empty()) changes.insert(EndChange::Sizes);
+  if (options.normalize) changes.insert(EndChange::Values);
+  return changes;
+}
+
 // The layout that an input or output should change to, if any.
 std::optional<Layout> newLayoutOf(const std::string& name, Value* value, const Options& options) {
+  if (options.ioLayouts.empty()) return std::nullopt;
   const std::optional<Layout> now = imageLayoutOf(value);
   const auto named = options.ioLayouts.find(name);
   const auto wanted = named != options.ioLayouts.end() ? named : options.ioLayouts.find("");
@@ -25,18 +38,25 @@ std::optional<Layout> newLayoutOf(const std::string& name, Value* value, const O
   return wanted->second;
 }
 
-void applyIoLayouts(Signature& signature, const Options& options) {
+// Says whether any input or output changed.
+bool applyIoLayouts(Signature& signature, const Options& options) {
   for (const auto& [name, layout] : options.ioLayouts)
     if (!name.empty() &&
         std::ranges::count(signature.inputNames, name) + std::ranges::count(signature.outputNames, name) == 0)
       badUsage(option("ioLayout"), ": the model has no input or output named ", name);
   Graph& graph = *signature.graph;
+  bool hasChanged = false;
   for (size_t i = 0; i < signature.outputNames.size(); ++i)
-    if (const auto layout = newLayoutOf(signature.outputNames[i], graph.outputs()[i], options))
+    if (const auto layout = newLayoutOf(signature.outputNames[i], graph.outputs()[i], options)) {
       setOutputLayout(graph, i, *layout);
+      hasChanged = true;
+    }
   for (size_t i = 0; i < signature.inputNames.size(); ++i)
-    if (const auto layout = newLayoutOf(signature.inputNames[i], graph.inputs()[i], options))
+    if (const auto layout = newLayoutOf(signature.inputNames[i], graph.inputs()[i], options)) {
       setInputLayout(graph, i, *layout);
+      hasChanged = true;
+    }
+  return hasChanged;
 }
 
 void normalizeImages(Signature& signature, const PixelScale& pixels) {
@@ -70,14 +90,16 @@ void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSev
   if (asked.empty())
     listed.annotations.warnings.push_back(
         text("of the signatures ", enumerate(keys), ", only ", kept->name, " is converted"));
+  if (kept != signatures[0]) listed.annotations.endChanges.insert(EndChange::Meaning);
   signatures = {kept};
 }
 
 Model importWithEnds(ListedModel& listed, const Options& options) {
+  listed.annotations.endChanges.merge(changesOnImport(*listed.signatures[0], options));
   Model model = importModel(listed, options.import);
   if (!model.problems.empty()) return model;
   if (options.normalize) normalizeImages(model.signatures[0], *options.normalize);
-  if (!options.ioLayouts.empty()) applyIoLayouts(model.signatures[0], options);
+  if (applyIoLayouts(model.signatures[0], options)) model.annotations.endChanges.insert(EndChange::Layout);
   return model;
 }
 
@@ -89,15 +111,6 @@ void narrowInputs(Model& model) {
       model.annotations.warnings.emplace_back(
           text("the input ", signature.inputNames[i], " is now int32, since this device has no int64"));
     }
-}
-
-void checkMetadata(Model& model, const Options& options) {
-  const bool changesEnds = !options.ioLayouts.empty() || !options.import.inputs.empty() ||
-                           !options.import.outputs.empty() || options.quantize.ioType || options.dequantize ||
-                           options.normalize;
-  if (changesEnds && !model.annotations.metadata.empty())
-    model.annotations.warnings.emplace_back(
-        "any metadata that is carried over still describes the source's inputs and outputs");
 }
 
 Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration) {

@@ -13,7 +13,6 @@ Model importWithEnds(ListedModel& listed, const Options& options);
 
 // int64 inputs become int32.
 void narrowInputs(Model& model);
-void checkMetadata(Model& model, const Options& options);
 
 // The inputs that `calibration` names, or else `data`.
 Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration);

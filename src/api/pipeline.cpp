@@ -1,6 +1,7 @@
 #include "api/pipeline.h"
 
 #include "api/loading.h"
+#include "api/metadata.h"
 #include "api/problems.h"
 #include "api/quantization.h"
 #include "base/trace.h"
@@ -50,7 +51,7 @@ Converted runPasses(ListedModel& listed, const Format& format, const Options& op
   Model& model = converted.model;
   const auto report = [&](const std::vector<Problem>& problems) { model.problems = joined(model.problems, problems); };
 
-  checkMetadata(model, options);
+  const std::vector<Element> importedElements = elementsOfEnds(model);
   checkState(model, *writer);
   if (options.write.profile.narrowsInputs) narrowInputs(model);
   each(model, "simplify", [&](Graph& graph) {
@@ -95,6 +96,7 @@ Converted runPasses(ListedModel& listed, const Format& format, const Options& op
   for (const ProblemGroup& group : groupProblems(offDevice, model))
     model.annotations.warnings.push_back(describe(group));
 
+  carryMetadata(model, importedElements, *writer, options.write.pixels);
   converted.written = writer->serialise(program, model);
   return converted;
 }

@@ -1,5 +1,6 @@
 import zipfile
 
+import flatbuffers
 import numpy as np
 import pytest
 from ai_edge_litert.schema_py_generated import Model
@@ -7,6 +8,7 @@ from flatbuffers import number_types
 from flatbuffers.table import Table
 
 from harness import noise, onnx_model
+from tflite_models import LiteModel, metadata_of
 
 
 def classifier(shape, channels=3):
@@ -106,3 +108,66 @@ def test_what_mediapipe_would_refuse_is_said(ferry, labels, int8):
     assert "--input-shape" in warning(classifier("1,3,h,w"), *NHWC, *scale)
     calibrated = ferry.convert(MODEL, "tflite", *NHWC, *int8, "--io-type", "uint8")
     assert "raw pixels" in warning(calibrated, *scale)
+
+
+def test_a_source_description_follows_the_input(ferry, labels, int8):
+    source = ferry.convert(classifier("1,3,h,w"), "tflite", *NHWC, *labels, "--mean", "120", "--std", "50")
+    assert metadata_of(ferry.convert(source, "tflite", *NHWC, "--rename", "image=x")) == metadata_of(source)
+
+    def revised(model, *flags):
+        result = ferry.convert(model, "tflite", *flags)
+        assert result.report["warnings"] == []
+        assert zipfile.ZipFile(result.path).namelist() == ["labels.txt"]
+        assert b"labels.txt" in metadata_of(result)["TFLITE_METADATA"]
+        return result
+
+    fixed = revised(source, "--input-shape", "1,8,8,3")
+    assert normalization_of(fixed) == [[120], [50]]
+    assert normalization_of(revised(fixed, "--mean", "120", "--std", "50", "--normalize")) == [[0], [1]]
+    in_bytes = revised(fixed, *int8, "--io-type", "uint8", "--mean", "100", "--std", "64")
+    assert normalization_of(in_bytes) == [[100], [64]]
+    assert normalization_of(revised(in_bytes, "--dequantize")) == [[100], [64]]
+    assert "raw pixels" in ferry.convert(fixed, "tflite", *int8, "--io-type", "uint8").report["warnings"][0]
+
+
+@pytest.mark.parametrize("flags", [["--io-layout", "nchw"], ["--outputs", "c"]], ids=" ".join)
+def test_a_source_description_of_other_tensors_is_dropped(ferry, labels, flags):
+    source = ferry.convert(MODEL, "tflite", *NHWC, *labels, "--mean", "120", "--std", "50")
+    result = ferry.convert(source, "tflite", *flags)
+    assert metadata_of(result) == {}
+    assert "TFLITE_METADATA" in result.report["warnings"][0]
+
+
+def description_with_stats():
+    """One output, whose stored values are said to reach 255."""
+    builder = flatbuffers.Builder()
+
+    def table(slot, field):
+        builder.StartObject(slot + 1)
+        builder.PrependUOffsetTRelativeSlot(slot, field, 0)
+        return builder.EndObject()
+
+    def list_of(item):
+        builder.StartVector(4, 1, 4)
+        builder.PrependUOffsetTRelative(item)
+        return builder.EndVector()
+
+    stats = table(0, builder.CreateNumpyVector(np.float32([255])))
+    graph = table(3, list_of(table(5, stats)))
+    builder.Finish(table(3, list_of(graph)), b"M001")
+    return bytes(builder.Output())
+
+
+def test_the_range_of_stored_values_goes_with_their_type(ferry):
+    def has_maximum(result):
+        data = metadata_of(result)["TFLITE_METADATA"]
+        graph = follow(Table(data, int.from_bytes(data[:4], "little")), 3, first=True)
+        return follow(follow(graph, 3, first=True), 5).Offset(4) != 0
+
+    model = LiteModel()
+    shares = model.tensor([2], "uint8", scale=1 / 256)
+    model.output(model.op("LOGISTIC", [model.input("x", [2], "uint8", scale=0.1)], to=shares), "y")
+    model.metadata("TFLITE_METADATA", description_with_stats())
+    source = model.save(ferry)
+    assert has_maximum(ferry.convert(source, "tflite", "--io-type", "uint8"))
+    assert not has_maximum(ferry.convert(source, "tflite", "--io-type", "float32"))

@@ -7,6 +7,7 @@
 
 #include "base/message.h"
 #include "formats/import/node_attributes.h"
+#include "formats/metadata.h"
 #include "ir/builder.h"
 
 namespace ferry {
@@ -79,11 +80,12 @@ struct Listing {
 
 // What a file holds beside its graphs.
 struct Annotations {
-  // Metadata goes to a writer of the same `family`, which reads `original` for anything more that its reader left.
+  // A writer of the same `family` reads `original` for what its reader left there.
   std::string family;
-  std::vector<NamedFile> metadata;
   std::shared_ptr<const void> original;
-  AttributeTexts details;  // for `inspect`
+  std::vector<Metadata> metadata;
+  std::set<EndChange> endChanges;  // that the options have made so far
+  AttributeTexts details;          // for `inspect`
   std::vector<Message> warnings;
   // The format has float ops between Dequantize and Quantize where it means quantized ones.
   bool simulatesQuantization = false;

@@ -32,6 +32,8 @@ class Writer : public Target {
 
   virtual bool keepsState() const { return false; }
   virtual bool keepsSeveralSignatures() const { return false; }
+  // Those that it holds are in the model's annotations when it is serialised. The report names the others.
+  virtual bool holdsMetadata(const Metadata& /*entry*/) const { return false; }
   virtual SeparateOutputs separateOutputs() const { return SeparateOutputs::OfModel; }
   // Called whenever the model is about to be fitted to it, for choices that depend on the whole model.
   virtual void prepare(Model& /*model*/) {}

@@ -84,12 +84,15 @@ Constant integers(DType dtype, const List& list) {
 }  // namespace
 
 Messages::Messages(const SourcePtr& file, Kind kind, bool isText) : payloads_(routes.at(static_cast<size_t>(kind))) {
-  if (kind == Kind::Web)
-    payloads_.parse(wireFromJson(*file, tensorflow_fields::WebModel).bytes, web);
-  else if (kind == Kind::Saved)
+  if (kind == Kind::Web) {
+    WireMessage wire = wireFromJson(*file, tensorflow_fields::WebModel);
+    payloads_.parse(wire.bytes, web);
+    unknownWebFields = std::move(wire.unknownFields);
+  } else if (kind == Kind::Saved) {
     payloads_.parse(isText ? wireFromText(*file, tensorflow_fields::SavedModel).bytes : file, saved);
-  else
+  } else {
     payloads_.parse(isText ? wireFromText(*file, tensorflow_fields::GraphDef).bytes : file, graph);
+  }
 }
 
 Constant Messages::listedValuesOf(const tf::TensorProto& tensor, DType dtype) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/encodings/protobuf/payloads.h"
+#include "formats/encodings/text_proto/reader.h"
 #include "formats/format.h"
 #include "schema/tensorflow.pb.h"
 
@@ -19,6 +20,7 @@ class Messages {
   tf::GraphDef graph;
   tf::SavedModel saved;
   tf::WebModel web;
+  std::vector<UnknownField> unknownWebFields;
 
  private:
   Constant listedValuesOf(const tf::TensorProto& tensor, DType dtype) const;

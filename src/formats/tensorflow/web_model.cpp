@@ -83,6 +83,19 @@ Manifest manifestOf(const ModelFile& file, const tf::WebModel& web) {
   return manifest;
 }
 
+// The members of userDefinedMetadata, each as JSON, but for those in which the converter keeps the signature.
+std::vector<Metadata> metadataOf(const Messages& messages) {
+  constexpr std::string_view prefix = "user_defined_metadata.";
+  std::vector<Metadata> entries;
+  for (const UnknownField& field : messages.unknownWebFields) {
+    if (!field.path.starts_with(prefix)) continue;
+    const std::string name = field.path.substr(prefix.size());
+    if (name.starts_with("signature.") || name == "structuredOutputKeys") continue;
+    entries.push_back({.name = name, .content = memorySource(field.value)});
+  }
+  return entries;
+}
+
 }  // namespace
 
 Recognition recogniseWebModel(const ModelFile& file) {
@@ -101,7 +114,7 @@ ListedModel readWebModel(const ModelFile& file, const ImportOptions& options) {
         "--input_format tfjs_layers_model --output_format tfjs_graph_model");
   const auto program = std::make_shared<Program>(messages, web.model_topology(), manifestOf(file, web));
   const tf::SignatureDef& signature = web.has_signature() ? web.signature() : web.user_defined_metadata().signature();
-  ListedModel model;
+  ListedModel model{.annotations = {.metadata = metadataOf(*messages)}};
   addSignature(model, program, endsOf(signature, *program, options), options);
   return model;
 }

@@ -10,8 +10,6 @@
 namespace ferry::tflite {
 
 constexpr std::string_view family = "tflite";
-// The metadata that describes the inputs and outputs, by position.
-constexpr std::string_view descriptionName = "TFLITE_METADATA";
 
 // An options table with all that it points to, which works at any address that is a multiple of 8.
 struct CopiedOptions {
@@ -49,7 +47,6 @@ struct OriginalModel {
   bool quantizesSymmetrically = false;  // dynamic-range ops give their inputs no zero point
   // A signature's names for its ends are not those of their tensors. By signature key, name and whether an output.
   std::map<std::tuple<std::string, std::string, bool>, std::string> tensorNames;
-  SourcePtr file;  // for the archive that may end it
   std::optional<ExecutionPlan> executionPlan;
 };
 

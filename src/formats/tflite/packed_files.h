@@ -5,8 +5,11 @@
 
 namespace ferry::tflite {
 
-// `model` followed by the archive that ends `source`, if there is one. A zip's directory holds positions in the whole
+// The archive that ends the file; null if there is none.
+SourcePtr packedFilesOf(const SourcePtr& file);
+
+// `model` followed by the archive. A zip's directory holds positions in the whole
 // file, so they are moved along.
-SourcePtr withPackedFiles(SourcePtr model, const SourcePtr& source);
+SourcePtr withPackedFiles(SourcePtr model, const SourcePtr& archive);
 
 }  // namespace ferry::tflite

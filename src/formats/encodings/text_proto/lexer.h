@@ -25,6 +25,7 @@ class Lexer {
   // A name or a number. `what` says which, for the error.
   std::string_view word(std::string_view what);
 
+  std::string_view rest() const { return rest_; }
   int64_t line() const { return line_; }
   // An error that names the line.
   [[noreturn]] void reject(TextParts message) const;

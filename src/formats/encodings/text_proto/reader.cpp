@@ -47,13 +47,20 @@ class Parser {
       const int64_t line = lexer_.line();
       const std::string name = fieldName();
       const TextField* field = message ? message->find(name, isJson_) : nullptr;
-      if (message && !field) unknown_.push_back({pathTo(name), line});
       int64_t& count = counts[field ? field->number : 0];
       if (field && !field->isRepeated && count > 0) lexer_.reject({name, " is given twice"});
       if (isJson_ || !std::string_view("{<[").contains(lexer_.peek())) lexer_.expect(':');
+      lexer_.peek();
+      const std::string_view start = lexer_.rest();
       values(wire, field, count);
+      if (message && !field) unknown_.push_back({pathTo(name), line, textSince(start)});
     }
     return wire;
+  }
+
+  std::string textSince(std::string_view start) const {
+    const std::string_view taken = start.substr(0, start.size() - lexer_.rest().size());
+    return std::string(taken.substr(0, taken.find_last_not_of(" \t\r\n") + 1));
   }
 
   std::string fieldName() {

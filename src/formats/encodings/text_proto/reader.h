@@ -14,6 +14,7 @@ namespace ferry {
 struct UnknownField {
   std::string path;  // "layer[3].pooling_param.ceil_mode"
   int64_t line;
+  std::string value;  // as the file spells it
 };
 
 struct WireMessage {

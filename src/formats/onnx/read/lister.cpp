@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/file.h"
+#include "formats/onnx/metadata.h"
 #include "formats/onnx/read/attributes.h"
 #include "formats/onnx/read/translation.h"
 #include "formats/onnx/tensors.h"
@@ -240,8 +241,7 @@ ListedModel listModel(const ModelFile& source, const ImportOptions& options) {
   ListedModel listed{
       .signatures = {Lister(context, frame, nullptr, 0).list(model.graph())},
       .annotations = {.family = std::string(family), .original = context.file, .simulatesQuantization = true}};
-  for (const StringStringEntryProto& entry : model.metadata_props())
-    listed.annotations.metadata.push_back({entry.key(), memorySource(entry.value())});
+  listed.annotations.metadata = readMetadata(model);
   return listed;
 }
 

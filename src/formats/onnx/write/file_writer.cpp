@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/plan.h"
 #include "formats/encodings/packing.h"
+#include "formats/onnx/metadata.h"
 #include "formats/onnx/opsets.h"
 #include "formats/onnx/source_op.h"
 #include "formats/onnx/tensors.h"
@@ -32,20 +33,14 @@ FileWriter::FileWriter(const Model& model, const File* source, int64_t opset)
   file_.model.set_ir_version(irVersionFor(opset));
   file_.model.set_producer_name("tensorferry");
   mainGraph().set_name("main");
+  writeMetadata(model.annotations.metadata, file_.model);
   if (source) copyAnnotations();
 }
 
 void FileWriter::copyAnnotations() {
   const ModelProto& from = source->model;
-  ModelProto& to = file_.model;
   file_.payloads = source->payloads;  // kept nodes may hold tickets
-  if (from.has_domain()) to.set_domain(from.domain());
-  if (from.has_model_version()) to.set_model_version(from.model_version());
-  if (from.has_doc_string()) to.set_doc_string(from.doc_string());
-  *to.mutable_metadata_props() = from.metadata_props();
   if (!from.graph().name().empty()) mainGraph().set_name(from.graph().name());
-  if (from.graph().has_doc_string()) mainGraph().set_doc_string(from.graph().doc_string());
-  *mainGraph().mutable_metadata_props() = from.graph().metadata_props();
   for (const OperatorSetIdProto& import : from.opset_import()) domains_.emplace(import.domain(), import.version());
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/onnx/metadata.h"
 #include "formats/onnx/opsets.h"
 #include "formats/onnx/source_op.h"
 #include "formats/onnx/write/graph_writer.h"
@@ -106,6 +107,8 @@ class OnnxWriter final : public Writer {
     if (const Verdict refusal = checkCommonLimits(node)) return *refusal;
     return Writer::spell(out, node);
   }
+
+  bool holdsMetadata(const Metadata& entry) const override { return source().family == family || isText(entry); }
 
   Written serialise(const Program& program, const Model& model) const override {
     const Signature& signature = model.signatures[0];

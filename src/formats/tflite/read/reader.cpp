@@ -1,20 +1,15 @@
 #include "formats/tflite/read/reader.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/unique_names.h"
+#include "formats/tflite/metadata.h"
 #include "formats/tflite/one_tables.h"
 #include "formats/tflite/originals.h"
 #include "formats/tflite/read/subgraphs.h"
 
 namespace ferry::tflite {
 namespace {
-
-// These describe the source's operators and tensors by position or version, so they do not outlive a conversion.
-constexpr std::array<std::string_view, 6> perishableMetadata{
-    "min_runtime_version", "model_control_dependencies", "OfflineMemoryAllocation", sourceTableName, opTableName,
-    executionPlanName};
 
 // Tensors may share a name, but ends may not. A signature's names come first; the tensors' own are kept for the writer.
 void nameEnds(Listing& listing, const schema::SignatureDef* signature, OriginalModel& original) {
@@ -63,11 +58,6 @@ bool quantizesSymmetrically(const LiteFile& file) {
   return true;
 }
 
-bool changesEnds(const ListedModel& model, const ImportOptions& options) {
-  const bool exposes = options.state == StateHandling::Expose && !model.signatures[0]->states.empty();
-  return exposes || !options.inputs.empty() || !options.outputs.empty();
-}
-
 void readExecutionPlan(const LiteFile& file, SourcePtr table, Annotations& annotations, OriginalModel& original) {
   std::vector<Code> codes;
   for (const schema::OperatorCode* entry : itemsOf(file.root.operator_codes())) codes.push_back(codeOf(*entry));
@@ -82,10 +72,9 @@ ListedModel readModel(const ModelFile& source, const ImportOptions& options, con
   const auto file = std::make_shared<const LiteFile>(source.content(), dialect);
   const auto original =
       std::make_shared<OriginalModel>(options.state == StateHandling::Keep, quantizesSymmetrically(*file));
-  original->file = source.content();
   ListedModel model{.annotations = {.family = std::string(family), .original = original}};
   Annotations& annotations = model.annotations;
-  std::map<std::string, SourcePtr, std::less<>> metadata;
+  NamedBuffers metadata;
   for (const schema::Metadata* entry : itemsOf(file->root.metadata()))
     metadata[stringOf(entry->name())] = file->buffer(entry->buffer());
 
@@ -110,13 +99,9 @@ ListedModel readModel(const ModelFile& source, const ImportOptions& options, con
   for (const schema::SignatureDef* signature : signatures) addSignature(signature);
   annotations.warnings = std::move(subgraphs.warnings);
 
-  for (const auto& [name, content] : metadata) {
-    if (name == executionPlanName) readExecutionPlan(*file, content, annotations, *original);
-    if (name == descriptionName && changesEnds(model, options))
-      annotations.warnings.push_back(text(name, " is dropped: it describes other inputs and outputs"));
-    else if (!std::ranges::contains(perishableMetadata, name))
-      annotations.metadata.push_back({name, content});
-  }
+  if (const auto plan = metadata.find(executionPlanName); plan != metadata.end())
+    readExecutionPlan(*file, plan->second, annotations, *original);
+  annotations.metadata = readMetadata(metadata, source.content(), *model.signatures[0]);
   return model;
 }
 

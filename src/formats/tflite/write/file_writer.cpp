@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "formats/encodings/packing.h"
+#include "formats/tflite/metadata.h"
 #include "formats/tflite/one_tables.h"
 #include "formats/tflite/packed_files.h"
 
@@ -63,13 +64,15 @@ Offset<flatbuffers::Vector<int32_t>> FileWriter::ints(const Ints& values) {
 
 std::vector<NamedFile> FileWriter::metadata(const std::optional<Description>& description) {
   std::vector<NamedFile> entries;
-  if (model.annotations.family == family) entries = model.annotations.metadata;
-  if (description) {
-    if (std::erase_if(entries, [](const NamedFile& entry) { return entry.name == descriptionName; }) > 0)
-      written.warnings.push_back(
-          message(option("labels"), " replaces the source's ", descriptionName, " and its packed files"));
-    entries.push_back({std::string(descriptionName), description->table});
+  for (const Metadata& entry : model.annotations.metadata) {
+    const bool isReplaced =
+        description && (entry.name == descriptionName || (entry.name == packedFilesName && description->archive));
+    if (isReplaced)
+      written.warnings.push_back(message(option("labels"), " replaces the source's ", entry.name));
+    else if (entry.name != packedFilesName)
+      entries.push_back({entry.name, entry.content});
   }
+  if (description) entries.push_back({std::string(descriptionName), description->table});
   if (dialect.hasOneTables)
     for (NamedFile& table : writeOrigins(origins, model.sourceNodes)) entries.push_back(std::move(table));
   if (const auto& plan = original.executionPlan) {
@@ -110,7 +113,9 @@ Written FileWriter::finish(const std::string& name, const std::optional<Descript
   const auto root = schema::CreateModelDirect(builder, dialect.version, &codeTables_, &subgraphs_, "tensorferry",
                                               &buffers, &entries, &signatures_);
   const SourcePtr file = builder.finish(root.Union(), dialect.identifier);
-  const SourcePtr archive = description && description->archive ? description->archive : original.file;
+  SourcePtr archive = description ? description->archive : nullptr;
+  const auto packed = std::ranges::find(model.annotations.metadata, packedFilesName, &Metadata::name);
+  if (!archive && packed != model.annotations.metadata.end()) archive = packed->content;
   written.files.push_back({name, archive ? withPackedFiles(file, archive) : file});
   return std::move(written);
 }

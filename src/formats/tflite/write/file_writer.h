@@ -3,7 +3,7 @@
 
 #include "formats/encodings/flatbuffer/streamed_builder.h"
 #include "formats/format.h"
-#include "formats/tflite/write/description.h"
+#include "formats/tflite/description.h"
 #include "formats/tflite/write/spelling.h"
 
 namespace ferry::tflite {

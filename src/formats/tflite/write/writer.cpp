@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/tflite/metadata.h"
 #include "formats/tflite/write/runtimes.h"
 #include "formats/tflite/write/state.h"
 #include "formats/tflite/write/subgraph_writer.h"
@@ -27,6 +28,11 @@ class LiteWriter final : public Writer {
   bool keepsState() const override { return runtime_.keepsState; }
   // Within the family nothing is left behind.
   bool keepsSeveralSignatures() const override { return runtime_.runsEverySignature || originalOf(source()); }
+  bool holdsMetadata(const Metadata& entry) const override {
+    // onert fails to load a file with an empty entry: "Metadata buffer is not found".
+    if (&dialect_ == &circleDialect && entry.content->size() == 0) return false;
+    return originalOf(source()) || !isReservedName(entry.name);
+  }
   SeparateOutputs separateOutputs() const override { return SeparateOutputs::OfEveryGraph; }
 
   // Those who call by index get the first signature.
@@ -47,7 +53,7 @@ class LiteWriter final : public Writer {
     if (&runtime_ == &micro) written.registration = microRegistrations(written.ops);
 
     // A mean and a deviation alone may only be there for calibration, and say less than the source's own description.
-    const bool isDescribed = std::ranges::contains(model.annotations.metadata, descriptionName, &NamedFile::name);
+    const bool isDescribed = std::ranges::contains(model.annotations.metadata, descriptionName, &Metadata::name);
     const bool describes = &dialect_ == &tfliteDialect && (!isDescribed || !options_.labels.empty());
     return file.finish(options_.outputName,
                        describes ? describeEnds(model.signatures[0], options_, written.warnings) : std::nullopt);

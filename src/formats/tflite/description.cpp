@@ -1,10 +1,11 @@
-#include "formats/tflite/write/description.h"
+#include "formats/tflite/description.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
 #include "base/zip/records.h"
+#include "formats/encodings/flatbuffer/flatbuffer_file.h"
 #include "passes/interface.h"
 #include "passes/quantize/pixels.h"
 #include "schema/tflite_metadata_generated.h"
@@ -30,7 +31,8 @@ Entry plainEntry(FlatBufferBuilder& out, const std::string& name, bool hasLabels
         metadata::CreateAssociatedFileDirect(out, labelFile, metadata::AssociatedFileType::TENSOR_AXIS_LABELS));
   const auto content = metadata::CreateContent(out, metadata::ContentProperties::FeatureProperties,
                                                metadata::CreateFeatureProperties(out).Union());
-  return metadata::CreateTensorMetadataDirect(out, name.c_str(), content, nullptr, &files);
+  return metadata::CreateTensorMetadataDirect(out, name.c_str(), content, /*process_units=*/nullptr, /*stats=*/{},
+                                              &files);
 }
 
 // What an app does to pixels before it quantizes them. Nothing, if the model scales them itself.
@@ -49,7 +51,7 @@ Entry imageEntry(FlatBufferBuilder& out, const std::string& name, const Value* i
     steps.push_back(
         metadata::CreateProcessUnit(out, metadata::ProcessUnitOptions::NormalizationOptions, normalization.Union()));
   }
-  const auto colours = image->dim(3) == 3 ? metadata::ColorSpaceType::RGB : metadata::ColorSpaceType::GRAYSCALE;
+  const auto colours = image->dim(3) == 1 ? metadata::ColorSpaceType::GRAYSCALE : metadata::ColorSpaceType::RGB;
   const auto content = metadata::CreateContent(out, metadata::ContentProperties::ImageProperties,
                                                metadata::CreateImageProperties(out, colours).Union());
   return metadata::CreateTensorMetadataDirect(out, name.c_str(), content, &steps);
@@ -72,8 +74,8 @@ std::optional<Message> obstacleToMediaPipe(const Value* image, const PixelScale&
   if (image->dtype() == DType::UInt8) {
     if (!image->isQuantized() || !pixels.isGiven() || scalesPixels(image->element(), scaleFor(image, pixels)))
       return std::nullopt;
-    return message("MediaPipe Tasks gives a uint8 input raw pixels, and this one is scaled for others; add ",
-                   option("ioType", "uint8"));
+    return message("MediaPipe Tasks gives a uint8 input raw pixels, and this one is scaled for others; convert with ",
+                   option("mean"), ", ", option("std"), " and ", option("ioType", "uint8"));
   }
   if (image->dtype() != DType::Float32)
     return message("MediaPipe Tasks refuses an image input of ", image->dtype(), "; it takes ",
@@ -109,7 +111,96 @@ SourcePtr archiveOf(const std::vector<std::string>& labels) {
   return memorySource(zip::archiveOf(labelFile, lines));
 }
 
+// Changes a finished table without knowing all of its fields. Offsets point forwards, so a new part can be appended,
+// and an old offset be pointed at it.
+class TableEditor {
+ public:
+  explicit TableEditor(const Bytes& original) : original_(original), edited_(original) {}
+
+  // `offset` lies in the original, and `part` is finished.
+  void repoint(const void* offset, const FlatBufferBuilder& part) {
+    constexpr size_t alignment = 16;
+    const size_t position = static_cast<const std::byte*>(offset) - original_.data();
+    const size_t start = (edited_.size() + alignment - 1) / alignment * alignment;
+    const size_t root = start + flatbuffers::ReadScalar<flatbuffers::uoffset_t>(part.GetBufferPointer());
+    const auto bytes = std::as_bytes(std::span(part.GetBufferPointer(), part.GetSize()));
+    edited_.resize(start);
+    edited_.insert(edited_.end(), bytes.begin(), bytes.end());
+    flatbuffers::WriteScalar<flatbuffers::uoffset_t>(&edited_[position], root - position);
+  }
+
+  void clearStats(const metadata::TensorMetadata& entry) {
+    if (!entry.stats()) return;
+    FlatBufferBuilder empty;
+    empty.Finish(metadata::CreateStats(empty));
+    repoint(reinterpret_cast<const flatbuffers::Table&>(entry).GetAddressOf(metadata::TensorMetadata::VT_STATS), empty);
+  }
+
+  SourcePtr result() const { return memorySource(edited_); }
+
+ private:
+  const Bytes& original_;
+  Bytes edited_;
+};
+
+const metadata::SubGraphMetadata* firstGraphIn(const Bytes& table) {
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(table.data()), table.size());
+  if (!verifier.VerifyBuffer<metadata::ModelMetadata>("M001")) return nullptr;
+  const auto& graphs = itemsOf(flatbuffers::GetRoot<metadata::ModelMetadata>(table.data())->subgraph_metadata());
+  return graphs.empty() ? nullptr : graphs.Get(0);
+}
+
+// How pixels became the real values of the source's input. Apps store them unscaled in uint8, whatever the entry says.
+PixelScale formerScaleOf(const metadata::TensorMetadata& entry, const Element& element) {
+  if (element.dtype == DType::UInt8 && element.isPerTensor())
+    return {{static_cast<double>(element.quantization->zeroPoints[0])}, {1 / element.quantization->scales[0]}};
+  PixelScale scale;
+  for (const metadata::ProcessUnit* step : itemsOf(entry.process_units())) {
+    const metadata::NormalizationOptions* normalization = step->options_as_NormalizationOptions();
+    if (!normalization) continue;
+    for (const float mean : itemsOf(normalization->mean())) scale.mean.push_back(mean);
+    for (const float deviation : itemsOf(normalization->deviation())) scale.deviation.push_back(deviation);
+  }
+  return scale;
+}
+
+// Dynamic axes have other symbols than when they were declared, so only fixed sizes are compared.
+bool hasSameSizes(const Type& a, const Type& b) {
+  return a.isRanked() && b.isRanked() && sizesOr(a.shape(), -1) == sizesOr(b.shape(), -1);
+}
+
 }  // namespace
+
+SourcePtr reviseDescription(const SourceDescription& source, const Revision& now) {
+  const Bytes original = readBytes(*source.table, 0, source.table->size());
+  const metadata::SubGraphMetadata* described = firstGraphIn(original);
+  if (!described) return nullptr;
+  const auto& inputs = itemsOf(described->input_tensor_metadata());
+  const auto& outputs = itemsOf(described->output_tensor_metadata());
+  if (inputs.size() > source.inputs.size() || outputs.size() > source.outputs.size()) return nullptr;
+
+  TableEditor editor(original);
+  std::optional<PixelScale> pixels;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const metadata::TensorMetadata& entry = *inputs.Get(i);
+    const Value* input = now.graph.inputs().at(i);
+    const bool isRetyped = input->element() != source.inputs[i].element;
+    const bool describesImage = entry.content() && entry.content()->content_properties_as_ImageProperties();
+    if (describesImage && (isRetyped || now.pixels.isGiven() || !hasSameSizes(input->type(), source.inputs[i]))) {
+      if (!input->type().isRanked() || input->rank() != 4) return nullptr;
+      pixels = now.pixels.isGiven() ? now.pixels : formerScaleOf(entry, source.inputs[i].element);
+      FlatBufferBuilder part;
+      part.Finish(imageEntry(part, stringOf(entry.name()), input, *pixels));
+      editor.repoint(inputs.data() + i, part);
+    } else if (isRetyped) {
+      editor.clearStats(entry);
+    }
+  }
+  for (size_t i = 0; i < outputs.size(); ++i)
+    if (now.graph.outputs().at(i)->element() != source.outputs[i].element) editor.clearStats(*outputs.Get(i));
+  if (pixels) warnOfMediaPipe(now.graph, *pixels, now.warnings);
+  return editor.result();
+}
 
 std::optional<Description> describeEnds(const Signature& signature, const WriteOptions& options,
                                         std::vector<Message>& warnings) {

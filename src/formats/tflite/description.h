@@ -14,4 +14,14 @@ struct Description {
 std::optional<Description> describeEnds(const Signature& signature, const WriteOptions& options,
                                         std::vector<Message>& warnings);
 
+// A source's table, with the types of the inputs and outputs that it was written for.
+struct SourceDescription {
+  SourcePtr table;
+  Types inputs;
+  Types outputs;
+};
+
+// The table for the same inputs and outputs in other types, sizes or scales. Null if it is not a sound one.
+SourcePtr reviseDescription(const SourceDescription& source, const Revision& now);
+
 }  // namespace ferry::tflite
