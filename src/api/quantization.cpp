@@ -6,6 +6,7 @@
 
 #include "api/loading.h"
 #include "base/error.h"
+#include "formats/kit/runtime.h"
 #include "ops/binary.h"
 #include "ops/normalization.h"
 #include "passes/quantize/ends.h"
@@ -49,6 +50,13 @@ void applyIoType(const Signature& signature, const Options& options, std::vector
       warnings.emplace_back(text("the output ", name, " stays float, as the node that makes it does"));
 }
 
+[[noreturn]] void refuseAllFloat(DType activations, const kit::Runtime& runtime) {
+  Message reason = message(runtime.name, " can run no float node of this model in ", activations);
+  if (!runtime.lenientProfile.empty())
+    append(reason, message("; ", option("target", text(runtime.lenientProfile)), " quantizes it all the same"));
+  unsupported(reason);
+}
+
 QuantizationResult quantizeFully(Model& model, const Target& target, const Options& options, const FileSet* extras,
                                  QuantizationRequest request) {
   if (model.signatures.size() > 1)
@@ -61,8 +69,7 @@ QuantizationResult quantizeFully(Model& model, const Target& target, const Optio
     request.inputRanges[image.index] = rangeOfPixels(image.scale);
   try {
     const QuantizationResult result = quantize(*signature.graph, samples, target, request);
-    if (result.layers.empty())
-      unsupported("no float node of this model can run in ", request.activations, " in this format");
+    if (result.layers.empty()) refuseAllFloat(request.activations, *options.write.profile.runtimes.back());
     return result;
   } catch (const Error& error) {
     if (error.code != ErrorCode::InvalidModel) throw;

@@ -24,6 +24,11 @@ SCALES = {
 }
 
 
+def convert(ferry, to, *flags):
+    """onert has no sound int8 convolution, so Circle is written for ONE's compilers, and LiteRT runs that."""
+    return ferry.convert(MODEL, to, *flags, *(["--target", "one"] if to == "circle" else []))
+
+
 def flags_for(mean, deviation):
     return [f"--mean={','.join(map(str, mean))}", f"--std={','.join(map(str, deviation))}"]
 
@@ -45,7 +50,7 @@ def photos(tmp_path):
 def assert_takes_pixels(ferry, result, io_type, mean, deviation):
     pixels = np.float32(Image.open(ferry.folder / "photos/0.png")).transpose(2, 0, 1)[None]
     stored = (pixels + np.iinfo(io_type).min).astype(io_type)
-    actual = ferry.run(result, {"x": stored}).samples[0][0]
+    actual = ferry.run(result, {"x": stored}, litert=True).samples[0][0]
     output = result.report["outputs"][0]["quantization"]
     reals = (np.float32(actual) - output["zeroPoints"][0]) * output["scales"][0]
     expected = ferry.run(MODEL, {"x": scaled(pixels, mean, deviation)}).samples[0][0]
@@ -56,7 +61,7 @@ def assert_takes_pixels(ferry, result, io_type, mean, deviation):
 @pytest.mark.parametrize("io_type", ["uint8", "int8"])
 def test_an_image_input_takes_raw_pixels(ferry, target, photos, io_type, scale):
     flags = ["--dim", "n=1", "--quantize", "int8", "--calibration", photos, "--io-type", io_type, "--verify"]
-    result = ferry.convert(MODEL, target, *flags, *flags_for(*SCALES[scale]))
+    result = convert(ferry, target, *flags, *flags_for(*SCALES[scale]))
     assert_takes_pixels(ferry, result, io_type, *SCALES[scale])
 
 
@@ -80,7 +85,7 @@ def test_a_model_that_is_quantized_already_takes_raw_pixels(ferry, target, photo
     arrays = ferry.folder / "scaled.npy"
     np.save(arrays, scaled(noise(8, 3, 8, 8, low=15, high=235), *SCALES[scale]))
     quantizing = ["--dim", "n=1", "--quantize", "int8", "--calibration", arrays, "--io-type", "int8"]
-    source = ferry.convert(MODEL, target, *quantizing)
+    source = convert(ferry, target, *quantizing)
     result = ferry.convert(source, "tflite", "--io-type", "uint8", *flags, "--verify", "--data", photos)
     assert_takes_pixels(ferry, result, "uint8", *SCALES[scale])
 
@@ -89,7 +94,7 @@ def test_a_model_that_is_quantized_already_takes_raw_pixels(ferry, target, photo
 def test_verifying_reads_integer_ends_as_real_numbers(ferry, target, tmp_path, io_type):
     np.save(tmp_path / "x.npy", noise(8, 3, 8, 8, low=0, high=3))
     flags = ["--quantize", "int8", "--calibration", tmp_path / "x.npy", "--io-type", io_type]
-    result = ferry.convert(MODEL, target, *flags, "--verify")
+    result = convert(ferry, target, *flags, "--verify")
     assert result.report["verification"]["outputs"][0]["error"] < 0.02
     assert ferry.json("verify", ferry.path_of(MODEL), result.path)["matches"]
     for other_type in {"float32", "int8", "uint8"} - {io_type}:
@@ -107,3 +112,8 @@ def test_verifying_still_finds_a_fault_behind_integer_ends(ferry, tmp_path):
         w=noise(2, 3, 3, 3, seed="other"),
     )
     assert not json.loads(ferry.cli("verify", ferry.path_of(other), result.path, "--json").stdout)["matches"]
+
+
+def test_a_model_that_onert_would_run_all_in_floats_is_refused_with_a_way_out(ferry, photos):
+    flags = ["--quantize", "int8", "--calibration", photos, *flags_for(*SCALES["uniform"])]
+    assert "--target one" in ferry.refuse(MODEL, "circle", *flags)
