@@ -59,6 +59,7 @@ Converted runPasses(ListedModel& listed, const Format& format, const Options& op
     const bool changed =
         options.dequantize ? dequantize(graph) : model.annotations.simulatesQuantization && raiseQuantizedOps(graph);
     if (changed) simplify(graph);
+    writer->nonFiniteSites.find(graph);
   });
 
   // Even a model that could not be read whole is legalised, so that one message has all of its problems.

@@ -6,6 +6,7 @@
 #include "base/unique_names.h"
 #include "formats/kit/attributes.h"
 #include "formats/model.h"
+#include "rewrite/analysis/non_finite.h"
 
 namespace ferry::kit {
 
@@ -69,6 +70,7 @@ struct Call {
   bool isKept = false;         // it is the source's own node, which only the serialiser understands
   bool hasEffect = false;      // so it stays even if nothing reads its results
   bool computesSizes = false;
+  NonFinite meets;  // in its node's operands or results, by the model's own doing
   std::vector<const Quirk*> cured;
 };
 

@@ -102,6 +102,8 @@ struct Runtime {
 
 // Predicates that the tables share.
 inline bool takesAny(std::string_view /*op*/) { return true; }
+inline bool meetsInfinity(const Call& call) { return call.meets.infinity; }
+inline bool meetsNan(const Call& call) { return call.meets.nan; }
 bool touchesQuantized(const Call& call);
 bool hasDynamicShape(const Call& call);
 // Its indices, or the indices that it gives, are not int32.

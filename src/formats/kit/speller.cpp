@@ -95,6 +95,7 @@ Term* Speller::call(const Type& result, std::string_view op, Terms inputs, Attri
 Call& Speller::add(const Types& results, std::string_view op, Terms inputs, Attributes attributes) {
   Call& call = *pending_.emplace_back(program_.addCall(op, std::move(inputs), results, std::move(attributes)));
   call.node = node_;
+  if (node_) call.meets = writer_.nonFiniteSites.at(node_->origin);
   call.depth = depth_;
   call.computesSizes = computesSizes_;
   return call;

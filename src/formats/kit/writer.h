@@ -43,6 +43,8 @@ class Writer : public Target {
   // One run of a signature, for a format that keeps state around it.
   virtual kit::Terms spellRun(kit::Speller& out, const Signature& signature, const kit::Terms& inputs) const;
 
+  NonFiniteSites nonFiniteSites;
+
  protected:
   // For a format whose blocks do not nest. The calls that it adds are judged too.
   virtual void arrange(kit::Program& /*program*/) const {}

@@ -4,18 +4,14 @@
 #include <cmath>
 
 #include "ops/conversion.h"
-#include "ops/linear.h"
-#include "ops/normalization.h"
 #include "ops/unary.h"
-#include "rewrite/analysis/layers.h"
+#include "rewrite/analysis/float_range.h"
 
 namespace ferry {
 namespace {
 
 constexpr int mostSteps = 6;
 constexpr size_t mostBranches = 3;
-
-bool sumsProducts(const Node& node) { return node.op().traits().isLayer || node.is<MatMul>() || node.is<Normalize>(); }
 
 bool isThreshold(const Node& node) {
   if (const auto* unary = node.as<Unary>()) return unary->rounds();
