@@ -24,6 +24,7 @@ const runtimes = [
   { format: "gpu", ...liteRt, drivers: softwareVulkan },
   { format: "micro", prefix: "runtimes", python: "3.11", packages: ["tflite-micro==0.dev20261023182759"] },
   { format: "circle", prefix: "runtimes", python: "3.11", packages: ["onert==0.1.0"] },
+  { format: "tensorflow", prefix: "runtimes", python: "3.11", packages: ["tensorflow-cpu==2.22.1"] },
   { format: "ms", prefix: "runtimes-ms", python: "3.7.12", packages: ["mindspore-lite==2.0.0", "numpy<1.22"] },
 ];
 

@@ -178,6 +178,7 @@ Options parseOptions(std::string_view json) {
     badUsage(options.write.outputName, " has the extension of no format that we write: name the format with ",
              option("to"));
   options.import.to = options.to;
+  options.import.quantizes = needsCalibration || (options.quantize.ioType && !isFloat(*options.quantize.ioType));
   return options;
 }
 

@@ -17,8 +17,11 @@ Type join(const Type& a, const Type& b, const std::function<bool(const Dim&, con
   if (a.element != b.element) invalid("a value is ", a.element, " on one path and ", b.element, " on another");
   if (!a.isRanked() || !b.isRanked() || a.rank() != b.rank()) return Type::unranked(a.element);
   Shape shape = a.shape();
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    if (!isSettled(shape[axis], b.shape()[axis])) shape[axis] = Dim::symbol();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Dim& other = b.shape()[axis];
+    const bool sharesName = shape[axis] != other && shape[axis].name() == other.name();
+    if (!isSettled(shape[axis], other)) shape[axis] = Dim::symbol(sharesName ? other.name() : "");
+  }
   return a.withShape(std::move(shape));
 }
 

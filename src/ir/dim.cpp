@@ -76,6 +76,8 @@ Dim unsimplified(Form form, Shape operands) {
   if (bounds.low == bounds.high) return bounds.low;
   expression.low = bounds.low;
   expression.high = bounds.high;
+  const auto hasSameName = [&](const Dim& operand) { return operand.name() == operands[0].name(); };
+  if (form == Form::Broadcast && std::ranges::all_of(operands, hasSameName)) expression.name = operands[0].name();
   expression.operands = std::move(operands);
   Dim dim;
   dim.expression_ = std::make_shared<const Dim::Expression>(std::move(expression));
@@ -101,7 +103,8 @@ int64_t Dim::value() const {
   collectSymbols(symbols);
   WayOut dims = option("dims");
   for (const Dim& symbol : symbols)
-    if (!symbol.name().empty()) dims.values.push_back(symbol.name());
+    if (!symbol.name().empty() && !std::ranges::contains(dims.values, symbol.name()))
+      dims.values.push_back(symbol.name());
   if (dims.values.empty())
     unsupported("it needs a fixed size, and this one is known only at run time; ", option("inputShapes"),
                 " may fix it");
@@ -146,9 +149,10 @@ std::strong_ordering Dim::order(const Dim& a, const Dim& b) {
 
 void appendText(std::string& out, const Dim& dim) {
   static constexpr std::array functions{"floorDiv(", "min(", "max(", "broadcast(", "less("};
+  if (!dim.name().empty()) return appendText(out, dim.name());
   switch (dim.form()) {
     case Form::Static: return appendText(out, dim.value());
-    case Form::Symbol: return appendText(out, dim.name().empty() ? "?" : dim.name());
+    case Form::Symbol: return appendText(out, "?");
     case Form::Sum: return appendJoined(out, dim.operands(), "+");
     case Form::Product: return appendJoined(out, dim.operands(), "*");
     default:

@@ -39,7 +39,7 @@ class Dim {
 
   Form form() const;
   const Shape& operands() const;
-  const std::string& name() const;  // of a symbol; otherwise empty
+  const std::string& name() const;  // of a symbol, or of the broadcast of symbols that share it; otherwise empty
   int64_t lowerBound() const;
   int64_t upperBound() const;
   int complexity() const;  // the number of terms when written out

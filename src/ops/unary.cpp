@@ -9,11 +9,11 @@
 namespace ferry {
 namespace {
 
-constexpr std::array labels{
-    "Abs",  "Neg",   "Sign",  "Floor",    "Ceil", "Round",   "Sqrt",        "Rsqrt", "Reciprocal", "Square",
-    "Exp",  "Log",   "Sin",   "Cos",      "Tan",  "Asin",    "Acos",        "Atan",  "Sinh",       "Cosh",
-    "Tanh", "Asinh", "Acosh", "Atanh",    "Erf",  "Sigmoid", "HardSigmoid", "Swish", "HardSwish",  "Softplus",
-    "Mish", "Elu",   "Gelu",  "GeluTanh", "Not",  "BitNot",  "IsNan"};
+constexpr std::array labels{"Abs",        "Neg",    "Sign",  "Floor", "Ceil",     "Round",       "Sqrt",   "Rsqrt",
+                            "Reciprocal", "Square", "Exp",   "Log",   "Sin",      "Cos",         "Tan",    "Asin",
+                            "Acos",       "Atan",   "Sinh",  "Cosh",  "Tanh",     "Asinh",       "Acosh",  "Atanh",
+                            "Erf",        "Erfc",   "Expm1", "Log1p", "Sigmoid",  "HardSigmoid", "Swish",  "HardSwish",
+                            "Softplus",   "Mish",   "Elu",   "Gelu",  "GeluTanh", "Not",         "BitNot", "IsNan"};
 static_assert(labels.size() == Unary::IsNan + 1);
 
 }  // namespace

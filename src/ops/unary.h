@@ -15,7 +15,7 @@ struct Unary {
   // clang-format off
   enum Kind : uint8_t {
     Abs, Neg, Sign, Floor, Ceil, Round, Sqrt, Rsqrt, Reciprocal, Square, Exp, Log,
-    Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Erf,
+    Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Erf, Erfc, Expm1, Log1p,
     Sigmoid, HardSigmoid, Swish, HardSwish, Softplus, Mish, Elu, Gelu, GeluTanh,
     Not, BitNot, IsNan,
   };

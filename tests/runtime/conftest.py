@@ -3,7 +3,17 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import TARGETS, Ferry  # noqa: E402
+from harness.rows import RowCoverage  # noqa: E402
 from harness.runtimes import Runtimes  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rows", action="store_true", help="list the readers' rows that the chosen tests do not reach")
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):  # not in one of xdist's workers
+        config.pluginmanager.register(RowCoverage())
 
 
 @pytest.fixture(scope="session")
@@ -14,8 +24,8 @@ def runtimes():
 
 
 @pytest.fixture
-def ferry(tmp_path, runtimes):
-    return Ferry(tmp_path, runtimes)
+def ferry(tmp_path, runtimes, record_property):
+    return Ferry(tmp_path, runtimes, record_property)
 
 
 @pytest.fixture(params=TARGETS)

@@ -1,4 +1,4 @@
-"""Caffe has no runtime to install, so the expected numbers are its layers' definitions in NumPy."""
+"""The expected numbers are the layers' definitions in NumPy, which also covers those of Caffe's branches."""
 
 import numpy as np
 import pytest
@@ -39,6 +39,7 @@ FULL = noise(3, 100)
 SPREAD = np.einsum("ngchw,gcoij->ngohiwj", X.reshape(2, 2, 2, 5, 5), noise(2, 2, 3, 2, 2)).reshape(2, 6, 10, 10)
 PADDED = np.pad(X, [(0, 0), (0, 0), (1, 0), (1, 0)])
 ENERGY = sum(np.pad(X * X, [(0, 0), (1, 1), (0, 0), (0, 0)])[:, k : k + 4] for k in range(3))
+QUARTERS = np.pad(X, [(0, 0), (0, 0), (1, 0), (1, 0)], constant_values=-9).reshape(2, 4, 2, 3, 2, 3).max((3, 5))
 LAYERS = {
     "Convolution": (
         "convolution_param { num_output: 6 kernel_size: 1 group: 2 stride: 2 weight_filler { type: 'msra' } }",
@@ -79,6 +80,29 @@ LAYERS = {
     "Reshape": ("reshape_param { axis: 1 shape { dim: 0 dim: -1 } }", [], X.reshape(2, 4, 25)),
     "Reduction": ("reduction_param { operation: ASUM axis: 2 coeff: 2 }", [], 2 * np.abs(X).sum((2, 3))),
     "ArgMax": ("argmax_param { axis: 1 }", [], X.argmax(1)[:, None]),
+    "AbsVal": ("", [], abs(X)),
+    "BNLL": ("", [], np.log1p(np.exp(X))),
+    "Bias": ("bias_param { axis: 0 num_axes: 2 }", [W[:4]], X + W[:4].reshape(2, 4, 1, 1)),
+    "Clip": ("clip_param { min: -0.2 max: 0.5 }", [], X.clip(-0.2, 0.5)),
+    "ELU": ("elu_param { alpha: 0.5 }", [], np.where(X > 0, X, np.expm1(X) / 2)),
+    "Log": ("log_param { base: 2 scale: 3 shift: 4 }", [], np.log2(3 * X + 4)),
+    "Power": ("power_param { power: 1.5 scale: 2 shift: 3 }", [], (2 * X + 3) ** 1.5),
+    "ReLU": ("relu_param { negative_slope: 0.1 engine: CUDNN }", [], np.where(X > 0, X, X / 10)),
+    "Sigmoid": ("sigmoid_param { engine: CAFFE }", [], 1 / (1 + np.exp(-X))),
+    "Softmax": ("softmax_param { axis: 2 }", [], np.exp(X) / np.exp(X).sum(2, keepdims=True)),
+    "Swish": ("swish_param { beta: 2 }", [], X / (1 + np.exp(-2 * X))),
+    "TanH": ("loss_weight: 0", [], np.tanh(X)),
+    "Threshold": ("threshold_param { threshold: 0.3 }", [], X > 0.3),
+    "Flatten": ("flatten_param { axis: 1 end_axis: 2 }", [], X.reshape(2, 20, 5)),
+    "Tile": ("tile_param { axis: 2 tiles: 3 }", [], np.tile(X, (1, 1, 3, 1))),
+    "Concat": ('bottom: "data" concat_param { concat_dim: 2 }', [], np.concatenate([X, X], 2)),
+    "Eltwise": ('bottom: "data" eltwise_param { coeff: 2 coeff: -0.5 }', [], 1.5 * X),
+    "SPP": ("spp_param { pyramid_height: 2 }", [], np.hstack([X.max((2, 3)), QUARTERS.reshape(2, 16)])),
+    "BatchNorm in its own TRAIN phase": (
+        "phase: TRAIN",
+        [S, S * S + 1, [2]],
+        (X - channels(X.mean((0, 2, 3)))) / np.sqrt(channels(X.var((0, 2, 3))) + 1e-5),
+    ),
 }
 
 
@@ -88,6 +112,74 @@ def test_layer(ferry, kind):
     model = save(ferry.folder, one_layer(kind.split()[0], parameters), blobs)
     result = ferry.check(model, "onnx", inputs={"data": X}, expected={"out": np.float32(expected)})
     assert not result.report["warnings"]
+
+
+def test_layers_with_several_blobs(ferry):
+    text = f"""{INPUT} layer {{ type: "Input" top: "picks" input_param {{ shape {{ dim: 3 }} }} }}
+        layer {{ name: "split" type: "Split" bottom: "data" top: "a" top: "b" }}
+        layer {{ type: "Slice" bottom: "a" top: "head" top: "rest" slice_param {{ axis: 2 slice_point: 2 }} }}
+        layer {{ name: "hush" type: "Silence" bottom: "rest" }}
+        layer {{ type: "Crop" bottom: "b" bottom: "head" top: "crop" crop_param {{ offset: 3 offset: 0 }} }}
+        layer {{ name: "reindex" type: "BatchReindex" bottom: "crop" bottom: "picks" top: "x" }}
+        layer {{ name: "it" type: "Embed" bottom: "picks" top: "y" embed_param {{ input_dim: 6 num_output: 2 }} }}"""
+    inputs, expected = (
+        {"data": X, "picks": np.float32([1, 1, 0])},
+        {"x": X[[1, 1, 0], :, 3:], "y": W[[1, 1, 0]] + S[:2]},
+    )
+    ferry.check(save(ferry.folder, text, [W, S[:2]]), "onnx", inputs=inputs, expected=expected)
+
+
+def test_parameter(ferry):
+    text = f"""{INPUT} layer {{ name: "it" type: "Parameter" top: "p" parameter_param {{ shape {{ dim: 4 }} }} }}
+        layer {{ name: "scale" type: "Scale" bottom: "data" bottom: "p" top: "y" }}"""
+    ferry.check(save(ferry.folder, text, [S]), "onnx", inputs={"data": X}, expected={"y": X * channels(S)})
+
+
+def test_a_layer_in_place_changes_the_blob_that_a_reshape_shares(ferry):
+    text = f"""{one_layer("TanH")}
+        layer {{ name: "flat" type: "Flatten" bottom: "out" top: "flat" }}
+        layer {{ name: "relu" type: "ReLU" bottom: "flat" top: "flat" }}
+        layer {{ name: "y" type: "Exp" bottom: "out" top: "y" }}"""
+    positive = np.tanh(X).clip(0)
+    expected = {"flat": positive.reshape(2, -1), "y": np.exp(positive)}
+    ferry.check(save(ferry.folder, text), "onnx", inputs={"data": X}, expected=expected)
+
+
+def test_only_the_first_layer_of_a_name_has_weights(ferry):
+    def followed_by(kind):
+        return save(
+            ferry.folder, one_layer("PReLU") + f'layer {{ name: "it" type: "{kind}" bottom: "out" top: "y" }}', [S]
+        )
+
+    expected = {"y": np.tanh(np.where(X > 0, X, X * channels(S)))}
+    ferry.check(followed_by("TanH"), "onnx", inputs={"data": X}, expected=expected)
+    assert "no earlier layer" in ferry.refuse(followed_by("PReLU"), "onnx")
+
+
+def test_dropout_in_its_own_train_phase_is_refused(ferry):
+    assert "TRAIN" in ferry.refuse(save(ferry.folder, one_layer("Dropout", "phase: TRAIN")), "onnx")
+
+
+def test_a_data_layer_that_prepares_its_images_must_be_cut_off(ferry):
+    text = """layer { name: "images" type: "Data" top: "data" transform_param { scale: 0.5 } }
+        layer { name: "it" type: "TanH" bottom: "data" top: "out" }"""
+    model = save(ferry.folder, text)
+    assert "--inputs data" in ferry.refuse(model, "onnx")
+    ferry.check(model, "onnx", "--inputs", "data", inputs={"data": X}, expected={"out": np.tanh(X)})
+
+
+def test_rnn_keeps_its_state_between_runs(ferry):
+    text = """input: "x" input_shape { dim: 1 dim: 2 dim: 3 } input: "goes_on" input_shape { dim: 1 dim: 2 }
+        layer { name: "it" type: "RNN" bottom: "x" bottom: "goes_on" top: "out" recurrent_param { num_output: 4 } }"""
+    blobs = weights, bias, recurrent, top, top_bias = noise(4, 3), S, noise(4, 4), noise(4, 4, seed=1), B[:4]
+    feeds = [{"x": noise(1, 2, 3, seed=run), "goes_on": np.float32([[1, run != 1]])} for run in range(3)]
+    hidden, expected = np.zeros((1, 2, 4), np.float32), []
+    for feed in feeds:
+        hidden = np.tanh(feed["x"] @ weights.T + bias + (feed["goes_on"][..., None] * hidden) @ recurrent.T)
+        expected.append({"out": np.tanh(hidden @ top.T + top_bias)})
+    model = save(ferry.folder, text, blobs)
+    ferry.check(model, "tflite", inputs=feeds, expected=expected)
+    assert "--state" in ferry.refuse(model, "onnx")
 
 
 def test_old_layers_in_place_and_by_phase(ferry, target):
@@ -112,7 +204,9 @@ def test_lstm_restarts_at_its_markers(ferry):
         cell = keep * forget * cell + enter * np.tanh(gates[:, 15:])
         steps.append(hidden := show * np.tanh(cell))
     model = save(ferry.folder, text, [weights, bias, recurrent])
-    ferry.check(model, "onnx", inputs={"x": x, "goes_on": goes_on}, expected={"out": np.float32(steps)})
+    ferry.check(
+        model, "onnx", "--state", "reset", inputs={"x": x, "goes_on": goes_on}, expected={"out": np.float32(steps)}
+    )
 
 
 def test_detections(ferry):
@@ -130,10 +224,6 @@ def test_detections(ferry):
     }
     rows = [[0, 1, 0.9, 0.5, 0, 7 / 6, 1], [0, 1, 0.6, -1 / 6, 0, 0.5, 1], [0] * 7]
     ferry.check(save(ferry.folder, text), "onnx", inputs=inputs, expected={"out": np.float32([[rows]])})
-
-
-def test_unknown_field_is_refused(ferry):
-    assert "fancy" in ferry.refuse(save(ferry.folder, one_layer("ReLU", "relu_param { fancy: 1 }")), "onnx")
 
 
 def test_unknown_layer_and_missing_weights_are_refused(ferry):

@@ -42,6 +42,38 @@ STANDARD = [
     case("activations", TOKENS, """y1 = Elu<alpha=0.3>(x); y2 = Selu(x); y3 = Celu<alpha=2.0>(x); y4 = HardSigmoid(x);
          y5 = Softsign(x); y6 = ThresholdedRelu<alpha=0.2>(x); y7 = Shrink<bias=0.1>(x); y8 = Clip(x, high, low);
          y9 = Mean(x, y1, y2)""", low=-0.5, high=0.5),
+    case("functions", TOKENS, """p = Exp(x); q = Add(p, one); y1 = Abs(x); y2 = Acos(x); y3 = Acosh(q); y4 = Asin(x);
+         y5 = Asinh(x); y6 = Atan(x); y7 = Atanh(x); y8 = Ceil(x); y9 = Cos(x); y10 = Cosh(x); y11 = Erf(x);
+         y12 = Floor(x); y13 = Gelu<approximate="tanh">(x); y14 = HardSwish(x); y15 = LeakyRelu(x); y16 = Log(p);
+         y17 = Mish(x); y18 = Reciprocal(p); y19 = Sigmoid(x); y20 = Sign(x); y21 = Sin(x); y22 = Sinh(x);
+         y23 = Softplus(x); y24 = Sqrt(p); y25 = Tan(x); y26 = Swish<alpha=2.0>(x); y27 = com.microsoft.Gelu(x);
+         y28 = LogSoftmax(x); y29 = Dropout(x); y30 = Max(x, p, one); y31 = Min(x, y1); y32 = Pow(p, x);
+         y33 = PRelu(x, one); y34 = Mod<fmod=1>(x, p)""", 24, one=1.5),
+    case("logic", "float[9] x, int32[9] k", """r = Round(x); half = Constant<value_float=0.0>(); b1 = Greater(r, half);
+         b2 = GreaterOrEqual(r, half); b3 = LessOrEqual(r, half); b4 = And(b2, b3); b5 = Or(b1, b4); b6 = Xor(b2, b3);
+         b7 = Not(b1); l = Log(r); b8 = IsNaN(l); b9 = IsInf(l); y1 = Where(b1, x, r); y2 = CastLike(k, x);
+         j1 = BitwiseAnd(k, m); j2 = BitwiseOr(k, m); j3 = BitwiseXor(k, m); j4 = BitwiseNot(k);
+         i = NonZero(b1); o = Optional(x); b10 = OptionalHasElement(o)""", 26, m=int32(-6)),
+    case("summaries", IMAGE, """p = Exp(x); y1 = ReduceLogSum<axes=[1]>(p); y2 = ReduceMean<axes=[2]>(x);
+         y3 = ReduceMin<axes=[3]>(x); y4 = ReduceProd<axes=[1]>(x); i = ArgMin<axis=2>(x); y5 = CumSum(x, axis);
+         y6 = GlobalAveragePool(x); y7 = GlobalMaxPool(x); y8 = BatchNormalization(x, c, c, c, c);
+         y9 = InstanceNormalization(x, c, c); y10 = SimplifiedLayerNormalization(x, w);
+         y11 = Einsum<equation="nchw,w->nh">(x, w); y12 = com.microsoft.TransposeMatMul<transA=1>(x, x)""", 16,
+         axis=2, c=noise(4, low=1, high=2), w=noise(7)),
+    case("generators", "float[3,4] x", """e = EyeLike<k=1>(x); y1 = Add(x, e); w = BlackmanWindow(n); y2 = Mul(x, w);
+         h = HammingWindow<periodic=0>(n); y3 = Mul(x, h); i = Range(one, n, one); u = Unsqueeze(x, axes);
+         y4 = Expand(u, shape); y5 = com.microsoft.Trilu(x)""", n=4, one=1, axes=[1], shape=[2, 1]),
+    case("scatters", "float[3,4] x", """y1 = GatherND(x, k); y2 = ScatterND<reduction="add">(x, k, u);
+         y3 = ScatterElements<axis=1>(x, k, v)""", k=[[2, -1], [0, 1]], u=noise(2), v=noise(2, 2)),
+    case("old-scatter", "float[3,4] x", "y = Scatter(x, k, v)", 10, k=[[2, 1], [0, 2]], v=noise(2, 2)),
+    case("sampling", IMAGE, """y1 = GridSample(x, grid); y2 = com.microsoft.GridSample<padding_mode="border">(x, grid);
+         y3 = RoiAlign<output_height=2, output_width=2, sampling_ratio=2>(x, boxes, images);
+         y4 = DepthToSpace<blocksize=2>(x); y5 = DeformConv(x, w, offsets)""", 19, grid=noise(2, 3, 3, 2),
+         boxes=[[0.5, 1.0, 5.0, 4.0]], images=[1], w=noise(2, 4, 2, 2), offsets=noise(2, 8, 5, 6)),
+    case("suppression", "float[1,1,6] x", "i = NonMaxSuppression(boxes, x, most, overlap)",
+         boxes=noise(1, 6, 4) + np.float32([0, 0, 2, 2]), most=[4], overlap=[0.3]),
+    case("rotary-embedding", "float[1,2,3,8] x", "y = RotaryEmbedding(x, cos, sin, places)", 23, cos=noise(5, 4),
+         sin=noise(5, 4, seed=1), places=[[4, 0, 2]]),
     case("old-attributes", IMAGE, """y1 = Clip<min=-0.2>(x); y2 = Slice<starts=[1], ends=[-1], axes=[3]>(x);
          y3 = Pad<pads=[0,0,1,2,0,0,0,1], value=3.0>(x); y4, y5 = Split<axis=1, split=[1,3]>(x); y6 = Softmax(x);
          y7, i = TopK<k=2>(x); y8 = Upsample(x, s); y9 = Hardmax<axis=2>(x)""", 9, s=[1.0, 1.0, 2.0, 1.5]),
@@ -83,6 +115,16 @@ STANDARD = [
            "y = AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], ceil_mode=1, count_include_pad=1>(x)",
          opset)
       for opset in (13, 19)),
+    case("same-padding-as-onnx-runtime-has-it", "float[2,4,10,7] x", """
+         y1 = MaxPool<auto_pad="SAME_UPPER", kernel_shape=[3,2], dilations=[2,3], strides=[2,1]>(x);
+         y2 = AveragePool<auto_pad="SAME_LOWER", kernel_shape=[2,2], dilations=[3,2], strides=[2,2], ceil_mode=1>(x);
+         y3 = AveragePool<auto_pad="SAME_UPPER", kernel_shape=[2,1], strides=[5,4]>(x);
+         y4 = LpPool<auto_pad="SAME_LOWER", kernel_shape=[2,1], strides=[5,4]>(x);
+         y5 = Conv<auto_pad="SAME_UPPER", strides=[5,7]>(x, w)""", 19, w=noise(3, 4, 2, 1)),
+    case("old-mean-variance-norm", IMAGE, """y1 = MeanVarianceNormalization<normalize_variance=0>(x);
+         y2 = MeanVarianceNormalization<across_channels=1>(x)""", 8),
+    case("rounding-by-a-large-bias", "float[4,16] x", "m = MatMul(x, w); a = Add(m, large); y = Sub(a, large)",
+         w=noise(16, 3), large=1.5 * 2**23),
     case("columns-to-image", "float[2,8,12] x", "y = Col2Im<pads=[1,0,0,1], strides=[1,2]>(x, size, block)", 18,
          size=[4, 5], block=[2, 2]),
     case("norms", IMAGE, """y1 = GroupNormalization<num_groups=2>(x, c, c);
@@ -139,6 +181,14 @@ QUANTIZED = [
          s);
          y2 = com.microsoft.MatMulNBits<K=40, N=5, bits=4, block_size=16>(x, w, s, z, , c)""",
          w=uint8(5, 3, 8), s=scales(15), z=uint8(10), c=noise(5)),
+    case("more-integer-ops", "float[1,2,4,4] x", """q = com.microsoft.QuantizeLinear(x, s, z);
+         c = com.microsoft.QLinearConv(q, s, z, w, s, z, t, u); y1 = com.microsoft.DequantizeLinear(c, t, u);
+         g = com.microsoft.QLinearGlobalAveragePool(q, s, z, s, z); y2 = DequantizeLinear(g, s, z);
+         h = com.microsoft.QLinearSigmoid(q, s, z, s, z); y3 = DequantizeLinear(h, s, z);
+         m = QLinearMatMul(q, s, z, q, s, z, t, u); y4 = DequantizeLinear(m, t, u); above = Greater(x, s);
+         p = com.microsoft.QLinearWhere(above, q, s, z, h, s, z, t, u); y5 = DequantizeLinear(p, t, u);
+         n = com.microsoft.NhwcMaxPool<kernel_shape=[2,2]>(q); y6 = DequantizeLinear(n, s, z)""", tolerance=0.05,
+         w=uint8(3, 2, 2, 2), **LINEAR),
     case("n-bit-table", "int64[2,3] k", "y = com.microsoft.GatherBlockQuantized<block_size=16>(w, k, s, z)",
          w=uint8(4, 16), s=scales(4, 2), z=uint8(4, 1)),
 ]
@@ -189,6 +239,59 @@ def test_oldest_opset(ferry, model, tolerance):
     ferry.check(model, "onnx", "--opset", "13", tolerance=tolerance)
 
 
+HEADS = "float[2,2,3,4] q, float[2,2,5,4] k, float[2,2,5,4] v"
+HEAD_INPUTS = {"q": noise(2, 2, 3, 4), "k": noise(2, 2, 5, 4), "v": noise(2, 2, 5, 4, seed=1)}
+
+
+@pytest.mark.parametrize(
+    ("more", "call", "feed"),
+    [
+        ("", "Attention<left_window_size=1, right_window_size=1>(q, k, v)", {}),
+        ("", "Attention<left_window_size=1, is_causal=1>(q, k, v)", {}),
+        (", int64[2] n", "Attention<is_causal=1>(q, k, v, , , , n)", {"n": np.array([4, 2])}),
+        (", int64[2] n", "Attention<left_window_size=0>(q, k, v, , , , n)", {"n": np.array([5, 3])}),
+    ],
+)
+def test_attention_masks(ferry, target, more, call, feed):
+    model = onnx_model(f"({HEADS}{more}) => (float[2,2,3,4] y) {{ y = {call} }}", 25)
+    ferry.check(model, target, inputs=HEAD_INPUTS | feed)
+
+
+@pytest.mark.parametrize("opset", [23, 25])
+def test_attention_rows_without_keys(ferry, target, opset):
+    model = onnx_model(f"({HEADS}, float[3,5] m) => (float[2,2,3,4] y) {{ y = Attention(q, k, v, m) }}", opset)
+    mask = np.float32([[-np.inf] * 5, [0, -np.inf, 1, 0, 0], [np.finfo("float32").min] * 5])
+    ferry.check(model, target, inputs=HEAD_INPUTS | {"m": mask})
+
+
+def test_unidirectional_attention_with_more_keys_than_queries(ferry):
+    graph = """(float[1,3,4] q, float[1,5,4] k) => (float[1,3,4] y) {
+        y = com.microsoft.MultiHeadAttention<num_heads=2, unidirectional=1>(q, k, k)
+    }"""
+    ferry.check(onnx_model(graph, domains=MICROSOFT), "tflite")
+
+
+def test_shifts_out_of_range(ferry, target):
+    graph = """(int32[6] x, int32[6] by) => (int32[6] left, int32[6] right) {
+        left = BitShift<direction="LEFT">(x, by)  right = BitShift<direction="RIGHT">(x, by)
+    }"""
+    inputs = {"x": int32([7, -7, 5, -5, 9, -9]), "by": int32([-1, -1, 32, 40, 2, 2])}
+    ferry.check(onnx_model(graph, 28), target, inputs=inputs)
+
+
+def test_newest_ops(ferry):
+    graph = "(float[5] x, float[5] v) => (float[5] y, int32[5] bits) { y = SwiGLU(x, v)  bits = BitCast<to=6>(x) }"
+    x, v = noise(5), noise(5, seed=1)
+    expected = {"y": x / (1 + np.exp(-x)) * v, "bits": x.view(np.int32)}
+    ferry.check(onnx_model(graph, 28), "tflite", inputs={"x": x, "v": v}, expected=expected)
+
+
+def test_a_seed_is_kept_or_refused(ferry):
+    model = onnx_model("(float[4] x) => (float[4] y) { y = RandomUniformLike<seed=3.0>(x) }")
+    ferry.check(model, "onnx")
+    assert "seed" in ferry.refuse(model, "tflite")
+
+
 def test_random_numbers_have_their_distribution(ferry):
     model = onnx_model(
         "(float[n] x) => (float[n] y, float[n] z) {"
@@ -196,6 +299,14 @@ def test_random_numbers_have_their_distribution(ferry):
     )
     normal, uniform = ferry.run(ferry.convert(model, "tflite"), {"x": noise(100_000)}).samples[0]
     np.testing.assert_allclose([normal.mean(), normal.std(), uniform.min(), uniform.max()], [2, 3, 1, 5], atol=0.1)
+
+
+def test_random_numbers_of_a_given_shape(ferry):
+    model = onnx_model("""(float[50000] x) => (float[50000] a, float[50000] b, float[50000] c) {
+        a = RandomNormal<shape=[50000], mean=1.0>()  b = RandomUniform<shape=[50000], high=4.0>()  c = Bernoulli(x)
+    }""")
+    results = ferry.run(ferry.convert(model, "tflite"), {"x": np.full(50000, 0.3, np.float32)}).samples[0]
+    np.testing.assert_allclose([result.mean() for result in results], [1, 2, 0.3], atol=0.05)
 
 
 def test_shape_that_arrives_at_run_time(ferry):

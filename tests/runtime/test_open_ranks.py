@@ -23,6 +23,27 @@ def test_no_side_is_dropped_while_both_can_run(ferry):
     assert "how many axes" in ferry.refuse(model, "tflite")
 
 
+def test_a_fault_in_a_branch_that_may_not_run_proves_nothing(ferry):
+    guarded = """y = If(is_wanted) <
+        then_branch = g () => (float[2,4] c) { c = Gemm(chosen, w) },
+        else_branch = g () => (float[?,?] d) { d = Flatten(chosen) }
+    >"""
+    graph = (SQUEEZE_IF_ONE % guarded).replace("float[2,3,n] x", "float[2,3,n] x, bool is_wanted")
+    assert "how many axes" in ferry.refuse(onnx_model(graph, one=[1], last=[2], w=noise(3, 4)), "tflite")
+
+
+def test_a_search_that_stops_early_says_so(ferry):
+    step = """size{0} = Shape<start = 2>(x)  is_one{0} = Equal(size{0}, one)  y{0} = Gemm(chosen{0}, w)
+        chosen{0} = If(is_one{0}) <
+            then_branch = g () => (float[2,3] a{0}) {{ a{0} = Squeeze(x, last) }},
+            else_branch = g () => (float[2,3,n] b{0}) {{ b{0} = Identity(x) }}
+        >"""
+    body = " ".join(map(step.format, range(33))) + f" y = Sum({', '.join(f'y{i}' for i in range(33))})"
+    model = onnx_model(f"(float[2,3,n] x) => (float[2,4] y) {{ {body} }}", one=[1], last=[2], w=noise(3, 4))
+    assert "only the first 32" in ferry.refuse(model, "tflite")
+    ferry.convert(model, "tflite", "--input-shape", "2,3,1")
+
+
 def test_loop_variable_that_starts_as_a_dummy(ferry, target):
     graph = """(float[2,3] x) => (float[3,2] y) {
         state, last = Loop(passes, "", x, dummy) <

@@ -212,6 +212,18 @@ def test_web_model(ferry, entry, stored, weights):
     assert "shard13.bin" in ferry.refuse(model, "onnx")
 
 
+def test_web_model_keeps_the_order_of_its_signature(ferry):
+    g = Graph()
+    b, a = g.input("b", [2, 3]), g.input("a", [2, 3])
+    ends = {"inputs": {"b": b, "a": a}, "outputs": {"z": g.Sub(a, b), "m": g.Neg(a), "y": g.Abs(b)}}
+    signature = {side: {key: {"name": f"{node}:0"} for key, node in ends[side].items()} for side in ends}
+    first, second = noise(2, 3), noise(2, 3, seed=1)
+    expected = {"z": first - second, "m": -first, "y": abs(second)}
+    ferry.check(
+        web_model(ferry, g, [], signature=signature), "onnx", inputs={"b": second, "a": first}, expected=expected
+    )
+
+
 def test_web_model_has_the_constants_of_its_functions_in_shards_too(ferry):
     def body(f, x):
         factor = f.Const(name="function_0/factor", dtype=np.float32)

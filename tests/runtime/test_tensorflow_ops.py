@@ -7,7 +7,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from harness import TARGETS, noise
-from tensorflow_models import Graph
+from tensorflow_models import Graph, Shape
 
 COMPLEX = {"T": np.complex64}
 
@@ -158,6 +158,50 @@ def test_layers(check):
     check(noise(2, 6, 7, 4), cases)
 
 
+def test_ops_without_a_kernel_in_tensorflow_itself(check):
+    """Old graphs, graph optimisers, XLA and TensorFlow.js have these."""
+
+    def cases(g, x, a):
+        w, volume, scale = noise(1, 1, 4, 1), noise(1, 1, 1, 4, 4), noise(4, low=1, high=2)
+        plain = {"strides": [1] * 4, "padding": "VALID"}
+        biased = {"fused_ops": ["BiasAdd", "Relu"], "num_args": 1}
+        scaled = np.maximum(a * w.ravel() + scale, 0)
+        product = a @ volume[0, 0, 0]
+        start = g._ParallelConcatStart(shape=Shape([1, 2, 3, 3, 4]), dtype=np.float32)
+        return [
+            (g.Prelu(x, scale), np.where(a > 0, a, a * scale)),
+            (g.TopK(x, k=2), np.sort(a)[..., :1:-1]),
+            (
+                g.QuantizeAndDequantize(x, range_given=True, input_min=-1.28, input_max=1.27),
+                on_grid(a, 0.01, -128, 127),
+            ),
+            (
+                g.BatchNormWithGlobalNormalization(
+                    x, -scale, scale, scale, scale, variance_epsilon=0.5, scale_after_normalization=True
+                ),
+                (a + scale) / np.sqrt(scale + 0.5) * scale + scale,
+            ),
+            (g.FusedDepthwiseConv2dNative(x, w, scale, **plain, **biased), scaled),
+            (g._FusedDepthwiseConv2dNative(x, w, scale, **plain, **biased), scaled),
+            (
+                g._FusedConv2D(x, volume[0], scale, scale, fused_ops=["BiasAdd", "Prelu"], **plain),
+                np.where(product + scale > 0, 1, scale) * (product + scale),
+            ),
+            (
+                g._FusedConv3D(g.ExpandDims(x, 1), volume, scale, strides=[1] * 5, padding="VALID", **biased),
+                np.maximum(product + scale, 0)[:, None],
+            ),
+            (g._ParallelConcatUpdate(start, x, loc=0), a[None]),
+            (g.SegmentSumV2(x, [1, 1], 2), [a[0] * 0, a.sum(0)]),
+            (g.SegmentProdV2(x, [1, 1], 2), [a[0] ** 0, a.prod(0)]),
+            (g.SegmentMinV2(x, [0, 0], 1), [a.min(0)]),
+            (g.SegmentMaxV2(x, [0, 0], 1), [a.max(0)]),
+            (g.RefSwitch(x, True) + ":1", a),
+        ]
+
+    check(noise(2, 3, 3, 4), cases)
+
+
 def test_blocks_around_a_convolution_become_a_dilation(check):
     def cases(g, x, a):
         w = noise(3, 3, 2, 4)
@@ -255,7 +299,8 @@ def test_quantization_aware_graph_becomes_int8(ferry):
     g.FakeQuantWithMinMaxVars(g.Relu(g.BiasAdd(product, w[0])), 0.0, 5.1, name="y")
     y = on_grid(on_grid(x, 0.01, -100, 155) @ on_grid(w, limits / 127, -127, 127) + w[0], 0.02, 0, 255)
     result = ferry.check(g.save(ferry), "tflite", inputs={"x": x}, expected={"y": y}, tolerance=0.021 / y.max())
-    assert result.report["ops"] == {"QUANTIZE": 1, "FULLY_CONNECTED": 1, "DEQUANTIZE": 1}
+    assert "FULLY_CONNECTED" in result.report["ops"] and result.run.quantized
+    assert ferry.convert(g.save(ferry), "tflite", "--io-type", "int8").report["ops"] == {"FULLY_CONNECTED": 1}
 
 
 @pytest.mark.parametrize(("to", "flags"), [*((to, []) for to in TARGETS), ("onnx", ["--target", "ort-web"])])

@@ -125,15 +125,28 @@ def test_int4_weights_stay_packed(ferry):
     ferry.check(source, "onnx", tolerance=0.02)  # LiteRT also rounds the input to 8 bits
 
 
-def test_blockwise_weights(ferry):
-    model = LiteModel()
-    values, scales = noise(4, 64, dtype="int8", low=-7, high=8), noise(4, 2, dtype="float16", low=0.1, high=0.2)
-    blocks = model.table("BlockwiseQuantization", scales=model.constant(scales), zeroPoints=-1, blockSize=32)
+@pytest.mark.parametrize("block", [None, [2, 16], [4, 64]])
+def test_blockwise_weights(ferry, block):
+    model, (rows, columns) = LiteModel(), block or (1, 32)
+    values = noise(4, 64, dtype="int8", low=-7, high=8)
+    scales = noise(4 // rows, 64 // columns, dtype="float16", low=0.1, high=0.2)
+    blocks = model.table(
+        "BlockwiseQuantization", scales=model.constant(scales), zeroPoints=-1, blockSize=32, blockShape=block
+    )
     quantization = model.table("QuantizationParameters", detailsType=2, details=blocks)
     weights = model.constant(nibbles(values), shape=[4, 64], dtype="int4", quantization=quantization)
     x = noise(2, 64)
-    expected = x @ (values * scales.astype("float32").repeat(32, axis=1)).T
+    expected = x @ (values * scales.astype("float32").repeat(rows, axis=0).repeat(columns, axis=1)).T
     ferry.check(dense(model, weights).save(ferry), "tflite", inputs={"x": x}, expected={"y": expected})
+
+
+def test_an_output_that_nothing_produces_is_refused(ferry):
+    model = LiteModel()
+    model.output(model.op("NEG", [model.input("x", [3])]), "y")
+    model.output(model.tensor([3]), "unwritten")
+    message = ferry.refuse(model.save(ferry), "onnx")
+    assert "unwritten" in message and "--outputs y" in message
+    assert ferry.convert(model.save(ferry), "onnx", "--outputs", "y").report["ops"] == {"Neg": 1}
 
 
 def sparse_weights(model, columns):

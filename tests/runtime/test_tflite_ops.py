@@ -200,6 +200,33 @@ def suppression(m):
     boxes = m.op("ADD", [corners, np.array([0, 0, 1, 1], f32)], "AddOptions")
     inputs = [boxes, m.input("scores", [12]), i32(5), f32(0.4), f32(-0.5)]
     yield from m.op("NON_MAX_SUPPRESSION_V4", inputs, to=[m.tensor(dtype="int32"), m.tensor(dtype="int32")])
+    results = [m.tensor(dtype="int32"), m.tensor(), m.tensor(dtype="int32")]
+    yield from m.op("NON_MAX_SUPPRESSION_V5", [*inputs, f32(0)], to=results)
+
+
+def logic(m):
+    x, k = m.input("x", [2, 4]), m.input("k", [4], "int32")
+
+    def giving(dtype, code, inputs, *options, **fields):
+        return m.op(code, inputs, *options, to=m.tensor(dtype=dtype), **fields)
+
+    above, same = giving("bool", "GREATER", [x, f32(0)]), giving("bool", "EQUAL", [k, i32(1)])
+    for code in ("LOGICAL_AND", "LOGICAL_OR"):
+        yield giving("bool", code, [above, same])
+    yield giving("bool", "LOGICAL_NOT", [same])
+    for code in ("REDUCE_ALL", "REDUCE_ANY"):
+        yield giving("bool", code, [above, [0]], "ReducerOptions")
+    yield m.op("SELECT_V2", [same, x, f32(2)])
+    yield m.op("CAST", [k], "CastOptions", inDataType=2)
+    yield giving("int32", "BITWISE_XOR", [k, i32(-6)])
+    yield giving("int32", "RIGHT_SHIFT", [[64, -64, 9, -9], giving("int32", "MUL", [k, [-1, 1, 40, 1]], "MulOptions")])
+    yield giving("int32", "BITCAST", [x])
+    yield giving("int32", "ARG_MAX", [x, i32(1)], "ArgMaxOptions", outputType=2)
+    yield giving("int32", "RANK", [x])
+    yield giving("int32", "BROADCAST_ARGS", [giving("int32", "SHAPE", [x], "ShapeOptions", outType=2), [3, 1, 1]])
+    halves = m.op("SPLIT", [i32(1), x], "SplitOptions", numSplits=2, to=[m.tensor(), m.tensor()])
+    yield m.op("CONCATENATION", halves, "ConcatenationOptions", axis=0)
+    yield m.op("PAD", [m.op("TRANSPOSE", [x, [1, 0]]), [[1, 0], [0, 2]]])
 
 
 def built(group):
@@ -209,7 +236,7 @@ def built(group):
     return model
 
 
-GROUPS = [elementwise, movement, indexing, reductions, layers, dynamic_shapes, control_flow, suppression]
+GROUPS = [elementwise, logic, movement, indexing, reductions, layers, dynamic_shapes, control_flow, suppression]
 
 
 # ONNX Runtime shares no code with our TFLite writer, so a misreading cannot cancel out there.
@@ -217,6 +244,25 @@ GROUPS = [elementwise, movement, indexing, reductions, layers, dynamic_shapes, c
 @pytest.mark.parametrize("group", GROUPS)
 def test_operators(ferry, group, to):
     assert ferry.check(built(group).save(ferry), to).report["opaqueOps"] == 0
+
+
+def test_case(ferry):
+    model = LiteModel()
+    for code in ("SIN", "COS"):
+        branch = model.subgraph()
+        branch.output(branch.op(code, [branch.input("value", [3])]))
+    inputs = [model.input("index", [], "int32"), model.input("x", [3])]
+    model.output(model.op("STABLEHLO_CASE", inputs, "StablehloCaseOptions", branchSubgraphIndices=[1, 2]), "y")
+    x = noise(3)
+    feeds = [{"index": np.array(index, i32), "x": x} for index in (0, 1, -1)]
+    ferry.check(model.save(ferry), "onnx", inputs=feeds, expected=[{"y": f(x)} for f in (np.sin, np.cos, np.cos)])
+
+
+def test_random_numbers(ferry):
+    model = LiteModel()
+    model.output(model.op("ADD", [model.op("RANDOM_UNIFORM", [[50000]], "RandomOptions"), model.input("x", [1])]))
+    (numbers,) = ferry.run(ferry.convert(model.save(ferry), "onnx"), {"x": f32([2])}).samples[0]
+    np.testing.assert_allclose([numbers.min(), numbers.mean(), numbers.max()], [2, 2.5, 3], atol=0.02)
 
 
 def test_detection_post_process(ferry, target):

@@ -26,6 +26,7 @@ constexpr HarmlessAttributes harmless[] = {
     {"BatchNorm", "scale_bias"},
     {"Embed", "input_dim"},
     // They are read in the modes in which they apply.
+    {"", "phase"},
     {"Bias Scale", "axis num_axes"},
     {"Convolution Deconvolution Pooling", "kernel_size pad stride"},
     {"DetectionOutput", "variance_encoded_in_target"},
@@ -44,6 +45,7 @@ NodeAttributes attributesOf(const Message& layer, const LayerType& type,
   NodeAttributes attributes;
   layer.child(type.parameters).addFields(attributes);
   layer.addUnknownFields(attributes, "layer.");
+  if (layer.has("phase")) attributes.add("phase").texts = {layer.text("phase")};
   const std::string ownPrefix = text(type.parameters, ".");
   for (const std::string& path : unknownFields) {
     // The rest of these are learning rates, and shapes that the parameters imply.

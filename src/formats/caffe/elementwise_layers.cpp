@@ -82,7 +82,11 @@ Expr readScale(const Reading& n) {
 
 Expr readBias(const Reading& n) { return n[0] + alignedFactor(n); }
 
+// A layer may set its own phase, and then keeps it when the net is run for inference.
+bool isTraining(const Reading& n) { return n.string("phase") == "TRAIN"; }
+
 Expr readDropout(const Reading& n) {
+  if (isTraining(n)) unsupported("its phase is TRAIN, so it drops elements at random; remove that field");
   if (n.flag("scale_train", true)) return n[0];
   return n[0] * (1 - n.real("dropout_ratio", 0.5));
 }
@@ -105,15 +109,15 @@ Expr normalizedByBatch(const Expr& x, double epsilon) {
 Expr readBatchNorm(const Reading& n) {
   const bool isNvidias = n.blobs.size() > 3;
   const double epsilon = std::max(n.real("eps", 1e-5), isNvidias ? 1e-5 : 0);
-  const bool usesBlobs = n.flag("use_global_stats", true);
+  const bool usesBlobs = n.flag("use_global_stats", !isTraining(n));
   const double weight = usesBlobs || !n.blobs.empty() ? n.blob(2, {})->constant()->reals()[0] : 0;
   const Expr y = usesBlobs ? normalizedByBlobs(n, epsilon, isNvidias ? 1 : weight) : normalizedByBatch(n[0], epsilon);
   return isNvidias ? y * perChannel(n, 3) + perChannel(n, 4) : y;
 }
 
-// Epsilon is added to the deviation, not to the variance.
+// The result always has four axes. Epsilon is added to the deviation, not to the variance.
 Expr readMeanVarianceNorm(const Reading& n) {
-  const Expr x = n[0];
+  const Expr x = n[0].unsqueeze(sequence(n[0]->rank(), std::max<int64_t>(n[0]->rank(), 4)));
   const Ints axes = sequence(n.flag("across_channels") ? 1 : 2, x->rank());
   const Expr centred = x - x.reduce(Reduce::Mean, axes);
   if (!n.flag("normalize_variance", true)) return centred;

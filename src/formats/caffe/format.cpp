@@ -46,15 +46,15 @@ SourcePtr partnerOf(const ModelFile& file, std::string_view extension) {
 
 Message netIn(const SourcePtr& bytes) { return {buffered(bytes), caffe_fields::NetParameter}; }
 
-ListedModel read(const ModelFile& file, const ImportOptions& /*options*/) {
+ListedModel read(const ModelFile& file, const ImportOptions& options) {
   const SourcePtr structure = isText(file) ? file.content() : partnerOf(file, textExtension);
   // The weights' file repeats the layers as they were in training.
-  if (!structure) return listNet({netIn(file.content())});
+  if (!structure) return listNet({netIn(file.content())}, options);
   WireMessage wire = wireFromText(*structure, caffe_fields::NetParameter);
   Net net{netIn(wire.bytes), std::move(wire.unknownFields)};
   if (const SourcePtr weights = isText(file) ? partnerOf(file, weightsExtension) : file.content())
     net.trained = netIn(weights);
-  return listNet(net);
+  return listNet(net, options);
 }
 
 }  // namespace

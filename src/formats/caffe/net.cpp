@@ -4,6 +4,7 @@
 #include <cctype>
 #include <map>
 
+#include "base/words.h"
 #include "formats/caffe/attributes.h"
 #include "formats/caffe/reading.h"
 
@@ -55,8 +56,19 @@ Constant weightsIn(const Message& blob) {
   return Constant(dtype, {static_cast<int64_t>(bytes->size() / byteSize(dtype))}, bytes).converted(DType::Float32);
 }
 
-Values translate(const Translation& t, const LayerType& type, size_t bottomCount) {
-  const Reading n(t, bottomCount, type.variant);
+std::function<Values(const Translation&)> refusal(const ferry::Message& reason) {
+  return [reason](const Translation&) -> Values { unsupported(reason); };
+}
+
+// Whether the tops are views of the bottom's memory, which Caffe does not copy.
+bool sharesMemory(const Message& layer, std::string_view type) {
+  if (type == "permute") return isIdentity(layer.child("permute_param").ints("order"));
+  if (type == "concat" || type == "slice") return layer.texts("bottom").size() == 1 && layer.texts("top").size() == 1;
+  return hasWord("flatten reshape split", type);
+}
+
+Values translate(const Translation& t, const LayerType& type, size_t bottomCount, bool keepsState) {
+  const Reading n(t, bottomCount, type.variant, keepsState);
   Values tops = respell(type.read, n);
   if (n.usedBlobs < n.blobs.size())
     unsupported("it has ", n.blobs.size(), " blobs of weights, and Caffe's layer takes ", n.usedBlobs);
@@ -65,7 +77,7 @@ Values translate(const Translation& t, const LayerType& type, size_t bottomCount
 
 class NetLister {
  public:
-  explicit NetLister(const Net& net) : net_(net) {
+  NetLister(const Net& net, const ImportOptions& options) : net_(net), options_(options) {
     if (net.trained)
       for (const Message& layer : net.trained->children(layersField(*net.trained))) {
         const Message holder = layer.has("layer") ? layer.child("layer") : layer;
@@ -98,6 +110,7 @@ class NetLister {
     TensorId tensor;
     std::string writer;  // empty for an input
     bool isRead = false;
+    TensorId memory = tensor;  // the same for blobs that are views of each other
   };
 
   void addDeclaredInputs() {
@@ -130,12 +143,66 @@ class NetLister {
                                        : std::optional(shapeOf(shapes[std::min(i, shapes.size() - 1)].ints("dim"))));
   }
 
-  // Its first top holds images.
+  // Its first top holds images. We leave out its preprocessing only if the user asks for that top as an input.
   void addDataSource(const Message& layer) {
     const std::vector<std::string> tops = layer.texts("top");
     for (size_t i = 0; i < tops.size(); ++i) addInput(tops[i], i == 0 ? std::optional(Shape(4, -1)) : std::nullopt);
-    model_.annotations.warnings.push_back(text(
-        layer.text("name"), ": the data layer becomes an input, without the cropping, mean and scale that it applies"));
+    const Message steps = layer.child("transform_param");
+    const bool changesValues = steps.has("scale") || steps.has("mean_file") || steps.has("mean_value");
+    if (!changesValues || tops.empty() || std::ranges::contains(options_.inputs, tops[0])) return;
+    const TensorId raw = blobs_.at(tops[0]).tensor;
+    const ferry::Message reason =
+        message("it subtracts a mean from its images or scales them. For a model that takes them so prepared, add ",
+                option("inputs", tops[0]));
+    listing_->nodes.push_back(
+        {layer.text("name"), layer.text("type"), {raw}, {write(tops[0], layer.text("name"))}, refusal(reason)});
+  }
+
+  // The states need their shapes before any are inferred, so the batch must be known from the markers' declaration.
+  bool addStates(const Message& layer, size_t count, ListedNode& node) {
+    const std::optional<Type> markers =
+        node.inputs.size() < 2 ? std::nullopt : listing_->tensors[node.inputs[1]].declared;
+    if (!markers || !markers->isStatic() || markers->rank() < 2 || !options_.inputShapes.empty()) return false;
+    const Ints shape{1, markers->dim(1).value(), layer.child("recurrent_param").integer("num_output")};
+    const Constant zeros = Constant::splat(Tensor::zeros(DType::Float32, {}), shape);
+    for (size_t i = 0; i < count; ++i) {
+      const std::string name = text(node.name, i == 0 ? "/hidden" : "/cell");
+      node.inputs.push_back(addTensor(name));
+      node.outputs.push_back(addTensor(name + "/next"));
+      listing_->states.push_back({name, node.inputs.back(), node.outputs.back(), zeros});
+    }
+    return true;
+  }
+
+  // A layer that works in place also changes every view of its blob.
+  void updateViews(const std::string& name, const std::string& writer) {
+    const Blob changed = blobs_.at(name);
+    const auto reshape = [](const Translation& t) {
+      return Values{Expr(t.b, t.inputs[0]).reshape(t.inputs[1]->shape())};
+    };
+    for (auto& [other, blob] : blobs_) {
+      if (other == name || blob.memory != changed.memory) continue;
+      const Blob old = blob;
+      listing_->nodes.push_back({text(writer, "/", other),
+                                 "Reshape",
+                                 {changed.tensor, old.tensor},
+                                 {write(other, text(writer, "/view"))},
+                                 reshape});
+      blob.isRead = old.isRead;
+      blob.memory = old.memory;
+    }
+  }
+
+  void addTops(const Message& layer, std::string_view type, ListedNode& node) {
+    const std::vector<std::string> bottoms = layer.texts("bottom");
+    const bool isView = !bottoms.empty() && sharesMemory(layer, type);
+    for (const std::string& name : layer.texts("top")) {
+      const bool isInPlace = std::ranges::contains(bottoms, name);
+      const TensorId memory = isView || isInPlace ? blobs_.at(isView ? bottoms[0] : name).memory : absent;
+      node.outputs.push_back(write(name, node.name));
+      if (memory != absent) blobs_.at(name).memory = memory;
+      if (isInPlace && !isView) updateViews(name, node.name);
+    }
   }
 
   void add(const Message& layer, const std::vector<std::string>& unknownFields) {
@@ -147,32 +214,35 @@ class NetLister {
 
     ListedNode node{layer.text("name"), layer.text("type")};
     for (const std::string& name : layer.texts("bottom")) node.inputs.push_back(read(name, node.name));
+    addTops(layer, type, node);
+    const bool hasState = hasWord("lstm rnn", type) && layer.child("recurrent_param").integer("expose_hidden") == 0 &&
+                          options_.state != StateHandling::Reset;
+    const bool keepsState = hasState && addStates(layer, type == "lstm" ? 2 : 1, node);
     const size_t bottomCount = node.inputs.size();
     for (const Message& blob : blobsOf(layer)) {
-      node.inputs.push_back(static_cast<TensorId>(listing_->tensors.size()));
-      listing_->tensors.push_back(
-          {.name = text(node.name, "/blob", node.inputs.size() - bottomCount - 1), .constant = weightsIn(blob)});
+      node.inputs.push_back(addTensor(text(node.name, "/blob", node.inputs.size() - bottomCount)));
+      listing_->tensors.back().constant = weightsIn(blob);
     }
-    for (const std::string& name : layer.texts("top")) node.outputs.push_back(write(name, node.name));
+
     const auto row =
         std::ranges::find(allLayerTypes(), type, [](const LayerType& known) { return folded(known.name); });
-    const bool isKnown = row != allLayerTypes().end();
-    const LayerType known = isKnown ? *row : LayerType();
+    const LayerType known = row == allLayerTypes().end() ? LayerType() : *row;
     node.attributes = [=] { return attributesOf(layer, known, unknownFields); };
-    if (isKnown) {
-      node.translate = [=](const Translation& t) { return translate(t, known, bottomCount); };
-    } else if (type.ends_with("loss") || type == "accuracy") {
-      node.translate = [](const Translation&) -> Values {
-        unsupported("it belongs to a training graph; convert the deploy prototxt");
-      };
-    }
+    if (hasState && !keepsState)
+      node.translate = refusal(message("it keeps its state from one run to the next; set its expose_hidden, or add ",
+                                       option("state", "reset")));
+    else if (!known.name.empty())
+      node.translate = [=](const Translation& t) { return translate(t, known, bottomCount, keepsState); };
+    else if (type.ends_with("loss") || type == "accuracy")
+      node.translate = refusal("it belongs to a training graph; convert the deploy prototxt");
     listing_->nodes.push_back(std::move(node));
   }
 
   // Layers that give their weights one name share them, and the .caffemodel need only have one of those layers.
   std::vector<Message> blobsOf(const Message& layer) {
-    const auto trained = trainedLayers_.find(layer.text("name"));
-    std::vector<Message> blobs = (trained != trainedLayers_.end() ? trained->second : layer).children("blobs");
+    // Of several layers with one name, Caffe loads weights only into the first.
+    const auto trained = trainedLayers_.extract(layer.text("name"));
+    std::vector<Message> blobs = (trained ? trained.mapped() : layer).children("blobs");
     std::vector<std::string> names = layer.texts("param");
     if (layersField(net_.structure) == "layer")
       std::ranges::transform(layer.children("param"), names.begin(),
@@ -185,6 +255,11 @@ class NetLister {
     return blobs;
   }
 
+  TensorId addTensor(const std::string& name) {
+    listing_->tensors.push_back({.name = name});
+    return static_cast<TensorId>(listing_->tensors.size() - 1);
+  }
+
   TensorId read(const std::string& name, const std::string& reader) {
     const auto blob = blobs_.find(name);
     if (blob == blobs_.end()) invalid("the layer ", reader, " reads ", name, ", which no earlier layer writes");
@@ -192,10 +267,9 @@ class NetLister {
     return blob->second.tensor;
   }
 
-  // The name goes to the last content, unless it is an input's.
+  // A blob's name goes to its last content, and earlier ones become BLOB/LAYER. An input keeps its name, though.
   TensorId write(const std::string& name, const std::string& writer) {
-    const auto tensor = static_cast<TensorId>(listing_->tensors.size());
-    listing_->tensors.push_back({.name = name});
+    const TensorId tensor = addTensor(name);
     if (const auto old = blobs_.find(name); old != blobs_.end()) {
       const bool wasInput = old->second.writer.empty();
       listing_->tensors[wasInput ? tensor : old->second.tensor].name =
@@ -206,6 +280,7 @@ class NetLister {
   }
 
   const Net& net_;
+  const ImportOptions& options_;
   std::shared_ptr<Listing> listing_ = std::make_shared<Listing>();
   ListedModel model_{{listing_}};
   std::map<std::string, Message> trainedLayers_;
@@ -216,15 +291,18 @@ class NetLister {
 
 }  // namespace
 
-Reading::Reading(const Translation& t, size_t bottomCount, int variant)
+Reading::Reading(const Translation& t, size_t bottomCount, int variant, bool keepsState)
     : NodeContext(t.b, {t.inputs.begin(), t.inputs.begin() + static_cast<ptrdiff_t>(bottomCount)}, t.attributes,
                   t.outputCount, variant),
       translation(t),
+      keepsState(keepsState),
       blobs(t.inputs.begin() + static_cast<ptrdiff_t>(bottomCount), t.inputs.end()) {}
 
 Expr Reading::blob(size_t index, const Shape& shape) const {
   if (index >= blobs.size())
-    invalid("its weights are missing: the .caffemodel must lie beside the prototxt, and have a layer of this name");
+    invalid(
+        "its weights are missing: the .caffemodel must lie beside the prototxt, and have a layer of this name, which "
+        "no earlier layer may share");
   usedBlobs = std::max(usedBlobs, index + 1);
   // A dynamic size is whatever the weights say.
   Shape sizes = shape;
@@ -232,7 +310,7 @@ Expr Reading::blob(size_t index, const Shape& shape) const {
   return Expr(b, blobs[index]).reshape(sizes);
 }
 
-ListedModel listNet(const Net& net) { return NetLister(net).list(); }
+ListedModel listNet(const Net& net, const ImportOptions& options) { return NetLister(net, options).list(); }
 
 std::vector<std::string> layerNames() {
   std::vector<std::string> names{"Input"};

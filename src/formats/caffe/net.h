@@ -3,6 +3,7 @@
 
 #include "formats/caffe/message.h"
 #include "formats/encodings/text_proto/reader.h"
+#include "formats/import/importer.h"
 
 namespace ferry::caffe {
 
@@ -12,7 +13,7 @@ struct Net {
   std::optional<Message> trained;  // another net, whose layers of the same names hold the weights
 };
 
-ListedModel listNet(const Net& net);
+ListedModel listNet(const Net& net, const ImportOptions& options);
 std::vector<std::string> layerNames();
 
 }  // namespace ferry::caffe

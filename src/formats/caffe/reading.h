@@ -8,13 +8,14 @@ namespace ferry::caffe {
 // Its operands are the bottoms, and its attributes the fields of the layer's parameters.
 struct Reading : NodeContext {
   // The translation's inputs are the bottoms, then the blobs.
-  Reading(const Translation& t, size_t bottomCount, int variant);
+  Reading(const Translation& t, size_t bottomCount, int variant, bool keepsState);
 
   // Learned weights, in the shape that the layer needs. One size may be -1.
   Expr blob(size_t index, const Shape& shape) const;
 
   const Translation& translation;
-  Values blobs;  // vectors
+  bool keepsState;  // a recurrent layer's state follows its bottoms and its tops, as if it were exposed
+  Values blobs;     // vectors
   mutable size_t usedBlobs = 0;
 };
 

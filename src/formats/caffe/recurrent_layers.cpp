@@ -1,5 +1,6 @@
 // LSTM and RNN. The bottoms are the sequence [steps, batch, ...], markers [steps, batch] that are 0 where a sequence
 // starts, perhaps an input [batch, ...] that is the same at each step, and with `expose_hidden` the first state.
+// Without it, Caffe starts each run from the last state of the run before.
 #include <functional>
 
 #include "formats/caffe/reading.h"
@@ -12,8 +13,10 @@ namespace {
 // From the step's projected input, its markers [1, batch, 1] and the state, to the next state: hidden first.
 using Cell = std::function<Values(const Expr& input, const Expr& continues, const Values& state)>;
 
+bool hasStateInputs(const Reading& n) { return n.flag("expose_hidden") || n.keepsState; }
+
 bool hasStaticInput(const Reading& n, size_t stateCount) {
-  return n.inputCount() > 2 + (n.flag("expose_hidden") ? stateCount : 0);
+  return n.inputCount() > 2 + (hasStateInputs(n) ? stateCount : 0);
 }
 
 // Gives every hidden state, then the last state.
@@ -26,11 +29,10 @@ Values overSteps(const Reading& n, int64_t width, size_t stateCount, const Cell&
   if (hasStaticInput(n, stateCount))
     inputs = inputs + n[2].reshape({batch, -1}).apply(Dense(), {n.blob(2, {width, -1})});
 
-  const bool isExposed = n.flag("expose_hidden");
-  if (!isExposed) n.translation.warn("its state starts from zero at each run, also where the first markers are not 0");
   Values variables{b.scalar(0, DType::Int32), filled(b, {steps, batch, size}, 0)};
+  const bool isGiven = hasStateInputs(n);
   for (size_t i = 0; i < stateCount; ++i)
-    variables.push_back(isExposed ? n[n.inputCount() - stateCount + i] : filled(b, {1, batch, size}, 0));
+    variables.push_back(isGiven ? n[n.inputCount() - stateCount + i] : filled(b, {1, batch, size}, 0));
   const Expr markers = n[1].reshape({steps, batch, 1});
   const Values last = b.loop(
       variables,

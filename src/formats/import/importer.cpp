@@ -3,56 +3,64 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/import/branches.h"
 #include "formats/import/ends.h"
+#include "formats/import/named_axes.h"
 #include "formats/import/translation.h"
 
 namespace ferry {
 namespace {
 
-// PyTorch exports squeeze(axis) as a branch on whether that size is 1, which leaves the rank open. Where one side
-// makes a later node invalid, the source cannot run with it either, so the other is the only one to convert.
-BranchChoices forcedChoices(Listing& listing, const ImportOptions& options) {
-  constexpr size_t mostTried = 32;
-  BranchChoices forced;
-  std::vector<const ListedNode*> open;
-  const auto faultsWith = [&](const BranchChoices& choices) {
-    Model scratch;
-    for (const ListedNode* node : translate(listing, options, scratch, choices).openBranches)
-      if (choices == forced && std::ranges::count(open, node) == 0) open.push_back(node);
-    return std::ranges::count(scratch.problems, true, &Problem::isInvalid);
-  };
-  auto faults = faultsWith(forced);
-  for (size_t i = 0; i < std::min(open.size(), mostTried); ++i) {
-    const auto isSound = [&](bool side) {
-      BranchChoices tried = forced;
-      tried[open[i]] = side;
-      return faultsWith(tried) <= faults;
-    };
-    const bool side = isSound(true);
-    if (side == isSound(false)) continue;
-    forced[open[i]] = side;
-    faults = faultsWith(forced);
+// Translates a listing as often as it takes to settle its axes and branches. Only the last attempt's problems count.
+class Attempts {
+ public:
+  Attempts(Listing& listing, const ImportOptions& options, Model& model)
+      : listing_(listing), options_(options), model_(model), axes_(inputTypes(listing, options)) {}
+
+  Signature run() {
+    Translated translated = withLiveBranches();
+    while (axes_.mergeTiedAxes(*translated.signature.graph)) translated = withLiveBranches();
+    // Some ops can be converted only if axes with one name are equal, as the formats promise that they are.
+    if (hasProblems() && axes_.mergeAll()) translated = withLiveBranches();
+    return std::move(translated.signature);
   }
-  return forced;
-}
+
+ private:
+  bool hasProblems() const { return model_.problems.size() > earlierProblems_; }
+
+  Translated attempt(const BranchChoices& choices) {
+    model_.problems.resize(earlierProblems_);
+    return translate(listing_, axes_.inputTypes(), options_, model_, choices);
+  }
+
+  Translated withLiveBranches() {
+    if (Translated translated = attempt({}); std::ranges::none_of(translated.branchings, &Branching::leavesRankOpen))
+      return translated;
+    std::optional<Problem> limitation;
+    Translated translated = attempt(liveSides([&](const BranchChoices& trial) { return attempt(trial); }, limitation));
+    if (limitation && hasProblems()) model_.problems.push_back(*limitation);
+    return translated;
+  }
+
+  Listing& listing_;
+  const ImportOptions& options_;
+  Model& model_;
+  NamedAxes axes_;
+  size_t earlierProblems_ = model_.problems.size();
+};
 
 Signature importSignature(Listing& listing, const ImportOptions& options, Model& model) {
   cut(listing, options, [&] {
     Model scratch;
-    translate(listing, options, scratch);
+    translate(listing, inputTypes(listing, options), options, scratch);
   });
   if (listing.outputs.empty() && listing.states.empty()) invalid("the model has no outputs");
   checkShapeOptions(listing, options);
   for (ListedTensor& tensor : listing.tensors) tensor.inferred.reset();
 
-  const size_t earlierProblems = model.problems.size();
-  Translated translated = translate(listing, options, model);
-  if (!translated.openBranches.empty()) {
-    model.problems.resize(earlierProblems);
-    translated = translate(listing, options, model, forcedChoices(listing, options));
-  }
-  rename(translated.signature, options.rename);
-  return std::move(translated.signature);
+  Signature signature = Attempts(listing, options, model).run();
+  rename(signature, options.rename);
+  return signature;
 }
 
 }  // namespace

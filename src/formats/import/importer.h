@@ -18,7 +18,8 @@ struct ImportOptions {
   std::map<std::string, std::string> rename;
   std::string signature;
   StateHandling state = StateHandling::Keep;
-  std::string to;  // the format to be written, if any: within its family a reader may keep a node as Opaque
+  bool quantizes = false;  // the user asks for integers, so how floats are rounded onto a grid need not be kept
+  std::string to;          // the format to be written, if any: within its family a reader may keep a node as Opaque
 };
 
 // Nodes that cannot be translated are the model's problems. Options that do not fit the model are usage errors.

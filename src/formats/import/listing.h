@@ -13,6 +13,7 @@
 namespace ferry {
 
 class Importer;
+struct ImportOptions;
 struct Listing;
 
 // An index into Listing::tensors.
@@ -37,6 +38,7 @@ struct Translation {
 
   // Translates a nested listing, such as a branch, a loop body or a called function, in `builder`.
   Values call(Builder& builder, Listing& listing, const Values& arguments) const;
+  const ImportOptions& options() const;
   // Shown in the report after the node's name.
   void warn(const Message& warning) const;
 };

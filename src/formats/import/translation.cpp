@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "formats/import/ends.h"
 #include "formats/import/schedule.h"
 #include "ir/core_ops.h"
 
@@ -26,8 +25,8 @@ bool branchesOnSizes(const ListedNode& node, const Values& inputs) {
 // The values of one listing's tensors during one translation of it.
 class Frame {
  public:
-  Frame(Builder& b, Listing& listing)
-      : b(b), listing(listing), isGuess(listing.tensors.size()), values_(listing.tensors.size()) {}
+  Frame(Builder& b, Listing& listing, RegionId region)
+      : b(b), listing(listing), region(region), isGuess(listing.tensors.size()), values_(listing.tensors.size()) {}
 
   // Null if the tensor could not be translated.
   Value* get(TensorId id) {
@@ -51,6 +50,7 @@ class Frame {
 
   Builder& b;
   Listing& listing;
+  RegionId region;
   std::vector<bool> isGuess;  // for tensors downstream of a problem
 
  private:
@@ -61,19 +61,19 @@ class Frame {
 
 class Importer {
  public:
-  Importer(Model& model, const BranchChoices& choices) : model_(model), choices_(choices) {
+  Importer(const ImportOptions& options, Model& model, const BranchChoices& choices)
+      : options(options), model_(model), choices_(choices) {
     for (const SourceNode& node : model.sourceNodes)
       sourceIds_.emplace(text(node.op, " ", node.name), sourceIds_.size());
   }
 
-  Signature import(Listing& listing, const ImportOptions& options) {
+  Signature import(Listing& listing, const Types& types) {
     Signature signature{.key = listing.name, .graph = std::make_unique<Graph>()};
     Graph& graph = *signature.graph;
     Builder b(graph);
-    Frame frame(b, listing);
+    Frame frame(b, listing, outermostRegion);
     std::vector<TensorId> given = tensorsOf(listing.inputs);
     std::vector<TensorId> wanted = tensorsOf(listing.outputs);
-    const Types types = inputTypes(listing, options);
     for (size_t i = 0; i < types.size(); ++i) {
       frame.set(given[i], graph.addInput(types[i], listing.inputs[i].name));
       signature.inputNames.push_back(listing.inputs[i].name);
@@ -99,11 +99,12 @@ class Importer {
   }
 
   Values call(Builder& b, Listing& listing, const Values& arguments) {
+    const Frame& caller = *current_;
     checkIndices(listing);
     if (arguments.size() != listing.inputs.size())
       invalid("it passes ", arguments.size(), " values to a graph with ", listing.inputs.size(), " inputs");
     if (nesting_ > mostNesting) fail(ErrorCode::TooLarge, "graphs and functions nest more than ", mostNesting, " deep");
-    Frame frame(b, listing);
+    Frame frame(b, listing, &b.graph() == &caller.b.graph() ? caller.region : ++lastRegion_);
     for (size_t i = 0; i < arguments.size(); ++i) frame.set(listing.inputs[i].tensor, arguments[i]);
     const Origin origin = b.origin;
     const std::vector<Element> quantizedResults = b.quantizedResults;
@@ -121,7 +122,9 @@ class Importer {
     if (!std::ranges::contains(warnings, warning.words, &Message::words)) warnings.push_back(warning);
   }
 
-  std::vector<const ListedNode*> openBranches;
+  const ImportOptions& options;
+  std::vector<Branching> branchings;
+  std::set<RegionId> invalidRegions;
 
  private:
   Values translate(Frame& frame, const std::vector<TensorId>& given, const std::vector<TensorId>& wanted) {
@@ -142,6 +145,7 @@ class Importer {
     const bool isGuess =
         std::ranges::any_of(node.inputs, [&](TensorId id) { return id != absent && frame.isGuess[id]; });
     const int nesting = nesting_++;
+    const Frame* const outer = std::exchange(current_, &frame);
     bool isDone = false;
     try {
       if (!node.translate) unsupported("we do not know this op");
@@ -154,9 +158,11 @@ class Importer {
       if (!error.blamesModel()) throw;
       const bool isInvalid = error.code == ErrorCode::InvalidModel;
       if (!isGuess || !isInvalid) model_.problems.push_back({origin, error.message, isInvalid});
+      if (!isGuess && isInvalid) invalidRegions.insert(frame.region);
     } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): the cause is on record
     }
     nesting_ = nesting;
+    current_ = outer;
     failures_ += isDone ? 0 : 1;
     if (!isDone || isGuess) guessResults(frame, node);
   }
@@ -169,13 +175,15 @@ class Importer {
     }
     Values inputs = frame.getAll(node.inputs);
     const bool isBranch = branchesOnSizes(node, inputs);
+    const size_t branching = branchings.size();
+    if (isBranch) branchings.push_back({&node, frame.b.origin, frame.region});
     if (const auto choice = choices_.find(&node); isBranch && choice != choices_.end())
       inputs[0] = frame.b.scalar(choice->second ? 1 : 0, DType::Bool);
     const NodeAttributes attributes = node.attributes ? node.attributes() : NodeAttributes();
     Values results = node.translate({frame.b, *this, inputs, attributes, node.outputs.size()});
     attributes.refuseUnread();
-    if (isBranch && std::ranges::any_of(results, [](const Value* value) { return value && !value->type().isRanked(); }))
-      openBranches.push_back(&node);
+    const auto isUnranked = [](const Value* value) { return value && !value->type().isRanked(); };
+    if (isBranch) branchings[branching].leavesRankOpen = std::ranges::any_of(results, isUnranked);
     results.resize(node.outputs.size());
     for (size_t i = 0; i < results.size(); ++i)
       if (!results[i] && node.outputs[i] != absent && isUsed[node.outputs[i]])
@@ -183,7 +191,7 @@ class Importer {
     for (size_t i = 0; i < results.size(); ++i) frame.set(node.outputs[i], results[i]);
   }
 
-  // With stand-ins for what the file declares, the nodes downstream can show their problems in the same message.
+  // Gives a failed node stand-in results of the declared types, so that later nodes can report their problems too.
   void guessResults(Frame& frame, const ListedNode& node) const {
     for (const TensorId id : node.outputs) {
       if (id == absent) continue;
@@ -194,7 +202,7 @@ class Importer {
     }
   }
 
-  // The ends of what was translated, so that the target can be asked about all of it.
+  // The last values before each problem. As outputs they keep the translated part alive for the target to judge.
   Values salvage(Frame& frame, const std::vector<TensorId>& wanted) {
     std::vector<TensorId> ends = wanted;
     for (const ListedNode& node : frame.listing.nodes) {
@@ -219,6 +227,8 @@ class Importer {
   Model& model_;
   const BranchChoices& choices_;
   std::unordered_map<std::string, uint32_t> sourceIds_;
+  const Frame* current_ = nullptr;  // of the node that is being translated
+  RegionId lastRegion_ = outermostRegion;
   int nesting_ = 0;
   int failures_ = 0;
   int64_t translations_ = 0;
@@ -228,11 +238,14 @@ Values Translation::call(Builder& builder, Listing& listing, const Values& argum
   return importer.call(builder, listing, arguments);
 }
 
+const ImportOptions& Translation::options() const { return importer.options; }
+
 void Translation::warn(const Message& warning) const { importer.warn(b.origin, warning); }
 
-Translated translate(Listing& listing, const ImportOptions& options, Model& model, const BranchChoices& choices) {
-  Importer importer(model, choices);
-  return {importer.import(listing, options), std::move(importer.openBranches)};
+Translated translate(Listing& listing, const Types& inputs, const ImportOptions& options, Model& model,
+                     const BranchChoices& choices) {
+  Importer importer(options, model, choices);
+  return {importer.import(listing, inputs), std::move(importer.branchings), std::move(importer.invalidRegions)};
 }
 
 }  // namespace ferry

@@ -120,7 +120,7 @@ End endOf(const tf::TensorInfoEntry& entry, Program& program) {
 
 }  // namespace
 
-Ends endsOf(const tf::SignatureDef& signature, Program& program, const ImportOptions& options) {
+Ends endsOf(const tf::SignatureDef& signature, Program& program, const ImportOptions& options, EndOrder order) {
   Ends ends{.listsUnusedNodes = signature.outputs().empty()};
   for (const tf::TensorInfoEntry& entry : signature.inputs()) {
     // TensorFlow.js also lists the variables that it has frozen or removed.
@@ -135,9 +135,10 @@ Ends endsOf(const tf::SignatureDef& signature, Program& program, const ImportOpt
     ends.inputs.push_back(input);
   }
   for (const tf::TensorInfoEntry& entry : signature.outputs()) ends.outputs.push_back(endOf(entry, program));
-  // The file's order is that of a hash map.
-  std::ranges::sort(ends.inputs, {}, &End::name);
-  std::ranges::sort(ends.outputs, {}, &End::name);
+  if (order == EndOrder::ByName) {
+    std::ranges::sort(ends.inputs, {}, &End::name);
+    std::ranges::sort(ends.outputs, {}, &End::name);
+  }
 
   const auto isOutput = [&](const std::string& name) { return std::ranges::count(ends.outputs, name, &End::name) > 0; };
   const std::optional<std::vector<End>> chosen = chosenOutputs(program, options);

@@ -115,7 +115,7 @@ ListedModel readWebModel(const ModelFile& file, const ImportOptions& options) {
   const auto program = std::make_shared<Program>(messages, web.model_topology(), manifestOf(file, web));
   const tf::SignatureDef& signature = web.has_signature() ? web.signature() : web.user_defined_metadata().signature();
   ListedModel model{.annotations = {.metadata = metadataOf(*messages)}};
-  addSignature(model, program, endsOf(signature, *program, options), options);
+  addSignature(model, program, endsOf(signature, *program, options, EndOrder::AsListed), options);
   return model;
 }
 

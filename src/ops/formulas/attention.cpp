@@ -15,6 +15,14 @@ Expr additive(const Expr& mask, const Expr& scores) {
                                       : mask.cast(scores->dtype());
 }
 
+// Whether each query has a key that takes part; nothing if all are known to.
+std::optional<Expr> openRows(const Expr& bias, double maskedUpTo) {
+  const Expr rows = bias.broadcast({1});
+  const Expr isOpen = rows.reduce(Reduce::Max, {rows->rank() - 1}).binary(Binary::Greater, maskedUpTo);
+  if (isOpen->constant() && isOpen->constant()->uniformValue() == 1) return std::nullopt;
+  return isOpen;
+}
+
 }  // namespace
 
 Expr splitHeads(const Expr& x, int64_t heads) {
@@ -58,15 +66,17 @@ AttentionStages attend(const Expr& queries, const Expr& keys, const Expr& values
   std::optional<Expr> bias;
   for (Value* mask : options.masks) bias = bias ? *bias + additive({b, mask}, scaled) : additive({b, mask}, scaled);
   const Expr masked = bias ? capped + *bias : capped;
-  Expr probabilities = masked.apply(Softmax{3});
-  if (bias && options.zeroesMaskedRows) {
-    const Expr rows = bias->broadcast({1});
-    const Expr isOpen = rows.reduce(Reduce::Max, {rows->rank() - 1}).binary(Binary::Greater, -infinity);
-    // Constant masks mostly leave every row open.
-    if (!isOpen->constant() || isOpen->constant()->uniformValue() != 1)
-      probabilities = isOpen.select(probabilities, probabilities.like(0));
+  const std::optional<Expr> isOpen =
+      bias && options.zeroesRowsUpTo ? openRows(*bias, *options.zeroesRowsUpTo) : std::nullopt;
+  if (!isOpen) {
+    const Expr probabilities = masked.apply(Softmax{3});
+    return {groupedProduct(probabilities, values, false), scaled, capped, masked, probabilities};
   }
-  return {groupedProduct(probabilities, values, false), scaled, capped, masked, probabilities};
+  // A row without keys goes through the softmax unmasked, since some runtimes stop at a row of -inf.
+  const Expr zero = scaled.like(0);
+  const Expr probabilities = (capped + isOpen->select(*bias, zero)).apply(Softmax{3});
+  return {isOpen->select(groupedProduct(probabilities, values, false), zero), scaled, capped, masked,
+          isOpen->select(probabilities, zero)};
 }
 
 Expr rotaryEmbedding(const Expr& x, const Expr& cos, const Expr& sin, bool interleaved) {

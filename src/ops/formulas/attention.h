@@ -21,7 +21,8 @@ struct AttentionOptions {
   double softcap = 0;           // if positive, scores become softcap * tanh(scores / softcap) before they are masked
   // Each broadcasts to [batch, heads, queries, keys]. A float one is added; a bool one is true for keys that take part.
   Values masks;
-  bool zeroesMaskedRows = false;  // a query for which no key takes part gives zeros
+  // If set, a query gives zeros when the masks add no more than this to any of its scores.
+  std::optional<double> zeroesRowsUpTo;
 };
 
 // All but `output` are [batch, heads, queries, keys]: the scores at each stage.

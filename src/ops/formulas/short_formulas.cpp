@@ -41,6 +41,11 @@ Expr cumulativeProduct(const Expr& x, const CumSum& how) {
   return x->dim(how.axis).isStatic() ? productByDoubling(x, how) : productByRows(x, how);
 }
 
+Expr clampedShift(Binary::Kind direction, const Expr& x, const Expr& amount) {
+  const double low = isUnsigned(x->dtype()) ? -Clamp::unbounded : 0;
+  return x.binary(direction, amount.clip({low, static_cast<double>((8 * byteSize(x->dtype())) - 1)}));
+}
+
 Expr cropped(Expr x, const Shape& like, int64_t firstAxis, Ints offsets) {
   const int64_t count = x->rank() - firstAxis;
   if (offsets.size() < 2) offsets.assign(count, offsets.empty() ? 0 : offsets[0]);

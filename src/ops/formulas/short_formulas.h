@@ -14,6 +14,9 @@ Expr cumulativeProduct(const Expr& x, const CumSum& how);
 // A negative size stands for the rest of its axis.
 Expr sliceBySizes(const Expr& x, const Shape& begin, const Shape& sizes);
 
+// Binary's shifts take amounts below the type's width. TensorFlow's and TFLite's clamp any other amount to those.
+Expr clampedShift(Binary::Kind direction, const Expr& x, const Expr& amount);
+
 // Caffe's Crop: the axes from `firstAxis` on get their sizes in `like`. There is one offset for each, one for all, or
 // none.
 Expr cropped(Expr x, const Shape& like, int64_t firstAxis, Ints offsets);

@@ -22,6 +22,22 @@ Expr logOfOnePlus(const Expr& x) {
   return sum.unary(Unary::Log) + (x - (sum - 1)) / sum.binary(Binary::Max, 0.5);
 }
 
+// `series` where x is near zero, and `plain` elsewhere. The series never sees a large x, so it stays finite.
+Expr withSeriesNearZero(const Expr& x, Expr (*series)(const Expr&), const Expr& plain) {
+  const double radius = x->dtype() == DType::Float64 ? 0.01 : 0.25;
+  return x.unary(Unary::Abs).binary(Binary::Less, radius).select(series(x.clip({-radius, radius})), plain);
+}
+
+// log(1 + x) = 2 atanh(x / (2 + x))
+Expr log1pSeries(const Expr& x) {
+  const Expr s = x / (x + 2);
+  return s * polynomial(s * s, {2.0 / 7, 2.0 / 5, 2.0 / 3, 2});
+}
+
+Expr expm1Series(const Expr& x) {
+  return x * polynomial(x, {1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1});
+}
+
 Expr sign(const Expr& x) {
   return x.binary(Binary::Greater, 0.0).cast(x->dtype()) - x.binary(Binary::Less, 0.0).cast(x->dtype());
 }
@@ -87,6 +103,15 @@ Expr errorFunction(const Expr& x) {
   return (1 - tail * (-(x * x)).unary(Unary::Exp)) * x.unary(Unary::Sign);
 }
 
+// A Chebyshev fit whose relative error is below 1.2e-7 everywhere, so it holds in the tail where 1 - erf(x) is 0.
+Expr complementaryErrorFunction(const Expr& x) {
+  const Expr t = 1 / (x.unary(Unary::Abs) * 0.5 + 1);
+  const Expr fit = polynomial(t, {0.17087277, -0.82215223, 1.48851587, -1.13520398, 0.27886807, -0.18628806, 0.09678418,
+                                  0.37409196, 1.00002368, -1.26551223});
+  const Expr tail = t * (fit - x * x).unary(Unary::Exp);
+  return x.binary(Binary::Less, 0.0).select(2 - tail, tail);
+}
+
 // tanh(log(1 + e)) is n / (n + 2) with n = e * (e + 2), and is 1 long before n overflows.
 Expr mish(const Expr& x) {
   const Expr e = x.binary(Binary::Min, x->dtype() == DType::Float16 ? 5 : 20).unary(Unary::Exp);
@@ -132,6 +157,9 @@ Value* Unary::decompose(Builder& b, const Values& inputs) const {
     case Acosh: return areaCosine(x);
     case Atanh: return (logOfOnePlus(x) - logOfOnePlus(-x)) * 0.5;
     case Erf: return errorFunction(x);
+    case Erfc: return complementaryErrorFunction(x);
+    case Expm1: return withSeriesNearZero(x, expm1Series, x.unary(Exp) - 1);
+    case Log1p: return withSeriesNearZero(x, log1pSeries, (x + 1).unary(Log));
     case Sigmoid: return 1 / ((-x).unary(Exp) + 1);
     case HardSigmoid: return (x + 3).clip(Clamp::relu6()) * (1.0 / 6);
     case Swish: return x * x.unary(Sigmoid);

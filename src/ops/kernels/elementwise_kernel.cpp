@@ -39,6 +39,9 @@ double mapReal(Unary::Kind kind, double x) {
     case Unary::Acosh: return std::acosh(x);
     case Unary::Atanh: return std::atanh(x);
     case Unary::Erf: return std::erf(x);
+    case Unary::Erfc: return std::erfc(x);
+    case Unary::Expm1: return std::expm1(x);
+    case Unary::Log1p: return std::log1p(x);
     case Unary::Sigmoid: return sigmoid(x);
     case Unary::HardSigmoid: return hardSigmoid(x);
     case Unary::Swish: return x * sigmoid(x);

@@ -43,6 +43,8 @@ std::vector<Simplification> activationsSimplifications() {
   };
   const Pattern relu6 = clipped(x + 3.0, Clamp::relu6());
   const Pattern erf = unary(Unary::Erf, dividedBy(x, std::numbers::sqrt2));
+  const Pattern erfc = unary(
+      Unary::Erfc, either(dividedBy(unary(Unary::Neg, x), std::numbers::sqrt2), dividedBy(x, -std::numbers::sqrt2)));
   const Pattern cubicTerm = either(unary(Unary::Square, x) * x * 0.044715, x * x * x * 0.044715);
   const Pattern tanh = unary(Unary::Tanh, (x + cubicTerm) * (std::numbers::sqrt2 * std::numbers::inv_sqrtpi));
   return {
@@ -53,6 +55,7 @@ std::vector<Simplification> activationsSimplifications() {
       raise(Unary::HardSigmoid, dividedBy(relu6, 6)),
       raise(Unary::HardSigmoid, clipped(dividedBy(x, 6) + 0.5, {0, 1})),
       raise(Unary::Gelu, x * (erf + 1.0) * 0.5),
+      raise(Unary::Gelu, x * erfc * 0.5),
       raise(Unary::GeluTanh, x * (tanh + 1.0) * 0.5),
       raisePRelu(),
       raiseLeakyRelu(),

@@ -112,9 +112,11 @@ Rule foldBiasAfter() {
             if (!weightsOf(m[bias]) || (operands.size() > 2 && !(operands[2]->constant() && m[bias]->constant())))
               return {};
             Value* added = perChannel(b, m[bias], m[layer], channelAxisOf(m.node(layer)));
-            constexpr double mostMerged = 1e4;  // a larger one would round the first bias away
-            if (!added || (operands.size() > 2 && !(isWithin(added, mostMerged) && isWithin(operands[2], mostMerged))))
-              return {};
+            // Kernels start their sums from the bias, so a large one would round every product, and any first bias.
+            constexpr double largestBias = 1e4;
+            const auto isLarge = [](const Value* term) { return term->constant() && !isWithin(term, largestBias); };
+            if (!added || (added->dtype() == DType::Float32 && isLarge(added))) return {};
+            if (operands.size() > 2 && (isLarge(added) || isLarge(operands[2]))) return {};
             if (operands.size() > 2)
               operands[2] = Expr(b, operands[2]) + Expr(b, added);
             else

@@ -57,7 +57,8 @@ def as_list(value):
 class Ferry:
     """A model is an ONNX ModelProto, an earlier result, or the path of a file or folder."""
 
-    def __init__(self, folder, runtimes):
+    def __init__(self, folder, runtimes, record=lambda key, value: None):
+        self.record = record
         self.folder, self.runtimes, self.numbers = folder, runtimes, count()
 
     def save(self, content, suffix):
@@ -90,6 +91,8 @@ class Ferry:
         report = self.json("convert", source, "-o", output, *flags)
         keep_seed(report["from"], source)
         keep_seed(to, output)
+        if (report["from"], to) != ("onnx", "onnx"):  # that keeps many nodes as they are
+            self.record("source_ops", (report["from"], list(report["sourceOps"])))
         return Converted(output, report)
 
     def refuse(self, model, to, *flags, status=1):

@@ -17,7 +17,13 @@ Expr readUnary(const Reading& n) { return n[0].unary(n.variant<Unary::Kind>()); 
 
 Expr readBinary(const Reading& n) { return n[0].binary(n.variant<Binary::Kind>(), n[1]); }
 
-Expr readFused(const Reading& n) { return n.activated(Binary{n.variant<Binary::Kind>()}, n.inputs()); }
+Expr readFused(const Reading& n) {
+  // Version 2.0.0 skips the activation of these two, which the model that they came from applies.
+  const bool isSkipped = n.kind() == Kind::SubFusion || n.kind() == Kind::DivFusion;
+  if (isSkipped && n.enumerated<fb::Function>("activation") != fb::Function::None)
+    unsupported("it has a fused activation, which the runtime ignores");
+  return n.activated(Binary{n.variant<Binary::Kind>()}, n.inputs());
+}
 
 Expr readActivation(const Reading& n) {
   const Expr x = n[0];
@@ -116,6 +122,7 @@ std::vector<Respelling> arithmeticRespellings() {
       {Kind::Erf, readUnary, Unary::Erf},
       {Kind::Floor, readUnary, Unary::Floor},
       {Kind::Log, readUnary, Unary::Log},
+      {Kind::Log1p, readUnary, Unary::Log1p},
       {Kind::LogicalNot, readUnary, Unary::Not},
       {Kind::Neg, readUnary, Unary::Neg},
       {Kind::Reciprocal, readUnary, Unary::Reciprocal},
@@ -157,7 +164,6 @@ std::vector<Respelling> arithmeticRespellings() {
       {Kind::GLU, readGlu},
       {Kind::IsFinite, [](const Reading& n) { return n[0].unary(Unary::Abs).binary(Binary::Less, Clamp::unbounded); }},
       {Kind::LeakyRelu, [](const Reading& n) { return n[0].apply(LeakyRelu{n.real("slope")}); }},
-      {Kind::Log1p, [](const Reading& n) { return (n[0] + 1).unary(Unary::Log); }},
       {Kind::PowFusion, readPow},
       {Kind::PReLUFusion, readPRelu},
       {Kind::QuantDTypeCast, readQuantCast},

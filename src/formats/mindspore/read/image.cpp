@@ -146,10 +146,13 @@ Values readSuppression(const Reading& n) {
 }
 
 Values readDetection(const Reading& n) {
+  // The file's order is height, width, x, y.
+  const std::vector<double> scales = n.reals("scales");
+  if (scales.size() != 4) invalid("it has ", scales.size(), " scales, not four");
   return n.b.addAll(
       DetectionPostProcess{n.integer("classes"), n.integer("max_detections"), n.integer("classes_per_detection"),
                            n.integer("detections_per_class"), n.flag("per_class"), n.real("score_threshold"),
-                           n.real("overlap_threshold"), n.reals("scales")},
+                           n.real("overlap_threshold"), permuted(scales, {3, 2, 0, 1})},
       n.inputs());
 }
 

@@ -7,6 +7,7 @@
 
 #include "formats/mindspore/read/flow.h"
 #include "formats/mindspore/read/reading.h"
+#include "formats/mindspore/read/shapeless_inputs.h"
 #include "formats/mindspore/read/tensors.h"
 
 namespace ferry::mindspore {
@@ -187,21 +188,6 @@ std::vector<Outline> outlinesOf(const fb::MetaGraph& graph) {
   return outlines;
 }
 
-// The file spells a scalar and an unknown shape alike. An input that feeds an image op has four axes.
-void settleRank(Listing& listing, const ListedEnd& input, const ImportOptions& options,
-                std::vector<Message>& warnings) {
-  std::optional<Type>& type = listing.tensors[input.tensor].declared;
-  if (!type || type->isRanked() || options.inputShapes.contains(input.name) || options.inputShapes.contains("")) return;
-  const bool isImage = std::ranges::any_of(listing.nodes, [&](const ListedNode& node) {
-    const bool takesImage = node.op.starts_with("Conv2") || node.op.ends_with("PoolFusion") || node.op == "Resize";
-    return takesImage && !node.inputs.empty() && node.inputs[0] == input.tensor;
-  });
-  type = type->withShape(isImage ? Shape{Dim::symbol(), Dim::symbol(), Dim::symbol(), Dim::symbol()} : Shape());
-  if (!isImage)
-    warnings.push_back(message("the input ", input.name, " has no shape and is read as a scalar; ",
-                               option("inputShapes"), " gives it another"));
-}
-
 std::string_view identifierOf(const ModelFile& file) { return file.head().size() < 8 ? "" : file.head().substr(4, 4); }
 
 }  // namespace
@@ -237,7 +223,7 @@ ListedModel read(const ModelFile& file, const ImportOptions& options) {
   callees->flow.emplace(std::move(steps));
 
   ListedModel model{{main}, {.original = callees}};
-  for (const ListedEnd& input : main->inputs) settleRank(*main, input, options, model.annotations.warnings);
+  for (const ListedEnd& input : main->inputs) settleRank(*main, input, options);
   return model;
 }
 

@@ -42,7 +42,6 @@ constexpr HarmlessAttributes harmless[] = {
     {"Clip", "min max"},
     {"FullConnection", "axis"},
     {"PadFusion", "value"},
-    {"ReduceFusion", "to_end"},
     {"Resize", "height width cubic_coefficient"},
     {"StridedSlice", "begin_mask end_mask ellipsis_mask new_axis_mask shrink_mask"},
 };

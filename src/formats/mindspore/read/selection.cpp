@@ -1,4 +1,6 @@
 // Primitives that pick, place, rank or sum up elements, in tensors and in lists.
+#include <cmath>
+
 #include "formats/mindspore/data_types.h"
 #include "formats/mindspore/read/reading.h"
 #include "ops/formulas/lists.h"
@@ -61,7 +63,10 @@ Expr readReduce(const Reading& n) {
   Ints axes = n.ints(1);
   if (axes.empty() || n.flag("to_end")) axes = sequence(axes.empty() ? 0 : resolveAxis(axes[0], x->rank()), x->rank());
   const Expr result = reduced(x, n.enumerated<fb::Reduction>("mode"), axes, n.flag("keep_dims"));
-  return n.real("coefficient") != 0 && isFloat(x->dtype()) ? result * n.real("coefficient") : result;
+  // The kernel applies the coefficient only together with `to_end`, as for Caffe's Reduction, and takes 0 for none.
+  const double coefficient = n.real("coefficient");
+  const bool isScaled = n.flag("to_end") && std::abs(coefficient) > 1e-5 && isFloat(x->dtype());
+  return isScaled ? result * coefficient : result;
 }
 
 Values readArg(const Reading& n) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/import/flatbuffer_attributes.h"
 #include "formats/mindspore/data_types.h"
 #include "formats/mindspore/read/compression.h"
 
@@ -49,6 +50,7 @@ class TensorReader {
       : file_(file), buffer_(buffer), graph_(graph) {}
 
   ListedTensor list(const fb::Tensor& tensor, const Usage& usage, std::string name) const {
+    refuseUnknownFields(tensor);
     ListedTensor listed{.name = std::move(name)};
     const DType dtype = dtypeOf(tensor.data_type());
     if (dtype == DType::Other) return listed;
@@ -68,6 +70,15 @@ class TensorReader {
   }
 
  private:
+  void refuseUnknownFields(const fb::Tensor& tensor) const {
+    const FlatbufferFields fields(buffer_, fb::MetaGraphBinarySchema::data());
+    NodeAttributes unknown;
+    fields.addUnknown(unknown, "Tensor", &tensor, "");
+    if (!itemsOf(tensor.quantization()).empty())
+      fields.addUnknown(unknown, "QuantParam", tensor.quantization()->Get(0), "quantization.");
+    unknown.refuseUnread();
+  }
+
   SourcePtr bytesOf(const fb::Tensor& tensor) const {
     if (itemsOf(tensor.external()).empty()) return buffer_.payload(tensor.data());
     const fb::ExternalData& place = *tensor.external()->Get(0);
@@ -92,7 +103,7 @@ class TensorReader {
     return {dtype, std::move(parameters)};
   }
 
-  // The file does not store it.
+  // The file does not store the axis of its scales, so it follows from the node that reads the tensor.
   int64_t channelAxisOf(const Ints& sizes, int64_t channels, const Usage& usage) const {
     const int64_t last = std::ssize(sizes) - 1;
     const int64_t axis = usage.reader ? impliedAxis(*usage.reader, usage.slot, last) : 0;

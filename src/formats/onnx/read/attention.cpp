@@ -28,6 +28,28 @@ Expr leadingKeys(const Expr& lengths, const Dim& keys) {
   return iota(lengths.builder(), keys).binary(Binary::Less, lengths.cast(DType::Int32).alongAxis(0, 4));
 }
 
+// How many keys come before the first query: those of the past, or the others of a cache that is updated outside.
+Expr keysBeforeQueries(const Reading& n, const Dim& queries) {
+  if (n.has(4) || !n.hasData(6)) return sizeScalar(n.b, n.has(4) ? n[4]->dim(2) : 0, DType::Int32);
+  return (n[6].cast(DType::Int32) - sizeScalar(n.b, queries, DType::Int32)).alongAxis(0, 4);
+}
+
+// The masks for is_causal and the two window sizes, where -1 is no limit.
+Values windowMasks(const Reading& n, const Dim& queries, const Dim& keys) {
+  const int64_t left = n.integer("left_window_size", -1);
+  int64_t right = n.integer("right_window_size", -1);
+  if (n.flag("is_causal")) right = 0;
+  if (left < 0 && right < 0) return {};
+  const Expr own = iota(n.b, queries).unsqueeze({1}) + keysBeforeQueries(n, queries);
+  const Expr positions = iota(n.b, keys).unsqueeze({0});
+  constexpr int64_t widest = INT32_MAX / 2;  // keeps the sums within int32
+  Values masks;
+  if (right >= 0)
+    masks.push_back(positions.binary(Binary::LessEqual, right == 0 ? own : own + std::min(right, widest)));
+  if (left >= 0) masks.push_back(positions.binary(Binary::GreaterEqual, own - std::min(left, widest)));
+  return masks;
+}
+
 Values standardAttention(const Reading& n) {
   const Expr queries = withHeads(n, n[0], "q_num_heads");
   const Expr keys = afterPast(n, 4, withHeads(n, n[1], "kv_num_heads"));
@@ -40,10 +62,11 @@ Values standardAttention(const Reading& n) {
     if (mask->rank() > 0 && mask->dim(-1) != 1 && n.opset >= 24) after.back() = max(keys->dim(2) - mask->dim(-1), 0);
     const Expr excluded = mask.like(mask->dtype() == DType::Bool ? 0 : -Clamp::unbounded);
     options.masks.push_back(mask.pad(Shape(mask->rank()), after, Pad::Mode::Constant, excluded));
-    options.zeroesMaskedRows = mask->dtype() == DType::Bool;
   }
-  if (n.flag("is_causal"))
-    options.masks.push_back(causalMask(n.b, queries->dim(2), keys->dim(2), n.has(4) ? n[4]->dim(2) : 0));
+  options.masks = joined(options.masks, windowMasks(n, queries->dim(2), keys->dim(2)));
+  // A causal mask alone leaves each query its first key. Before opset 25, ONNX Runtime takes the lowest float for -inf.
+  if (n.has(3) || n.hasData(6) || n.has("left_window_size"))
+    options.zeroesRowsUpTo = n.opset < 25 ? lowestOf(queries->dtype()) : -Clamp::unbounded;
   if (n.hasData(6)) options.masks.push_back(leadingKeys(n[6], keys->dim(2)));
 
   const AttentionStages result = attend(queries, keys, values, options);
@@ -88,8 +111,8 @@ Expr runtimeRotary(const Reading& n) {
   return n[0]->rank() == 4 ? y : mergeHeads(y);
 }
 
-// ONNX Runtime adds a finite number for a key that takes no part. Its mask holds each entry's length, or its ends and
-// then its starts, or has a flag for each key.
+// ONNX Runtime adds a finite number to the scores of masked keys. The mask is one of: the length of each sequence in
+// the batch; their ends followed by their starts; a flag for each key.
 Expr keyBias(const Reading& n, const Expr& mask, const Expr& keys) {
   Expr takesPart = mask.binary(Binary::Greater, 0.0);
   const Dim batch = keys->dim(0);
@@ -108,13 +131,21 @@ Expr keyBias(const Reading& n, const Expr& mask, const Expr& keys) {
   return takesPart.select(keys.like(0), keys.like(n.real("mask_filter_value", -10000)));
 }
 
-Expr runtimeAttend(const Reading& n, const std::array<Expr, 3>& operands, Value* mask, Value* bias) {
+// ONNX Runtime lets query i see the past and i + 1 new keys, but never masks the last query. That shows only when there
+// are more new keys than queries.
+Expr unidirectionalMask(Builder& b, const Dim& queries, const Dim& keys, const Dim& past) {
+  const Expr causal = causalMask(b, queries, keys, past);
+  if (provablyAtMost(keys, past + queries)) return causal;
+  const Expr isLast = iota(b, queries).binary(Binary::Equal, sizeScalar(b, queries - 1, DType::Int32));
+  return causal.binary(Binary::Or, isLast.unsqueeze({1}));
+}
+
+Expr runtimeAttend(const Reading& n, const std::array<Expr, 3>& operands, Value* mask, Value* bias, const Dim& past) {
   const auto& [queries, keys, values] = operands;
   AttentionOptions options = optionsOf(n);
   if (mask) options.masks.push_back(keyBias(n, {n.b, mask}, keys));
   if (bias) options.masks.push_back(bias);
-  if (n.flag("unidirectional"))
-    options.masks.push_back(causalMask(n.b, queries->dim(2), keys->dim(2), keys->dim(2) - queries->dim(2)));
+  if (n.flag("unidirectional")) options.masks.push_back(unidirectionalMask(n.b, queries->dim(2), keys->dim(2), past));
   return mergeHeads({n.b, attend(queries, keys, values, options).output});
 }
 
@@ -137,7 +168,7 @@ Values projectedAttention(const Reading& n) {
   if (n.has(4))
     for (const int64_t i : {0, 1})
       operands[i + 1] = concat(n.b, {n[4].narrow(0, i, 1).squeeze({0}), operands[i + 1]}, 2);
-  const Expr output = runtimeAttend(n, operands, n.optional(3), n.optional(5));
+  const Expr output = runtimeAttend(n, operands, n.optional(3), n.optional(5), n.has(4) ? n[4]->dim(3) : 0);
   return n.gives(1) ? Values{output, stack(n.b, {operands[1], operands[2]}, 0)} : Values{output};
 }
 
@@ -161,7 +192,8 @@ Values multiHeadAttention(const Reading& n) {
   }
   operands[1] = afterPast(n, 6, operands[1]);
   operands[2] = afterPast(n, 7, operands[2]);
-  return {runtimeAttend(n, operands, n.optional(4), n.optional(5)), operands[1], operands[2]};
+  return {runtimeAttend(n, operands, n.optional(4), n.optional(5), n.has(6) ? n[6]->dim(2) : 0), operands[1],
+          operands[2]};
 }
 
 // The cache of the next run: the past, grown to `capacity`, with the new rows at `positions` [batch, length] and zeros

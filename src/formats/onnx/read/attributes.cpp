@@ -34,6 +34,7 @@ constexpr HarmlessAttributes harmless[] = {
     // They are read in the modes in which they apply.
     {"If Loop Scan SequenceMap", "then_branch else_branch body scan_output_axes scan_output_directions"},
     {"Add And Div Equal Greater Less Mul Or Pow Sub Xor", "axis"},
+    {"Bernoulli RandomNormal RandomNormalLike RandomUniform RandomUniformLike", "seed"},
     {"MaxPool", "storage_order"},
     {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
      "ReduceSumSquare",
@@ -43,7 +44,7 @@ constexpr HarmlessAttributes harmless[] = {
     {"com.microsoft.Attention com.microsoft.MultiHeadAttention com.microsoft.QAttention",
      "mask_filter_value rotary_embedding_dim"},
     {"com.microsoft.FusedMatMul com.microsoft.TransposeMatMul", "transA transB transBatchA transBatchB"},
-    {"com.microsoft.GroupQueryAttention", "qk_norm_epsilon rotary_interleaved"},
+    {"com.microsoft.GroupQueryAttention", "q_norm_epsilon k_norm_epsilon qk_norm_epsilon rotary_interleaved"},
     // ONNX Runtime's kernel does not use it.
     {"com.microsoft.RotaryEmbedding", "scale"},
 };

@@ -18,8 +18,9 @@ Values weightsAndBias(const Reading& n, Value* weights) {
 
 Expr conv(const Reading& n) {
   const Expr weights = channelsLast(n[1]);
-  const Conv op{.window = windowOf(n, n[0]->shape(), kernelOf(weights->type())), .groups = n.integer("group", 1)};
-  return n[0].apply(op, weightsAndBias(n, weights));
+  const Ints kernel = kernelOf(weights->type());
+  const Conv op{.window = windowOf(n, n[0]->shape(), kernel), .groups = n.integer("group", 1)};
+  return withoutSkippedStart(n, n[0], kernel).apply(op, weightsAndBias(n, weights));
 }
 
 Expr transposedWeights(const Expr& weights, int64_t groups) {

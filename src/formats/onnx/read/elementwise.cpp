@@ -41,9 +41,17 @@ Expr power(const Reading& n) {
 
 Expr modulo(const Reading& n) { return n[0].binary(n.flag("fmod") ? Binary::TruncMod : Binary::FloorMod, n[1]); }
 
+// An amount that is negative, or the type's width or more, shifts every bit out.
 Expr shift(const Reading& n) {
   const bool isRight = n.choice<bool>("direction", {"LEFT", "RIGHT"});
-  return n[0].binary(isRight ? Binary::ShiftRight : Binary::ShiftLeft, n[1]);
+  const Binary::Kind direction = isRight ? Binary::ShiftRight : Binary::ShiftLeft;
+  const auto width = static_cast<double>(8 * byteSize(n[0]->dtype()));
+  const bool isSigned = !isUnsigned(n[0]->dtype());
+  Expr isInRange = n[1].binary(Binary::Less, width);
+  if (isSigned) isInRange = isInRange.binary(Binary::And, n[1].binary(Binary::GreaterEqual, 0.0));
+  if (isInRange->constant() && isInRange->constant()->uniformValue() == 1) return n[0].binary(direction, n[1]);
+  const Expr shifted = n[0].binary(direction, isInRange.select(n[1], n[1].like(width - 1)));
+  return isRight && isSigned ? shifted : isInRange.select(shifted, shifted.like(0));
 }
 
 Expr prelu(const Reading& n) {

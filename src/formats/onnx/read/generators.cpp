@@ -49,7 +49,8 @@ Expr triangle(const Reading& n) {
 
 Expr uniformValues(const Reading& n, const Shape& shape) {
   n.keep(Keep::Always);
-  if (n.has("seed")) n.warnIfRespelled("its seed is dropped, since runtimes draw different numbers from one");
+  if (n.has("seed"))
+    n.refuseUnlessKept("no other runtime can repeat the numbers that its seed gives; export it without one");
   return {n.b, n.b.add(RandomUniform{shape}, {})};
 }
 

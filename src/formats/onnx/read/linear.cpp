@@ -18,6 +18,8 @@ Expr matMul(const Reading& n) {
 }
 
 Expr gemm(const Reading& n) {
+  // Where its shape inference cannot tell, as after a branch, ONNX Runtime takes a vector for one row.
+  if (n[0]->rank() == 1) return gemm(n.with({n[0].unsqueeze({0}), n[1], n.optional(2)}));
   const double alpha = n.real("alpha", 1);
   const double beta = n.real("beta", 1);
   const bool hasBias = n.hasData(2) && beta != 0;

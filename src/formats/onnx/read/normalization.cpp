@@ -94,9 +94,11 @@ Expr lpNorm(const Reading& n) {
   return y.cast(n[0]->dtype());
 }
 
+// Before opset 9 it had two flags in place of the axes.
 Expr meanVarianceNorm(const Reading& n) {
-  const Ints axes = n.ints("axes", {0, 2, 3});
+  const Ints axes = n.ints("axes", n.flag("across_channels") ? Ints{0, 1, 2, 3} : Ints{0, 2, 3});
   const Expr centred = n[0] - n[0].reduce(Reduce::Mean, axes);
+  if (!n.flag("normalize_variance", true)) return centred;
   return centred / (centred.unary(Unary::Square).reduce(Reduce::Mean, axes).unary(Unary::Sqrt) + 1e-9);
 }
 

@@ -11,8 +11,8 @@ namespace {
 
 Pool poolOf(const Reading& n, Pool::Kind kind) {
   Pool pool{.kind = kind, .kernel = n.ints("kernel_shape")};
-  pool.window = windowOf(n, n[0]->shape(), pool.kernel);
-  pool.roundsUp = n.flag("ceil_mode") && !isSame(autoPadOf(n));
+  pool.window = windowOf(n, n[0]->shape(), pool.kernel, /*isPool=*/true);
+  pool.roundsUp = n.flag("ceil_mode") && (!isSame(autoPadOf(n)) || pool.window.isDilated());
   pool.countsPadding = n.flag("count_include_pad") && pool.window.isPadded();
   return pool;
 }
@@ -43,6 +43,11 @@ Values maxPool(const Reading& n) {
   return {n[0].apply(pool), n.gives(1) ? positionsOfMaxima(n, pool) : static_cast<Value*>(nullptr)};
 }
 
+Expr averagePool(const Reading& n) {
+  const Pool pool = poolOf(n, Pool::Average);
+  return withoutSkippedStart(n, n[0], pool.kernel, /*isPool=*/true).apply(pool);
+}
+
 // The indices count within the result, as in ONNX Runtime.
 Expr maxUnpool(const Reading& n) {
   const Ints kernel = n.ints("kernel_shape");
@@ -65,10 +70,11 @@ Expr norm(const Reading& n, const std::function<Expr(const Expr&)>& sum) {
 
 Expr lpPool(const Reading& n) {
   Pool pool = poolOf(n, Pool::Average);
+  const Expr input = withoutSkippedStart(n, n[0], pool.kernel, /*isPool=*/true);
   // With zeros for every element that a window reaches, all means have the same divisor.
   Shape before(2);
   Shape after(2);
-  const Shape sizes = spatialSizes(Layout::ChannelsFirst, n[0]->shape());
+  const Shape sizes = spatialSizes(Layout::ChannelsFirst, input->shape());
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     const int64_t kernel = pool.kernel[axis];
     const Dim lastStart = (pool.window.count(axis, sizes[axis], kernel, pool.roundsUp) - 1) * pool.window.strides[axis];
@@ -77,7 +83,7 @@ Expr lpPool(const Reading& n) {
   }
   pool.window = {pool.window.strides, pool.window.dilations, Ints(sizes.size()), Ints(sizes.size())};
   pool.roundsUp = false;
-  return norm(n, [&](const Expr& x) { return x.pad(before, after).apply(pool) * product(pool.kernel); });
+  return norm(n.with({input}), [&](const Expr& x) { return x.pad(before, after).apply(pool) * product(pool.kernel); });
 }
 
 Expr globalPool(const Reading& n) { return n[0].reduce(n.variant<Reduce::Kind>(), sequence(2, n[0]->rank())); }
@@ -90,7 +96,7 @@ Expr globalLpPool(const Reading& n) {
 
 Respellings poolingRespellings() {
   static const Respelling rows[] = {
-      {"AveragePool", [](const Reading& n) { return n[0].apply(poolOf(n, Pool::Average)); }},
+      {"AveragePool", averagePool},
       {"GlobalAveragePool", globalPool, Reduce::Mean},
       {"GlobalLpPool", globalLpPool, Keep::Never},
       {"GlobalMaxPool", globalPool, Reduce::Max},

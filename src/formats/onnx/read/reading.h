@@ -18,7 +18,7 @@ enum class Keep : uint8_t {
 // What a respelling says of itself.
 struct Notes {
   Keep keep = Keep::IfShorter;
-  std::string warning;
+  std::string obstacle;  // to any output but the original node
 };
 
 class Reading : public NodeContext {
@@ -37,8 +37,8 @@ class Reading : public NodeContext {
   const Listing& listingOf(std::string_view name) const { return *body(name).listing; }
 
   void keep(Keep keep) const { notes_.keep = keep; }
-  // Shown in the report, unless the node is kept.
-  void warnIfRespelled(const std::string& message) const { notes_.warning = message; }
+  // For a respelling that has the right types but not the right numbers.
+  void refuseUnlessKept(const std::string& reason) const { notes_.obstacle = reason; }
 
   int64_t opset;
 

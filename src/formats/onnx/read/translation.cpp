@@ -127,7 +127,7 @@ Values respellOrRefuse(const Translation& t, const SourceOp& source) {
     unsupported("it works on strings or another type of value that only ONNX has");
   Notes notes;
   Values results = respell(t.b, source, t.inputs, t.attributes, notes, &t);
-  if (!notes.warning.empty()) t.warn(notes.warning);
+  if (!notes.obstacle.empty()) unsupported(notes.obstacle);
   return results;
 }
 
@@ -140,7 +140,9 @@ Values callFunction(const Translation& t, const SourceOp& source) {
 
 Values Verbatim::decompose(Builder& b, const Values& operands) const {
   Notes notes;
-  return present(respell(b, *source, spread(operands, source->hasInput), attributesOf(*source), notes, nullptr));
+  const Values results = respell(b, *source, spread(operands, source->hasInput), attributesOf(*source), notes, nullptr);
+  if (!notes.obstacle.empty()) unsupported(notes.obstacle);
+  return present(results);
 }
 
 std::function<Values(const Translation&)> translatorFor(const SourceOpPtr& source, bool mayKeep) {

@@ -20,19 +20,38 @@ Window listedWindow(const Reading& n, const Ints& kernel) {
   return window;
 }
 
-Window windowOf(const Reading& n, const Shape& input, const Ints& kernel) {
+Window windowOf(const Reading& n, const Shape& input, const Ints& kernel, bool isPool) {
   const Shape sizes = spatialSizes(Layout::ChannelsFirst, input);
   if (sizes.size() != kernel.size()) invalid("its kernel ", kernel, " does not suit an input of shape ", input);
   Window window = listedWindow(n, kernel);
-  window.same = isSame(autoPadOf(n));
-  if (autoPadOf(n) != AutoPad::SameLower) return window;
-  Window mirrored = listedWindow(n, kernel);
+  const AutoPad mode = autoPadOf(n);
+  if (!isSame(mode)) return window;
+  Window automatic = window;
+  automatic.same = true;
+  // ONNX Runtime pads a dilated pool as if it were not dilated, which gives fewer results than the standard says.
+  if (isPool) automatic.dilations.assign(kernel.size(), 1);
+  if (mode == AutoPad::SameUpper && automatic.dilations == window.dilations) return automatic;
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
-    const auto [before, after] = window.padding(axis, sizes[axis], kernel[axis]);
-    mirrored.padBefore[axis] = after.value();
-    mirrored.padAfter[axis] = before.value();
+    auto [before, after] = automatic.padding(axis, sizes[axis], kernel[axis]);
+    if (mode == AutoPad::SameLower) std::swap(before, after);
+    window.padBefore[axis] = before.value();
+    window.padAfter[axis] = after.value();
   }
-  return mirrored;
+  return window;
+}
+
+Expr withoutSkippedStart(const Reading& n, const Expr& x, const Ints& kernel, bool isPool) {
+  const AutoPad mode = autoPadOf(n);
+  if (!isSame(mode)) return x;
+  const Ints strides = listedWindow(n, kernel).strides;
+  // It skips half of the elements that no window reads, rounded down after taking this many off.
+  const int64_t spared = (mode == AutoPad::SameLower ? 1 : 0) + (isPool ? 0 : 1);
+  Shape cuts(x->rank());
+  for (int64_t i = 0; i < std::ssize(kernel); ++i) {
+    const Dim unread = floorMod(x->dim(i + 2) - 1, strides[i]) + 1 - kernel[i];
+    cuts[i + 2] = -floorDiv(max(unread - spared, 0), 2);
+  }
+  return x.pad(cuts, Shape(x->rank()));
 }
 
 Expr windowPositions(Builder& b, const Shape& sizes, const Ints& kernel, const Window& window, bool roundsUp) {

@@ -13,7 +13,11 @@ inline bool isSame(AutoPad mode) { return mode == AutoPad::SameUpper || mode == 
 // Strides, dilations and pads as they are listed, without auto_pad.
 Window listedWindow(const Reading& n, const Ints& kernel);
 // With auto_pad too, for an input whose channels come first.
-Window windowOf(const Reading& n, const Shape& input, const Ints& kernel);
+Window windowOf(const Reading& n, const Shape& input, const Ints& kernel, bool isPool = false);
+
+// The input without the leading elements that ONNX Runtime skips. Where a stride is so much longer than the kernel that
+// SAME would need negative padding, it crops instead of padding with nothing.
+Expr withoutSkippedStart(const Reading& n, const Expr& x, const Ints& kernel, bool isPool = false);
 
 // For each element of the kernel in turn, the flat position within one channel that each window reads, or the size of
 // a channel where it reads padding: int32 [kernel elements, windows...].

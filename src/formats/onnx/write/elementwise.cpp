@@ -36,6 +36,9 @@ Spelled unary(Speller& out, const Node& node) {
       return out.version() < 20 ? geluInParts(out, x, true) : out.call("Gelu", {x}, {{"approximate", "tanh"}});
     case Unary::BitNot: return out.call("BitwiseNot", {x});
     case Unary::IsNan: return out.call("IsNaN", {x});
+    case Unary::Erfc:
+    case Unary::Expm1:
+    case Unary::Log1p: return noSuchOp(node);
     default: return out.call(node.op().label(), {x});
   }
 }

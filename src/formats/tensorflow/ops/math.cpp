@@ -13,7 +13,8 @@ namespace {
 Expr unary(const Reading& n) { return n[0].unary(n.variant<Unary::Kind>()); }
 Expr binary(const Reading& n) { return n[0].apply(Binary{n.variant<Binary::Kind>()}, {n[1]}); }
 
-Expr log1p(const Expr& x) { return (x + 1).unary(Unary::Log); }
+Expr shift(const Reading& n) { return clampedShift(n.variant<Binary::Kind>(), n[0], n[1]); }
+
 Expr zeroWhereZero(const Expr& test, const Expr& result) {
   return test.binary(Binary::Equal, 0.0).select(result.like(0), result);
 }
@@ -22,17 +23,6 @@ Expr truncateDiv(const Reading& n) {
   const Expr quotient = n[0] / n[1];
   if (isInteger(quotient->dtype())) return quotient;
   return quotient.unary(Unary::Sign) * quotient.unary(Unary::Abs).unary(Unary::Floor);
-}
-
-// 1 + erf(-x). GELU comes as erfc(-x * constant), and is recognised once the two signs have cancelled.
-Expr erfc(const Reading& n) {
-  const auto* product = n[0]->producedBy<Binary>();
-  for (size_t i = 0; product && product->kind == Binary::Mul && i < 2; ++i) {
-    const Node& node = *n[0]->producer();
-    if (const auto* sign = node.input(i)->producedBy<Unary>(); sign && sign->kind == Unary::Neg)
-      return (Expr(n.b, node.input(i)->producer()->input()) * Expr(n.b, node.input(1 - i))).unary(Unary::Erf) + 1;
-  }
-  return 1 - n[0].unary(Unary::Erf);
 }
 
 Expr selu(const Reading& n) {
@@ -125,6 +115,9 @@ constexpr OpRow rows[] = {
     {"Acosh", unary, Unary::Acosh},
     {"Atanh", unary, Unary::Atanh},
     {"Erf", unary, Unary::Erf},
+    {"Erfc", unary, Unary::Erfc},
+    {"Expm1", unary, Unary::Expm1},
+    {"Log1p", unary, Unary::Log1p},
     {"Sigmoid", unary, Unary::Sigmoid},
     {"Softplus", unary, Unary::Softplus},
     {"Elu", unary, Unary::Elu},
@@ -155,24 +148,21 @@ constexpr OpRow rows[] = {
     {"BitwiseAnd", binary, Binary::BitAnd},
     {"BitwiseOr", binary, Binary::BitOr},
     {"BitwiseXor", binary, Binary::BitXor},
-    {"LeftShift", binary, Binary::ShiftLeft},
-    {"RightShift", binary, Binary::ShiftRight},
+    {"LeftShift", shift, Binary::ShiftLeft},
+    {"RightShift", shift, Binary::ShiftRight},
     {"TruncateDiv", truncateDiv},
-    {"Erfc", erfc},
     {"Selu", selu},
     {"Relu", [](const Reading& n) { return n[0].clip(Clamp::relu()); }},
     {"Relu6", [](const Reading& n) { return n[0].clip(Clamp::relu6()); }},
     {"LeakyRelu", [](const Reading& n) { return n[0].apply(LeakyRelu{n.real("alpha", 0.2)}); }},
     {"Softsign", [](const Reading& n) { return n[0] / (n[0].unary(Unary::Abs) + 1); }},
-    {"Log1p", [](const Reading& n) { return log1p(n[0]); }},
-    {"Expm1", [](const Reading& n) { return n[0].unary(Unary::Exp) - 1; }},
     {"IsInf", [](const Reading& n) { return n[0].unary(Unary::Abs).binary(Binary::Equal, Clamp::unbounded); }},
     {"IsFinite", [](const Reading& n) { return n[0].unary(Unary::Abs).binary(Binary::Less, Clamp::unbounded); }},
     {"DivNoNan", [](const Reading& n) { return zeroWhereZero(n[1], n[0] / n[1]); }},
     {"MulNoNan", [](const Reading& n) { return zeroWhereZero(n[1], n[0] * n[1]); }},
     {"Xdivy", [](const Reading& n) { return zeroWhereZero(n[0], n[0] / n[1]); }},
     {"Xlogy", [](const Reading& n) { return zeroWhereZero(n[0], n[0] * n[1].unary(Unary::Log)); }},
-    {"Xlog1py", [](const Reading& n) { return zeroWhereZero(n[0], n[0] * log1p(n[1])); }},
+    {"Xlog1py", [](const Reading& n) { return zeroWhereZero(n[0], n[0] * n[1].unary(Unary::Log1p)); }},
     {"ClipByValue", [](const Reading& n) { return n[0].binary(Binary::Min, n[2]).binary(Binary::Max, n[1]); }},
     {"AddN AccumulateNV2", addAll},
     {"Select", selectRows},

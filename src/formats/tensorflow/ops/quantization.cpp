@@ -3,9 +3,11 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "formats/tensorflow/ops/table.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
+#include "rewrite/analysis/exactness.h"
 
 namespace ferry::tensorflow {
 namespace {
@@ -59,19 +61,48 @@ Ranges rangesIn(const Reading& n) {
   return ranges;
 }
 
+// One number for the whole of x, or one for each index along `axis`.
+Expr alongAxisOf(const Expr& x, const std::vector<double>& numbers, int64_t axis) {
+  const Expr vector(x.builder(), x.builder().constant(Tensor::ofReals(x->dtype(), {std::ssize(numbers)}, numbers)));
+  return numbers.size() == 1 ? vector.reshape({}) : vector.alongAxis(axis, x->rank());
+}
+
+// Quantize rounds halves to even, and TensorFlow rounds them up. That takes steps of its own, which would keep the op
+// in front from becoming an integer op. So they are left out where that op's own rounding decides the halves anyway.
+bool needsExactHalves(const Reading& n) {
+  if (n.options.quantizes) return false;
+  const Value* x = n[0];
+  const Node* producer = x->producer();
+  if (!producer || producer->is<Dequantize>()) return true;
+  const auto isOnGrid = [](const Value* operand) { return operand->producedBy<Dequantize>() != nullptr; };
+  return !isNoisy(x) && std::ranges::none_of(producer->inputs(), isOnGrid);
+}
+
 // The range is shifted until zero lies on the grid.
 Expr fakeQuantize(const Reading& n) {
   const bool isNarrow = n.flag("narrow_range");
   Grid grid(n.integer("num_bits", 8), isNarrow);
   const auto steps = static_cast<float>(grid.highest - grid.lowest);
   const float first = isNarrow ? 1 : 0;
+  std::vector<double> starts;
+  std::vector<double> inverses;
+  std::vector<double> zeros;
   for (const auto& [low, high] : rangesIn(n)) {
     const float scale = (high - low) / steps;
-    const float zero = scale > 0 ? std::round(std::clamp(first - (low / scale), first, first + steps)) - first : 0;
-    grid.add(scale, scale > 0 && std::isfinite(zero) ? grid.lowest + static_cast<int64_t>(zero) : 0);
+    const bool isEmpty = !(scale > 0 && std::isfinite(scale));
+    const float zero = isEmpty ? 0 : std::round(std::clamp(first - (low / scale), first, first + steps)) - first;
+    grid.add(scale, isEmpty ? 0 : grid.lowest + static_cast<int64_t>(zero));
+    starts.push_back(isEmpty ? 0 : -zero * scale);
+    inverses.push_back(isEmpty ? 0 : steps / (high - low));
+    zeros.push_back(zero);
   }
-  if (grid.parameters.isPerAxis()) grid.parameters.axis = n[0]->rank() - 1;
-  return grid.rounded(n[0]);
+  const Expr x = n[0];
+  if (grid.parameters.isPerAxis()) grid.parameters.axis = x->rank() - 1;
+  if (!needsExactHalves(n)) return grid.rounded(x);
+  // These are TensorFlow's own float32 steps, which also decide the numbers that are all but halves.
+  const auto each = [&](const std::vector<double>& numbers) { return alongAxisOf(x, numbers, grid.parameters.axis); };
+  const Expr position = (x - each(starts)) * each(inverses) - each(zeros);
+  return grid.rounded((position + 0.5).unary(Unary::Floor) * each(grid.parameters.scales));
 }
 
 // The node with its input's own minimum and maximum as its range, which only a constant input allows.
@@ -86,7 +117,6 @@ Reading withMeasuredRange(const Reading& n, int64_t axis) {
 Expr quantizeSymmetrically(const Reading& n) {
   const bool isSigned = n.flag("signed_input", true);
   const bool hasBitsOperand = n.has(3);
-  if (n.string("round_mode", "HALF_TO_EVEN") != "HALF_TO_EVEN") unsupported("it rounds halves up");
   Grid grid(n.integer({"num_bits", 3}, 8), n.flag("narrow_range") && isSigned);
   const int64_t axis = n.integer("axis", -1);
   const int64_t zero = isSigned ? 0 : grid.lowest;
@@ -95,7 +125,10 @@ Expr quantizeSymmetrically(const Reading& n) {
     grid.add(std::max(fromLow, high / static_cast<float>(grid.highest - zero)), zero);
   }
   if (grid.parameters.isPerAxis()) grid.parameters.axis = resolveAxis(axis, n[0]->rank());
-  return grid.rounded(n[0]);
+  const bool roundsHalvesUp = n.choice<bool>("round_mode", {"HALF_TO_EVEN", "HALF_UP"});
+  if (!roundsHalvesUp || !needsExactHalves(n)) return grid.rounded(n[0]);
+  const Expr scales = alongAxisOf(n[0], grid.parameters.scales, grid.parameters.axis);
+  return grid.rounded((n[0] / scales + 0.5).unary(Unary::Floor) * scales);
 }
 
 // Graph transforms store weights this way, with a range that need not hold zero exactly.
@@ -107,6 +140,7 @@ Expr dequantize(const Reading& n) {
   const double highest = highestOf(n[0]->dtype());
   const Expr stored = n[0].cast(DType::Float32);
   const std::string mode = n.string("mode", "MIN_COMBINED");
+  if (!hasWord("MIN_COMBINED MIN_FIRST SCALED", mode)) invalid("its mode is ", mode);
   if (mode == "SCALED") {
     const double fromLow = lowest == 0 ? 0 : low / (lowest + (n.flag("narrow_range") ? 1 : 0));
     return (stored * std::max(fromLow, high / highest)).cast(n.dtype("dtype"));

@@ -1,6 +1,7 @@
 // The ops that the reader knows, as rows of one table.
 #pragma once
 
+#include "formats/import/importer.h"
 #include "formats/import/node_context.h"
 #include "formats/tensorflow/program.h"
 
@@ -8,7 +9,8 @@ namespace ferry::tensorflow {
 
 // Exporters strip the attributes that have their default value, so each is read with that default.
 struct Reading : NodeContext {
-  Reading(const Translation& t, const Step& step, int variant) : NodeContext(t, variant), step(step) {}
+  Reading(const Translation& t, const Step& step, int variant)
+      : NodeContext(t, variant), step(step), options(t.options()) {}
 
   // All but `skipFirst` at the front and `skipLast` at the end.
   Values operands(size_t skipFirst, size_t skipLast) const;
@@ -21,6 +23,7 @@ struct Reading : NodeContext {
   std::optional<Ints> shape(std::string_view name) const;
 
   const Step& step;
+  const ImportOptions& options;
 };
 
 struct OpRow {

@@ -6,6 +6,7 @@
 #include "formats/tflite/read/reading.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
+#include "ops/formulas/short_formulas.h"
 
 namespace ferry::tflite {
 namespace {
@@ -31,6 +32,7 @@ Options optionsOfBinary(Code code) {
 }
 
 Values readBinary(const Reading& n) {
+  if (n.op.code == RIGHT_SHIFT) return {clampedShift(Binary::ShiftRight, n[0], n[1])};
   return withActivation(n, Binary{meaningOf(binaryCodes, n.op.code)}, n.inputs(), n.activation());
 }
 

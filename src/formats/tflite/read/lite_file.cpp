@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <algorithm>
+
 #include "formats/encodings/packing.h"
 #include "formats/tflite/read/sparsity.h"
 
@@ -19,6 +21,18 @@ Ints sizesOf(const flatbuffers::Vector<int32_t>* sizes) {
   if (itemsOf(sizes).size() > maximumRank)
     unsupported("a tensor has ", sizes->size(), " axes; the limit is ", maximumRank);
   return intsOf(sizes);
+}
+
+// `block_shape` has a size for each axis. Without it, `block_size` is that of the last axis.
+Ints blockShapeOf(const schema::BlockwiseQuantization& blocks, const Ints& shape) {
+  Ints block = intsOf(blocks.block_shape());
+  if (block.empty()) block = joined(Ints(shape.size() - 1, 1), Ints{blocks.block_size()});
+  const auto divides = [&](int64_t axis) {
+    return block[axis] > 0 && shape[axis] > 0 && shape[axis] % block[axis] == 0;
+  };
+  if (block.size() != shape.size() || !std::ranges::all_of(sequence(0, std::ssize(shape)), divides))
+    unsupported("blocks of shape ", block, " do not tile the weights of shape ", shape);
+  return block;
 }
 
 }  // namespace
@@ -50,7 +64,18 @@ std::string LiteFile::opNameOf(const schema::Operator& op) const {
   return codeOf(entry) == Code::CUSTOM ? stringOf(entry.custom_code()) : nameOf(codeOf(entry));
 }
 
+void LiteFile::refuseUnknownFields(const schema::Tensor& tensor) const {
+  NodeAttributes unknown;
+  fields().addUnknown(unknown, "Tensor", &tensor, "tensor.");
+  fields().addUnknown(unknown, "QuantizationParameters", tensor.quantization(), "tensor.quantization.");
+  fields().addUnknown(unknown, "SparsityParameters", tensor.sparsity(), "tensor.sparsity.");
+  if (isBlockwise(tensor, dialect))
+    fields().addUnknown(unknown, "BlockwiseQuantization", tensor.quantization()->details(), "tensor.blocks.");
+  unknown.refuseUnread();
+}
+
 Element LiteFile::elementOf(const schema::Tensor& tensor) const {
+  refuseUnknownFields(tensor);
   if (isBlockwise(tensor, dialect)) return DType::Float32;
   const bool isNibble = tensor.type() == TensorType::INT4 || tensor.type() == dialect.unsigned4;
   const DType nibbleHolder = tensor.type() == TensorType::INT4 ? DType::Int8 : DType::UInt8;
@@ -62,7 +87,7 @@ Element LiteFile::elementOf(const schema::Tensor& tensor) const {
   const std::vector<double> scales(itemsOf(given->scale()).begin(), itemsOf(given->scale()).end());
   // Old converters give every tensor parameters, with a scale of zero for those that are not quantized.
   if (!isInteger(dtype) || scales.empty() || scales == std::vector{0.0}) return dtype;
-  // They also copy the weights' axis to their bias.
+  // Old converters also give a bias the axis of its weights, which a vector does not have.
   const int64_t axis = itemsOf(tensor.shape()).size() == 1 ? 0 : given->quantized_dimension();
   return {dtype, {scales, intsOf(given->zero_point()), axis, isNibble ? 4 : 0}};
 }
@@ -88,21 +113,43 @@ SourcePtr LiteFile::elementsOf(const schema::Tensor& tensor, SourcePtr stored) c
   return tensor.sparsity() ? densified(*tensor.sparsity(), dtypeOf(tensor.type()), shape, std::move(stored)) : stored;
 }
 
-// The IR's scales run along one axis, so weights with a scale for each block of a row become floats.
+// The IR's scales run along one axis, so weights with a scale for each block become floats.
 Constant LiteFile::expandedBlocks(const schema::Tensor& tensor, const schema::SubGraph& graph) const {
   const schema::BlockwiseQuantization& blocks = *tensor.quantization()->details();
   const schema::Tensor& scaleTensor = *itemAt(graph.tensors(), blocks.scales(), "tensor");
-  if (tensor.type() != TensorType::INT4 || blocks.zero_points() >= 0 || !isFloat(dtypeOf(scaleTensor.type())))
+  const Ints shape = sizesOf(tensor.shape());
+  if (tensor.type() != TensorType::INT4 || blocks.zero_points() >= 0 || !isFloat(dtypeOf(scaleTensor.type())) ||
+      shape.empty())
     unsupported("the tensor ", stringOf(tensor.name()), " is quantized in blocks, but not as symmetric int4");
-  const Constant scales(dtypeOf(scaleTensor.type()), sizesOf(scaleTensor.shape()), buffer(scaleTensor.buffer()));
-  const Constant rows(DType::Int8, {scales.count(), blocks.block_size()}, elementsOf(tensor, buffer(tensor.buffer())));
-  const auto slab = [rows, scales = scales.reshaped({scales.count()})](int64_t begin, int64_t end) {
-    return rows.rows(begin, end)
-        .relabelled({DType::Int8, {scales.rows(begin, end).reals()}})
-        .load()
-        .converted(DType::Float32);
+  const Ints block = blockShapeOf(blocks, shape);
+  Ints blockCounts;
+  for (size_t axis = 0; axis < shape.size(); ++axis) blockCounts.push_back(shape[axis] / block[axis]);
+  const Constant scales(dtypeOf(scaleTensor.type()), {product(blockCounts)}, buffer(scaleTensor.buffer()));
+  if (product(sizesOf(scaleTensor.shape())) != scales.count())
+    invalid("the tensor ", stringOf(tensor.name()), " has ", scales.count(), " blocks, and scales of shape ",
+            sizesOf(scaleTensor.shape()));
+
+  // A run is the part of a block that lies along the last axis. Its elements are neighbours in the file.
+  Ints runCounts = shape;
+  runCounts.back() = blockCounts.back();
+  const Constant runs(DType::Int8, {product(runCounts), block.back()}, elementsOf(tensor, buffer(tensor.buffer())));
+  const auto blockOf = [runCounts, block, strides = denseStrides(blockCounts)](int64_t run) {
+    int64_t index = run % runCounts.back();
+    for (size_t axis = block.size() - 1; axis-- > 0;) {
+      run /= runCounts[axis + 1];
+      index += run % runCounts[axis] / block[axis] * strides[axis];
+    }
+    return index;
   };
-  return Constant::computed(DType::Float32, rows.shape(), slab).reshaped(sizesOf(tensor.shape()));
+  const auto slab = [runs, scales, blockOf](int64_t begin, int64_t end) {
+    Ints indices;
+    for (int64_t run = begin; run < end; ++run) indices.push_back(blockOf(run));
+    const auto [first, last] = std::ranges::minmax(indices);
+    for (int64_t& index : indices) index -= first;
+    const Quantization perRun{permuted(scales.rows(first, last + 1).reals(), indices)};
+    return runs.rows(begin, end).relabelled({DType::Int8, perRun}).load().converted(DType::Float32);
+  };
+  return Constant::computed(DType::Float32, runs.shape(), slab).reshaped(shape);
 }
 
 std::optional<Constant> LiteFile::constantOf(const schema::Tensor& tensor, const schema::SubGraph& graph) const {

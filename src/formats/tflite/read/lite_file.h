@@ -29,6 +29,7 @@ class LiteFile {
   const schema::Model& root;
 
  private:
+  void refuseUnknownFields(const schema::Tensor& tensor) const;
   Element elementOf(const schema::Tensor& tensor) const;
   SourcePtr elementsOf(const schema::Tensor& tensor, SourcePtr stored) const;
   Constant expandedBlocks(const schema::Tensor& tensor, const schema::SubGraph& graph) const;

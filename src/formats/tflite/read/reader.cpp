@@ -43,7 +43,7 @@ void openUnknownRanks(Listing& listing, const schema::SubGraph& graph, const Imp
   }
 }
 
-// The flag is the same throughout a converter's file. Without it, a kernel gives its input no zero point.
+// Whether dynamic-range kernels quantize their inputs without a zero point. A converter sets this alike on all ops.
 bool quantizesSymmetrically(const LiteFile& file) {
   for (const schema::SubGraph* graph : itemsOf(file.root.subgraphs())) {
     for (const schema::Operator* table : itemsOf(graph->operators())) {
@@ -97,7 +97,6 @@ ListedModel readModel(const ModelFile& source, const ImportOptions& options, con
   std::ranges::stable_sort(signatures, {}, &schema::SignatureDef::subgraph_index);
   if (signatures.empty() || signatures[0]->subgraph_index() != 0) addSignature(nullptr);
   for (const schema::SignatureDef* signature : signatures) addSignature(signature);
-  annotations.warnings = std::move(subgraphs.warnings);
 
   if (const auto plan = metadata.find(executionPlanName); plan != metadata.end())
     readExecutionPlan(*file, plan->second, annotations, *original);

@@ -206,14 +206,25 @@ class SubgraphReader::Lister {
     }
   }
 
+  // A runtime leaves whatever its memory held in such an output.
+  void listRefusalOf(TensorId output) {
+    const auto refuse = [](const Translation&) -> Values {
+      unsupported("nothing produces it; name the other outputs with ", option("outputs"));
+    };
+    listing_.nodes.push_back({.op = "Output", .outputs = {output}, .translate = refuse});
+    isComputed_[output] = true;
+  }
+
   void listOutput(TensorId index) {
     ListedTensor& tensor = tensorAt(index);
     if (!isComputed_[index] && !tensor.constant && current_[index] == index) {
       if (faults_.contains(index)) throw Error(faults_.at(index));
       if (tensor.declared->dtype() == DType::Other)
         unsupported("the output ", tensor.name, " is a constant of a type that we lack");
-      reader_.warnings.push_back(text("nothing produces the output ", tensor.name, ", so it holds zeros"));
-      tensor.constant = zerosOf({tensor.declared->element, shapeOf(intsOf(tableAt(index).shape()))});
+      if (tableAt(index).is_variable())
+        read(index, /*updates=*/false);
+      else
+        listRefusalOf(index);
     }
     listing_.outputs.push_back({tensor.name, current_[index]});
   }

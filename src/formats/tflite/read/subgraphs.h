@@ -18,7 +18,6 @@ class SubgraphReader {
 
   // For each operator of the first subgraph that the file records them of.
   std::map<int64_t, std::vector<std::string>> origins;
-  std::vector<Message> warnings;
 
  private:
   enum class Role : uint8_t { Entry, Nested, Initialiser };
