@@ -13,4 +13,8 @@ std::optional<size_t> sparselySeenAxis(const Node& node);
 // `mostGrowth` times the weights. A target asks for that with Limit::Op.
 bool hasCheapPhases(const Node& node, int64_t mostGrowth);
 
+// Vector kernels work on this many filters at a time. A target that refuses other counts with Limit::Attribute gets
+// filters of zeros to fill the last block.
+constexpr int64_t filterBlock = 16;
+
 }  // namespace ferry

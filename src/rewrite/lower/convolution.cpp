@@ -9,6 +9,7 @@
 #include "ops/indexing.h"
 #include "ops/linear.h"
 #include "ops/resampling.h"
+#include "rewrite/analysis/wasteful_convolutions.h"
 #include "rewrite/axes/spatial.h"
 #include "rewrite/lowering.h"
 #include "rewrite/staging.h"
@@ -71,6 +72,20 @@ Values splitGroups(Builder& b, const Node& node, const Refusal& /*refusal*/) {
 Values splitFewGroups(Builder& b, const Node& node, const Refusal& refusal) {
   const bool isStrided = node.as<ConvTranspose>()->window.isStrided();
   return isStrided && groupsOf(node) <= mostTransposedGroups ? splitGroups(b, node, refusal) : Values();
+}
+
+Values fillFilterBlock(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  Windowed parts(b, node);
+  const Dim filters = node.input(1)->dim(0);
+  const Dim lacking = floorMod(-filters, filterBlock);
+  if (groupsOf(node) > 1 || lacking == 0) return {};
+  for (Value*& operand : parts.others) {
+    const Shape none(operand->rank(), 0);
+    Shape after = none;
+    after[0] = lacking;
+    operand = Expr(b, operand).pad(none, after);
+  }
+  return {parts.add().narrow(parts.channels(), 0, filters)};
 }
 
 Expr withZerosBetween(Expr weights, const Ints& dilations) {
@@ -281,6 +296,11 @@ std::vector<Lowering> convolutionLowerings() {
       {"flatten-depth", conv, Limit::Quantization, flattenDepth, true, true},
       {"repeat-channels", conv, Limit::Groups, repeatChannels, true},
       {"split-groups", conv, Limit::Groups, splitGroups, true},
+      {.name = "fill-filter-block",
+       .op = conv,
+       .limit = Limit::Attribute,
+       .apply = fillFilterBlock,
+       .mustSettle = true},
       {"dilate-weights", conv, Limit::Dilation, dilateWeights, true},
       {"flatten-depth", conv, Limit::Rank, flattenDepth, true},
       {"conv-as-matmul", conv, Limit::NotConstant, asMatMul},

@@ -1,9 +1,14 @@
 // Takes tensors without elements out of the ops that tolerate them. Builder has already folded an op whose results are
-// all empty, and Reduce and Split see to theirs when they decompose.
+// all empty, and Reduce and Split see to theirs when they decompose. An axis that only may be empty gets one more
+// element, which changes no result.
 #include <algorithm>
 
+#include "ir/core_ops.h"
+#include "ops/conversion.h"
 #include "ops/formulas/expr.h"
 #include "ops/indexing.h"
+#include "ops/linear.h"
+#include "rewrite/analysis/emptiness.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {
@@ -24,10 +29,57 @@ Values skipEmptyOperands(Builder& b, const Node& node, const Refusal& /*refusal*
   return result && result->element() == node.output()->element() ? Values{result} : Values();
 }
 
+Expr withOneMore(const Expr& x, int64_t axis, double fill) {
+  Shape after(x->rank(), 0);
+  after[resolveAxis(axis, x->rank())] = 1;
+  return x.pad(Shape(x->rank(), 0), after, Pad::Mode::Constant, x.like(fill));
+}
+
+Values reduceOneMore(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const Reduce& op = *node.as<Reduce>();
+  if (op.kind == Reduce::Mean || node.input()->type().isStatic()) return {};
+  Expr x(b, node.input());
+  for (const int64_t axis : axesThatMayBeZero(node, x->shape()))
+    if (contains(op.axes, axis)) x = withOneMore(x, axis, op.neutral());
+  return {x.apply(op)};
+}
+
+Values addZeroProduct(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const MatMul& op = *node.as<MatMul>();
+  const Expr left = withOneMore({b, node.input(0)}, op.transposeA ? -2 : -1, 0);
+  return {left.apply(op, {withOneMore({b, node.input(1)}, op.transposeB ? -1 : -2, 0)})};
+}
+
+Values scatterOneMoreZero(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  if (node.as<ScatterNd>()->combine != Combine::Add || node.input(1)->type().isStatic()) return {};
+  Expr indices(b, node.input(1));
+  Expr updates(b, node.input(2));
+  for (const int64_t axis : axesThatMayBeZero(node, indices->shape())) {
+    indices = withOneMore(indices, axis, 0);
+    updates = withOneMore(updates, axis, 0);
+  }
+  return {b.add(node.op(), {node.input(), indices, updates})};
+}
+
+// By Concat, which unlike Pad needs no cast of its own for any type.
+Values convertOneMore(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const Expr x(b, node.input());
+  if (x->type().isStatic() || x->element().isPerAxis() || node.output()->element().isPerAxis()) return {};
+  const Dim count = elementCount(x->shape());
+  const Expr longer = concat(b, {x.reshape({count}), filled(b, {1}, 0, x->element())}, 0);
+  return {longer.apply(node.op()).narrow(0, 0, count).reshape(x->shape())};
+}
+
 }  // namespace
 
 std::vector<Lowering> emptyTensorsLowerings() {
-  return {{"skip-empty-operands", nullptr, Limit::EmptyTensor, skipEmptyOperands, true}};
+  return {{"skip-empty-operands", nullptr, Limit::EmptyTensor, skipEmptyOperands, true},
+          {"reduce-one-more", &kindOf<Reduce>, Limit::EmptyTensor, reduceOneMore},
+          {"add-zero-product", &kindOf<MatMul>, Limit::EmptyTensor, addZeroProduct},
+          {"scatter-one-more-zero", &kindOf<ScatterNd>, Limit::EmptyTensor, scatterOneMoreZero},
+          {"convert-one-more", &kindOf<Cast>, Limit::EmptyTensor, convertOneMore},
+          {"convert-one-more", &kindOf<Quantize>, Limit::EmptyTensor, convertOneMore, true},
+          {"convert-one-more", &kindOf<Dequantize>, Limit::EmptyTensor, convertOneMore, true}};
 }
 
 }  // namespace ferry

@@ -95,6 +95,7 @@ Expr readGlu(const Reading& n) {
 Expr readCast(const Reading& n) {
   const DType to = dtypeOf(n.size(1).value());
   if (to == DType::Other) unsupported("we do not know the type that it casts to");
+  if (to == n[0]->dtype()) return n[0];
   return n[0].cast(isFloat(to) ? DType::Float32 : to);
 }
 

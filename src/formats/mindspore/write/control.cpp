@@ -1,7 +1,7 @@
 // Branches and loops. They keep their blocks until the whole program is flattened.
 #include <algorithm>
 
-#include "formats/mindspore/write/cures.h"
+#include "formats/mindspore/write/spelling.h"
 #include "ir/core_ops.h"
 
 namespace ferry::mindspore {
@@ -26,7 +26,7 @@ Term* sliceOfNothing(Speller& out, const Term& empty) {
 // static shape that is going to vary passes through a Reshape whose operand has no content yet.
 Term* handedOver(Speller& out, Term* given, const Type& receiver) {
   Term* x = given;
-  if (isBorrowed(*x)) x = x->constant() && x->isEmpty() ? sliceOfNothing(out, *x) : detached(out, x);
+  if (isBorrowed(*x)) x = x->constant() && x->isEmpty() ? sliceOfNothing(out, *x) : copyOf(out, x);
   if (receiver.isStatic() || !given->type.isStatic() || given->rank() == 0) return x;
   Term* sizes = out.sizes(given->shape());
   return out.call("Reshape", {x, out.call("Maximum", {sizes, sizes})});

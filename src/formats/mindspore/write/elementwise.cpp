@@ -33,11 +33,8 @@ Spelled unary(Speller& out, const Node& node) {
 
 Spelled clip(Speller& out, const Node& node) {
   const Clamp& range = node.as<Clip>()->range;
-  if (functionOf(range) != Function::None)
-    return out.call("Activation", out.inputs(), {{"function", functionOf(range)}});
   if (static_cast<float>(range.min) >= static_cast<float>(range.max)) return missingOp();
-  return out.call("Activation", out.inputs(),
-                  {{"function", Function::HardTanh}, {"min", range.min}, {"max", range.max}});
+  return clipped(out, out.input(), range);
 }
 
 Spelled leakyRelu(Speller& out, const Node& node) {

@@ -90,9 +90,8 @@ std::optional<fb::Coordinates> coordinatesOf(const Resize& op) {
       return isLinear || op.rounding == Resize::Rounding::Floor ? std::optional(fb::Coordinates::Asymmetric)
                                                                 : std::nullopt;
     case Resize::Coordinates::HalfPixel: return isLinear ? std::optional(fb::Coordinates::HalfPixel) : std::nullopt;
-    case Resize::Coordinates::AlignCorners:  // which divides by zero for a single row or column
-      return isLinear && op.shape[1] != 1 && op.shape[2] != 1 ? std::optional(fb::Coordinates::AlignCorners)
-                                                              : std::nullopt;
+    case Resize::Coordinates::AlignCorners:
+      return isLinear ? std::optional(fb::Coordinates::AlignCorners) : std::nullopt;
     default: return {};
   }
 }

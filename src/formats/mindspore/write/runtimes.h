@@ -7,10 +7,16 @@ namespace ferry::mindspore {
 
 // Its CPU kernels, in release 2.0.0.
 extern const Runtime mindSporeLite;
-// What more is asked of their int8 forms.
-extern const Runtime int8Kernels;
-extern const Runtime slowKernels;
 extern const Runtime harmonyOs;
+
+// More quirks of those kernels, each from a file in quirks/.
+extern const Runtime emptyTensors;
+extern const Runtime windowKernels;
+extern const Runtime slowKernels;
+extern const Runtime int8Kernels;
+extern const Runtime floatAccuracy;
+extern const Runtime shapeInference;
+extern const Runtime memorySharing;
 
 constexpr std::string_view ran = "run in MindSpore Lite 2.0.0";
 

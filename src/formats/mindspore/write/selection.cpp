@@ -1,7 +1,7 @@
 // Ops that pick, place, rank or sum up elements.
 #include <array>
 
-#include "formats/mindspore/write/cures.h"
+#include "formats/mindspore/write/spelling.h"
 #include "ir/core_ops.h"
 #include "ops/detection.h"
 #include "ops/indexing.h"

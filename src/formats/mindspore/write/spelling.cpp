@@ -63,6 +63,30 @@ Spelled layer(Speller& out, const Node& node, std::string_view op, Attributes at
   return withFusedActivation(out, node, op, inputs, std::move(attributes));
 }
 
+bool usesFunction(const Call& call, fb::Function function) {
+  return call.integer("function") == static_cast<int64_t>(function);
+}
+
+bool isBorrowed(const Term& term) { return term.constant() || (term.isEnd && !term.maker); }
+
+Terms withFirst(Speller& out, const Call& call, Term* first) {
+  Terms inputs = call.inputs;
+  inputs[0] = first;
+  return out.again(call, inputs);
+}
+
+// A cast to the same type is the one copy that takes every type and rank.
+Term* copyOf(Speller& out, Term* x) {
+  return out.call(x->type, "Cast", {x, out.ints({codeOf(storedAs(x->element()).dtype)})});
+}
+
+Term* clipped(Speller& out, Term* x, const Clamp& range) {
+  if (functionOf(range) != fb::Function::None)
+    return out.call(x->type, "Activation", {x}, {{"function", functionOf(range)}});
+  return out.call(x->type, "Activation", {x},
+                  {{"function", fb::Function::HardTanh}, {"min", range.min}, {"max", range.max}});
+}
+
 Term* cast(Speller& out, Term* x, DType to) {
   return out.call(x->type.withElement(to), "Cast", {x, out.ints({codeOf(storedAs(to).dtype)})});
 }

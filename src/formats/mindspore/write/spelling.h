@@ -33,6 +33,17 @@ Term* weights(Speller& out, const Value* value, const Ints& order = {});
 // The call of a Conv, a ConvTranspose or a Dense.
 Spelled layer(Speller& out, const Node& node, std::string_view op, Attributes attributes, const Ints& weightOrder = {});
 
+bool usesFunction(const Call& call, fb::Function function);
+// Whether its memory is the caller's or the file's: it is an input of the model, or a constant.
+bool isBorrowed(const Term& term);
+// For a cure: the same call with another first input.
+Terms withFirst(Speller& out, const Call& call, Term* first);
+
+// In memory of its own.
+Term* copyOf(Speller& out, Term* x);
+// A copy of int32 sizes that makes the ops which read it infer their shapes again whenever it changes.
+Term* watched(Speller& out, Term* sizes);
+Term* clipped(Speller& out, Term* x, const Clamp& range);
 Term* cast(Speller& out, Term* x, DType to);
 Term* reshape(Speller& out, Term* x, const Shape& shape);
 Term* transpose(Speller& out, Term* x, const Ints& permutation);

@@ -1,5 +1,7 @@
 #include "formats/mindspore/write/writer.h"
 
+#include <set>
+
 #include "base/error.h"
 #include "formats/mindspore/write/flatten.h"
 #include "formats/mindspore/write/runtimes.h"
@@ -22,6 +24,12 @@ class MindSporeWriter final : public Writer {
  private:
   void arrange(Program& program) const override {
     if (program.blocks[0].inputs.empty()) unsupported("the model has no inputs, and MindSpore Lite needs one");
+    std::set<std::string> names;
+    for (const Term* output : program.blocks[0].outputs)
+      if (!names.insert(output->name).second)
+        unsupported("the output ", output->name,
+                    " is listed twice, and MindSpore Lite tells outputs apart by name. List each once with ",
+                    option("outputs"));
     flatten(program);
   }
 };
@@ -33,10 +41,13 @@ std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotation
 }
 
 std::vector<Profile> profiles() {
-  return {{.runtimes = {&mindSporeLite, &int8Kernels, &slowKernels}},
+  // Cures apply in this order. Those that change a call's sizes or operands come before those that guard them.
+  const std::vector<const Runtime*> cpu{&mindSporeLite, &emptyTensors,   &windowKernels, &int8Kernels,
+                                        &floatAccuracy, &shapeInference, &memorySharing};
+  return {{.runtimes = joined(cpu, {&slowKernels})},
           {.name = "harmonyos",
            .device = "the operators that HarmonyOS lists",
-           .runtimes = {&mindSporeLite, &int8Kernels, &harmonyOs},
+           .runtimes = joined(cpu, {&harmonyOs}),
            .narrowsInputs = true}};
 }
 

@@ -1,12 +1,14 @@
 // The quirks of MindSpore Lite's int8 kernels.
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <limits>
 
 #include "base/words.h"
 #include "formats/mindspore/write/runtimes.h"
 #include "ops/assembly.h"
 #include "ops/conversion.h"
-#include "ops/normalization.h"
+#include "ops/pooling.h"
 #include "ops/resampling.h"
 #include "rewrite/analysis/rescaling.h"
 
@@ -24,20 +26,17 @@ bool mixesTypes(const Call& call) {
          !std::ranges::all_of(call.outputs, hasOneScale);
 }
 
-bool usesFunction(const Call& call, fb::Function function) {
-  return call.integer("function") == static_cast<int64_t>(function);
-}
-
 bool rescales(const Call& call) {
-  if (!touchesQuantized(call) || call.spells<Reinterpret>() || call.integer("global")) return false;
-  if (usesFunction(call, fb::Function::Tanh) || usesFunction(call, fb::Function::Sigmoid)) return false;
+  if (!touchesQuantized(call) || call.spells<Reinterpret>()) return false;
+  if (usesFunction(call, fb::Function::Tanh)) return false;
   return call.input().element() != call.output().element() || call.input().element().isPerAxis();
 }
 
+// Sigmoid is left out: its table lacks the entry for 127, and gives the result's middle there.
 bool lacksFunction(const Call& call) {
   using enum fb::Function;
   const auto isUsed = [&](fb::Function function) { return usesFunction(call, function); };
-  return touchesQuantized(call) && std::ranges::none_of(std::array{Relu, Relu6, Tanh, Sigmoid}, isUsed);
+  return touchesQuantized(call) && std::ranges::none_of(std::array{Relu, Relu6, Tanh}, isUsed);
 }
 
 bool hasOddBytes(const Call& call) {
@@ -65,10 +64,31 @@ bool overflowsRescaling(const Call& call) {
   return touchesQuantized(call) && rescalesTooFar(*call.node, /*mostForSums=*/60);
 }
 
-bool isOddSoftmax(const Call& call) {
-  const Term& x = call.input();
-  return x.isQuantized() && (x.rank() > 4 || call.spells<Softmax>()->axis != x.rank() - 1 ||
-                             call.output().element() != Element(DType::Int8, {{1.0 / 256}, {-128}}));
+// Counted in steps above the lowest, the sum of a window must fit in 16 bits.
+bool averagesTooMany(const Call& call) {
+  constexpr int64_t mostSummands = 128;
+  if (!call.input().isQuantized()) return false;
+  const auto* pool = call.spells<Pool>();
+  return !provablyAtMost(pool ? product(pool->kernel) : elementCount(part(call.input().shape(), 1, 3)), mostSummands);
+}
+
+bool overlooksRescaling(const Call& call) {
+  if (!touchesQuantized(call)) return false;
+  const double result = call.output().element().quantization->scales[0];
+  return std::ranges::any_of(call.inputs, [&](const Term* part) {
+    const double difference = std::abs(part->element().quantization->scales[0] - result);
+    return difference <= std::numeric_limits<float>::epsilon() && difference > result / 1024;
+  });
+}
+
+// The runtime infers shapes as it loads only if nothing before the call is dynamic, and in the main graph.
+bool mayLoadWithoutShape(const Call& call) {
+  if (!call.input().isQuantized()) return false;
+  const Graph& graph = call.node->graph();
+  const auto isStatic = [](const Value* value) { return value->type().isStatic(); };
+  for (const Node* node = call.node; node; node = node->previous())
+    if (!node->subgraphs.empty() || !std::ranges::all_of(node->outputs(), isStatic)) return true;
+  return !std::ranges::all_of(graph.inputs(), isStatic);
 }
 
 bool isOddPad(const Call& call) {
@@ -87,8 +107,10 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"Conv2DFusion FullConnection", hasOddWeights, Limit::Quantization, "does not take these weights", ran},
     {"AddFusion SubFusion Conv2DFusion FullConnection", overflowsRescaling, Limit::Quantization,
      "overflows on scales that lie so far apart", ran},
-    {"Softmax", isOddSoftmax, Limit::Quantization, "takes int8 only along the last axis, and gives steps of 1/256",
-     ran},
+    {"AvgPoolFusion", averagesTooMany, Limit::Quantization, "overflows on more than 128 elements of int8", ran},
+    {"Concat", overlooksRescaling, Limit::Quantization, "takes scales within 1e-7 of each other for equal",
+     "concat_int8.c"},
+    {"PadFusion", mayLoadWithoutShape, Limit::Quantization, "needs an int8 operand's shape while it loads", ran},
     {"PadFusion", isOddPad, Limit::Quantization, "pads only int8 images, and only with zero", ran},
     {"MaxPoolFusion AvgPoolFusion",
      [](const Call& call) { return touchesQuantized(call) && call.integer("activation"); }, Limit::Activation,

@@ -1,0 +1,14 @@
+// Which tensors may turn out empty at run time, in a runtime that takes no empty inputs.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ferry {
+
+// Whether a size may be less than 1 when `user` runs, as a count of matches or the length of x[1:] may. The size of an
+// input cannot, nor a number of windows, without which the model is invalid.
+bool mayBeZero(const Node& user, const Dim& size);
+
+Ints axesThatMayBeZero(const Node& user, const Shape& shape);
+
+}  // namespace ferry
