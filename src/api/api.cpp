@@ -62,10 +62,10 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
     badUsage(option("labels"), ": a ", format.title, " file has no place for labels");
   if (chosen.labels) chosen.write.labels = readLabels(*extras, *chosen.labels);
   OpenModel source = openModel(files, model, chosen.import);
-  auto [converted, written, quantization] = runPasses(source.listed, format, chosen, extras);
+  auto [converted, written, quantization, dequantized] = runPasses(source.listed, format, chosen, extras);
   if (!converted.problems.empty())
     throw refusalOf(converted, source.listed, text("this model cannot be converted to ", format.title));
-  Findings findings{.quantization = quantization};
+  Findings findings{.quantization = quantization, .dequantized = dequantized};
 
   if (chosen.verify) {
     const Verification& found = findings.verification.emplace(
@@ -96,9 +96,9 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
 
   Model tried;
   try {
-    auto [converted, written, quantization] = runPasses(source.listed, formatNamed(chosen.to, true), chosen, nullptr);
-    tried = std::move(converted);
-    tried.annotations.warnings = joined(tried.annotations.warnings, written.warnings);
+    Converted converted = runPasses(source.listed, formatNamed(chosen.to, true), chosen, nullptr);
+    tried = std::move(converted.model);
+    tried.annotations.warnings = joined(tried.annotations.warnings, converted.written.warnings);
   } catch (const Error& error) {
     if (!error.blamesModel() && error.code != ErrorCode::TooLarge) throw;
     tried = importWithEnds(source.listed, chosen);

@@ -215,6 +215,8 @@ std::string describeConversion(const OpenModel& source, const Format& format, co
     bytes += file.content->size();
   }
   report["bytes"] = bytes;
+  report["dequantized"] = Json::array();
+  for (const uint32_t source : findings.dequantized) report["dequantized"].push_back(model.sourceNodes[source].name);
   if (findings.quantization) report["quantization"] = describe(*findings.quantization, model);
   if (findings.verification) report["verification"] = describe(*findings.verification);
   return dump(report);

@@ -9,6 +9,7 @@ namespace ferry {
 // What the optional steps of a conversion found.
 struct Findings {
   std::optional<QuantizationResult> quantization;
+  Origin dequantized;
   std::optional<Verification> verification;
 };
 

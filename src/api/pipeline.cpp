@@ -6,6 +6,7 @@
 #include "api/quantization.h"
 #include "base/trace.h"
 #include "formats/kit/writer.h"
+#include "ops/random.h"
 #include "ops/text/text_form.h"
 #include "passes/layout/layout.h"
 #include "passes/outputs.h"
@@ -36,6 +37,27 @@ void checkState(Model& model, const Writer& writer) {
   }
 }
 
+Arithmetic arithmeticOf(const Model& model) {
+  Arithmetic found;
+  for (const Signature& signature : model.signatures) found.add(*signature.graph);
+  return found;
+}
+
+// See rewrite/lower/random.cpp.
+void warnOfRepeatedNoise(Model& model, const Writer& writer) {
+  std::vector<Problem> repeating;
+  for (const Signature& signature : model.signatures)
+    for (const Graph* graph : withSubgraphs(*signature.graph))
+      for (const Node* node : graph->nodes()) {
+        const Verdict refusal = node->is<RandomUniform>() ? writer.verdictOn(*node) : std::nullopt;
+        if (refusal && refusal->limit == Limit::Op && refusal->severity == Severity::Required)
+          repeating.push_back({node->origin, text(writer.runtimeName(), " has no random numbers, so these are drawn "
+                                                  "from the inputs, and are the same whenever those are")});
+      }
+  for (const ProblemGroup& group : groupProblems(repeating, model))
+    model.annotations.warnings.push_back(describe(group));
+}
+
 std::vector<Graph*> graphsWithSeparateOutputs(Graph& graph, const Writer& writer) {
   if (writer.separateOutputs() == SeparateOutputs::OfEveryGraph) return withSubgraphs(graph);
   return writer.separateOutputs() == SeparateOutputs::OfModel ? std::vector{&graph} : std::vector<Graph*>();
@@ -61,12 +83,17 @@ Converted runPasses(ListedModel& listed, const Format& format, const Options& op
     if (changed) simplify(graph);
     writer->nonFiniteSites.find(graph);
   });
+  warnOfRepeatedNoise(model, *writer);
 
   // Even a model that could not be read whole is legalised, so that one message has all of its problems.
   const auto fit = [&] {
     writer->prepare(model);
+    const Arithmetic before = arithmeticOf(model);
+    if (!writer->holdsWideQuantized()) each(model, "simulate", simulateWideQuantized);
     each(model, "legalise", [&](Graph& graph) { report(legalise(graph, target)); });
     if (!model.problems.empty()) return false;
+    if (!target.fusesQuantization())
+      converted.dequantized = merged(converted.dequantized, turnedToFloats(before, arithmeticOf(model)));
     each(model, "simplify", [&](Graph& graph) { simplify(graph, &target); });
     each(model, "layout", [&](Graph& graph) { minimiseTransposes(graph, target); });
     each(model, "fuse", [&](Graph& graph) { fuse(graph, target); });

@@ -10,6 +10,7 @@ struct Converted {
   Model model;
   Written written;  // empty if the model has problems
   std::optional<QuantizationResult> quantization;
+  Origin dequantized;  // the quantized nodes that run in floats
 };
 
 // No weights are read for the result, but for those that a rule or the quantizer must see.

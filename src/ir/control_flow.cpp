@@ -77,6 +77,7 @@ class Builder::Scope {
   // Starts another subgraph, whose first inputs are the variables.
   Builder& open() {
     Graph& graph = *graphs_.emplace_back(std::make_unique<Graph>());
+    graph.isNested = true;
     for (const Type& type : variables_) graph.addInput(type);
     Builder& inner = builders_.emplace_back(graph);
     inner.origin = outer_.origin;

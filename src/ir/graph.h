@@ -154,6 +154,8 @@ class Graph {
   // Erases the node if nothing uses it, then in turn the nodes that only it used.
   void eraseIfDead(Node* node);
 
+  bool isNested = false;  // it is a subgraph of an If or a While
+
  private:
   Value* addValue(Type type);
   Value*& operandAt(Use use);

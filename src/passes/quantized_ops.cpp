@@ -85,14 +85,30 @@ std::vector<Rule> raisingRules() {
   };
 }
 
+bool isWideQuantized(const Value* value) {
+  return value->isQuantized() && !value->constant() && byteSize(value->dtype()) > 1;
+}
+
+// Leaves the chosen values to the ops that quantize and dequantize them.
 class FloatTarget final : public Target {
  public:
+  explicit FloatTarget(bool (*isChosen)(const Value*)) : isChosen_(isChosen) {}
+
   Verdict judge(const Node& node) const override {
-    const bool isBorder = node.is<Quantize>() || node.is<Dequantize>() || node.is<Reinterpret>();
-    if (isBorder || !touchesQuantized(node)) return std::nullopt;
-    return Refusal{Limit::Quantization, "it has no float form"};
+    const bool isBorder = node.is<Quantize>() ? !isWideQuantized(node.input()) : node.is<Dequantize>() || node.is<Reinterpret>();
+    if (isBorder || std::ranges::none_of(joined(node.inputs(), node.outputs()), isChosen_)) return std::nullopt;
+    return Refusal{Limit::Quantization, "it has no float form", DType::Other};
   }
+
+ private:
+  bool (*isChosen_)(const Value*);
 };
+
+// One number for each scale of `element`, ready to broadcast against x.
+Expr besideScales(const Expr& x, const Element& element, const std::vector<double>& numbers) {
+  const Expr list(x.builder(), x.builder().constant(Tensor::ofReals(DType::Float32, {std::ssize(numbers)}, numbers)));
+  return element.isPerAxis() ? list.alongAxis(element.quantization->axis, x->rank()) : list.reshape({});
+}
 
 // To the range of `element`, which often is all that stands for a Relu.
 Expr clipped(const Expr& x, const Element& element) {
@@ -100,10 +116,20 @@ Expr clipped(const Expr& x, const Element& element) {
   const auto bounds = [&](double stored) {
     std::vector<double> reals = parameters.scales;
     for (size_t i = 0; i < reals.size(); ++i) reals[i] *= stored - static_cast<double>(parameters.zeroPoints[i]);
-    const Expr list(x.builder(), x.builder().constant(Tensor::ofReals(DType::Float32, {std::ssize(reals)}, reals)));
-    return parameters.isPerAxis() ? list.alongAxis(parameters.axis, x->rank()) : list.reshape({});
+    return besideScales(x, element, reals);
   };
   return x.binary(Binary::Max, bounds(lowestOf(element.dtype))).binary(Binary::Min, bounds(highestOf(element.dtype)));
+}
+
+Rule roundInFloats() {
+  const Capture x;
+  return stepOver("round-in-floats", op<Dequantize>(op<Quantize>(x)), [=](const Match& m, Builder& b) -> Rewritten {
+    if (!isWideQuantized(m.root().input()) || m[x]->isQuantized()) return {};
+    const Element& element = m.root().input()->element();
+    const Expr real(b, m[x]);
+    const Expr step = besideScales(real, element, element.quantization->scales);
+    return clipped((real / step).unary(Unary::Round) * step, element);
+  });
 }
 
 std::vector<Rule> dequantizingRules() {
@@ -138,9 +164,33 @@ bool dequantize(Graph& graph) {
   for (size_t slot = 0; slot < graph.outputs().size(); ++slot)
     if (Value* output = graph.outputs()[slot]; output->isQuantized())
       graph.setOperand({nullptr, slot}, Builder(graph).add(Dequantize(), {output}));
-  if (!legalise(graph, FloatTarget()).empty())
+  if (!legalise(graph, FloatTarget([](const Value* value) { return value->isQuantized(); })).empty())
     unsupported(option("dequantize"), ": the model has a quantized op with no float form");
   return applyRules(graph, dequantizingRules());
+}
+
+void simulateWideQuantized(Graph& graph) {
+  // What has no float form stays, and is for the real target to refuse.
+  legalise(graph, FloatTarget(isWideQuantized));
+  applyRules(graph, std::vector{roundInFloats()});
+}
+
+void Arithmetic::add(Graph& graph) {
+  for (const Graph* part : withSubgraphs(graph))
+    for (const Node* node : part->nodes()) {
+      if (node->op().kind().seesQuantization || node->origin.empty()) continue;
+      if (touchesQuantized(*node))
+        quantized.insert(node->origin[0]);
+      else if (std::ranges::any_of(node->inputs(), isFloat, &Value::dtype))
+        floating.insert(node->origin[0]);
+    }
+}
+
+Origin turnedToFloats(const Arithmetic& before, const Arithmetic& after) {
+  Origin turned;
+  for (const uint32_t source : before.quantized)
+    if (after.floating.contains(source) && !before.floating.contains(source)) turned.push_back(source);
+  return turned;
 }
 
 }  // namespace ferry

@@ -1,5 +1,8 @@
-// Between ops on quantized types and their float equivalents. Both cover subgraphs, and say whether anything changed.
+// Between ops on quantized types and their float equivalents. All of these cover subgraphs, and a bool says whether
+// anything changed.
 #pragma once
+
+#include <set>
 
 #include "ir/graph.h"
 
@@ -10,5 +13,17 @@ bool raiseQuantizedOps(Graph& graph);
 
 // A float model: float inputs, outputs, weights and ops. Values are still clipped to the ranges that they had.
 bool dequantize(Graph& graph);
+
+// Inner values that are quantized to more than 8 bits become floats, which are rounded and clipped as they were.
+void simulateWideQuantized(Graph& graph);
+
+// The source nodes, by how the nodes that stand for them compute.
+struct Arithmetic {
+  void add(Graph& graph);
+
+  std::set<uint32_t> quantized;
+  std::set<uint32_t> floating;
+};
+Origin turnedToFloats(const Arithmetic& before, const Arithmetic& after);
 
 }  // namespace ferry

@@ -32,16 +32,19 @@ std::vector<Lowering> elementwiseLowerings();
 std::vector<Lowering> emptyTensorsLowerings();
 std::vector<Lowering> gatheringLowerings();
 std::vector<Lowering> loopsLowerings();
+std::vector<Lowering> missingTypesLowerings();
 std::vector<Lowering> movementLowerings();
 std::vector<Lowering> pooledReductionsLowerings();
 std::vector<Lowering> poolingLowerings();
 std::vector<Lowering> productsLowerings();
 std::vector<Lowering> quantizedTypesLowerings();
+std::vector<Lowering> randomLowerings();
 std::vector<Lowering> rankLowerings();
 std::vector<Lowering> recurrentLowerings();
 std::vector<Lowering> reductionsLowerings();
 std::vector<Lowering> resamplingLowerings();
 std::vector<Lowering> scatteringLowerings();
+std::vector<Lowering> searchingLowerings();
 std::vector<Lowering> tapsLowerings();
 std::vector<Lowering> windowsLowerings();
 
@@ -87,11 +90,11 @@ std::span<const Lowering> lowerings() {
       // Other ops with rules of their own
       productsLowerings, recurrentLowerings, resamplingLowerings, detectionLowerings, loopsLowerings,
       gatheringLowerings, scatteringLowerings, movementLowerings,
-      pooledReductionsLowerings, reductionsLowerings, elementwiseLowerings,
+      pooledReductionsLowerings, reductionsLowerings, searchingLowerings, randomLowerings, elementwiseLowerings,
       // Any op, in another shape
       axesLowerings, rankLowerings, emptyTensorsLowerings,
       // Any op, in another type. Giving up on integers is the last resort.
-      elementTypesLowerings, quantizedTypesLowerings,
+      missingTypesLowerings, elementTypesLowerings, quantizedTypesLowerings,
   });
   return rules;
 }

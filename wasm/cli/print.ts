@@ -1,6 +1,6 @@
 // Everything that the CLI prints passes through here, so no control character from a model reaches the terminal.
 import type { TensorferryError } from "../shared/error.ts";
-import { commonestFirst, formatBytes, formatCount, formatError, formatType, totalOf } from "../shared/format.ts";
+import { commonestFirst, formatBytes, formatCount, formatDequantized, formatError, formatType, totalOf } from "../shared/format.ts";
 import type { FormatOps, Inspection, Report, Tensor, Verification } from "../shared/types.ts";
 
 const width = 100;
@@ -78,6 +78,7 @@ export function reportLines(report: Report, output: string): string[] {
     ...endLines(report),
     ...labelled("ops", [`${counts}, with ${formatCount(report.transposes, "transpose")}${custom}`]),
     ...labelled("quantized", report.quantization ? quantizationLines(report.quantization) : []),
+    ...labelled("in floats", report.dequantized.length > 0 ? [formatDequantized(report.dequantized)] : []),
     ...labelled("register", report.registration ?? []),
     ...labelled("verified", report.verification?.message.split("\n") ?? []),
   ];

@@ -31,3 +31,7 @@ export function totalOf(ops: Record<string, number>): number {
 export function commonestFirst(ops: Record<string, number>): [string, number][] {
   return Object.entries(ops).sort(([, a], [, b]) => b - a);
 }
+
+export function formatDequantized(nodes: string[]): string {
+  return `${formatCount(nodes.length, "quantized node")}, for which the runtime has no sound integer kernel`;
+}

@@ -137,6 +137,8 @@ export interface Report {
   files: { name: string; bytes: number }[];
   /** For each node of the result, the source's nodes that it came from. */
   origins: Record<string, string[]>;
+  /** The source's quantized nodes that run in floats, since the runtime has no sound integer kernel for them. */
+  dequantized: string[];
   /** With the profile `micro`: lines of C++ that register the model's ops. */
   registration?: string[];
   /** Present with the option `verify`. */

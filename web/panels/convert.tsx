@@ -46,6 +46,7 @@ function Outcome({ converted }: { converted: Converted }) {
         </p>
       ))}
       {report.registration && <pre>{report.registration.join("\n")}</pre>}
+      {report.dequantized.length > 0 && <p class="notice">In floats: {formatDequantized(report.dequantized)}</p>}
       {report.quantization && <QuantizationError {...report.quantization} />}
       <details>
         <summary>Its inputs, outputs and ops</summary>

@@ -94,7 +94,11 @@ Verdict Judge::checkKernel(const Entry& entry, const Call& call) const {
   if (call.isKept || !subject) return std::nullopt;
   if (kernel.types & typeSetOf(subject->element())) return checkRanks(kernel, call, *subject, runtime);
   const std::string lack = text(runtime, " has no ", call.op, " for ");
-  if (subject->isQuantized()) return Refusal{Limit::Quantization, text(lack, "quantized ", subject->dtype())};
+  if (subject->isQuantized()) {
+    Refusal refusal{Limit::Quantization, text(lack, "quantized ", subject->dtype())};
+    if ((kernel.types & (q8 | qu8)) == qu8) refusal.substitute = DType::UInt8;
+    return refusal;
+  }
   return Refusal{Limit::ElementType, text(lack, subject->dtype()), nearestAmong(kernel.types, subject->dtype())};
 }
 

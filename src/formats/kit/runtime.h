@@ -94,6 +94,7 @@ struct Runtime {
   bool runsEverySignature = true;
   bool readsInnerShapes = true;  // otherwise they are not marked as dynamic
   bool readsLargeFiles = true;   // of more than 2 GB
+  bool holdsWideQuantized = true;  // tensors of more than 8 bits, which are otherwise simulated in floats
 
   // With those that it extends.
   std::vector<Kernel> allKernels() const;

@@ -31,6 +31,7 @@ class Writer : public Target {
   virtual Written serialise(const kit::Program& program, const Model& model) const = 0;
 
   virtual bool keepsState() const { return false; }
+  virtual bool holdsWideQuantized() const { return true; }
   virtual bool keepsSeveralSignatures() const { return false; }
   // Those that it holds are in the model's annotations when it is serialised. The report names the others.
   virtual bool holdsMetadata(const Metadata& /*entry*/) const { return false; }

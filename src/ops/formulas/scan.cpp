@@ -51,6 +51,16 @@ Values addScan(Builder& b, const Scan& scan, const Values& states, const ScanBod
   return steps > 0 && steps <= scan.mostUnrolled ? unrolled(b, scan, states, body) : looped(b, scan, states, body);
 }
 
+Values addDoWhile(Builder& b, const Values& initial, const Builder::Condition& condition, const Builder::Body& body) {
+  const auto pass = [&](Builder& inner, const Values& now) {
+    const Values next = body(inner, {now.begin() + 1, now.end()});
+    return joined({condition(inner, next)}, next);
+  };
+  const auto outcome = [](Builder& /*inner*/, const Values& now) { return now[0]; };
+  const Values last = b.loop(joined({b.scalar(1, DType::Bool)}, initial), outcome, pass);
+  return {last.begin() + 1, last.end()};
+}
+
 Expr rowAt(Builder& b, Value* x, Value* index) {
   if (const Constant* known = index->constant()) return Expr(b, x).narrow(0, known->ints()[0], 1);
   return Expr(b, x).apply(Gather(), {Expr(b, index).unsqueeze({0})});

@@ -18,6 +18,9 @@ using ScanBody = std::function<Values(Builder&, Value* index, const Values& stat
 // Gives the last states, then the rows joined along their first axis in the order of their indices.
 Values addScan(Builder& b, const Scan& scan, const Values& states, const ScanBody& body);
 
+// A loop that tests its condition after each pass, and so always makes one. Its first variable holds the outcome.
+Values addDoWhile(Builder& b, const Values& initial, const Builder::Condition& condition, const Builder::Body& body);
+
 // One index of the first axis, which stays with size 1.
 Expr rowAt(Builder& b, Value* x, Value* index);
 

@@ -202,6 +202,9 @@ class Planner {
     for (const Element& element : planned.results)
       results.push_back(node.output(results.size())->type().withElement(element));
     const Verdict refusal = target_.verdictOn(*trial.addNode(node.op(), operands, {}, results, nullptr));
+    // The legaliser changes the sign for a kernel that only has uint8, which takes one scale for its weights.
+    if (refusal && refusal->limit == Limit::Quantization && refusal->substitute == DType::UInt8)
+      return std::ranges::none_of(operands, [](const Value* operand) { return operand->element().isPerAxis(); });
     return !refusal || (refusal->limit != Limit::Quantization && refusal->limit != Limit::ElementType &&
                         refusal->limit != Limit::Op);
   }

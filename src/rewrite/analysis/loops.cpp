@@ -1,5 +1,8 @@
 #include "rewrite/analysis/loops.h"
 
+#include "ops/shaping.h"
+#include "rewrite/analysis/values.h"
+
 namespace ferry {
 
 Ints shortVariables(const Node& loop) {
@@ -11,6 +14,13 @@ Ints shortVariables(const Node& loop) {
            loop.input(index)->dim(0).lowerBound() >= spareRows;
   });
   return indices;
+}
+
+bool isDoWhile(const Node& loop) {
+  const Value* proceeds = loop.subgraphs[0]->outputs()[0];
+  if (proceeds->producedBy<Identity>()) proceeds = proceeds->producer()->input();
+  const Constant* first = proceeds->isInput() ? loop.input(inputSlotOf(proceeds))->constant() : nullptr;
+  return first && first->uniformValue() == 1.0;
 }
 
 }  // namespace ferry

@@ -12,4 +12,8 @@ constexpr int64_t spareRows = 2;
 // A target that refuses the node with Limit::EmptyTensor gets a loop without any.
 Ints shortVariables(const Node& loop);
 
+// Whether the condition of a While is just a variable that starts as true, so that it always makes a pass.
+// A target that refuses the node with Limit::Attribute gets such a loop.
+bool isDoWhile(const Node& loop);
+
 }  // namespace ferry

@@ -9,6 +9,7 @@
 #include "ops/indexing.h"
 #include "ops/linear.h"
 #include "rewrite/analysis/emptiness.h"
+#include "rewrite/analysis/run_time_sizes.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {
@@ -70,6 +71,24 @@ Values convertOneMore(Builder& b, const Node& node, const Refusal& /*refusal*/) 
   return {longer.apply(node.op()).narrow(0, 0, count).reshape(x->shape())};
 }
 
+// An axis that turns out to be empty gets one element, which changes no result and is cut off again.
+Values fillEmptyAxes(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  if (!node.op().symbols().empty() || !node.subgraphs.empty() || node.outputs().size() > 1) return {};
+  const double filler = node.is<Reduce>() ? node.as<Reduce>()->neutral() : 0;
+  Values inputs = node.inputs();
+  for (Value*& input : inputs) {
+    const Shape none(input->shape().size(), 0);
+    Shape extra = none;
+    for (int64_t axis = 0; axis < input->rank(); ++axis)
+      if (mayBeEmpty(input, axis)) extra[axis] = max(input->dim(axis), 1) - input->dim(axis);
+    input = Expr(b, input).pad(none, extra, Pad::Mode::Constant, b.scalar(filler, input->element()));
+  }
+  if (inputs == node.inputs()) return {};
+  Expr result(b, b.add(node.op(), inputs));
+  for (int64_t axis = 0; axis < result->rank(); ++axis) result = result.narrow(axis, 0, node.output()->dim(axis));
+  return {result};
+}
+
 }  // namespace
 
 std::vector<Lowering> emptyTensorsLowerings() {
@@ -79,7 +98,8 @@ std::vector<Lowering> emptyTensorsLowerings() {
           {"scatter-one-more-zero", &kindOf<ScatterNd>, Limit::EmptyTensor, scatterOneMoreZero},
           {"convert-one-more", &kindOf<Cast>, Limit::EmptyTensor, convertOneMore},
           {"convert-one-more", &kindOf<Quantize>, Limit::EmptyTensor, convertOneMore, true},
-          {"convert-one-more", &kindOf<Dequantize>, Limit::EmptyTensor, convertOneMore, true}};
+          {"convert-one-more", &kindOf<Dequantize>, Limit::EmptyTensor, convertOneMore, true},
+          {"fill-empty-axes", nullptr, Limit::EmptyTensor, fillEmptyAxes, true}};
 }
 
 }  // namespace ferry

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ir/core_ops.h"
-#include "ops/formulas/expr.h"
+#include "ops/formulas/scan.h"
 #include "rewrite/analysis/loops.h"
 #include "rewrite/lowering.h"
 
@@ -63,6 +63,20 @@ Values fitUpdate(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   return {b.add(node.op(), {node.input(), update.narrow(0, 0, rows)})};
 }
 
+// while (condition) body  ->  if (condition) do body while (condition)
+Values testBeforeEntering(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const auto firstCapture = node.inputs().begin() + std::ssize(node.outputs());
+  const Values initial(node.inputs().begin(), firstCapture);
+  const auto run = [&](size_t subgraph, Builder& inner, const Values& now) {
+    return inner.inlined(*node.subgraphs[subgraph], joined(now, {firstCapture, node.inputs().end()}));
+  };
+  const auto condition = [&](Builder& inner, const Values& now) { return run(0, inner, now)[0]; };
+  const auto body = [&](Builder& inner, const Values& now) { return run(1, inner, now); };
+  return b.conditional(
+      condition(b, initial), [&](Builder& inner) { return addDoWhile(inner, initial, condition, body); },
+      [&](Builder& /*inner*/) { return initial; });
+}
+
 // Only where the condition folds to a constant at every pass.
 Values unroll(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   constexpr int mostPasses = 1024;
@@ -83,6 +97,7 @@ Values unroll(Builder& b, const Node& node, const Refusal& /*refusal*/) {
 std::vector<Lowering> loopsLowerings() {
   return {{"add-spare-rows", &kindOf<While>, Limit::EmptyTensor, addSpareRows, true},
           {"fit-update", &kindOf<UpdateSlice>, Limit::EmptyTensor, fitUpdate, true},
+          {"test-before-entering", &kindOf<While>, Limit::Attribute, testBeforeEntering, true},
           {"unroll", &kindOf<While>, Limit::Any, unroll, true}};
 }
 

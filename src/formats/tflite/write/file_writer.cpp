@@ -97,7 +97,7 @@ std::vector<Offset<schema::Buffer>> FileWriter::bufferTables(size_t weightCount)
     schema::BufferBuilder table(builder);
     if (isLarge && bytes->size() > largestSmallBuffer && tables.size() < weightCount)
       builder.addDistantPayload(schema::Buffer::VT_OFFSET, schema::Buffer::VT_SIZE, bytes);
-    else if (bytes->size() > 0)
+    else if (bytes->size() > 0 || tables.size() >= weightCount)  // onert refuses metadata without data
       builder.addPayload(schema::Buffer::VT_DATA, bytes);
     tables.push_back(table.Finish());
   }

@@ -1,15 +1,24 @@
-// The CPU backend of onert, ONE's runtime.
+// The CPU backend of onert, ONE's runtime, on plain numbers. onert_integers.cpp adds the quantized ones.
+//
+// onert works out shapes and plans memory once, from the inputs' shapes. A tensor whose shape depends on another's
+// content is "dynamic" in its terms, as is all that follows from one, and is sized and allocated at each run.
+#include <algorithm>
 #include <array>
 
 #include "formats/tflite/write/runtimes.h"
+#include "ir/core_ops.h"
 #include "ops/convolution.h"
 #include "ops/reduction.h"
 #include "ops/shaping.h"
+#include "rewrite/analysis/loops.h"
+#include "rewrite/analysis/run_time_sizes.h"
 
 namespace ferry::tflite {
 namespace {
 
 constexpr TypeSet numbers = f32 | i32 | i64;
+constexpr TypeSet bytes = i8 | u8 | q8 | qu8;
+constexpr TypeSet held = numbers | boolean | bytes;
 
 // Past these ranks it mostly gives wrong numbers instead of an error.
 constexpr auto kernels = std::to_array<Kernel>({
@@ -23,9 +32,9 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"EQUAL NOT_EQUAL", numbers | boolean, 4},
     {"LESS LESS_EQUAL GREATER GREATER_EQUAL", numbers, 4},
     {"LOGICAL_AND LOGICAL_OR REDUCE_ALL REDUCE_ANY", boolean, 4},
-    {"CAST", numbers | boolean | u8},
+    {"CAST", numbers | boolean},  // it takes uint8, but gives the tensor a type that other kernels then refuse
     {"ARG_MAX ARG_MIN GATHER", f32 | i32},
-    {"RESHAPE SQUEEZE SHAPE", numbers | boolean | i8 | u8, maximumRank},
+    {"RESHAPE SQUEEZE SHAPE", held, maximumRank},
     {"FILL", numbers},
     {"RANGE", i32},
     {"TRANSPOSE", f32 | i32, 6, 1},
@@ -35,8 +44,18 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"SPACE_TO_BATCH_ND", f32, 4, 4},
     {"ONE_HOT CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR SOFTMAX", f32},
     {"FULLY_CONNECTED", f32, 2, 2},  // it ignores keep_num_dims
-    {"IF WHILE", anyType, maximumRank},
+    {"IF WHILE", held, maximumRank},
 });
+
+// Types and attributes
+
+bool isOneOf(TypeSet types, const Term& term) { return (types & typeSetOf(term.element())) != 0; }
+
+bool hasMissingType(const Call& call) {
+  return call.anyTerm([](const Term& term) { return !isOneOf(held, term); });
+}
+
+bool givesBytes(const Call& call) { return isOneOf(bytes, call.output()); }
 
 bool dropsOddAxes(const Call& call) {
   const Reduce& op = *call.spells<Reduce>();
@@ -49,81 +68,147 @@ bool hasComputedSizes(const Call& call) {
 
 bool hasTooManyAxes(const Call& end) { return end.input().type.isRanked() && end.input().rank() > 6; }
 
-bool canCopy(const Term& term) { return (castable & typeSetOf(term.element())) != 0; }
+bool padsBySize(const Call& call) {
+  const auto varies = [&](size_t axis, int64_t stride) { return stride > 1 && !call.input().shape()[axis].isStatic(); };
+  const bool misreadsStrides = call.integer("stride_h") != call.integer("stride_w") && !call.input().type.isStatic();
+  return call.integer("padding") == static_cast<int64_t>(schema::Padding::SAME) &&
+         (call.op == "CONV_2D" ? misreadsStrides
+                               : varies(1, call.integer("stride_h")) || varies(2, call.integer("stride_w")));
+}
+
+// Constants
 
 bool isEmptyConstant(const Term& term) { return term.constant() && term.isEmpty(); }
 
 Term* filled(Speller& out, Term* empty) {
-  return out.call(empty->type, "FILL", {out.sizes(empty->shape()), out.constant(Tensor::zeros(empty->element(), {}))});
+  const DType dtype = isOneOf(numbers, *empty) ? empty->dtype() : DType::Int32;
+  Term* zeros = out.call(empty->type.withElement(dtype), "FILL", {out.sizes(empty->shape()), out.scalar(0, dtype)});
+  return dtype == empty->dtype() ? zeros : out.call(empty->type, "CAST", {zeros});
 }
 
 bool isConstant(const Term& term) { return term.constant() != nullptr; }
 
 Term* reshapedAlike(Speller& out, Term* x) { return out.call(x->type, "RESHAPE", {x, out.sizes(x->shape())}); }
 
-bool isReshaped(const Term& term) { return (term.isMadeBy("RESHAPE") || term.isMadeBy("SQUEEZE")) && canCopy(term); }
-
-Term* castAlike(Speller& out, Term* x) { return out.call(x->type, "CAST", {x}); }
-
 bool givesScalar(const Call& call) { return call.output().type.isRanked() && call.output().rank() == 0; }
+
+bool reshapesToScalar(const Call& call) { return givesScalar(call) && call.input(1).constant(); }
 
 Terms squeezed(Speller& out, const Call& call) {
   return {out.call("SQUEEZE", {call.inputs[0]}, {{"squeeze_dims", Ints()}})};
 }
 
-bool mayStartAtEnd(const Call& call) {
-  const Slice& op = *call.spells<Slice>();
-  if (call.input().element() != DType::Float32 || call.input().rank() > 4 || !allEqual(op.steps, 1)) return false;
-  for (size_t axis = 0; axis < op.shape.size(); ++axis)
-    if (op.begin[axis] != 0 && op.shape[axis].lowerBound() < 1) return true;
+// Tensors that turn out to be empty
+
+bool mayReadNothing(const Call& call) { return mayBeEmpty(call.node->input()); }
+
+bool mayGiveNothing(const Call& call) { return mayBeEmpty(call.node->output()); }
+
+bool mayBroadcastToNothing(const Call& call) {
+  const Value* result = call.node ? call.node->output() : nullptr;
+  if (!result || !result->type().isRanked() || !call.node->op().alignment(typesOf(call.node->inputs()))) return false;
+  for (const Value* operand : call.node->inputs()) {
+    const Shape shape = padded(operand->shape(), result->rank());
+    for (int64_t axis = 0; axis < result->rank(); ++axis)
+      if (shape[axis] != result->dim(axis) && mayBeEmpty(result, axis)) return true;
+  }
   return false;
+}
+
+bool spreadsOneNumber(const Call& call) {
+  return isOneOf(numbers, call.input()) && call.input().type.isRanked() && elementCount(call.input().shape()) == 1;
+}
+
+Terms filledWithIt(Speller& out, const Call& call) {
+  return {out.call(call.output().type, "FILL", {call.inputs[1], call.inputs[0]})};
+}
+
+Terms countedOneTooFar(Speller& out, const Call& call) {
+  const Dim count = call.spells<Iota>()->count + 1;
+  Term* longer = out.call(Type(DType::Int32, {count}), "RANGE", {out.size(0), out.size(count), out.size(1)});
+  return {out.call("STRIDED_SLICE", {longer, out.ints({0}), out.ints({-1}), out.ints({1})}, {{"end_mask", 0}})};
+}
+
+bool maySliceNothing(const Call& call) { return call.spells<Slice>() && mayGiveNothing(call); }
+
+bool isBetterAsSlice(const Call& call) {
+  const auto* op = call.spells<Slice>();
+  if (!op || call.input().rank() > 4 || !allEqual(op->steps, 1)) return false;
+  return isOneOf(bytes, call.input()) || (isOneOf(f32, call.input()) && mayGiveNothing(call));
 }
 
 Terms slicedPlainly(Speller& out, const Call& call) { return {plainSlice(out, *call.node)}; }
 
-bool isReadAgain(const Call& end) { return end.input().isRead && canCopy(end.input()); }
+// Memory, branches and loops
 
-bool isDynamicSlice(const Call& end) {
-  const Term& output = end.input();
-  return output.value && output.value->producedBy<Slice>() && !output.type.isStatic() && canCopy(output);
+// A copy of any type and rank, which is dynamic since its shape is given as a tensor.
+Term* madeDynamic(Speller& out, Term* x) {
+  const Type sizes = x->type.isRanked() ? Type(DType::Int32, {x->rank()}) : Type::unranked(DType::Int32);
+  return out.call(x->type, "RESHAPE", {x, out.call(sizes, "SHAPE", {x}, {{"out_type", TensorType::INT32}})});
 }
 
+Terms dynamicCopy(Speller& out, const Call& call) { return {madeDynamic(out, call.inputs[0])}; }
+
+bool copiesBytes(const Call& call) { return givesBytes(call) && call.input().element() == call.output().element(); }
+
+bool isComputed(const Term& term) { return term.maker != nullptr; }
+
+Term* castAlike(Speller& out, Term* x) { return out.call(x->type, "CAST", {x}); }
+
+bool hasOpenShape(const Term& term) { return !term.type.isStatic(); }
+
+bool isResultOfBranch(const Call& end) { return end.spells<If>() != nullptr; }
+
+bool isDynamicSlice(const Call& end) { return end.input().isMadeBy("SLICE") && hasOpenShape(end.input()); }
+
 constexpr std::string_view ran = "run in onert 0.1.0";
+constexpr std::string_view reductions = "SUM MEAN REDUCE_PROD REDUCE_MAX REDUCE_ALL REDUCE_ANY";
 
 constexpr auto quirks = std::to_array<Quirk>({
-    {"CAST", [](const Call& call) { return !((numbers | boolean | u8) & plain(call.output().dtype())); },
-     Limit::ElementType, "cannot give this type", ran},
-    {"SUM MEAN REDUCE_PROD REDUCE_MAX REDUCE_ALL REDUCE_ANY", dropsOddAxes, Limit::Attribute,
-     "cannot drop these axes of an image", ran},
+    {"CAST", copiesBytes, dynamicCopy, "cannot copy bytes", ran},
+    {"CAST", givesBytes, Limit::ElementType, "cannot give this type", ran},
+    {"CAST IF WHILE", hasMissingType, noAnswer, "has no tensors of this type", ran},
+    {"input output", hasMissingType, noAnswer, "has no tensors of this type", ran},
+    {"input output", hasTooManyAxes, noAnswer, "crashes on more than 6 axes there", ran},
+    {reductions, dropsOddAxes, Limit::Attribute, "cannot drop these axes of an image", ran},
     {"CONV_2D", [](const Call& call) { return call.spells<Conv>()->groups > 1; }, Limit::Groups, "is wrong with groups",
      ran},
+    {"CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D AVERAGE_POOL_2D", padsBySize, Limit::Padding,
+     "misplaces SAME padding on a dynamic tensor", ran},
     {"FULLY_CONNECTED", hasBlockWeights, Limit::Op, "has no weights in blocks", ran},
     {"GATHER", [](const Call& call) { return call.integer("batch_dims") > 0; }, Limit::Attribute,
      "is wrong with batch axes", ran},
     {"ONE_HOT", hasWideIndices, {Limit::IndexType, DType::Int32}, "is wrong for int64", ran},
     {"ONE_HOT", hasComputedSizes, Limit::Op, "is wrong with a dynamic depth", ran},
     {"STRIDED_SLICE", hasComputedSizes, Limit::Attribute, "is wrong with computed bounds", ran},
-    {"input output", hasTooManyAxes, noAnswer, "crashes on more than 6 axes there", ran},
+    {"BROADCAST_TO", spreadsOneNumber, filledWithIt, "is slow and lacks int64, unlike FILL", ran},
 
-    {"RESHAPE", givesScalar, squeezed, "crashes on a scalar's shape, which is a constant without data", ran},
+    {"RESHAPE", reshapesToScalar, squeezed, "crashes on a scalar's shape, which is a constant without data", ran},
     ofInputs<isEmptyConstant, filled>("*", "crashes on a constant without data", ran),
     ofInputs<isConstant, reshapedAlike>("BATCH_MATMUL", "refuses a constant factor, but takes a copy of one", ran),
-    ofInputs<isReshaped, castAlike>("IF WHILE", "misreads a reshaped tensor, which shares its source's memory", ran),
-    {"STRIDED_SLICE", mayStartAtEnd, slicedPlainly, "takes the last element where it should take none", ran},
-    {"output result", isReadAgain, copied, "reuses its memory once the last operator has read it", ran},
+
+    {"ADD SUB MUL DIV POW FLOOR_DIV FLOOR_MOD MINIMUM MAXIMUM SQUARED_DIFFERENCE EQUAL NOT_EQUAL LESS LESS_EQUAL "
+     "GREATER GREATER_EQUAL LOGICAL_AND LOGICAL_OR SELECT_V2",
+     mayBroadcastToNothing, Limit::Broadcast, "takes 1 for the broadcast of the sizes 0 and 1", ran},
+    {reductions, mayReadNothing, Limit::EmptyTensor, "crashes on an empty tensor", ran},
+    {"SOFTMAX TRANSPOSE ONE_HOT SQUARED_DIFFERENCE L2_NORMALIZATION", mayReadNothing, Limit::EmptyTensor,
+     "fails on an empty tensor", ran},
+    {"RANGE", mayGiveNothing, countedOneTooFar, "fails on an empty range", ran},
+    {"STRIDED_SLICE", isBetterAsSlice, slicedPlainly, "lacks bytes and empty results, unlike SLICE", ran},
+    {"STRIDED_SLICE", maySliceNothing, Limit::Attribute, "takes one element where it should take none", ran},
+
+    ofInputs<isComputed, castAlike>("IF WHILE", "reads memory that is reused after its last other reader", ran),
+    ofInputs<hasOpenShape, madeDynamic>("IF", "works out the shapes in both branches, unless they are dynamic", ran),
+    {"result", isResultOfBranch, dynamicCopy, "plans for the shape that the first branch gives", ran},
+    {"WHILE", [](const Call& call) { return !isDoWhile(*call.node); }, Limit::Attribute,
+     "fails in later runs once it has made no pass", ran},
+    {"output result", [](const Call& end) { return end.input().isRead; }, copied,
+     "reuses its memory once the last operator has read it", ran},
     {"output result", isDynamicSlice, copied, "fails on the -1 that the result of a SLICE needs", ran},
 });
 
 }  // namespace
 
-const Runtime onert{.name = "onert",
-                    .kernels = kernels,
-                    .quirks = quirks,
-                    .maxRank = 6,
-                    .lenientProfile = "one",
-                    .keepsState = false,
-                    .runsEverySignature = false,  // and it fails on dynamic axes in the others
-                    .readsInnerShapes = false,    // it finds them by itself, and fails on most tensors that have a -1
-                    .readsLargeFiles = false};    // it crashes on weights that follow the flatbuffer
+const Runtime onertOnPlainNumbers{.kernels = kernels, .quirks = quirks};
 
 }  // namespace ferry::tflite

@@ -13,6 +13,7 @@ extern const Runtime oneCompilers;
 // The forms that run slowly, mostly since XNNPACK leaves them to LiteRT's own kernels.
 extern const Runtime xnnpack;
 
+extern const Runtime onertOnPlainNumbers;
 extern const Runtime onert;
 extern const Runtime gpuDelegate;
 extern const Runtime micro;

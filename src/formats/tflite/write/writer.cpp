@@ -26,6 +26,7 @@ class LiteWriter final : public Writer {
         runtime_(*options_.profile.runtimes.back()) {}
 
   bool keepsState() const override { return runtime_.keepsState; }
+  bool holdsWideQuantized() const override { return runtime_.holdsWideQuantized; }
   // Within the family nothing is left behind.
   bool keepsSeveralSignatures() const override { return runtime_.runsEverySignature || originalOf(source()); }
   bool holdsMetadata(const Metadata& entry) const override {
