@@ -69,11 +69,20 @@ Expr integerPower(const Expr& x, const Expr& y) {
   return result;
 }
 
+// exp(y log |x|). A negative number has powers only for whole exponents, whose parity gives the sign.
+Expr realPower(const Expr& x, const Expr& y) {
+  const Expr size = (y * x.unary(Unary::Abs).unary(Unary::Log)).unary(Unary::Exp);
+  const Expr parity = y - (y / 2).unary(Unary::Floor) * 2;
+  const Expr isWhole = parity.binary(Binary::Equal, parity.unary(Unary::Floor));
+  const Expr sign = isWhole.select(1 - parity * 2, x.like(std::numeric_limits<double>::quiet_NaN()));
+  return y.binary(Binary::Equal, 0.0).select(x.like(1), isNegative(x).select(size * sign, size));
+}
+
 Value* power(const Expr& x, const Expr& y) {
   const double exponent = uniformScalar(y).value_or(0);
   if (exponent >= 1 && exponent <= 64 && exponent == static_cast<int>(exponent))
     return repeatedProduct(x, static_cast<int>(exponent)).broadcast(y->shape());
-  return isInteger(x->dtype()) ? static_cast<Value*>(integerPower(x, y)) : nullptr;
+  return isInteger(x->dtype()) ? integerPower(x, y) : realPower(x, y);
 }
 
 Expr angleOf(const Expr& y, const Expr& x) {

@@ -41,6 +41,18 @@ Values padExplicitly(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   return {parts.add()};
 }
 
+// A kernel of one tap sees only the elements that its strides land on.
+Values strideBySlicing(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  Windowed parts(b, node);
+  if (!parts.window.isStrided() || !allEqual(parts.kernel, 1)) return {};
+  parts.padExplicitly();
+  for (size_t axis = 0; axis < parts.kernel.size(); ++axis) {
+    parts.x = parts.tap(axis, 0);
+    parts.window.strides[axis] = 1;
+  }
+  return {parts.add()};
+}
+
 // A depthwise convolution with several results for each channel is a plain one of repeated channels.
 Values repeatChannels(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   Windowed parts(b, node);
@@ -301,6 +313,7 @@ std::vector<Lowering> convolutionLowerings() {
        .limit = Limit::Attribute,
        .apply = fillFilterBlock,
        .mustSettle = true},
+      {"stride-by-slicing", conv, Limit::Attribute, strideBySlicing, true, true},
       {"dilate-weights", conv, Limit::Dilation, dilateWeights, true},
       {"flatten-depth", conv, Limit::Rank, flattenDepth, true},
       {"conv-as-matmul", conv, Limit::NotConstant, asMatMul},

@@ -76,6 +76,13 @@ Values lessByBounds(Builder& b, const Node& node, const Refusal& refusal) {
   return {isLowest.binary(Binary::And, isHighest).binary(Binary::And, x.binary(Binary::NotEqual, y))};
 }
 
+// Only NaN differs from itself. A shader compiler folds that test away, but not the one against a bound.
+Values nanByBound(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const Expr x(b, node.input());
+  if (node.as<Binary>()->kind != Binary::NotEqual || node.input(1) != x || !isFloat(x->dtype())) return {};
+  return {x.binary(Binary::LessEqual, Clamp::unbounded).unary(Unary::Not)};
+}
+
 Values selectByArithmetic(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   const Expr condition(b, node.input(0));
   const Expr ifTrue(b, node.input(1));
@@ -104,6 +111,7 @@ std::vector<Lowering> elementwiseLowerings() {
           {"clip-by-min-and-max", &kindOf<Clip>, Limit::Any, clipByMinAndMax, true},
           {"arc-tangent-of-ratio", &kindOf<Unary>, Limit::Op, arcTangentOfRatio},
           {"mirror-comparison", &kindOf<Binary>, Limit::Op, mirrorComparison, true, true},
+          {"nan-by-bound", &kindOf<Binary>, Limit::Attribute, nanByBound},
           {"less-by-bounds", &kindOf<Binary>, Limit::Any, lessByBounds},
           {"broadcast-to-merge-axes", &kindOf<Binary>, Limit::Any, broadcastToMergeAxes, true},
           {"broadcast-to-merge-axes", &kindOf<Select>, Limit::Any, broadcastToMergeAxes, true},

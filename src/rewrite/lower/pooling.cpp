@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ops/formulas/interpolation.h"
+#include "ops/indexing.h"
 #include "rewrite/axes/spatial.h"
 #include "rewrite/lowering.h"
 #include "rewrite/staging.h"
@@ -155,6 +156,24 @@ Values poolBySlices(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   return {parts.x.clip(pool.activation)};
 }
 
+// For kernels too long for a slice of each tap: the windows along each axis are laid side by side, and reduced.
+Values poolByReducing(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const Pool& pool = *node.as<Pool>();
+  if (pool.window.isPadded() || pool.roundsUp || !canPoolInSteps(node)) return {};
+  Windowed parts(b, node);
+  for (size_t axis = 0; axis < parts.kernel.size(); ++axis) {
+    if (parts.kernel[axis] == 1) {
+      parts.x = parts.tap(axis, 0);
+      continue;
+    }
+    const int64_t at = parts.axisOf(axis);
+    const Expr starts = iota(b, node.output()->dim(at)) * pool.window.strides[axis];
+    const Expr taps = starts.unsqueeze({1}) + iota(b, parts.kernel[axis]) * pool.window.dilations[axis];
+    parts.x = parts.x.apply(Gather{at}, {taps}).reduce(pool.kind == Pool::Max ? Reduce::Max : Reduce::Mean, {at + 1}, false);
+  }
+  return {parts.x.clip(pool.activation)};
+}
+
 }  // namespace
 
 // Those for any limit come after the rules of windows.cpp, and each leads towards a pool without attributes.
@@ -165,6 +184,7 @@ std::vector<Lowering> poolingLowerings() {
       {"round-down", pool, Limit::Any, roundDown, true},
       {"pad-pool-explicitly", pool, Limit::Any, padExplicitly, true},
       {"pool-by-slices", pool, Limit::Any, poolBySlices, true},
+      {"pool-by-reducing", pool, Limit::Any, poolByReducing, true},
   };
 }
 

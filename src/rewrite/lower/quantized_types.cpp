@@ -133,6 +133,21 @@ Values reinterpretByCasting(Builder& b, const Node& node, const Refusal& /*refus
   return isInteger(x->dtype()) && isInteger(to) && !touchesQuantized(node) ? Values{x.cast(to)} : Values();
 }
 
+// For a runtime that holds a quantized tensor as the numbers that it stands for, and never as its integers.
+Values reinterpretByArithmetic(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const Value* result = node.output();
+  if (!touchesQuantized(node) || result->element() == node.input()->element()) return {};
+  Expr x(b, node.input());
+  if (x->isQuantized()) {
+    const auto [scale, zero] = parametersOf(b, x);
+    x = ((x.apply(Dequantize()) / scale).unary(Unary::Round) + zero).cast(x->dtype());
+  }
+  x = x.cast(result->dtype());
+  if (!result->isQuantized()) return {x};
+  const auto [scale, zero] = parametersOf(b, result);
+  return {((x.cast(DType::Float32) - zero) * scale).apply(Quantize{result->element()})};
+}
+
 }  // namespace
 
 std::vector<Lowering> quantizedTypesLowerings() {
@@ -146,6 +161,7 @@ std::vector<Lowering> quantizedTypesLowerings() {
           {"change-sign", &kindOf<Quantize>, Limit::Quantization, changeSignAfterQuantize, true},
           {"dequantize-by-arithmetic", &kindOf<Dequantize>, Limit::Any, dequantizeByArithmetic, true},
           {"quantize-by-arithmetic", &kindOf<Quantize>, Limit::Any, quantizeByArithmetic, true},
+          {"reinterpret-by-arithmetic", &kindOf<Reinterpret>, Limit::Attribute, reinterpretByArithmetic, true},
           {"reinterpret-by-casting", &kindOf<Reinterpret>, Limit::Any, reinterpretByCasting, true},
           {"compute-in-floats", nullptr, Limit::Any, computeInFloats, true}};
 }

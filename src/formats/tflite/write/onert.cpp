@@ -62,10 +62,6 @@ bool dropsOddAxes(const Call& call) {
   return !op.keepsAxes && call.input().rank() == 4 && op.axes != Ints{3} && op.axes != Ints{1, 2} && op.axes.size() < 3;
 }
 
-bool hasComputedSizes(const Call& call) {
-  return call.anyInput([](const Term& term) { return term.holdsSizes && !term.constant(); });
-}
-
 bool hasTooManyAxes(const Call& end) { return end.input().type.isRanked() && end.input().rank() > 6; }
 
 bool padsBySize(const Call& call) {

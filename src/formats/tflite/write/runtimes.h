@@ -15,6 +15,8 @@ extern const Runtime xnnpack;
 
 extern const Runtime onertOnPlainNumbers;
 extern const Runtime onert;
+// What the GPU gets wrong, and then what it takes.
+extern const Runtime gpuFaults;
 extern const Runtime gpuDelegate;
 extern const Runtime micro;
 
@@ -25,6 +27,13 @@ std::vector<std::string> microRegistrations(const std::vector<WrittenOp>& ops);
 constexpr TypeSet castable = f16 | f32 | f64 | i8 | i16 | i32 | i64 | u8 | u16 | u32 | boolean;
 // The cure of an end: a CAST to its own type, which needs no shape.
 Terms copied(Speller& out, const Call& end);
+Term* castAlike(Speller& out, Term* x);
+bool canCopy(const Term& term);
+// A tensor without elements, made by a FILL.
+Term* filled(Speller& out, Term* empty);
+bool isReadAgain(const Call& end);
+bool givesScalar(const Call& call);
+bool hasComputedSizes(const Call& call);
 bool hasBlockWeights(const Call& call);
 bool hasActivation(const Call& call);
 

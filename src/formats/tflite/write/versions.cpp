@@ -149,6 +149,7 @@ int forOperands(Code code, const Call& call) {
     case SPACE_TO_BATCH_ND:
     case BATCH_TO_SPACE_ND: return x.rank() != 4 ? 3 : 1;
     case BROADCAST_TO: return 2;
+    case DYNAMIC_UPDATE_SLICE: return call.input(2).dtype() == DType::Int64 ? 2 : 1;
     default: return 1;
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/tflite/metadata.h"
+#include "formats/tflite/write/gpu/neighbours.h"
 #include "formats/tflite/write/runtimes.h"
 #include "formats/tflite/write/state.h"
 #include "formats/tflite/write/subgraph_writer.h"
@@ -60,6 +61,11 @@ class LiteWriter final : public Writer {
                        describes ? describeEnds(model.signatures[0], options_, written.warnings) : std::nullopt);
   }
 
+ protected:
+  void arrange(Program& program) const override {
+    if (&runtime_ == &gpuDelegate) copyBetweenParts(program, tables());
+  }
+
  private:
   const Dialect& dialect_;
   const Runtime& runtime_;
@@ -79,7 +85,7 @@ std::vector<Profile> profilesOf(const Dialect& dialect) {
   return {{.runtimes = {&liteRt, &xnnpack}},
           {.name = "gpu",
            .device = "LiteRT's GPU delegate, and WebGPU",
-           .runtimes = {&liteRt, &gpuDelegate},
+           .runtimes = {&liteRt, &gpuFaults, &gpuDelegate},
            .narrowsInputs = true},
           {.name = "micro", .device = "TFLite Micro", .runtimes = {&liteRt, &micro}, .narrowsInputs = true}};
 }
