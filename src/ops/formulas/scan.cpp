@@ -54,10 +54,10 @@ Values addScan(Builder& b, const Scan& scan, const Values& states, const ScanBod
 Values addDoWhile(Builder& b, const Values& initial, const Builder::Condition& condition, const Builder::Body& body) {
   const auto pass = [&](Builder& inner, const Values& now) {
     const Values next = body(inner, {now.begin() + 1, now.end()});
-    return joined({condition(inner, next)}, next);
+    return joined(Values{condition(inner, next)}, next);
   };
   const auto outcome = [](Builder& /*inner*/, const Values& now) { return now[0]; };
-  const Values last = b.loop(joined({b.scalar(1, DType::Bool)}, initial), outcome, pass);
+  const Values last = b.loop(joined(Values{b.scalar(1, DType::Bool)}, initial), outcome, pass);
   return {last.begin() + 1, last.end()};
 }
 
