@@ -13,7 +13,7 @@ using kit::Runtime;
 
 std::vector<std::string> namesOf(kit::TypeSet types) {
   std::vector<std::string> names;
-  if (types == kit::anyType) return {"any"};
+  if ((types | kit::plain(DType::Other)) == kit::anyType) return {"any"};
   for (int index = 0; index <= static_cast<int>(DType::Other); ++index) {
     const auto dtype = static_cast<DType>(index);
     if (types & kit::plain(dtype)) names.push_back(text(dtype));

@@ -3,12 +3,14 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import TARGETS, Ferry  # noqa: E402
+from harness.converter import Converter  # noqa: E402
 from harness.rows import RowCoverage  # noqa: E402
 from harness.runtimes import Runtimes  # noqa: E402
 
 
 def pytest_addoption(parser):
     parser.addoption("--rows", action="store_true", help="list the readers' rows that the chosen tests do not reach")
+    parser.addoption("--sweep", action="store_true", help="run every case of the kernel sweep, not a seeded part")
 
 
 def pytest_configure(config):
@@ -21,6 +23,13 @@ def runtimes():
     servers = Runtimes()
     yield servers
     servers.close()
+
+
+@pytest.fixture(scope="session")
+def converter():
+    server = Converter()
+    yield server
+    server.close()
 
 
 @pytest.fixture

@@ -223,4 +223,19 @@ export interface FormatOps {
   options: string[];
   /** The device that each value of the option `target` stands for. */
   profiles: Record<string, string>;
+  /** The tables that written files are held to. A profile may have several, and a file keeps within all of them. */
+  runtimes: RuntimeTable[];
+}
+
+/** What a runtime or a device accepts. */
+export interface RuntimeTable {
+  name: string;
+  /** The value of the option `target` that it belongs to; `""` is the default. */
+  profile: string;
+  /** What becomes of a node that cannot be brought within it: a refusal, a warning that it leaves the device, or nothing. */
+  severity: "required" | "device" | "slow";
+  /** The element types of each op, such as `"float32"`, `"quantized int8"` or `"any"`. Empty if it only adds quirks. */
+  kernels: Record<string, string[]>;
+  /** The forms that it refuses, gets wrong or is slow at, and where each was seen. */
+  quirks: { ops: string[]; fault: string; seen: string }[];
 }

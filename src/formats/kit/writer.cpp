@@ -80,8 +80,10 @@ Program Writer::spellModel(Model& model, const LegaliseSizes& legaliseSizes, std
   arrange(program);
   for (const Call* call : program.calls()) {
     check(*call);
-    if (const Term* subject = isTracing() ? judge_.subjectOf(*call) : nullptr)
-      trace("  calls ", call->op, " on ", subject->isQuantized() ? "quantized " : "", subject->dtype());
+    if (!isTracing()) continue;
+    const Term* subject = judge_.subjectOf(*call);
+    trace("  calls ", call->op, " on ",
+          subject ? text(subject->isQuantized() ? "quantized " : "", subject->dtype()) : "nothing");
   }
   return program;
 }

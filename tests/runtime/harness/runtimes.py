@@ -73,7 +73,8 @@ class Runtimes:
 
     def run(self, format, model, feeds):
         """Runs the feeds in turn in one instance of the model, so state carries from one to the next."""
-        if format in os.environ.get("TENSORFERRY_MISSING_RUNTIMES", "").split(","):
+        installed_as = "tflite" if format == "builtin" else format
+        if installed_as in os.environ.get("TENSORFERRY_MISSING_RUNTIMES", "").split(","):
             pytest.skip(f"the {format} runtime cannot be installed on this platform")
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)

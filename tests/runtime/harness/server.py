@@ -39,9 +39,11 @@ class Onnx:
 
 class Tflite:
     module = "ai_edge_litert.interpreter"
+    resolver = "AUTO"
 
     def __init__(self, library, path):
-        self.model = library.Interpreter(model_path=path, num_threads=1)
+        resolver = library.OpResolverType[self.resolver]
+        self.model = library.Interpreter(model_path=path, num_threads=1, experimental_op_resolver_type=resolver)
         inputs, outputs = self.model.get_input_details(), self.model.get_output_details()
         self.inputs = [(d["name"], d["shape_signature"].tolist(), np.dtype(d["dtype"]).name) for d in inputs]
         self.outputs = [d["name"] for d in outputs]
@@ -60,6 +62,12 @@ class Tflite:
             self.model.set_tensor(index, array)
         self.model.invoke()
         return [self.model.get_tensor(index) for index in self.output_indices]
+
+
+class Builtin(Tflite):
+    """LiteRT's own kernels, with no XNNPACK."""
+
+    resolver = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
 
 
 class Gpu:
@@ -182,7 +190,7 @@ class Ms:
         return [tensor.get_data_to_numpy().copy() for tensor in results]
 
 
-RUNTIMES = {"onnx": Onnx, "tflite": Tflite, "gpu": Gpu, "micro": Micro, "circle": Circle, "ms": Ms}
+RUNTIMES = {"onnx": Onnx, "tflite": Tflite, "builtin": Builtin, "gpu": Gpu, "micro": Micro, "circle": Circle, "ms": Ms}
 
 
 def bind(model, feed):
