@@ -72,10 +72,10 @@ def test_harmonyos_pools_images_of_any_size(ferry):
 
 
 def test_what_leaves_the_accelerator_is_named_with_and_without_writing(ferry):
-    model = onnx_model("(float[1,9] x) => (float[1,2] best) { best, at = TopK(x, k) }", k=[2])
+    model = onnx_model("(float[1,9] x) => (float[1,2] best, int64[1,2] at) { best, at = TopK(x, k) }", k=[2])
     model.graph.node[0].name = "ranking"
     (warning,) = ferry.check(model, "tflite", "--target", "gpu").report["warnings"]
-    assert warning == "TopK, 1 node (ranking): the GPU delegate has no TOPK_V2"
+    assert warning == "TopK, 1 node (ranking): the GPU delegate's CAST has no int64"
     inspection = ferry.inspect(model, "--target", "gpu")
     assert (inspection["to"], inspection["convertible"], inspection["warnings"]) == ("tflite", True, [warning])
     assert "TFLite Micro has no TOPK_V2" in ferry.refuse(model, "tflite", "--target", "micro")

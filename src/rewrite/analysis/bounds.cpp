@@ -4,19 +4,27 @@
 #include <cmath>
 
 #include "ir/core_ops.h"
+#include "ops/assembly.h"
 #include "ops/binary.h"
 #include "ops/normalization.h"
+#include "ops/pooling.h"
 #include "ops/unary.h"
+#include "rewrite/analysis/values.h"
 
 namespace ferry {
 namespace {
 
-constexpr int mostLookBack = 6;
+constexpr int mostLookBack = 16;
+constexpr int mostVisits = 256;  // paths may fork and join again
 constexpr int64_t mostElementsRead = 4096;
+// GELU, swish and their kin dip below zero, but not this far.
+constexpr Clamp aboveDip{-1, Clamp::unbounded};
 
 Clamp within(Clamp bounds, Clamp limits) {
   return {std::clamp(bounds.min, limits.min, limits.max), std::clamp(bounds.max, limits.min, limits.max)};
 }
+
+Clamp joining(Clamp a, Clamp b) { return {std::min(a.min, b.min), std::max(a.max, b.max)}; }
 
 // Infinity times zero, or less itself, says nothing.
 Clamp spanning(const std::vector<double>& numbers) {
@@ -38,6 +46,12 @@ Clamp ofUnary(Unary::Kind kind, Clamp x) {
     case Unary::Square:
     case Unary::Sqrt:
     case Unary::Softplus: return Clamp::relu();
+    case Unary::Elu:
+    case Unary::Swish:
+    case Unary::HardSwish:
+    case Unary::Mish:
+    case Unary::Gelu:
+    case Unary::GeluTanh: return aboveDip;
     default: return {};
   }
 }
@@ -53,36 +67,59 @@ Clamp ofBinary(Binary::Kind kind, Clamp x, Clamp y) {
   }
 }
 
-Clamp boundsOf(const Value* value, int lookBack);
-
-Clamp beforeActivation(const Node& node, int lookBack) {
-  const auto operand = [&](size_t slot) { return boundsOf(node.input(slot), lookBack - 1); };
-  if (const auto* unary = node.as<Unary>()) return ofUnary(unary->kind, operand(0));
-  if (const auto* binary = node.as<Binary>()) return ofBinary(binary->kind, operand(0), operand(1));
-  if (const auto* clip = node.as<Clip>()) return within(operand(0), clip->range);
-  if (const auto* softmax = node.as<Softmax>()) return softmax->log ? Clamp{-Clamp::unbounded, 0} : Clamp{0, 1};
-  const bool onlyMoves = node.op().kind().moves == 1 && node.inputs().size() == 1;
-  return onlyMoves || node.is<Dequantize>() ? operand(0) : Clamp();
+bool isSwishInParts(const Node& node) {
+  const auto gates = [](const Value* gate, const Value* x) {
+    return isMadeBy(gate, Unary{Unary::Sigmoid}) && gate->producer()->input() == x;
+  };
+  if (node.op() != Binary{Binary::Mul}) return false;
+  return gates(node.input(0), node.input(1)) || gates(node.input(1), node.input(0));
 }
 
-Clamp boundsOf(const Value* value, int lookBack) {
-  if (value->element().isPerTensor()) {
-    const Quantization& parameters = *value->element().quantization;
-    const auto real = [&](double code) {
-      return (code - static_cast<double>(parameters.zeroPoints[0])) * parameters.scales[0];
-    };
-    return {real(lowestOf(value->dtype())), real(highestOf(value->dtype()))};
+Clamp ofCodes(const Element& element) {
+  const Quantization& parameters = *element.quantization;
+  const auto real = [&](double code) {
+    return (code - static_cast<double>(parameters.zeroPoints[0])) * parameters.scales[0];
+  };
+  return {real(lowestOf(element.dtype)), real(highestOf(element.dtype))};
+}
+
+class Search {
+ public:
+  Clamp of(const Value* value, int lookBack) {
+    if (value->isQuantized()) return value->element().isPerTensor() ? ofCodes(value->element()) : Clamp();
+    if (const Constant* constant = value->constant())
+      return constant->count() <= mostElementsRead ? spanning(constant->reals()) : Clamp();
+    const Node* node = value->producer();
+    if (!node) return {};
+    const Clamp activation = activationOf(node->op()).value_or(Clamp());
+    return lookBack > 0 && ++visits_ <= mostVisits ? within(beforeActivation(*node, lookBack), activation) : activation;
   }
-  if (value->isQuantized()) return {};
-  if (const Constant* constant = value->constant())
-    return constant->count() <= mostElementsRead ? spanning(constant->reals()) : Clamp();
-  const Node* node = value->producer();
-  if (!node || lookBack == 0) return {};
-  return within(beforeActivation(*node, lookBack), activationOf(node->op()).value_or(Clamp()));
-}
+
+ private:
+  Clamp beforeActivation(const Node& node, int lookBack) {
+    const auto operand = [&](size_t slot) { return of(node.input(slot), lookBack - 1); };
+    if (isSwishInParts(node)) return aboveDip;
+    if (const auto* unary = node.as<Unary>()) return ofUnary(unary->kind, operand(0));
+    if (const auto* binary = node.as<Binary>()) {
+      const Clamp first = operand(0);
+      return ofBinary(binary->kind, first, operand(1));
+    }
+    if (const auto* clip = node.as<Clip>()) return within(operand(0), clip->range);
+    if (const auto* softmax = node.as<Softmax>()) return softmax->log ? Clamp{-Clamp::unbounded, 0} : Clamp{0, 1};
+    if (node.is<Pool>()) return joining(operand(0), {0, 0});  // an average may count zeros as padding
+
+    const bool onlyMoves = node.op().kind().moves == 1 && node.inputs().size() == 1;
+    if (!onlyMoves && !node.is<Dequantize>() && !node.is<Concat>() && !node.is<Pad>()) return {};
+    Clamp all = operand(0);
+    for (size_t slot = 1; slot < node.inputs().size(); ++slot) all = joining(all, operand(slot));
+    return all;
+  }
+
+  int visits_ = 0;
+};
 
 }  // namespace
 
-Clamp boundsOf(const Value* value) { return boundsOf(value, mostLookBack); }
+Clamp boundsOf(const Value* value) { return Search().of(value, mostLookBack); }
 
 }  // namespace ferry

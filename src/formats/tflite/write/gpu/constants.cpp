@@ -28,30 +28,26 @@ bool isMisreadInBinary(const Term& operand, const Term& other, const Term& resul
   return result.rank() < 4 && padded(operand.shape(), result.rank())[0] != 1;
 }
 
-bool isMisread(const Call& call, size_t slot) {
-  const Term* operand = call.inputs[slot];
-  if (!operand || operand->holdsSizes || operand->isEmpty() || !gpuConstantOf(*operand)) return false;
-  if (!(joinable & typeSetOf(operand->element())) || operand->element().isPerAxis()) return false;
-  if (hasWord(binaryOps, call.op)) return isMisreadInBinary(*operand, call.input(1 - slot), call.output());
-  if (hasWord("SELECT_V2 GATHER", call.op)) return !operand->constant();  // they mix float16 up with float32
-  if (call.op == "TRANSPOSE_CONV") return slot == 2;
-  return slot == 0 && hasWord("RESHAPE CAST CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED", call.op);
-}
-
 Term* joinedAlone(Speller& out, Term* x) { return out.call(x->type, "CONCATENATION", {x}, {{"axis", 0}}); }
 
 Term* reshapedAs(Speller& out, Term* x, const Term& wanted) {
   return out.call(wanted.type, "RESHAPE", {x, out.sizes(wanted.shape())});
 }
 
-// A single element would be written into the shader, as a float whatever its type. So it is picked from a pair.
-Term* computed(Speller& out, Term* operand) {
-  const Constant& constant = *gpuConstantOf(*operand);
-  if (constant.count() > 1) return joinedAlone(out, operand);
-  const Tensor one = constant.converted(operand->element()).load();
+// Float16 stays so in the file.
+Term* withoutLeadingOnes(Speller& out, const Term& operand) {
+  const Constant& constant = *gpuConstantOf(operand);
+  const Ints& sizes = constant.shape();
+  const Ints shape(std::ranges::find_if(sizes, [](int64_t size) { return size > 1; }), sizes.end());
+  Term* stored = out.constant(constant.reshaped(shape), operand.name);
+  return operand.constant() ? stored : out.call(operand.type.withShape(shapeOf(shape)), "DEQUANTIZE", {stored});
+}
+
+// A single element would be written into the shader, as a float whatever its type.
+Term* pickedFromPair(Speller& out, const Term& operand) {
+  const Tensor one = gpuConstantOf(operand)->converted(operand.element()).load();
   Term* pair = joinedAlone(out, out.constant(Constant::splat(one, {2})));
-  Term* first = out.call(operand->type.withShape({1}), "GATHER", {pair, out.ints({0})}, {{"axis", 0}});
-  return reshapedAs(out, first, *operand);
+  return out.call(operand.type.withShape({1}), "GATHER", {pair, out.ints({0})}, {{"axis", 0}});
 }
 
 }  // namespace
@@ -66,17 +62,21 @@ const Constant* gpuConstantOf(const Term& term) {
   return weights && weights->dtype() == DType::Float16 ? weights : nullptr;
 }
 
-bool misreadsConstant(const Call& call) {
-  for (size_t slot = 0; slot < call.inputs.size(); ++slot)
-    if (isMisread(call, slot)) return true;
-  return false;
+bool isMisreadConstant(const Call& call, size_t slot) {
+  const Term& operand = call.input(slot);
+  if (operand.holdsSizes || operand.isEmpty() || !gpuConstantOf(operand)) return false;
+  if (!(joinable & typeSetOf(operand.element())) || operand.element().isPerAxis()) return false;
+  if (hasWord(binaryOps, call.op)) return isMisreadInBinary(operand, call.input(1 - slot), call.output());
+  if (hasWord("SELECT_V2 GATHER", call.op)) return !operand.constant();  // they mix float16 up with float32
+  if (call.op == "TRANSPOSE_CONV") return slot == 2;
+  return slot == 0 && hasWord("RESHAPE CAST CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED", call.op);
 }
 
-Terms withConstantsComputed(Speller& out, const Call& call) {
-  Terms inputs = call.inputs;
-  for (size_t slot = 0; slot < inputs.size(); ++slot)
-    if (isMisread(call, slot)) inputs[slot] = computed(out, inputs[slot]);
-  return out.again(call, inputs);
+// A CONCATENATION of one input is taken to run along the batch, and its shader does not compile for a batch of one.
+Term* asComputed(Speller& out, Term* constant) {
+  if (gpuConstantOf(*constant)->count() == 1) return reshapedAs(out, pickedFromPair(out, *constant), *constant);
+  if (constant->shape()[0] != 1) return joinedAlone(out, constant);
+  return reshapedAs(out, joinedAlone(out, withoutLeadingOnes(out, *constant)), *constant);
 }
 
 bool hasWeightsOfFewAxes(const Call& call) {

@@ -1,6 +1,6 @@
 // The GPU gives a computed tensor of under four axes its first axis as the batch, but aligns a constant from the last
 // axis, and some of its ops take no constant at all. Only CONCATENATION reads every constant as it reads a computed
-// tensor, so one with a single input turns the first into the second. The GPU then removes it, and it costs nothing.
+// tensor, so one with a single input turns the first into the second.
 #pragma once
 
 #include "formats/tflite/write/spelling.h"
@@ -14,8 +14,8 @@ constexpr std::string_view binaryOps =
 // Null for what the GPU counts as computed. It looks through the DEQUANTIZE of float16, but not through that of int8.
 const Constant* gpuConstantOf(const Term& term);
 
-bool misreadsConstant(const Call& call);
-Terms withConstantsComputed(Speller& out, const Call& call);
+bool isMisreadConstant(const Call& call, size_t slot);
+Term* asComputed(Speller& out, Term* constant);
 
 // For a DEQUANTIZE of integer weights.
 bool hasWeightsOfFewAxes(const Call& call);

@@ -11,10 +11,29 @@
 #include "ops/convolution.h"
 #include "ops/pooling.h"
 #include "ops/unary.h"
-#include "rewrite/analysis/lower_bounds.h"
+#include "rewrite/analysis/bounds.h"
 
 namespace ferry::tflite {
 namespace {
+
+constexpr std::string_view ran = "run in LiteRT 2.4.1";
+
+// Like `ofInputs`, for a fault of any op that depends on the call as well as on the input.
+template <bool (*Applies)(const Call&, size_t slot), Term* (*Change)(Speller&, Term*)>
+constexpr Quirk ofOperands(std::string_view fault) {
+  const auto appliesToAny = [](const Call& call) {
+    for (size_t slot = 0; slot < call.inputs.size(); ++slot)
+      if (call.inputs[slot] && Applies(call, slot)) return true;
+    return false;
+  };
+  const Cure cure = [](Speller& out, const Call& call) {
+    Terms inputs = call.inputs;
+    for (size_t slot = 0; slot < inputs.size(); ++slot)
+      if (inputs[slot] && Applies(call, slot)) inputs[slot] = Change(out, inputs[slot]);
+    return out.again(call, inputs);
+  };
+  return {"*", appliesToAny, cure, fault, ran};
+}
 
 std::optional<double> uniformValueOf(const Term& term) {
   return gpuConstantOf(term) ? gpuConstantOf(term)->uniformValue() : std::nullopt;
@@ -23,7 +42,8 @@ std::optional<double> uniformValueOf(const Term& term) {
 // Sizes and element types
 
 bool sizesWhileRunning(const Call& call) {
-  const bool hasFixedResults = std::ranges::all_of(call.outputs, [](const Term* term) { return term->type.isStatic(); });
+  const bool hasFixedResults =
+      std::ranges::all_of(call.outputs, [](const Term* term) { return term->type.isStatic(); });
   if (hasWord("WHERE IF WHILE", call.op)) return !hasFixedResults;
   return hasComputedSizes(call) && !(hasFixedResults && hasWord("SLICE DYNAMIC_UPDATE_SLICE", call.op));
 }
@@ -46,36 +66,24 @@ bool narrowsIntegers(const Call& call) {
 }
 
 bool showsStoredIntegers(const Call& call) {
-  const auto isHeldAsFloats = [](const Term& term) { return term.element().isPerTensor() && byteSize(term.dtype()) == 1; };
+  const auto isHeldAsFloats = [](const Term& term) {
+    return term.element().isPerTensor() && byteSize(term.dtype()) == 1;
+  };
   return call.input().element() != call.output().element() && call.anyTerm(isHeldAsFloats);
 }
 
 // Elementwise ops
 
-bool isRepeated(const Terms& inputs, size_t slot) {
-  const Term* input = inputs[slot];
-  return input && !input->constant() && std::ranges::contains(std::span(inputs).first(slot), input);
-}
-
-bool readsOneTensorTwice(const Call& call) {
-  if (hasWord("ADD MUL CONCATENATION IF WHILE", call.op)) return false;
-  for (size_t slot = 1; slot < call.inputs.size(); ++slot)
-    if (isRepeated(call.inputs, slot)) return true;
-  return false;
-}
-
-Terms withDistinctInputs(Speller& out, const Call& call) {
-  Terms inputs = call.inputs;
-  for (size_t slot = 1; slot < inputs.size(); ++slot)
-    if (isRepeated(call.inputs, slot)) inputs[slot] = castAlike(out, inputs[slot]);
-  return out.again(call, inputs);
+bool isRepeated(const Call& call, size_t slot) {
+  return !hasWord("ADD MUL CONCATENATION IF WHILE", call.op) && !call.input(slot).constant() &&
+         std::ranges::contains(std::span(call.inputs).first(slot), call.inputs[slot]);
 }
 
 // A fraction of a negative number is NaN anyway.
 bool mayMeetBadBase(const Call& call) {
   const double exponent = uniformValueOf(call.input(1)).value_or(0);
   const bool isPositiveFraction = exponent > 0 && exponent != std::floor(exponent);
-  return !isPositiveFraction && lowerBoundOf(call.node->input()) <= 0;
+  return !isPositiveFraction && boundsOf(call.node->input()).min <= 0;
 }
 
 bool hasOddSlope(const Call& call) {
@@ -126,7 +134,7 @@ bool padsOtherwise(const Call& call) {
 }
 
 bool mayPoolBelowFloor(const Call& call) {
-  return std::max(lowerBoundOf(call.node->input()), call.spells<Pool>()->activation.min) < -10000;
+  return std::max(boundsOf(call.node->input()).min, call.spells<Pool>()->activation.min) < -10000;
 }
 
 // Ops that move or pick elements
@@ -134,7 +142,7 @@ bool mayPoolBelowFloor(const Call& call) {
 Terms withScaleForEachRow(Speller& out, const Call& call) {
   const Constant& table = *call.input(1).constant();
   Quantization parameters = *table.element().quantization;
-  parameters.scales.assign(table.shape()[0], parameters.scales.front());
+  parameters.scales = std::vector(table.shape()[0], parameters.scales.front());
   parameters.zeroPoints = {0};
   Term* rows = out.constant(table.relabelled({table.dtype(), parameters}), call.input(1).name);
   rows->attributes = call.input(1).attributes;
@@ -164,8 +172,6 @@ Terms startingAtInt64(Speller& out, const Call& call) {
 
 bool lacksFourAxes(const Call& call) { return call.input().rank() < 4; }
 
-constexpr std::string_view ran = "run in LiteRT 2.4.1";
-
 // Those that it takes with 8 and 16 bits, and that compute or may have a constant operand.
 constexpr std::string_view integerOps =
     "ABS ADD SUB MUL DIV MINIMUM MAXIMUM RIGHT_SHIFT EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL "
@@ -180,12 +186,13 @@ constexpr auto quirks = std::to_array<Quirk>({
     {integerOps, holds<i8 | u8 | i16 | u16 | u32>, {Limit::ElementType, DType::Int32}, "crashes on this type", ran},
     {integerOps, holds<q16>, {Limit::Quantization, DType::Other}, "takes quantized int16 for plain integers", ran},
     {"CAST", narrowsIntegers, Limit::Attribute, "does not wrap integers", ran},
-    {"RESHAPE BITCAST", showsStoredIntegers, Limit::Attribute, "sees the numbers that quantized integers stand for", ran},
+    {"RESHAPE BITCAST", showsStoredIntegers, Limit::Attribute, "sees the numbers that quantized integers stand for",
+     ran},
 
-    {"*", misreadsConstant, withConstantsComputed, "misreads this constant, or takes none", ran},
+    ofOperands<isMisreadConstant, asComputed>("misreads this constant, or takes none"),
     {"DEQUANTIZE", hasWeightsOfFewAxes, dequantizedInFourAxes, "misplaces the axes of these weights", ran},
-    {"*", readsOneTensorTwice, withDistinctInputs, "crashes on an input that is given twice, or leaves it", ran},
-    {"*", mergesWrongly, keptApart, "is merged wrongly with the op before it", ran},
+    ofOperands<isRepeated, castAlike>("crashes on an input that is given twice, or leaves it"),
+    ofOperands<mergesWrongly, castAlike>("is merged wrongly with the op before it"),
     {"output result", isReadAgain, copied, "merges it away into an op that reads it", ran},
     ofInputs<mayHaveNonFiniteLanes, withClearedLanes>(
         "SUM MEAN REDUCE_PROD CONV_2D TRANSPOSE_CONV FULLY_CONNECTED BATCH_MATMUL", "takes in the spare lanes", ran),
@@ -193,12 +200,13 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"ADD SUB MUL DIV", [](const Call& call) { return hasActivation(call) && holds<i32>(call); }, Limit::Activation,
      "gives zeros for integers with an activation", ran},
     {"POW", mayMeetBadBase, Limit::Op, "is wrong for a base that is not positive", ran},
-    {"ATAN2", [](const Call& call) { return lowerBoundOf(call.node->input(1)) <= 0; }, Limit::Op,
+    {"ATAN2", [](const Call& call) { return boundsOf(call.node->input(1)).min <= 0; }, Limit::Op,
      "is wrong at the origin", ran},
     {"NOT_EQUAL", holds<f32>, Limit::Attribute, "is false for NaN", ran},
     {"LEAKY_RELU", hasOddSlope, Limit::Op, "is wrong for a slope outside 0 to 1", ran},
     {"PRELU", lacksSlopeForEachChannel, Limit::Op, "fails on other slopes than one for each channel", ran},
-    {"SELECT_V2", [](const Call& call) { return call.input().rank() > 0 && call.input().rank() < call.output().rank(); },
+    {"SELECT_V2",
+     [](const Call& call) { return call.input().rank() > 0 && call.input().rank() < call.output().rank(); },
      Limit::Broadcast, "misplaces the axes of its condition", ran},
 
     {"CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED", hasComputedBias, Limit::ExtraOperand,

@@ -7,7 +7,7 @@
 #include "formats/tflite/write/gpu/constants.h"
 #include "formats/tflite/write/runtimes.h"
 #include "ops/convolution.h"
-#include "rewrite/analysis/lower_bounds.h"
+#include "rewrite/analysis/bounds.h"
 
 namespace ferry::tflite {
 namespace {
@@ -30,22 +30,6 @@ bool isZeroPadded(const Term& term) {
     return gpuConstantOf(part) != nullptr || isMadeByAny(part, "CONCATENATION DEQUANTIZE");
   };
   return join.inputs.size() == 2 && join.anyInput(mayBeZeros);
-}
-
-bool mergesWronglyWith(const Call& call, const Term& input) {
-  if (input.element() != DType::Float32) return false;
-  // A merged PADV2 forgets its value.
-  if (isMadeByAny(input, "PADV2")) return hasWord("CONV_2D DEPTHWISE_CONV_2D AVERAGE_POOL_2D MAX_POOL_2D ADD", call.op);
-  // Pools skip their own padding, and an ADD that takes the padding over no longer broadcasts.
-  if (call.op == "AVERAGE_POOL_2D") return isZeroPadded(input);
-  if (call.op == "MAX_POOL_2D") return isZeroPadded(input) && lowerBoundOf(call.node->input()) < 0;
-  if (call.op == "ADD") return isZeroPadded(input) && call.input(0).shape() != call.input(1).shape();
-  // A factor moves into the weights as if there were no groups.
-  if (call.op == "CONV_2D") return isMadeByAny(input, "MUL") && call.spells<Conv>()->groups > 1;
-  // A normalisation becomes a kernel that takes the variance in one pass, and loses it where the mean is large.
-  if (hasWord("SUB SQUARED_DIFFERENCE", call.op)) return isMadeByAny(input, "MEAN");
-  // Sums of products with slices become a correlation, whatever the slices are of.
-  return call.op == "CONCATENATION" && isMadeByAny(input, "SUM MEAN");
 }
 
 // Two calls run in the same part if they wait for the same ops on the CPU. Each call is given the last call before
@@ -110,15 +94,21 @@ bool mayBeNonFinite(const Term& term, int& budget) {
 
 }  // namespace
 
-bool mergesWrongly(const Call& call) {
-  return std::ranges::any_of(call.inputs, [&](const Term* input) { return input && mergesWronglyWith(call, *input); });
-}
-
-Terms keptApart(Speller& out, const Call& call) {
-  Terms inputs = call.inputs;
-  for (Term*& input : inputs)
-    if (input && mergesWronglyWith(call, *input)) input = castAlike(out, input);
-  return out.again(call, inputs);
+bool mergesWrongly(const Call& call, size_t slot) {
+  const Term& input = call.input(slot);
+  if (input.element() != DType::Float32) return false;
+  // A merged PADV2 forgets its value.
+  if (isMadeByAny(input, "PADV2")) return hasWord("CONV_2D DEPTHWISE_CONV_2D AVERAGE_POOL_2D MAX_POOL_2D ADD", call.op);
+  // Pools skip their own padding, and an ADD that takes the padding over no longer broadcasts.
+  if (call.op == "AVERAGE_POOL_2D") return isZeroPadded(input);
+  if (call.op == "MAX_POOL_2D") return isZeroPadded(input) && boundsOf(call.node->input()).min < 0;
+  if (call.op == "ADD") return isZeroPadded(input) && call.input(0).shape() != call.input(1).shape();
+  // A factor moves into the weights as if there were no groups.
+  if (call.op == "CONV_2D") return isMadeByAny(input, "MUL") && call.spells<Conv>()->groups > 1;
+  // A normalisation becomes a kernel that takes the variance in one pass, and loses it where the mean is large.
+  if (hasWord("SUB SQUARED_DIFFERENCE", call.op)) return isMadeByAny(input, "MEAN");
+  // Sums of products with slices become a correlation, whatever the slices are of.
+  return call.op == "CONCATENATION" && isMadeByAny(input, "SUM MEAN");
 }
 
 void copyBetweenParts(Program& program, const Judge& tables) {

@@ -9,9 +9,8 @@
 
 namespace ferry::tflite {
 
-// Whether the call would be merged wrongly with the maker of one of its inputs.
-bool mergesWrongly(const Call& call);
-Terms keptApart(Speller& out, const Call& call);
+// Whether the call would be merged wrongly with the maker of that input.
+bool mergesWrongly(const Call& call, size_t slot);
 
 // The GPU also merges away a tensor that one of its ops reads, when the CPU needs it too. This gives a copy to each
 // reader that may run in another part of the graph than the tensor's maker. It takes the whole program to see that.
