@@ -217,6 +217,7 @@ Block Speller::block(Terms inputs, const std::function<Terms(Speller&)>& fill) {
   inner.node_ = node_;
   inner.depth_ = depth_ + 1;
   for (Term* result : fill(inner)) nested.outputs.push_back(inner.curedEnd("result", result, {}));
+  inner.commitPending();
   return nested;
 }
 

@@ -215,6 +215,8 @@ def answer(model, feeds, folder):
 
 def serve(runtime):
     library = importlib.import_module(runtime.module)
+    for module in ("zipfile", "encodings.cp437"):  # which NumPy would import again in each child
+        importlib.import_module(module)
     for line in sys.stdin:
         request = json.loads(line)
         folder = Path(request["folder"])

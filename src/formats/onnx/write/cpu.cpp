@@ -12,44 +12,49 @@
 namespace ferry::onnx {
 namespace {
 
-// It runs float16 in the float32 kernels. A tensor does not know that it is quantized.
+// It runs float16 in the float32 kernels. Quantized integers only reach the ops that move them.
 constexpr TypeSet floats = f32 | f16;
 constexpr TypeSet reals = floats | f64;
-constexpr TypeSet bytes = i8 | u8 | q8 | qu8;
-constexpr TypeSet shorts = i16 | q16;
-constexpr TypeSet unsignedShorts = u16 | qu16;
+constexpr TypeSet bytes = i8 | u8;
+constexpr TypeSet shorts = i16 | u16;
+constexpr TypeSet quantizedBytes = q8 | qu8;
+constexpr TypeSet quantizedShorts = q16 | qu16;
 constexpr TypeSet wide = i32 | i64;
 constexpr TypeSet wideUnsigned = u32 | u64;
-constexpr TypeSet integers = bytes | shorts | unsignedShorts | wide | wideUnsigned;
+constexpr TypeSet integers = bytes | shorts | wide | wideUnsigned;
 constexpr TypeSet numbers = reals | integers;
 
 constexpr auto kernels = std::to_array<Kernel>({
     {"Cast Concat Gather GatherElements GatherND Identity If Loop Reshape ScatterElements ScatterND "
      "SequenceConstruct SequenceEmpty Shape Slice Split Squeeze Transpose Unsqueeze",
      anyType},
-    {"Equal Expand Tile", numbers | boolean},
+    {"Equal", numbers | boolean},
+    {"Expand Tile", numbers | boolean | quantizedBytes | quantizedShorts},
     {"Abs Greater GreaterOrEqual Less LessOrEqual Mod Sign", numbers},
     {"Ceil Cos Exp Floor Gemm IsNaN Log LogSoftmax Reciprocal Relu Round Sigmoid Sin Softmax Sqrt Tanh", reals},
-    {"Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cosh Elu Erf GRU GlobalAveragePool "
+    {"Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cosh Elu Erf GRU "
      "HardSigmoid InstanceNormalization LRN LSTM LeakyRelu PRelu RNN Sinh Softplus Tan",
      floats},
-    {"NonMaxSuppression com.microsoft.MatMulNBits", f32},
-    {.ops = "RandomUniform RandomUniformLike RoiAlign", .types = floats, .until = 21},
+    {"GlobalAveragePool NonMaxSuppression com.microsoft.MatMulNBits", f32},
+    {.ops = "RandomUniform RandomUniformLike", .types = f32, .until = 21},
+    {.ops = "RoiAlign", .types = floats, .until = 21},
     {"Add Div MatMul Mul Sub", reals | wide | wideUnsigned},
     {.ops = "Add Div Mul Sub", .types = numbers, .since = 14},
     {"Einsum Pow ReduceMean ReduceProd ReduceSum", reals | wide},
-    {"CumSum Range", f32 | f64 | wide},
-    {.ops = "Where", .types = reals | wide | bytes, .subject = 1},
+    {"CumSum", f32 | f64 | wide},
+    {"Range", i64},
+    {.ops = "Where", .types = reals | wide | bytes | quantizedBytes, .subject = 1},
     {"ArgMax ArgMin ReduceMax ReduceMin TopK", reals | wide | bytes},
     {"Clip Max Min", reals | wide | wideUnsigned | bytes},
-    {"Pad", reals | wide | wideUnsigned | bytes | boolean},
-    {"Neg", reals | wide | i8 | shorts},
-    {"DepthToSpace MaxPool SpaceToDepth", reals | bytes},
+    {"Pad", reals | wide | wideUnsigned | bytes | quantizedBytes | boolean},
+    {"Neg", reals | wide | i8 | i16},
+    {"MaxPool", reals | bytes},
+    {"DepthToSpace SpaceToDepth", reals | bytes | quantizedBytes},
     {"SplitToSequence", reals | wide | boolean},
     {"Resize", floats | bytes | i32},
     {"And NonZero Not Or Xor", boolean},
-    {"BitShift", u8 | unsignedShorts | wideUnsigned},
-    {.ops = "DequantizeLinear", .types = bytes | i32 | q32, .until = 27},
+    {"BitShift", u8 | u16 | wideUnsigned},
+    {.ops = "DequantizeLinear", .types = bytes | quantizedBytes | i32 | q32, .until = 27},
     {.ops = "QuantizeLinear", .types = bytes, .subject = 2, .until = 27},
     {.ops = "HardSwish", .types = floats, .since = 14},
     {.ops = "Optional", .types = anyType, .since = 15, .until = 27},
@@ -59,10 +64,11 @@ constexpr auto kernels = std::to_array<Kernel>({
     {.ops = "Mish", .types = floats, .since = 18},
     {.ops = "DeformConv", .types = reals, .since = 19},
     {.ops = "Gelu", .types = floats, .since = 20},
-    {.ops = "DequantizeLinear QuantizeLinear", .types = shorts | unsignedShorts, .since = 21},
+    {.ops = "DequantizeLinear", .types = shorts | quantizedShorts, .since = 21},
+    {.ops = "QuantizeLinear", .types = shorts, .since = 21},
     {.ops = "RMSNormalization", .types = reals, .since = 23},
     {.ops = "Attention", .types = f32, .since = 23},
-    {.ops = "BitCast", .types = numbers, .since = 26},
+    {.ops = "BitCast", .types = numbers & ~bytes, .since = 26},
 });
 
 bool reflectsTwice(const Call& call) {
