@@ -78,3 +78,41 @@ def test_scan_with_axes_and_directions(ferry, target):
         }"""
     )
     ferry.check(model, target)
+
+
+def test_a_branch_guards_on_a_size_that_its_ops_need(ferry, target):
+    model = onnx_model(
+        """(float[2,n] x) => (float[2,3] y) {
+            width = Shape<start=1>(x)
+            is_narrow = Equal(width, four)
+            y = If(is_narrow) <then_branch = narrow () => (float[2,3] a) { a = MatMul(x, w4) },
+                               else_branch = wide () => (float[2,3] b) { b = MatMul(x, w6) }>
+        }""",
+        four=[4],
+        w4=noise(4, 3),
+        w6=noise(6, 3),
+    )
+    ferry.check(model, target, inputs=[{"x": noise(2, width)} for width in (4, 6, 4)])
+
+
+def test_a_loop_guards_on_the_size_of_a_variable_that_shrinks(ferry, target):
+    model = onnx_model(
+        """(float[n] x) => (float[2] y) {
+            size = Size(x)
+            start = Greater(size, two)
+            rest, y = Loop(, start, x, zeros) <body = step (int64 i, bool on, float[k] v, float[2] sum)
+                                                       => (bool more, float[m] w, float[2] next) {
+                head = Gather(v, pair)
+                w = Slice(v, cut, far)
+                next = Add(sum, head)
+                left = Size(w)
+                more = Greater(left, two)
+            }>
+        }""",
+        two=2,
+        zeros=np.zeros(2, np.float32),
+        pair=[0, 1],
+        cut=[2],
+        far=[1000],
+    )
+    ferry.check(model, target, inputs=[{"x": noise(size)} for size in (7, 1, 4)])

@@ -8,7 +8,7 @@
 namespace ferry::kit {
 namespace {
 
-bool isEnd(std::string_view op) { return hasWord("input output result", op); }
+bool isEnd(std::string_view op) { return hasWord("input output argument result", op); }
 
 DType nearestAmong(TypeSet offered, DType dtype) {
   const bool isWide = byteSize(dtype) > 4 || dtype == DType::UInt32;

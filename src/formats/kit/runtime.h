@@ -68,7 +68,8 @@ constexpr Answer ranksFrom(int minRank, int maxRank) {
 
 // A form of call that a kernel refuses, gets wrong or is slow at.
 //
-// The ends are judged as calls on one term: "input" and "output" for the model's, and "result" for a nested block's.
+// The ends are judged as calls on one term: "input" and "output" for the model's, and "argument" and "result" for a
+// nested block's.
 struct Quirk {
   std::string_view ops;          // "*" is every op, but no end
   bool (*applies)(const Call&);  // null is always
@@ -92,8 +93,8 @@ struct Runtime {
 
   bool keepsState = true;
   bool runsEverySignature = true;
-  bool readsInnerShapes = true;  // otherwise they are not marked as dynamic
-  bool readsLargeFiles = true;   // of more than 2 GB
+  bool readsInnerShapes = true;    // otherwise they are not marked as dynamic
+  bool readsLargeFiles = true;     // of more than 2 GB
   bool holdsWideQuantized = true;  // tensors of more than 8 bits, which are otherwise simulated in floats
 
   // With those that it extends.

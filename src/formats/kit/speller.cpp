@@ -222,7 +222,14 @@ Block Speller::block(Terms inputs, const std::function<Terms(Speller&)>& fill) {
 }
 
 Block Speller::block(Graph& graph, const Terms& inputs) {
-  return block(inputs, [&](Speller& inner) { return inner.inlined(graph, inputs); });
+  return block(inputs, [&](Speller& inner) {
+    Terms arguments;
+    for (Term* input : inputs) {
+      input->value = graph.inputs()[arguments.size()];
+      arguments.push_back(inner.curedEnd("argument", input, {}));
+    }
+    return inner.inlined(graph, arguments);
+  });
 }
 
 Term* Speller::curedEnd(std::string_view kind, Term* term, const std::string& name) {
@@ -235,7 +242,7 @@ Term* Speller::curedEnd(std::string_view kind, Term* term, const std::string& na
     end.cured.push_back(quirk);
     commitPending(quirk);
   }
-  if (kind != "input") end.input().isEnd = true;
+  if (kind == "output" || kind == "result") end.input().isEnd = true;
   if (kind == "output") end.input().name = name;
   return end.inputs[0];
 }

@@ -8,7 +8,9 @@
 #include "formats/tflite/detection_options.h"
 #include "formats/tflite/write/runtimes.h"
 #include "ir/builder.h"
+#include "ir/core_ops.h"
 #include "ir/symbols.h"
+#include "ops/assembly.h"
 #include "ops/binary.h"
 #include "ops/blockwise.h"
 #include "ops/convolution.h"
@@ -225,6 +227,31 @@ bool findsItsSizeWhileRunning(const Call& end) {
   return !producer.op().symbols().empty() && std::ranges::any_of(symbolsOf({output.type}), dependsOnData);
 }
 
+bool changesSize(const Node& loop, size_t slot) {
+  const Graph& body = *loop.subgraphs[1];
+  return slot < loop.outputs().size() && body.inputs()[slot]->type() != body.outputs()[slot]->type();
+}
+
+// The kernels of a subgraph check their operands' sizes before the condition is known, and a guard on those sizes then
+// comes too late. A tensor that is only appended to needs no guard.
+bool mayFailSizeChecks(const Call& end) {
+  const Value& argument = *end.input().value;
+  if (argument.type().isStatic() || argument.dtype() == DType::Other) return false;
+  if (end.spells<While>() && !changesSize(*end.node, inputSlotOf(&argument))) return false;
+  return std::ranges::any_of(argument.uses(), [&](const Use& use) {
+    const Node* user = use.node;
+    return user && !user->is<Identity>() && !(end.spells<While>() && user->is<Concat>());
+  });
+}
+
+// All kernels after one whose result has no known size are checked only once they run. The CAST hides the size.
+Terms withUnknownSize(Speller& out, const Call& end) {
+  const Type& type = end.input().type;
+  const Type sizes = type.isRanked() ? Type(DType::Int32, {type.rank()}) : Type::unranked(DType::Int32);
+  Term* shape = out.call(sizes, "SHAPE", end.inputs, {{"out_type", TensorType::INT32}});
+  return {out.call(type, "RESHAPE", {&end.input(), out.call(sizes, "CAST", {shape})})};
+}
+
 constexpr std::string_view ran = "run in LiteRT 2.4.1";
 
 constexpr auto quirks = std::to_array<Quirk>({
@@ -242,6 +269,8 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"DYNAMIC_UPDATE_SLICE", mayNotFit, Limit::EmptyTensor, "is checked even in a loop that makes no pass", ran},
     {"WHILE", [](const Call& call) { return !shortVariables(*call.node).empty(); }, Limit::EmptyTensor,
      "misses a variable's change between no row and one", "tflite/kernels/while.cc"},
+    {"argument", mayFailSizeChecks, withUnknownSize, "checks its size even where the block does not run",
+     "tflite/kernels/if.cc and while.cc"},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM SVDF", lacksVariable, noAnswer, "needs a state that goes unchanged from run to run",
      ran},
     {detectionOpName, hasMixedTypes, Limit::Op, "does not take these types", ran},
