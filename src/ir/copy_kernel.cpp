@@ -33,7 +33,7 @@ std::vector<Loop> loopsOf(const Ints& shape, const View& from, const View& to) {
 }
 
 // Four rows of four words at a time, in vector registers. Both counts are multiples of four.
-void transposeQuads(Loop rows, Loop columns, const uint32_t* source, uint32_t* target) {
+void transposeQuads(Loop rows, Loop columns, const uint32_t* source, uint32_t* destination) {
   using Quad [[gnu::vector_size(16), gnu::aligned(1)]] = uint32_t;
   constexpr ptrdiff_t band = 16;
   for (ptrdiff_t first = 0; first < columns.count; first += band)
@@ -42,7 +42,9 @@ void transposeQuads(Loop rows, Loop columns, const uint32_t* source, uint32_t* t
         const auto in = [&](ptrdiff_t i) {
           return *reinterpret_cast<const Quad*>(source + row + ((column + i) * columns.from));
         };
-        const auto out = [&](ptrdiff_t i) { return reinterpret_cast<Quad*>(target + ((row + i) * rows.to) + column); };
+        const auto out = [&](ptrdiff_t i) {
+          return reinterpret_cast<Quad*>(destination + ((row + i) * rows.to) + column);
+        };
         const Quad low = __builtin_shufflevector(in(0), in(1), 0, 4, 1, 5);
         const Quad high = __builtin_shufflevector(in(0), in(1), 2, 6, 3, 7);
         const Quad nextLow = __builtin_shufflevector(in(2), in(3), 0, 4, 1, 5);
@@ -55,24 +57,24 @@ void transposeQuads(Loop rows, Loop columns, const uint32_t* source, uint32_t* t
 }
 
 template <class Word>
-void copyPlane(Loop rows, Loop columns, const Word* source, Word* target) {
+void copyPlane(Loop rows, Loop columns, const Word* source, Word* destination) {
   if constexpr (sizeof(Word) == 4) {
     if (rows.from == 1 && columns.to == 1 && rows.count >= 4 && columns.count >= 4) {
       const Loop wholeRows{rows.count / 4 * 4, rows.from, rows.to};
       const Loop wholeColumns{columns.count / 4 * 4, columns.from, columns.to};
-      transposeQuads(wholeRows, wholeColumns, source, target);
+      transposeQuads(wholeRows, wholeColumns, source, destination);
       if (rows.count % 4 != 0)
         copyPlane({rows.count % 4, rows.from, rows.to}, columns, source + wholeRows.count,
-                  target + (wholeRows.count * rows.to));
+                  destination + (wholeRows.count * rows.to));
       if (columns.count % 4 != 0)
         copyPlane(wholeRows, {columns.count % 4, columns.from, columns.to},
-                  source + (wholeColumns.count * columns.from), target + wholeColumns.count);
+                  source + (wholeColumns.count * columns.from), destination + wholeColumns.count);
       return;
     }
   }
   if (columns.from == 1 && columns.to == 1) {
     for (ptrdiff_t row = 0; row < rows.count; ++row)
-      std::memcpy(target + (row * rows.to), source + (row * rows.from), columns.count * sizeof(Word));
+      std::memcpy(destination + (row * rows.to), source + (row * rows.from), columns.count * sizeof(Word));
     return;
   }
   // A band of columns touches few enough cache lines that the next row finds them all again.
@@ -81,29 +83,29 @@ void copyPlane(Loop rows, Loop columns, const Word* source, Word* target) {
     const ptrdiff_t width = std::min(band, columns.count - first);
     for (ptrdiff_t row = 0; row < rows.count; ++row) {
       const Word* in = source + (row * rows.from) + (first * columns.from);
-      Word* out = target + (row * rows.to) + (first * columns.to);
+      Word* out = destination + (row * rows.to) + (first * columns.to);
       for (ptrdiff_t column = 0; column < width; ++column) out[column * columns.to] = in[column * columns.from];
     }
   }
 }
 
 template <class Word>
-void copyLoops(std::span<const Loop> loops, const Word* source, Word* target) {
-  if (loops.size() == 2) return copyPlane(loops[0], loops[1], source, target);
+void copyLoops(std::span<const Loop> loops, const Word* source, Word* destination) {
+  if (loops.size() == 2) return copyPlane(loops[0], loops[1], source, destination);
   const Loop& outer = loops[0];
   for (ptrdiff_t i = 0; i < outer.count; ++i)
-    copyLoops(loops.subspan(1), source + (i * outer.from), target + (i * outer.to));
+    copyLoops(loops.subspan(1), source + (i * outer.from), destination + (i * outer.to));
 }
 
 }  // namespace
 
-void copyElements(const Ints& shape, int64_t elementSize, const std::byte* source, const View& from, std::byte* target,
-                  const View& to) {
+void copyElements(const Ints& shape, int64_t elementSize, const std::byte* source, const View& from,
+                  std::byte* destination, const View& to) {
   if (contains(shape, 0)) return;
   const std::vector<Loop> loops = loopsOf(shape, from, to);
   const auto copy = [&]<class Word>(Word) {
     copyLoops<Word>(loops, reinterpret_cast<const Word*>(source) + from.offset,
-                    reinterpret_cast<Word*>(target) + to.offset);
+                    reinterpret_cast<Word*>(destination) + to.offset);
   };
   switch (elementSize) {
     case 1: return copy(uint8_t{});

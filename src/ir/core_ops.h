@@ -7,7 +7,7 @@
 namespace ferry {
 
 // A small integer or bool tensor of sizes, such as another tensor's shape: a constant but for its symbols.
-// No target sees it: the emitter computes it from the inputs' shapes.
+// No target sees it: the writer kit computes it from the inputs' shapes.
 struct Sizes {
   static constexpr std::string_view name = "Sizes";
   Shape elements;

@@ -44,10 +44,10 @@ void gatherRows(Tensors inputs, int64_t batchAxes, int64_t first, int64_t end, b
   const int64_t perBatch = std::ssize(positions) / countOf(shape, 0, batchAxes);
   const int64_t blocks = countOf(shape, 0, first);
   const std::byte* source = x.bytes().data();
-  std::byte* target = result.bytes().data();
+  std::byte* destination = result.bytes().data();
   for (int64_t block = 0; block < blocks; ++block)
     for (const int64_t position : std::span(positions).subspan(block / outer * perBatch, perBatch))
-      target = std::copy_n(source + (block * blockBytes) + (position * rowBytes), rowBytes, target);
+      destination = std::copy_n(source + (block * blockBytes) + (position * rowBytes), rowBytes, destination);
 }
 
 Shape sharedBatch(const Type& x, const Type& indices, int64_t batchAxes) {

@@ -32,7 +32,7 @@ int64_t integerAt(reflection::BaseType base, const uint8_t* place) {
   }
 }
 
-const uint8_t* targetOf(const uint8_t* offset) { return offset + numberAt<uoffset_t>(offset); }
+const uint8_t* followed(const uint8_t* offset) { return offset + numberAt<uoffset_t>(offset); }
 
 bool holdsDefault(const NodeAttribute& attribute, const reflection::Field& field) {
   const reflection::BaseType base = field.type()->base_type();
@@ -100,7 +100,7 @@ void FlatbufferFields::addField(NodeAttribute& attribute, const reflection::Fiel
   } else if (base != reflection::Vector) {
     addElement(attribute, base, type.index(), place);
   } else {
-    const auto& items = *reinterpret_cast<const flatbuffers::VectorOfAny*>(targetOf(place));
+    const auto& items = *reinterpret_cast<const flatbuffers::VectorOfAny*>(followed(place));
     for (size_t i = 0; i < items.size(); ++i)
       addElement(attribute, type.element(), type.index(),
                  items.Data() + (i * flatbuffers::GetTypeSize(type.element())));
@@ -115,10 +115,10 @@ void FlatbufferFields::addElement(NodeAttribute& attribute, reflection::BaseType
   } else if (flatbuffers::IsFloat(base)) {
     attribute.reals.push_back(base == reflection::Float ? numberAt<float>(place) : numberAt<double>(place));
   } else if (base == reflection::String) {
-    attribute.texts.push_back(reinterpret_cast<const flatbuffers::String*>(targetOf(place))->str());
+    attribute.texts.push_back(reinterpret_cast<const flatbuffers::String*>(followed(place))->str());
   } else {
     for (const reflection::Field* field : *schema_.objects()->Get(typeIndex)->fields())
-      addField(attribute, *field, reinterpret_cast<const Table*>(targetOf(place)));
+      addField(attribute, *field, reinterpret_cast<const Table*>(followed(place)));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "base/trace.h"
 #include "ops/shaping.h"
 #include "passes/layout/min_cut.h"
 #include "passes/layout/network.h"
@@ -146,6 +147,7 @@ bool improve(Network& network, const Target& target) {
 void solve(Network& network, const Target& target) {
   for (int round = 0; round < mostRounds; ++round)
     if (!improve(network, target)) return;
+  trace("the layout search stops at its cap of ", mostRounds, " rounds");
 }
 
 }  // namespace ferry

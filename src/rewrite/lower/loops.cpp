@@ -1,6 +1,7 @@
 // For runtimes that lack loops, or that mishandle tensors without rows in them, such as lists that start empty.
 #include <algorithm>
 
+#include "base/error.h"
 #include "ir/core_ops.h"
 #include "ops/formulas/scan.h"
 #include "rewrite/analysis/loops.h"
@@ -85,11 +86,11 @@ Values unroll(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   Values arguments = node.inputs();
   for (int pass = 0; pass <= mostPasses && b.graph().nodeCount() - firstNode < mostNodes; ++pass) {
     const Constant* proceeds = b.inlined(*node.subgraphs[0], arguments)[0]->constant();
-    if (!proceeds) break;
+    if (!proceeds) return {};
     if (proceeds->ints()[0] == 0) return {arguments.begin(), arguments.begin() + std::ssize(node.outputs())};
     std::ranges::copy(b.inlined(*node.subgraphs[1], arguments), arguments.begin());
   }
-  return {};
+  unsupported("unrolling stops at its cap of ", mostPasses, " passes or ", mostNodes, " nodes");
 }
 
 }  // namespace

@@ -41,11 +41,11 @@ class Flow::Walk {
 
   // From the end of a step to the next one that is certain to run.
   Arrival leave(Builder& b, const Jumps& jumps, const Values& outputs) const {
-    if (jumps.size() < 2) return {jumps.empty() ? end : jumps[0].target, outputs};
+    if (jumps.size() < 2) return {jumps.empty() ? end : jumps[0].destination, outputs};
     const size_t meeting = flow_.meetingPoint(jumps);
     const auto branch = [&](size_t which) {
       return [&, which](Builder& inner) {
-        return nested().run(inner, {jumps[which].target, argumentsOf(jumps, which, outputs)}, meeting);
+        return nested().run(inner, {jumps[which].destination, argumentsOf(jumps, which, outputs)}, meeting);
       };
     };
     return {meeting, b.conditional(conditionOf(b, outputs), branch(0), branch(1))};
@@ -86,9 +86,9 @@ class Flow::Walk {
         },
         [&](Builder& inner, const Values& variables) {
           const Values arguments = argumentsOf(jumps, 1 - exit, tested(inner, variables));
-          return nested().run(inner, {jumps[1 - exit].target, arguments}, head.step);
+          return nested().run(inner, {jumps[1 - exit].destination, arguments}, head.step);
         });
-    return {jumps[exit].target, argumentsOf(jumps, exit, tested(b, last))};
+    return {jumps[exit].destination, argumentsOf(jumps, exit, tested(b, last))};
   }
 
   const Flow& flow_;
@@ -100,7 +100,7 @@ Flow::Flow(std::vector<Step> steps) : steps_(std::move(steps)), loops_(steps_.si
   if (steps_.size() > mostSteps) fail(ErrorCode::TooLarge, "the model has more than ", mostSteps, " subgraphs");
   std::vector<std::vector<size_t>> callers(steps_.size());
   for (size_t step = 0; step < steps_.size(); ++step)
-    for (const Step::Jump& jump : steps_[step].jumps) callers[jump.target].push_back(step);
+    for (const Step::Jump& jump : steps_[step].jumps) callers[jump.destination].push_back(step);
 
   std::vector<size_t> finished;
   std::vector<std::vector<size_t>> returning(steps_.size());
@@ -108,7 +108,7 @@ Flow::Flow(std::vector<Step> steps) : steps_(std::move(steps)), loops_(steps_.si
   for (size_t head = 0; head < steps_.size(); ++head) {
     if (returning[head].empty()) continue;
     const auto [test, exit] = *(loops_[head] = loopAt(head, returning[head], callers));
-    sequels_[head] = sequels_[test] = steps_[test].jumps[exit].target;
+    sequels_[head] = sequels_[test] = steps_[test].jumps[exit].destination;
   }
   for (const size_t step : finished)
     if (sequels_[step] == end) sequels_[step] = meetingPoint(steps_[step].jumps);
@@ -130,9 +130,9 @@ void Flow::search(std::vector<size_t>& finished, std::vector<std::vector<size_t>
         path.pop_back();
         continue;
       }
-      const size_t target = steps_[step].jumps[jumpsTaken[step]++].target;
-      if (marks[target] == Open) returning[target].push_back(step);
-      if (marks[target] == Unseen) path.push_back(target);
+      const size_t destination = steps_[step].jumps[jumpsTaken[step]++].destination;
+      if (marks[destination] == Open) returning[destination].push_back(step);
+      if (marks[destination] == Unseen) path.push_back(destination);
     }
   }
 }
@@ -148,16 +148,16 @@ Flow::Loop Flow::loopAt(size_t head, std::vector<size_t> pending,
   std::vector<Loop> exits;
   for (const size_t step : members)
     for (size_t which = 0; which < steps_[step].jumps.size(); ++which)
-      if (!members.contains(steps_[step].jumps[which].target)) exits.push_back({step, which});
+      if (!members.contains(steps_[step].jumps[which].destination)) exits.push_back({step, which});
   if (exits.size() != 1 || steps_[exits[0].test].jumps.size() != 2) refuseTangle();
   return exits[0];
 }
 
 size_t Flow::meetingPoint(const Jumps& jumps) const {
-  if (jumps.size() < 2) return jumps.empty() ? end : jumps[0].target;
+  if (jumps.size() < 2) return jumps.empty() ? end : jumps[0].destination;
   // The two ways take turns, so that neither runs far past the meeting point.
   std::set<size_t> passed;
-  for (std::pair ways{jumps[0].target, jumps[1].target}; ways != std::pair(end, end);
+  for (std::pair ways{jumps[0].destination, jumps[1].destination}; ways != std::pair(end, end);
        std::swap(ways.first, ways.second)) {
     if (ways.first == end) continue;
     if (!passed.insert(ways.first).second) return ways.first;

@@ -9,7 +9,7 @@ namespace ferry::mindspore {
 // A subgraph, without the primitives that end it.
 struct Step {
   struct Jump {
-    size_t target;
+    size_t destination;
     size_t argumentCount;
   };
 

@@ -161,12 +161,12 @@ class SubgraphLister {
     if (primitiveOf(node) != Kind::PartialFusion)
       unsupported("the node ", stringOf(node.name()), " is a Switch within a Switch");
     const auto* partial = node.primitive()->value_as_PartialFusion();
-    const int64_t target = partial ? partial->subgraph() : 0;
-    itemAt(graph_.subgraphs(), target, "subgraph");
-    if (target == 0) unsupported("the node ", stringOf(node.name()), " calls the main graph");
+    const int64_t destination = partial ? partial->subgraph() : 0;
+    itemAt(graph_.subgraphs(), destination, "subgraph");
+    if (destination == 0) unsupported("the node ", stringOf(node.name()), " calls the main graph");
     const Ints arguments = intsOf(node.inputs());
     operands.insert(operands.end(), arguments.begin(), arguments.end());
-    return {static_cast<size_t>(target), arguments.size()};
+    return {static_cast<size_t>(destination), arguments.size()};
   }
 
   std::shared_ptr<const Content> content_;

@@ -165,12 +165,12 @@ class Flattener {
   }
 
   struct Jump {
-    const Place& target;
+    const Place& destination;
     Terms arguments;
   };
 
   Term* closure(const Place& place, const Call* cause, const Jump& jump) {
-    return control(place, cause, "PartialFusion", jump.arguments, {{"subgraph", jump.target.subgraph}});
+    return control(place, cause, "PartialFusion", jump.arguments, {{"subgraph", jump.destination.subgraph}});
   }
 
   void finish(const Place& place, const Call* cause, Term* closure) {

@@ -40,17 +40,17 @@ Expr gatherNd(const Reading& n) {
 }
 
 // Ignored updates go to a spare row at the end, which is then cut off.
-Expr scattered(const Reading& n, const Expr& target, const Expr& positions, Value* updates, Combine combine) {
+Expr scattered(const Reading& n, const Expr& tensor, const Expr& positions, Value* updates, Combine combine) {
   const Expr indices = asIndices(positions);
-  if (!ignoresBadIndices(n)) return target.apply(ScatterNd{combine}, {indices, updates});
-  const Expr isInside = areInside(indices, target->shape());
+  if (!ignoresBadIndices(n)) return tensor.apply(ScatterNd{combine}, {indices, updates});
+  const Expr isInside = areInside(indices, tensor->shape());
   Shape spareRow(std::max<int64_t>(indices->dim(-1).value(), 1));
-  spareRow[0] = target->dim(0);
-  Shape growth(target->rank());
+  spareRow[0] = tensor->dim(0);
+  Shape growth(tensor->rank());
   growth[0] = 1;
   const Expr safe = isInside.select(indices, n.b.sizes(spareRow, indices->dtype()));
-  const Expr grown = target.pad(Shape(target->rank()), growth);
-  return grown.apply(ScatterNd{combine}, {safe, updates}).narrow(0, 0, target->dim(0));
+  const Expr grown = tensor.pad(Shape(tensor->rank()), growth);
+  return grown.apply(ScatterNd{combine}, {safe, updates}).narrow(0, 0, tensor->dim(0));
 }
 
 Expr gather(const Reading& n) {
