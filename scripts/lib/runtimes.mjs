@@ -17,7 +17,7 @@ const liteRt = { prefix: "runtimes", python: "3.11", packages: ["ai-edge-litert=
 /** Mesa's Vulkan driver for CPUs, on which LiteRT's WebGPU accelerator runs with no GPU. */
 const softwareVulkan = ["mesa-lavapipe=26.2", "libvulkan-loader=1.4"];
 
-/** MindSpore Lite's newest wheel needs Python 3.7. */
+/** MindSpore Lite's newest wheel needs Python 3.7. PyTorch's wheel would bring gigabytes of CUDA with it. */
 const runtimes = [
   { format: "onnx", prefix: "runtimes", python: "3.11", packages: ["onnxruntime==1.32.0"] },
   { format: "tflite", ...liteRt },
@@ -26,18 +26,20 @@ const runtimes = [
   { format: "circle", prefix: "runtimes", python: "3.11", packages: ["onert==0.1.0"] },
   { format: "tensorflow", prefix: "runtimes", python: "3.11", packages: ["tensorflow-cpu==2.22.1"] },
   { format: "ms", prefix: "runtimes-ms", python: "3.7.12", packages: ["mindspore-lite==2.0.0", "numpy<1.22"] },
+  { format: "pt2", prefix: "runtimes-pt2", python: "3.12", condaPackages: ["pytorch-cpu=2.10", "torchvision=0.25"] },
 ];
 
 /**
  * Installs packages into an environment, and returns its Python.
  * @param {string} label
- * @param {{ prefix: string, python: string, packages: string[], drivers?: string[] }} environment
+ * @param {{ prefix: string, python: string, packages?: string[], condaPackages?: string[], drivers?: string[] }} environment
  */
-function install(label, { prefix: name, python: version, packages, drivers }) {
+function install(label, { prefix: name, python: version, packages, condaPackages = [], drivers }) {
   if (drivers) condaPrefix(`${name}-${label}`, drivers);
-  const prefix = condaPrefix(name, [`python=${version}`]);
+  const prefix = condaPrefix(name, [`python=${version}`, ...condaPackages]);
   const python = which(["python"], path.join(prefix, "bin"));
   if (!python) throw new Failure(`The tests need Python ${version}: install micromamba, mamba or conda.`);
+  if (!packages) return python;
   once(path.join(prefix, `${label}.installed`), packages.join(" "), () => {
     run([python, "-m", "pip", "install", "--quiet", "--root-user-action=ignore", ...packages]);
   });

@@ -41,11 +41,18 @@ constexpr std::array kinds{
          },
          "this is a Keras file; export it with: keras.models.load_model(FILE).export(\"saved_model\")"},
     Kind{[](std::string_view head, std::string_view name) {
-           return (isZip(head) && (head.contains(".pkl") || name.ends_with(".pt") || name.ends_with(".pt2"))) ||
-                  isPickle(head);
+           return isZip(head) &&
+                  (head.contains("serialized_exported_program") || (name.ends_with(".pt2") && !head.contains(".pkl")));
          },
-         "this is a PyTorch file; load the model in Python and export it with: torch.onnx.export(model, (example,), "
-         "\"model.onnx\")"},
+         "this is a PyTorch archive from before 2.9, with its weights in a pickle; export the model again with "
+         "PyTorch 2.9 or later: torch.export.save(torch.export.export(model.eval(), (example,)), \"model.pt2\")"},
+    Kind{[](std::string_view head, std::string_view name) {
+           return (isZip(head) && (head.contains(".pkl") || name.ends_with(".pt"))) || isPickle(head);
+         },
+         "this is a PyTorch checkpoint or TorchScript file; build the model in Python, load its weights and export it "
+         "with: torch.export.save(torch.export.export(model.eval(), (example,)), \"model.pt2\")\n"
+         "Without the model's code, TorchScript converts with: torch.onnx.export(torch.jit.load(FILE), (example,), "
+         "\"model.onnx\", dynamo=False)"},
     Kind{[](std::string_view head, std::string_view) {
            return head.size() > 10 && head.substr(4, 6) == "\0\0\0\0{\""sv;
          },

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "formats/import/place.h"
 #include "formats/import/schedule.h"
 
 namespace ferry {
@@ -91,6 +92,8 @@ Error refusalOf(const Model& model, const ListedModel& listed, const std::string
   Names faulty;
   for (const ProblemGroup& group : groupProblems(model.problems, model)) {
     append(whole, message("\n  ", describe(group)));
+    if (const std::string place = group.nodes.empty() ? "" : placeOf(listed, group.nodes[0]); !place.empty())
+      append(whole, message("\n    ", group.nodes[0], " is in ", place));
     faulty.insert(faulty.end(), group.nodes.begin(), group.nodes.end());
   }
   if (!faulty.empty()) append(whole, message("\n", waysOut(listed, faulty)));

@@ -37,6 +37,13 @@ Expr elu(const Expr& x, double alpha) {
   return alpha == 1 ? x.unary(Unary::Elu) : x.clip(Clamp::relu()) + x.clip({.max = 0}).unary(Unary::Elu) * alpha;
 }
 
+Expr logSumExp(const Expr& x, const Ints& axes, bool keepsAxes) {
+  // Shifting by an infinite maximum would give NaN.
+  const Expr shift = x.reduce(Reduce::Max, axes).clip({lowestOf(x->dtype()), highestOf(x->dtype())});
+  const Expr logarithm = (x - shift).unary(Unary::Exp).reduce(Reduce::Sum, axes, keepsAxes).unary(Unary::Log);
+  return logarithm + shift.reshape(logarithm->shape());
+}
+
 Expr cumulativeProduct(const Expr& x, const CumSum& how) {
   return x->dim(how.axis).isStatic() ? productByDoubling(x, how) : productByRows(x, how);
 }

@@ -8,6 +8,8 @@ namespace ferry {
 
 Expr elu(const Expr& x, double alpha);
 
+Expr logSumExp(const Expr& x, const Ints& axes, bool keepsAxes);
+
 // As `how` describes a cumulative sum.
 Expr cumulativeProduct(const Expr& x, const CumSum& how);
 

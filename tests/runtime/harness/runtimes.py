@@ -33,8 +33,8 @@ class Run:
 
 
 def python_for(format):
-    """The Python that holds a format's runtime. MindSpore Lite's is older, and is installed beside this one."""
-    return Path(sys.prefix + "-ms", "bin", "python") if format == "ms" else Path(sys.executable)
+    """The Python that holds a format's runtime. MindSpore Lite and PyTorch have their own, beside this one."""
+    return Path(f"{sys.prefix}-{format}", "bin", "python") if format in ("ms", "pt2") else Path(sys.executable)
 
 
 def environment_for(format):

@@ -4,18 +4,10 @@
 #include "formats/onnx/read/reading.h"
 #include "ir/core_ops.h"
 #include "ops/einsum.h"
+#include "ops/formulas/layers.h"
 
 namespace ferry::onnx {
 namespace {
-
-// A vector counts as a row on the left and as a column on the right, and the result lacks that axis.
-Expr matMul(const Reading& n) {
-  const bool isRow = n[0]->rank() == 1;
-  const bool isColumn = n[1]->rank() == 1;
-  Expr y = (isRow ? n[0].unsqueeze({0}) : n[0]).apply(MatMul(), {isColumn ? n[1].unsqueeze({1}) : n[1]});
-  if (isRow) y = y.squeeze({-2});
-  return isColumn ? y.squeeze({-1}) : y;
-}
 
 Expr gemm(const Reading& n) {
   // Where its shape inference cannot tell, as after a branch, ONNX Runtime takes a vector for one row.
@@ -41,7 +33,7 @@ Respellings linearRespellings() {
   static const Respelling rows[] = {
       {"Einsum", [](const Reading& n) { return Expr(n.b, n.b.add(Einsum{n.string("equation")}, n.inputs())); }},
       {"Gemm", gemm, Keep::Never},
-      {"MatMul", matMul, Keep::Never},
+      {"MatMul", [](const Reading& n) { return matrixProduct(n[0], n[1]); }, Keep::Never},
   };
   return rows;
 }

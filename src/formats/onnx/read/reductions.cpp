@@ -28,12 +28,8 @@ Expr euclideanNorm(const Reading& n) {
 
 Expr logSum(const Reading& n) { return asFloat(reduced(n, n[0])).unary(Unary::Log).cast(n[0]->dtype()); }
 
-Expr logSumExp(const Reading& n) {
-  const Expr x = asFloat(n[0]);
-  // Shifting by an infinite maximum would give NaN.
-  const Expr shift = x.reduce(Reduce::Max, reducedAxes(n)).clip({lowestOf(x->dtype()), highestOf(x->dtype())});
-  const Expr logarithm = reduced(n, (x - shift).unary(Unary::Exp)).unary(Unary::Log);
-  return (logarithm + shift.reshape(logarithm->shape())).cast(n[0]->dtype());
+Expr readLogSumExp(const Reading& n) {
+  return logSumExp(asFloat(n[0]), reducedAxes(n), n.flag("keepdims", true)).cast(n[0]->dtype());
 }
 
 Expr argReduce(const Reading& n) {
@@ -68,7 +64,7 @@ Respellings reductionRespellings() {
       {"ReduceL1", [](const Reading& n) { return reduced(n, n[0].unary(Unary::Abs)); }},
       {"ReduceL2", euclideanNorm},
       {"ReduceLogSum", logSum},
-      {"ReduceLogSumExp", logSumExp},
+      {"ReduceLogSumExp", readLogSumExp},
       {"ReduceMax", reduce, Reduce::Max},
       {"ReduceMean", reduce, Reduce::Mean},
       {"ReduceMin", reduce, Reduce::Min},

@@ -8,6 +8,7 @@
 #include "formats/onnx/read/reading.h"
 #include "ops/detection.h"
 #include "ops/formulas/interpolation.h"
+#include "ops/formulas/layers.h"
 
 namespace ferry::onnx {
 namespace {
@@ -116,23 +117,6 @@ Expr gridSample(const Reading& n) {
   return n[0].apply(GridSample{methodOf(n, Resize::Method::Linear), outside, n.flag("align_corners")}, {n[1]});
 }
 
-// Each position of the result, as (x, y, z, 1) from -1 to 1, times the matrices.
-Expr affineGrid(const Reading& n) {
-  const Shape shape = n.extents(1);
-  const Shape sizes = spatialSizes(Layout::ChannelsFirst, shape);
-  const DType dtype = n[0]->dtype();
-  Values coordinates{filled(n.b, sizes, 1, dtype)};
-  for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
-    const Expr twice = iota(n.b, sizes[axis]).cast(dtype) * 2;
-    const Expr along = n.flag("align_corners") ? twice / sizeScalar(n.b, max(sizes[axis] - 1, 1), dtype)
-                                               : (twice + 1) / sizeScalar(n.b, sizes[axis], dtype);
-    coordinates.insert(coordinates.begin(), (along - 1).alongAxis(axis, std::ssize(sizes)).broadcast(sizes));
-  }
-  const Expr positions = stack(n.b, coordinates, -1).reshape({elementCount(sizes), std::ssize(coordinates)});
-  const Expr grid = respellAs("MatMul", n, {positions, n[0].transpose({0, 2, 1})});
-  return grid.reshape(joined(joined({n[0]->dim(0)}, sizes), {std::ssize(sizes)}));
-}
-
 Expr roiAlign(const Reading& n) {
   const bool isShifted = !n.choice<bool>("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"});
   const RoiAlign op{.height = n.integer("output_height", 1),
@@ -156,7 +140,7 @@ Expr nonMaxSuppression(const Reading& n) {
 
 Respellings samplingRespellings() {
   static const Respelling rows[] = {
-      {"AffineGrid", affineGrid},
+      {"AffineGrid", [](const Reading& n) { return affineGrid(n[0], n.extents(1), n.flag("align_corners")); }},
       {"GridSample", gridSample},
       {"NonMaxSuppression", nonMaxSuppression},
       {"Resize", resize},

@@ -54,22 +54,4 @@ Expr withoutSkippedStart(const Reading& n, const Expr& x, const Ints& kernel, bo
   return x.pad(cuts, Shape(x->rank()));
 }
 
-Expr windowPositions(Builder& b, const Shape& sizes, const Ints& kernel, const Window& window, bool roundsUp) {
-  const auto rank = std::ssize(kernel);
-  const auto size = [&](const Dim& dim) { return sizeScalar(b, dim, DType::Int32); };
-  Expr positions = size(0);
-  Expr isInside = filled(b, {}, 1, DType::Bool);
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    const Expr taps = iota(b, kernel[axis]).alongAxis(axis, 2 * rank) * window.dilations[axis];
-    const Expr starts = iota(b, window.count(axis, sizes[axis], kernel[axis], roundsUp)) * window.strides[axis];
-    const Expr index =
-        taps + starts.alongAxis(rank + axis, 2 * rank) - size(window.padding(axis, sizes[axis], kernel[axis]).first);
-    isInside = isInside.binary(Binary::And, index.binary(Binary::GreaterEqual, 0.0))
-                   .binary(Binary::And, index.binary(Binary::Less, size(sizes[axis])));
-    positions = positions * size(sizes[axis]) + index;
-  }
-  positions = isInside.select(positions, size(elementCount(sizes)));
-  return positions.reshape(joined({product(kernel)}, part(positions->shape(), rank, 2 * rank)));
-}
-
 }  // namespace ferry::onnx

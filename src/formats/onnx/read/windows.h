@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/onnx/read/reading.h"
-#include "ops/attributes/window.h"
+#include "ops/formulas/layers.h"
 
 namespace ferry::onnx {
 
@@ -18,9 +18,5 @@ Window windowOf(const Reading& n, const Shape& input, const Ints& kernel, bool i
 // The input without the leading elements that ONNX Runtime skips. Where a stride is so much longer than the kernel that
 // SAME would need negative padding, it crops instead of padding with nothing.
 Expr withoutSkippedStart(const Reading& n, const Expr& x, const Ints& kernel, bool isPool = false);
-
-// For each element of the kernel in turn, the flat position within one channel that each window reads, or the size of
-// a channel where it reads padding: int32 [kernel elements, windows...].
-Expr windowPositions(Builder& b, const Shape& sizes, const Ints& kernel, const Window& window, bool roundsUp = false);
 
 }  // namespace ferry::onnx
