@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from harness import noise, onnx_model
+from random_graphs import RandomGraph
+from test_random_graphs import SEEDS
 from tflite_models import LiteModel
 
 
@@ -143,6 +145,14 @@ LAYERS = {
         "(float[1,3,5,5] x) => (float[1,6,3,3] y) { y = Conv<group=3>(x, w) }", w=noise(6, 1, 3, 3)
     ),
     "softmax of a vector": case("(float[6] x) => (float[6] y) { y = Softmax(x) }"),
+    "softmax of masked rows": case(
+        """(bool[2,6] keep, float[2,6] x) => (float[2,6] y) {
+            masked = Where(keep, x, low)  s = Softmax(masked)  bad = IsNaN(s)  y = Where(bad, zero, s)
+        }""",
+        {"keep": np.arange(6) >= [[4], [6]], "x": noise(2, 6)},
+        low=-np.inf,
+        zero=0.0,
+    ),
     "max pool of low numbers": case(
         "(float[1,4,4,4] x) => (float[1,4,2,2] y) { y = MaxPool<kernel_shape=[2,2], strides=[2,2]>(x) }",
         {"x": noise(1, 4, 4, 4, low=-9e4, high=-2e4)},
@@ -270,4 +280,17 @@ def test_a_tensor_that_both_devices_read(ferry):
 
 def test_a_size_that_depends_on_the_data_is_refused(ferry):
     model = onnx_model("(float[6] x) => (int64[1,n] y) { r = Relu(x)  y = NonZero(r) }")
-    assert "found while the model runs" in ferry.refuse(model, "tflite", "--target", "gpu")
+    assert "WHERE finds its result's size only as it runs" in ferry.refuse(model, "tflite", "--target", "gpu")
+
+
+def test_sizes_that_are_known_at_load_are_taken(ferry):
+    model = onnx_model(
+        "(float[n,w,4] x) => (float[n,w,4] y) { s = Shape(x)  t = Transpose<perm=[2,0,1]>(x)  y = Reshape(t, s) }"
+    )
+    ferry.check_on_gpu(model, inputs={"x": noise(1, 1, 4)})
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_random_graph(ferry, seed):
+    graph = RandomGraph(seed, dynamic=False)
+    ferry.check_on_gpu(graph.model(), inputs=graph.feeds()[0], tolerance=1e-3)

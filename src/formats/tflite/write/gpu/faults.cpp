@@ -41,11 +41,19 @@ std::optional<double> uniformValueOf(const Term& term) {
 
 // Sizes and element types
 
+// LiteRT runs these ops as it loads a model, if their inputs are known by then.
+bool isKnownAtLoad(const Term& term) {
+  if (term.constant() || term.isMadeBy("SHAPE")) return true;
+  return term.maker && hasWord("CONCATENATION GATHER MUL REDUCE_PROD RESHAPE STRIDED_SLICE", term.maker->op) &&
+         !term.maker->anyInput([](const Term& input) { return !isKnownAtLoad(input); });
+}
+
 bool sizesWhileRunning(const Call& call) {
-  const bool hasFixedResults =
-      std::ranges::all_of(call.outputs, [](const Term* term) { return term->type.isStatic(); });
-  if (hasWord("WHERE IF WHILE", call.op)) return !hasFixedResults;
-  return hasComputedSizes(call) && !(hasFixedResults && hasWord("SLICE DYNAMIC_UPDATE_SLICE", call.op));
+  const bool isFixed = std::ranges::all_of(call.outputs, [](const Term* result) { return result->type.isStatic(); });
+  if (hasWord("WHERE IF WHILE", call.op)) return !isFixed;
+  if (call.op == "TRANSPOSE_CONV") return hasComputedSizes(call);
+  if (isFixed && hasWord("SLICE DYNAMIC_UPDATE_SLICE", call.op)) return false;
+  return call.anyInput([](const Term& input) { return input.holdsSizes && !isKnownAtLoad(input); });
 }
 
 Terms filledWithNothing(Speller& out, const Call& call) { return {filled(out, &call.output())}; }
@@ -178,8 +186,9 @@ constexpr std::string_view integerOps =
     "SUM REDUCE_PROD REDUCE_MIN REDUCE_MAX CONCATENATION GATHER SELECT_V2 PAD PADV2";
 
 constexpr auto quirks = std::to_array<Quirk>({
-    {"*", sizesWhileRunning, Limit::DynamicShape,
-     "has a result whose size is found while the model runs, and no such model loads there", ran},
+    {"*", sizesWhileRunning, noAnswer,
+     "finds its result's size only as it runs, which keeps a model from loading; fix any dynamic axes of the inputs",
+     ran},
     {"RESHAPE CAST", [](const Call& call) { return call.output().isEmpty(); }, filledWithNothing,
      "crashes on a tensor without elements", ran},
     {"RESHAPE", givesScalar, withoutShape, "takes a scalar's shape, a constant without data, for a computed one", ran},
@@ -215,6 +224,7 @@ constexpr auto quirks = std::to_array<Quirk>({
      "drops the bias if the weights are computed", ran},
     {"FULLY_CONNECTED SOFTMAX", [](const Call& call) { return call.input().rank() < 2; }, ranksFrom(2, 4),
      "takes a vector for a batch", ran},
+    {"SOFTMAX", meetsInfinity, Limit::Op, "gives NaN for a row that starts with minus infinity", ran},
     {"CONV_2D", ignoresGroups, Limit::Groups, "ignores groups with these weights", ran},
     {"CONV_2D", ignoresStrides, Limit::Attribute, "ignores strides with these weights", ran},
     {"DEPTHWISE_CONV_2D", [](const Call& call) { return call.integer("depth_multiplier") > 1; }, Limit::Groups,
