@@ -33,7 +33,8 @@ void checkState(Model& model, const Writer& writer) {
     model.problems.push_back(
         {.reason = message("it keeps state between runs (", enumerate(states, 3), "), which ", writer.runtimeName(),
                            " cannot. Add ", option("state", "expose"), " to pass it in and out, or ",
-                           option("state", "reset"), " to start afresh at each run")});
+                           option("state", "reset"), " to start afresh at each run",
+                           writer.tables().runtimes().back()->wayOut())});
   }
 }
 
@@ -51,7 +52,8 @@ void warnOfRepeatedNoise(Model& model, const Writer& writer) {
       for (const Node* node : graph->nodes()) {
         const Verdict refusal = node->is<RandomUniform>() ? writer.verdictOn(*node) : std::nullopt;
         if (refusal && refusal->limit == Limit::Op && refusal->severity == Severity::Required)
-          repeating.push_back({node->origin, text(writer.runtimeName(), " has no random numbers, so these are drawn "
+          repeating.push_back({node->origin, text(writer.runtimeName(),
+                                                  " has no random numbers, so these are drawn "
                                                   "from the inputs, and are the same whenever those are")});
       }
   for (const ProblemGroup& group : groupProblems(repeating, model))

@@ -39,8 +39,10 @@ bool poseSameProblem(const Node& a, const Node& b) {
   const auto areAlike = [](const Value* x, const Value* y) {
     return x->type() == y->type() && !x->constant() == !y->constant();
   };
-  return a.op() == b.op() && std::ranges::equal(a.inputs(), b.inputs(), areAlike) &&
-         std::ranges::equal(a.outputs(), b.outputs(), areAlike);
+  // A loop may look just like the one around it.
+  const auto nestedGraphs = [](const auto& subgraph) { return withSubgraphs(*subgraph).size(); };
+  return a.op() == b.op() && std::ranges::equal(a.subgraphs, b.subgraphs, {}, nestedGraphs, nestedGraphs) &&
+         std::ranges::equal(a.inputs(), b.inputs(), areAlike) && std::ranges::equal(a.outputs(), b.outputs(), areAlike);
 }
 
 bool hasOtherWayOut(const Message& reason, const Message& other) {
@@ -83,6 +85,7 @@ class Legaliser {
     Message reason = hasOtherWayOut(deeperReason, refusal->reason) ? deeperReason : refusal->reason;
     if (open_.empty() && deadEnds_ > mostDeadEnds)
       reason.words += text(" (the search for another form stopped after ", mostDeadEnds, " dead ends)");
+    trace("  no form of ", node.op().label(), " at depth ", open_.size(), ": ", refusal->reason.plain());
     if (open_.size() == mostDepth) trace("the search for another form turns back at a depth of ", mostDepth);
     problems.push_back({node.origin, reason});
     return false;

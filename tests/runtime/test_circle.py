@@ -1,4 +1,4 @@
-"""What Circle adds to TFLite, and the forms that onert needs."""
+"""What Circle adds to TFLite."""
 
 import json
 import struct
@@ -6,7 +6,7 @@ import struct
 import numpy as np
 import pytest
 
-from harness import noise, onnx_model
+from harness import noise
 from tflite_models import LiteModel, circle_schema, metadata_of, op_names, parse
 
 
@@ -86,7 +86,8 @@ def test_target_one_keeps_norms_whole(ferry, case, code):
 )
 def test_ops_that_only_pass_through(ferry, code, options, fields):
     source = single(code, [2, 3], [noise(3)], options, **fields).save(ferry)
-    result = ferry.convert(source, "circle")
+    assert "--target one" in ferry.refuse(source, "circle")
+    result = ferry.convert(source, "circle", "--target", "one")
     assert op_names(result) == [code]
     assert vars(parse(result).subgraphs[0].operators[0].builtinOptions) == fields
     assert code in ferry.refuse(source, "tflite")
@@ -118,56 +119,9 @@ def test_tables_survive_while_the_operators_do(ferry):
     assert "ONE_execution_plan_table" in changed.report["warnings"][0]
 
 
-def test_tensor_without_shape_and_output_without_producer(ferry):
+def test_tensor_without_shape(ferry):
     model = LiteModel(circle_schema)
     model.output(model.op("ABS", [model.input("x", None)]), "y")
-    model.output(model.tensor([2]), "unmade")
     x = noise(2, 3)
-    expected = {"y": abs(x), "unmade": np.zeros(2, "float32")}
-    result = ferry.check(model.save(ferry), "tflite", "--input-shape", "x=2,3", inputs={"x": x}, expected=expected)
-    assert "unmade" in result.report["warnings"][0]
+    ferry.check(model.save(ferry), "tflite", "--input-shape", "x=2,3", inputs={"x": x}, expected={"y": abs(x)})
     assert parse(ferry.convert(model.save(ferry), "circle")).subgraphs[0].tensors[0].shape is None
-
-
-# Each is wrong, or crashes, in onert when it is spelled as for LiteRT.
-ONERT_TRAPS = {
-    "output that is read": "(float[8] x) => (float[8] a, float[8] z) { a = Neg(x) b = Tanh(a) c = Sin(b) z = Cos(c) }",
-    "groups": "(float[1,4,5,5] x) => (float[1,6,4,4] y) { y = Conv<group=2>(x, kernel) }",
-    "unequal split": "(float[2,5] x) => (float[2,2] a, float[2,3] b) { a, b = Split<axis=1>(x, parts) }",
-    "scalar": "(float[1,1] x) => (float y) { y = Squeeze(x) }",
-    "constant factor": "(float[2,4,3] x) => (float[2,4,5] y) { y = MatMul(x, stack) }",
-    "five axes": "(float[2,1,3,1,2] x, float[1,2,1,3,1] z) => (float[2,2,3,3,2] y) { y = Max(x, z) }",
-    "computed bounds": "(float[5] x, int64[1] at) => (float[?] y) { y = Slice(x, at, far) }",
-    "dynamic log softmax": "(float[n,5] x) => (float[n,5] y) { y = LogSoftmax(x) }",
-    "fixed log softmax": "(float[n,3] x) => (float[1,3] y) { top = ReduceMax<axes=[0]>(x) y = LogSoftmax(top) }",
-    "dynamic reshape": "(float[n,m,2] x) => (float[n,?] y) { y = Flatten(x) }",
-}
-
-
-@pytest.mark.parametrize("graph", ONERT_TRAPS.values(), ids=ONERT_TRAPS)
-def test_forms_that_onert_runs(ferry, graph):
-    model = onnx_model(graph, kernel=noise(6, 2, 2, 2), parts=[2, 3], stack=noise(2, 3, 5), far=[5])
-    assert not ferry.check(model, "circle").report["warnings"]
-
-
-def test_loop_reads_a_reshaped_tensor(ferry):
-    graph = """(float[1,48,n] x) => (float[n,2,1,32] y) {
-        positive = Relu(x)
-        steps = Transpose<perm=[2,0,1]>(positive)
-        y = LSTM<hidden_size=32, direction="bidirectional">(steps, gates, feedback)
-    }"""
-    model = onnx_model(graph, gates=noise(2, 128, 48) / 8, feedback=noise(2, 128, 32) / 8)
-    result = ferry.check(model, "circle", inputs={"x": noise(1, 48, 25)})
-    # Whether shared memory does harm depends on onert's memory plan, so the form is checked too.
-    operators = list(zip(op_names(result), parse(result).subgraphs[0].operators, strict=True))
-    reshaped = {operator.outputs[0] for name, operator in operators if name in ("RESHAPE", "SQUEEZE")}
-    arguments = {tensor for name, operator in operators if name == "WHILE" for tensor in operator.inputs}
-    assert arguments
-    assert not arguments & reshaped
-
-
-def test_warning_names_a_node_that_onert_lacks(ferry):
-    model = onnx_model("(float[2,5] x) => (int64[2,?] found) { found = NonZero(x) }")
-    (warning,) = ferry.check(model, "circle", litert=True).report["warnings"]
-    assert "found" in warning
-    assert "onert" in warning

@@ -82,7 +82,7 @@ def test_a_product_with_one_hot_rows_is_a_look_up(ferry, target):
         b=noise(3),
     )
     ids = np.int64([0, 4, 2, -1, 5, -7, 2**31 - 1 if target == "ms" else 2**32 + 1, 1]).reshape(2, 4, 1)
-    assert "gather" in map(str.lower, ferry.check(model, target, inputs={"ids": ids}, litert=True).report["ops"])
+    assert "gather" in map(str.lower, ferry.check(model, target, inputs={"ids": ids}).report["ops"])
 
 
 def test_heads_that_share_keys_do_not_copy_them(ferry, target):

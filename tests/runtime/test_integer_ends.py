@@ -50,7 +50,8 @@ def photos(tmp_path):
 def assert_takes_pixels(ferry, result, io_type, mean, deviation):
     pixels = np.float32(Image.open(ferry.folder / "photos/0.png")).transpose(2, 0, 1)[None]
     stored = (pixels + np.iinfo(io_type).min).astype(io_type)
-    actual = ferry.run(result, {"x": stored}, litert=True).samples[0][0]
+    runtime = "tflite" if result.path.suffix == ".circle" else None
+    actual = ferry.run(result, {"x": stored}, runtime=runtime).samples[0][0]
     output = result.report["outputs"][0]["quantization"]
     reals = (np.float32(actual) - output["zeroPoints"][0]) * output["scales"][0]
     expected = ferry.run(MODEL, {"x": scaled(pixels, mean, deviation)}).samples[0][0]

@@ -34,13 +34,13 @@ class Variants:
         graph = helper.make_graph(self.nodes, "variants", inputs, outputs, self.constants)
         return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", self.opset)])
 
-    def check(self, ferry, target, *sizes, scale=1, litert=False):
+    def check(self, ferry, target, *sizes, scale=1):
         """Each of `sizes` gives the named axes their sizes for one run."""
         feeds = [
             {name: scale * noise(*(given.get(n, n) for n in shape), seed=name) for name, shape in self.shapes.items()}
             for given in sizes or [{}]
         ]
-        return ferry.check(self.model(), target, inputs=feeds, litert=litert)
+        return ferry.check(self.model(), target, inputs=feeds)
 
 
 IMAGES = {"distinct": [2, 4, 9, 8], "equal": [4, 4, 4, 4], "dynamic": ["n", 4, "h", "w"]}
@@ -270,7 +270,7 @@ def test_suppression_breaks_ties_by_index(ferry, target, batch, classes, count):
         {"boxes": np.floor(noise(*boxes, low=1, high=6)), "scores": np.floor(noise(*scores, low=0, high=8)) / 8}
         for boxes, scores in shapes
     ]
-    ferry.check(model.model(), target, inputs=feeds, litert=True)
+    ferry.check(model.model(), target, inputs=feeds)
 
 
 @pytest.mark.parametrize("length", [12, 1024])
@@ -319,7 +319,7 @@ def quantized_model(op, shape, weights, attributes):
     ],
 )
 def test_quantized(ferry, target, op, shape, weights, attributes):
-    result = ferry.check(quantized_model(op, shape, weights, attributes), target, steps=1, litert=True)
+    result = ferry.check(quantized_model(op, shape, weights, attributes), target, steps=1)
     if target == "tflite":
         assert "DEQUANTIZE" not in result.report["ops"]
 

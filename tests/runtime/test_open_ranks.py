@@ -68,5 +68,5 @@ def test_loop_that_ends_by_the_size_of_its_variable(ferry, target):
             }
         >
     }"""
-    result = ferry.check(onnx_model(graph, most=9, yes=True, limit=7), target, litert=True)
+    result = ferry.check(onnx_model(graph, most=9, yes=True, limit=7), target)
     assert result.run.samples[0][0].shape == (8,)

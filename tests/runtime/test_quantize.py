@@ -34,7 +34,7 @@ def calibration(tmp_path):
 
 
 def check(ferry, target, *flags, tolerance):
-    return ferry.check(MODEL, target, *flags, inputs=UNSEEN, tolerance=tolerance, litert=True)
+    return ferry.check(MODEL, target, *flags, inputs=UNSEEN, tolerance=tolerance)
 
 
 @pytest.mark.parametrize(("mode", "share", "tolerance"), [("fp16", 0.85, 1e-3), ("weights", 0.8, 1e-2)])
@@ -53,9 +53,9 @@ def test_int8_is_as_close_as_the_report_says(ferry, target, calibration):
     assert 1e-4 < error < 2 * result.report["quantization"]["error"]
 
 
-@pytest.mark.parametrize("to", ["tflite", "circle"])
+@pytest.mark.parametrize("to", [["tflite"], ["circle", "--target", "one"]], ids=" ".join)
 def test_int8_has_no_float_op_inside(ferry, to, calibration):
-    ops = ferry.convert(MODEL, to, "--quantize", "int8", *calibration).report["ops"]
+    ops = ferry.convert(MODEL, *to, "--quantize", "int8", *calibration).report["ops"]
     assert (ops["QUANTIZE"], ops["DEQUANTIZE"]) == (1, 1)
 
 

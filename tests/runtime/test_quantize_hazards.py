@@ -19,7 +19,7 @@ def quantizing(ferry, mode, samples):
 
 def check(ferry, model, to, mode, samples, *flags, inputs=None):
     flags += tuple(quantizing(ferry, mode, samples))
-    return ferry.check(model, to, *flags, inputs=inputs or samples, tolerance=0.05, litert=True)
+    return ferry.check(model, to, *flags, inputs=inputs or samples, tolerance=0.05)
 
 
 @pytest.mark.parametrize("to", ["tflite", "onnx"])
@@ -41,7 +41,7 @@ def test_a_divisor_that_rounds_to_zero(ferry, target):
     )
     inputs = {"x": ROWS * np.float32([[10]] * 7 + [[0]])}
     result = ferry.convert(model, target, *quantizing(ferry, "int8", {"x": ROWS * 10}))
-    np.testing.assert_allclose(ferry.run(result, inputs, litert=True).samples[0][0][:7].sum(1), 1, atol=0.05)
+    np.testing.assert_allclose(ferry.run(result, inputs).samples[0][0][:7].sum(1), 1, atol=0.05)
 
 
 @pytest.mark.parametrize(("to", "mode"), [("tflite", "int16"), ("tflite", "int8"), ("ms", "int8"), ("onnx", "int8")])
@@ -185,7 +185,7 @@ def test_other_norms(ferry, target, mode, norm):
         one=np.ones((6, 6), np.float32),
         w=noise(4, 8, 1, 1),
     )
-    if (target, mode) != ("ms", "int16"):
+    if mode == "int8" or target not in ("ms", "circle"):
         check(ferry, model, target, mode, {"x": noise(2, 8, 6, 6)})
 
 

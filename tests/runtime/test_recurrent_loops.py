@@ -66,7 +66,7 @@ def check(ferry, target, cell, states, *, first=0, last=5):
         collected[index] = states[0]
     expected = dict(zip(outputs, [collected, *states], strict=True))
     flags = ("--outputs", ",".join(outputs))
-    return ferry.check(g.save(ferry), target, *flags, inputs={"x": x}, expected=expected, litert=True).report["ops"]
+    return ferry.check(g.save(ferry), target, *flags, inputs={"x": x}, expected=expected).report["ops"]
 
 
 STATES = [noise(2, SIZE, seed="hidden"), noise(2, SIZE, seed="cell")]

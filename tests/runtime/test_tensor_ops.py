@@ -70,7 +70,7 @@ def test_scatter_with_repeated_and_negative_indices(ferry, target, dynamic):
     ops = [f'ScatterND<reduction="{kind}">' for kind in ["add", "mul", "min", "max"]]
     statements = each(ops, "x, i, u") + " k = Slice(i, one, three) v = Slice(u, one, three) y = ScatterND(x, k, v)"
     model = model_of(statements, inputs, dynamic, one=[1], three=[3])
-    ferry.check(model, target, inputs=inputs, litert=True)
+    ferry.check(model, target, inputs=inputs)
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -84,7 +84,7 @@ def test_ties_go_to_the_lower_index(ferry, target):
     inputs = {"x": np.floor(noise(3, 20, low=0, high=3))}
     statements = each(["ArgMax<axis=1>", "ArgMin<axis=0>", "ArgMax<axis=1, select_last_index=1>"], "x")
     statements += " ya, yb = TopK(x, k) yc, yd = TopK<axis=0, largest=0>(x, k)"
-    ferry.check(model_of(statements, inputs, k=[3]), target, inputs=inputs, litert=True)
+    ferry.check(model_of(statements, inputs, k=[3]), target, inputs=inputs)
 
 
 def test_seven_axes_inside_the_model(ferry, target):
@@ -99,7 +99,7 @@ def test_seven_axes_inside_the_model(ferry, target):
 def test_other_floats_inside_the_model(ferry, target, element):
     inputs = {"x": noise(2, 3)}
     statements = f"a = Cast<to={element}>(x) b = Mul(a, a) c = Transpose(b) y = Cast<to=1>(c)"
-    ferry.check(model_of(statements, inputs), target, inputs=inputs, tolerance=2e-3, litert=True)
+    ferry.check(model_of(statements, inputs), target, inputs=inputs, tolerance=2e-3)
 
 
 def test_the_inverse_root_of_zero_is_infinite(ferry):

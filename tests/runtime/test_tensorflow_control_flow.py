@@ -19,7 +19,7 @@ def check(ferry, g, target, results, reference, counts=(0, 1, 3)):
     inputs = [{"x": X, "n": np.array(n, np.int32)} for n in counts]
     expected = [dict(zip(names, reference(n), strict=True)) for n in counts]
     flags = ("--outputs", ",".join(names))
-    return ferry.check(g.save(ferry), target, *flags, inputs=inputs, expected=expected, litert=True)
+    return ferry.check(g.save(ferry), target, *flags, inputs=inputs, expected=expected)
 
 
 def test_nested_switches(ferry, target):

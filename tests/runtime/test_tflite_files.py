@@ -106,13 +106,15 @@ def test_integer_model_crosses_circle_bit_for_bit(ferry, dtype, wide):
     source = model.save(ferry)
     reference = ferry.run(source)
     back = ferry.check(
-        ferry.convert(source, "circle"),
+        ferry.convert(source, "circle", "--target", "one"),
         "tflite",
         expected=reference.named(),
         inputs=ferry.noise_for(source),
         tolerance=0,
     )
     assert back.run.ops == reference.ops
+    # onert's kernels round in their own way, so they may be a step off.
+    np.testing.assert_allclose(ferry.run(ferry.convert(source, "circle")).samples, reference.samples, atol=2.01 * scale)
 
 
 def test_int4_weights_stay_packed(ferry):
@@ -187,7 +189,7 @@ def test_signatures_keep_their_names_and_share_weights(ferry):
     for key, graph in (("first", model), ("second", model.subgraph())):
         dense(graph, graph.tensor([100, 64], buffer=shared)).sign(key, [f"{key}_in"], [f"{key}_out"])
     source = model.save(ferry)
-    result = ferry.check(ferry.convert(source, "circle"), "tflite", litert=True)
+    result = ferry.check(ferry.convert(source, "circle"), "tflite")
     assert result.run.outputs == ["y"]
     assert result.path.stat().st_size < 1.2 * weights.nbytes
     runner = Interpreter(str(result.path)).get_signature_runner("second")
@@ -217,14 +219,13 @@ def test_unknown_ops_pass_through_within_the_family(ferry):
     for result in model.op("UNIQUE", [x], "UniqueOptions", idxOutType=4, to=[values, positions]):
         model.output(result)
     source = model.save(ferry)
-    ferry.check(
-        ferry.convert(source, "circle"), "tflite", expected=ferry.run(source).named(), inputs=ferry.noise_for(source)
-    )
+    circle = ferry.convert(source, "circle", "--target", "one")
+    ferry.check(circle, "tflite", expected=ferry.run(source).named(), inputs=ferry.noise_for(source))
 
     words = model.op("Tokenize", [x, None], custom=b"options", to=model.tensor([6], "string"))
     model.output(model.op("RESHAPE", [words], "ReshapeOptions", newShape=[2, 3], to=model.tensor([2, 3], "string")))
     source = model.save(ferry)
-    graph = parse(ferry.convert(ferry.convert(source, "circle"), "tflite")).subgraphs[0]
+    graph = parse(ferry.convert(ferry.convert(source, "circle", "--target", "one"), "tflite")).subgraphs[0]
     _, custom, reshape = graph.operators
     assert (bytes(custom.customOptions), custom.inputs[1]) == (b"options", -1)
     assert reshape.builtinOptions.newShape.tolist() == [2, 3]
@@ -234,7 +235,7 @@ def test_unknown_ops_pass_through_within_the_family(ferry):
     assert "UNIQUE" in message
 
     model.output(model.op("GATHER", [words, np.int32([1])], "GatherOptions", to=model.tensor([1], "string")))
-    assert ferry.convert(model.save(ferry), "circle").report["ops"]["GATHER"] == 1
+    assert ferry.convert(model.save(ferry), "circle", "--target", "one").report["ops"]["GATHER"] == 1
 
 
 def with_too_few_inputs(model):

@@ -276,7 +276,7 @@ def test_detection_post_process(ferry, target):
         model.output(result)
     source = model.save(ferry)
     feed = ferry.noise_for(source)
-    result = ferry.check(source, target, inputs=feed, expected=ferry.run(source, feed).named(), litert=True)
+    result = ferry.check(source, target, inputs=feed, expected=ferry.run(source, feed).named())
     assert target != "tflite" or op_names(result) == ["TFLite_Detection_PostProcess"]
 
 

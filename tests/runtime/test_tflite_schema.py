@@ -22,6 +22,7 @@ SCALARS = {
     "float": "Float32",
 }
 CIRCLE_ONLY = {"InstanceNormOptions", "GRUOptions", "RmsNormOptions", "RoPEOptions"}
+TFLITE_ONLY = {"block_shape"}
 CIRCLE_NAMES = {"adj_x": "adjoint_lhs", "adj_y": "adjoint_rhs", "external_buffer": "compression_type"}
 BINDINGS = pytest.mark.parametrize("bindings", [tflite_schema, circle_schema], ids=["tflite", "circle"])
 
@@ -69,6 +70,8 @@ def test_tables(bindings):
     assert len(tables) > 60
     for table in tables:
         for name, ours in our_fields(TABLES[table]):
+            if bindings is circle_schema and name in TFLITE_ONLY:
+                continue
             theirs = their_field(bindings, table, name)
             if name == "external_buffer":  # we only ask whether its first byte is zero
                 assert ours[0] == theirs[0]

@@ -109,9 +109,10 @@ LAYERS = pytest.mark.parametrize(
 def test_state_is_kept_through_circle(ferry, layer):
     source, feeds, expected = stream(ferry, layer)
     ferry.check(source, "tflite", inputs=feeds, expected=expected)
-    circle = ferry.convert(source, "circle")
-    assert "UNIDIRECTIONAL_SEQUENCE_LSTM" not in op_names(circle), "onert crashes on it"
-    assert any("--state expose" in warning for warning in circle.report["warnings"])
+    refusal = ferry.refuse(source, "circle")
+    assert "--state expose" in refusal
+    assert "--target one" in refusal
+    circle = ferry.convert(source, "circle", "--target", "one")
     ferry.check(circle, "tflite", inputs=feeds, expected=expected)
 
 
@@ -145,7 +146,7 @@ def test_reset_state_starts_afresh_at_each_run(ferry, layer):
 
 def test_integer_layer_stays_whole(ferry):
     source, feeds, expected = stream(ferry, integer_svdf)
-    result = ferry.check(ferry.convert(source, "circle"), "tflite", inputs=feeds, expected=expected)
+    result = ferry.check(ferry.convert(source, "circle", "--target", "one"), "tflite", inputs=feeds, expected=expected)
     assert op_names(result) == ["SVDF"]
 
 

@@ -113,8 +113,7 @@ Verdict Judge::verdictOn(const Call& call, bool isFinal) const {
     }
     if (!verdict) continue;
     verdict->severity = runtime.severity;
-    if (!runtime.lenientProfile.empty())
-      append(verdict->reason, message("; ", option("target", text(runtime.lenientProfile)), " writes it as it is"));
+    append(verdict->reason, runtime.wayOut());
     return verdict;
   }
   return std::nullopt;

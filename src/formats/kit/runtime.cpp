@@ -18,6 +18,11 @@ std::vector<const Quirk*> Runtime::allQuirks() const {
   return all;
 }
 
+Message Runtime::wayOut() const {
+  if (lenientProfile.empty()) return {};
+  return message("; ", option("target", text(lenientProfile)), " writes it as it is");
+}
+
 bool touchesQuantized(const Call& call) {
   return call.anyTerm([](const Term& term) { return term.isQuantized(); });
 }

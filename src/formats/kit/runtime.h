@@ -100,6 +100,8 @@ struct Runtime {
   // With those that it extends.
   std::vector<Kernel> allKernels() const;
   std::vector<const Quirk*> allQuirks() const;
+  // Ends a refusal by naming the lenient profile, if there is one.
+  Message wayOut() const;
 };
 
 // Predicates that the tables share.

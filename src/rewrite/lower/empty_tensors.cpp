@@ -8,8 +8,8 @@
 #include "ops/formulas/expr.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
+#include "ops/normalization.h"
 #include "rewrite/analysis/emptiness.h"
-#include "rewrite/analysis/run_time_sizes.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {
@@ -71,22 +71,15 @@ Values convertOneMore(Builder& b, const Node& node, const Refusal& /*refusal*/) 
   return {longer.apply(node.op()).narrow(0, 0, count).reshape(x->shape())};
 }
 
-// An axis that turns out to be empty gets one element, which changes no result and is cut off again.
-Values fillEmptyAxes(Builder& b, const Node& node, const Refusal& /*refusal*/) {
-  if (!node.op().symbols().empty() || !node.subgraphs.empty() || node.outputs().size() > 1) return {};
-  const double filler = node.is<Reduce>() ? node.as<Reduce>()->neutral() : 0;
-  Values inputs = node.inputs();
-  for (Value*& input : inputs) {
-    const Shape none(input->shape().size(), 0);
-    Shape extra = none;
-    for (int64_t axis = 0; axis < input->rank(); ++axis)
-      if (mayBeEmpty(input, axis)) extra[axis] = max(input->dim(axis), 1) - input->dim(axis);
-    input = Expr(b, input).pad(none, extra, Pad::Mode::Constant, b.scalar(filler, input->element()));
-  }
-  if (inputs == node.inputs()) return {};
-  Expr result(b, b.add(node.op(), inputs));
-  for (int64_t axis = 0; axis < result->rank(); ++axis) result = result.narrow(axis, 0, node.output()->dim(axis));
-  return {result};
+// For a kernel that fails on any empty axis. The elements that are added to the result are cut off again.
+Values computeOneMore(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const auto* reduce = node.as<Reduce>();
+  if (node.input()->type().isStatic() || (reduce && reduce->kind == Reduce::Mean)) return {};
+  Expr x(b, node.input());
+  for (const int64_t axis : axesThatMayBeZero(node, x->shape()))
+    x = withOneMore(x, axis, reduce ? reduce->neutral() : node.is<Softmax>() ? -Clamp::unbounded : 0);
+  const Shape& shape = node.output()->shape();
+  return {x.apply(node.op()).apply(Slice{Shape(shape.size(), 0), shape, Ints(shape.size(), 1)})};
 }
 
 }  // namespace
@@ -99,7 +92,9 @@ std::vector<Lowering> emptyTensorsLowerings() {
           {"convert-one-more", &kindOf<Cast>, Limit::EmptyTensor, convertOneMore},
           {"convert-one-more", &kindOf<Quantize>, Limit::EmptyTensor, convertOneMore, true},
           {"convert-one-more", &kindOf<Dequantize>, Limit::EmptyTensor, convertOneMore, true},
-          {"fill-empty-axes", nullptr, Limit::EmptyTensor, fillEmptyAxes, true}};
+          {"compute-one-more", &kindOf<Reduce>, Limit::EmptyTensor, computeOneMore, false, true},
+          {"compute-one-more", &kindOf<Softmax>, Limit::EmptyTensor, computeOneMore, false, true},
+          {"compute-one-more", &kindOf<Transpose>, Limit::EmptyTensor, computeOneMore, true, true}};
 }
 
 }  // namespace ferry

@@ -104,14 +104,14 @@ class Ferry:
         assert set(self.folder.iterdir()) == before
         return done.stderr
 
-    def run(self, model, inputs=None, *, litert=False, runtime=None):
+    def run(self, model, inputs=None, *, runtime=None):
         """Runs a model in the runtime that its suffix names, on one feed (arrays by name) or a list of them.
 
-        Without inputs it runs on noise. `litert` runs a Circle file in LiteRT, for ops whose kernel onert lacks.
-        `runtime` names another one for a TFLite file: "gpu" or "micro".
+        Without inputs it runs on noise. `runtime` names another one: "gpu" or "micro" for a TFLite file, and "tflite"
+        for a Circle file that is not meant for onert.
         """
         path = self.path_of(model)
-        if litert and path.suffix == ".circle":
+        if runtime == "tflite" and path.suffix == ".circle":
             path = self.save(relabel_as_tflite(path.read_bytes()), "tflite")
         feeds = self.noise_for(path) if inputs is None else as_list(inputs)
         return self.runtimes.run(runtime or path.suffix[1:], path, feeds)
@@ -128,7 +128,7 @@ class Ferry:
             for size in sizes
         ]
 
-    def check(self, model, to, *flags, inputs=None, expected=None, tolerance=1e-4, steps=0, litert=False, runtime=None):
+    def check(self, model, to, *flags, inputs=None, expected=None, tolerance=1e-4, steps=0, runtime=None):
         """Converts, runs the result, and asserts the same names, order, shapes, types and numbers.
 
         `inputs` and `expected` hold arrays by name, in the model's order, or are lists of such samples. They default to
@@ -138,14 +138,14 @@ class Ferry:
         source = self.path_of(model)
         feeds = self.noise_for(source) if inputs is None else as_list(inputs)
         if expected is None:
-            reference = self.run(source, feeds, litert=litert)
+            reference = self.run(source, feeds)
             names, samples = reference.outputs, reference.samples
         else:
             names = list(as_list(expected)[0])
             samples = [list(map(np.asarray, sample.values())) for sample in as_list(expected)]
 
         result = self.convert(source, to, *flags)
-        run = result.run = self.run(result, feeds, litert=litert, runtime=runtime)
+        run = result.run = self.run(result, feeds, runtime=runtime)
         assert [name for name, _, _ in run.inputs] == list(feeds[0])
         assert run.outputs == names
         for name, _, dtype in run.inputs:

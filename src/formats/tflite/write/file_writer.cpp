@@ -90,8 +90,7 @@ std::vector<Offset<schema::Buffer>> FileWriter::bufferTables(size_t weightCount)
   for (const SourcePtr& bytes : buffers_) total += bytes->size();
   const bool isLarge = !builder.hasRoomFor(buffers_.size(), total);
   if (isLarge && !runtime.readsLargeFiles)
-    fail(ErrorCode::TooLarge, runtime.name, " crashes on a file of more than 2 GB; ",
-         option("target", text(runtime.lenientProfile)), " writes it as it is");
+    fail(ErrorCode::TooLarge, runtime.name, " crashes on a file of more than 2 GB", runtime.wayOut());
   std::vector<Offset<schema::Buffer>> tables;
   for (const SourcePtr& bytes : buffers_) {
     schema::BufferBuilder table(builder);

@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <array>
 
+#include "base/words.h"
 #include "formats/tflite/write/runtimes.h"
 #include "ir/core_ops.h"
 #include "ops/convolution.h"
 #include "ops/reduction.h"
 #include "ops/shaping.h"
+#include "rewrite/analysis/emptiness.h"
 #include "rewrite/analysis/loops.h"
-#include "rewrite/analysis/run_time_sizes.h"
 
 namespace ferry::tflite {
 namespace {
@@ -42,8 +43,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"STRIDED_SLICE", numbers, 5, 1},
     {"TILE", f32, 6, 1},
     {"SPACE_TO_BATCH_ND", f32, 4, 4},
-    {"ONE_HOT CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR SOFTMAX", f32},
-    {"FULLY_CONNECTED", f32, 2, 2},  // it ignores keep_num_dims
+    {"ONE_HOT FULLY_CONNECTED CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR SOFTMAX", f32},
     {"IF WHILE", held, maximumRank},
 });
 
@@ -62,7 +62,11 @@ bool dropsOddAxes(const Call& call) {
   return !op.keepsAxes && call.input().rank() == 4 && op.axes != Ints{3} && op.axes != Ints{1, 2} && op.axes.size() < 3;
 }
 
+bool hasComputedBounds(const Call& call) { return !call.input(1).constant() || !call.input(2).constant(); }
+
 bool hasTooManyAxes(const Call& end) { return end.input().type.isRanked() && end.input().rank() > 6; }
+
+bool isDynamicUint8(const Call& end) { return end.input().dtype() == DType::UInt8 && !end.input().type.isStatic(); }
 
 bool padsBySize(const Call& call) {
   const auto varies = [&](size_t axis, int64_t stride) { return stride > 1 && !call.input().shape()[axis].isStatic(); };
@@ -76,17 +80,14 @@ bool padsBySize(const Call& call) {
 
 bool isEmptyConstant(const Term& term) { return term.constant() && term.isEmpty(); }
 
-Term* filled(Speller& out, Term* empty) {
-  const DType dtype = isOneOf(numbers, *empty) ? empty->dtype() : DType::Int32;
-  Term* zeros = out.call(empty->type.withElement(dtype), "FILL", {out.sizes(empty->shape()), out.scalar(0, dtype)});
-  return dtype == empty->dtype() ? zeros : out.call(empty->type, "CAST", {zeros});
+Term* filledAndCast(Speller& out, Term* empty) {
+  if (isOneOf(numbers, *empty)) return filled(out, empty);
+  return out.call(empty->type, "CAST", {filled(out, out.variables({empty->type.withElement(DType::Int32)})[0])});
 }
 
 bool isConstant(const Term& term) { return term.constant() != nullptr; }
 
 Term* reshapedAlike(Speller& out, Term* x) { return out.call(x->type, "RESHAPE", {x, out.sizes(x->shape())}); }
-
-bool givesScalar(const Call& call) { return call.output().type.isRanked() && call.output().rank() == 0; }
 
 bool reshapesToScalar(const Call& call) { return givesScalar(call) && call.input(1).constant(); }
 
@@ -96,18 +97,20 @@ Terms squeezed(Speller& out, const Call& call) {
 
 // Tensors that turn out to be empty
 
-bool mayReadNothing(const Call& call) { return mayBeEmpty(call.node->input()); }
+bool mayBeEmpty(const Call& call, const Term& term) {
+  return term.type.isRanked() && !axesThatMayBeZero(*call.node, term.shape()).empty();
+}
 
-bool mayGiveNothing(const Call& call) { return mayBeEmpty(call.node->output()); }
+bool mayReadNothing(const Call& call) { return mayBeEmpty(call, call.input()); }
+
+bool mayGiveNothing(const Call& call) { return mayBeEmpty(call, call.output()); }
 
 bool mayBroadcastToNothing(const Call& call) {
-  const Value* result = call.node ? call.node->output() : nullptr;
-  if (!result || !result->type().isRanked() || !call.node->op().alignment(typesOf(call.node->inputs()))) return false;
-  for (const Value* operand : call.node->inputs()) {
-    const Shape shape = padded(operand->shape(), result->rank());
-    for (int64_t axis = 0; axis < result->rank(); ++axis)
-      if (shape[axis] != result->dim(axis) && mayBeEmpty(result, axis)) return true;
-  }
+  if (!call.node || !call.output().type.isRanked()) return false;
+  const Shape& result = call.output().shape();
+  for (const int64_t axis : axesThatMayBeZero(*call.node, result))
+    for (const Term* operand : call.inputs)
+      if (padded(operand->shape(), std::ssize(result))[axis] == 1) return true;
   return false;
 }
 
@@ -135,6 +138,41 @@ bool isBetterAsSlice(const Call& call) {
 
 Terms slicedPlainly(Speller& out, const Call& call) { return {plainSlice(out, *call.node)}; }
 
+// Infinities and NaN
+
+bool givesFloats(const Call& call) { return call.output().element() == DType::Float32; }
+
+bool mayClampInfinity(const Call& call) {
+  const auto activation = static_cast<schema::Activation>(call.integer("fused_activation_function"));
+  const bool isUnbounded = activation == schema::Activation::NONE || activation == schema::Activation::RELU;
+  return call.meets.infinity && givesFloats(call) && isUnbounded;
+}
+
+// Unlike MUL, LEAKY_RELU lets an infinity through.
+Term* scaledFreely(Speller& out, Term* x, double factor) {
+  const auto scaledIfNegative = [&](Term* y) { return out.call(x->type, "LEAKY_RELU", {y}, {{"alpha", factor}}); };
+  const auto negated = [&](Term* y) { return out.call(x->type, "NEG", {y}); };
+  return negated(scaledIfNegative(negated(scaledIfNegative(x))));
+}
+
+// Half of the result only reaches the largest float if the whole is infinite, as doubling then makes it.
+Terms halvedThenDoubled(Speller& out, const Call& call) {
+  Terms inputs = call.inputs;
+  const size_t addend = hasWord("ADD SUB", call.op) ? 1 : 2;
+  for (const size_t slot : {size_t{0}, addend})
+    if (slot < inputs.size() && inputs[slot]) inputs[slot] = scaledFreely(out, inputs[slot], 0.5);
+  return {scaledFreely(out, out.again(call, inputs)[0], 2)};
+}
+
+bool mayDropNan(const Call& call) { return call.meets.nan && givesFloats(call) && !call.input().constant(); }
+
+Terms keepingNan(Speller& out, const Call& call) {
+  Term* first = call.inputs[0];
+  if (call.input(1).constant()) return out.again(call, {call.inputs[1], first});
+  Term* isNan = out.call(first->type.withElement(DType::Bool), "NOT_EQUAL", {first, first});
+  return {out.call(call.output().type, "SELECT_V2", {isNan, first, out.again(call, call.inputs)[0]})};
+}
+
 // Memory, branches and loops
 
 // A copy of any type and rank, which is dynamic since its shape is given as a tensor.
@@ -147,9 +185,12 @@ Terms dynamicCopy(Speller& out, const Call& call) { return {madeDynamic(out, cal
 
 bool copiesBytes(const Call& call) { return givesBytes(call) && call.input().element() == call.output().element(); }
 
-bool isComputed(const Term& term) { return term.maker != nullptr; }
+bool mayBeShared(const Term& term) { return term.constant() || term.maker; }
 
-Term* castAlike(Speller& out, Term* x) { return out.call(x->type, "CAST", {x}); }
+// The weights stay shared in the file.
+Term* ownCopy(Speller& out, Term* x) {
+  return x->constant() ? out.constant(*x->constant(), x->name) : castAlike(out, x);
+}
 
 bool hasOpenShape(const Term& term) { return !term.type.isStatic(); }
 
@@ -166,34 +207,43 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"CAST IF WHILE", hasMissingType, noAnswer, "has no tensors of this type", ran},
     {"input output", hasMissingType, noAnswer, "has no tensors of this type", ran},
     {"input output", hasTooManyAxes, noAnswer, "crashes on more than 6 axes there", ran},
+    {"input", isDynamicUint8, Limit::DynamicShape, "cannot be given its size from Python", ran},
     {reductions, dropsOddAxes, Limit::Attribute, "cannot drop these axes of an image", ran},
     {"CONV_2D", [](const Call& call) { return call.spells<Conv>()->groups > 1; }, Limit::Groups, "is wrong with groups",
      ran},
     {"CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D AVERAGE_POOL_2D", padsBySize, Limit::Padding,
      "misplaces SAME padding on a dynamic tensor", ran},
     {"FULLY_CONNECTED", hasBlockWeights, Limit::Op, "has no weights in blocks", ran},
+    {"FULLY_CONNECTED", [](const Call& call) { return call.integer("keep_num_dims") != 0; }, ranksFrom(2, 2),
+     "ignores keep_num_dims", ran},
     {"GATHER", [](const Call& call) { return call.integer("batch_dims") > 0; }, Limit::Attribute,
      "is wrong with batch axes", ran},
     {"ONE_HOT", hasWideIndices, {Limit::IndexType, DType::Int32}, "is wrong for int64", ran},
-    {"ONE_HOT", hasComputedSizes, Limit::Op, "is wrong with a dynamic depth", ran},
-    {"STRIDED_SLICE", hasComputedSizes, Limit::Attribute, "is wrong with computed bounds", ran},
+    {"ONE_HOT", [](const Call& call) { return !call.input(1).constant(); }, Limit::Op, "is wrong with a dynamic depth",
+     ran},
+    {"STRIDED_SLICE", hasComputedBounds, Limit::Attribute, "is wrong with computed bounds", ran},
     {"BROADCAST_TO", spreadsOneNumber, filledWithIt, "is slow and lacks int64, unlike FILL", ran},
 
     {"RESHAPE", reshapesToScalar, squeezed, "crashes on a scalar's shape, which is a constant without data", ran},
-    ofInputs<isEmptyConstant, filled>("*", "crashes on a constant without data", ran),
+    ofInputs<isEmptyConstant, filledAndCast>("*", "crashes on a constant without data", ran),
     ofInputs<isConstant, reshapedAlike>("BATCH_MATMUL", "refuses a constant factor, but takes a copy of one", ran),
 
     {"ADD SUB MUL DIV POW FLOOR_DIV FLOOR_MOD MINIMUM MAXIMUM SQUARED_DIFFERENCE EQUAL NOT_EQUAL LESS LESS_EQUAL "
      "GREATER GREATER_EQUAL LOGICAL_AND LOGICAL_OR SELECT_V2",
      mayBroadcastToNothing, Limit::Broadcast, "takes 1 for the broadcast of the sizes 0 and 1", ran},
     {reductions, mayReadNothing, Limit::EmptyTensor, "crashes on an empty tensor", ran},
-    {"SOFTMAX TRANSPOSE ONE_HOT SQUARED_DIFFERENCE L2_NORMALIZATION", mayReadNothing, Limit::EmptyTensor,
-     "fails on an empty tensor", ran},
+    {"SOFTMAX TRANSPOSE", mayReadNothing, Limit::EmptyTensor, "fails on an empty tensor", ran},
+    {"ONE_HOT SQUARED_DIFFERENCE L2_NORMALIZATION", mayReadNothing, Limit::Op, "fails on an empty tensor", ran},
     {"RANGE", mayGiveNothing, countedOneTooFar, "fails on an empty range", ran},
     {"STRIDED_SLICE", isBetterAsSlice, slicedPlainly, "lacks bytes and empty results, unlike SLICE", ran},
     {"STRIDED_SLICE", maySliceNothing, Limit::Attribute, "takes one element where it should take none", ran},
 
-    ofInputs<isComputed, castAlike>("IF WHILE", "reads memory that is reused after its last other reader", ran),
+    {"ADD SUB MUL DIV REDUCE_MAX MAX_POOL_2D AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED",
+     mayClampInfinity, halvedThenDoubled, "gives the largest float for an infinity", ran},
+    {"MINIMUM MAXIMUM", mayDropNan, keepingNan, "drops a NaN in its first operand", ran},
+
+    ofInputs<mayBeShared, ownCopy>(
+        "IF WHILE", "mixes up the constants, and loses the tensors, that it shares with plain operators", ran),
     ofInputs<hasOpenShape, madeDynamic>("IF", "works out the shapes in both branches, unless they are dynamic", ran),
     {"result", isResultOfBranch, dynamicCopy, "plans for the shape that the first branch gives", ran},
     {"WHILE", [](const Call& call) { return !isDoWhile(*call.node); }, Limit::Attribute,

@@ -1,6 +1,7 @@
 #include "formats/tflite/write/writer.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "formats/tflite/metadata.h"
 #include "formats/tflite/write/gpu/neighbours.h"
@@ -42,6 +43,11 @@ class LiteWriter final : public Writer {
     model_ = &model;
     if (!originalOf(source()))
       std::ranges::stable_partition(model.signatures, [](const Signature& each) { return each.key == defaultKey; });
+    for (const Signature& other : model.signatures | std::views::drop(1))
+      if (!runtime_.runsEverySignature && !std::ranges::all_of(other.graph->inputs(), &Type::isStatic, &Value::type))
+        model.problems.push_back(
+            {.reason = message(runtime_.name, " fails on the dynamic axes of its further signature ", other.key,
+                               "; choose one with ", option("signature"), runtime_.wayOut())});
   }
 
   Terms spellRun(Speller& out, const Signature& signature, const Terms& inputs) const override {
@@ -80,7 +86,7 @@ std::unique_ptr<Writer> makeWriter(const Dialect& dialect, const WriteOptions& o
 
 std::vector<Profile> profilesOf(const Dialect& dialect) {
   if (&dialect == &circleDialect)
-    return {{.runtimes = {&liteRt, &onert}},
+    return {{.runtimes = {&oneCompilers, &onert}},
             {.name = "one", .device = "ONE's compilers, in place of onert", .runtimes = {&oneCompilers}}};
   return {{.runtimes = {&liteRt, &xnnpack}},
           {.name = "gpu",
