@@ -14,6 +14,7 @@ extern const Runtime emptyTensors;
 extern const Runtime windowKernels;
 extern const Runtime slowKernels;
 extern const Runtime int8Kernels;
+extern const Runtime nonFiniteNumbers;
 extern const Runtime floatAccuracy;
 extern const Runtime shapeInference;
 extern const Runtime memorySharing;

@@ -67,6 +67,8 @@ bool usesFunction(const Call& call, fb::Function function) {
   return call.integer("function") == static_cast<int64_t>(function);
 }
 
+bool reducesBy(const Call& call, fb::Reduction mode) { return call.integer("mode") == static_cast<int64_t>(mode); }
+
 bool isBorrowed(const Term& term) { return term.constant() || (term.isEnd && !term.maker); }
 
 Terms withFirst(Speller& out, const Call& call, Term* first) {
@@ -78,6 +80,14 @@ Terms withFirst(Speller& out, const Call& call, Term* first) {
 // A cast to the same type is the one copy that takes every type and rank.
 Term* copyOf(Speller& out, Term* x) {
   return out.call(x->type, "Cast", {x, out.ints({codeOf(storedAs(x->element()).dtype)})});
+}
+
+Term* withNumber(Speller& out, std::string_view op, Term* x, double number) {
+  return out.call(x->type, op, {x, out.scalar(number, DType::Float32)});
+}
+
+Term* over(Speller& out, double number, Term* x) {
+  return out.call("DivFusion", {out.scalar(number, DType::Float32), x});
 }
 
 Term* clipped(Speller& out, Term* x, const Clamp& range) {

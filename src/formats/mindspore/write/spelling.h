@@ -34,6 +34,7 @@ Term* weights(Speller& out, const Value* value, const Ints& order = {});
 Spelled layer(Speller& out, const Node& node, std::string_view op, Attributes attributes, const Ints& weightOrder = {});
 
 bool usesFunction(const Call& call, fb::Function function);
+bool reducesBy(const Call& call, fb::Reduction mode);
 // Whether its memory is the caller's or the file's: it is an input of the model, or a constant.
 bool isBorrowed(const Term& term);
 // For a cure: the same call with another first input.
@@ -43,6 +44,9 @@ Terms withFirst(Speller& out, const Call& call, Term* first);
 Term* copyOf(Speller& out, Term* x);
 // A copy of int32 sizes that makes the ops which read it infer their shapes again whenever it changes.
 Term* watched(Speller& out, Term* sizes);
+// `x op number` and `number / x`, in floats.
+Term* withNumber(Speller& out, std::string_view op, Term* x, double number);
+Term* over(Speller& out, double number, Term* x);
 Term* clipped(Speller& out, Term* x, const Clamp& range);
 Term* cast(Speller& out, Term* x, DType to);
 Term* reshape(Speller& out, Term* x, const Shape& shape);

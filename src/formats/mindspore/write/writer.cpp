@@ -42,8 +42,8 @@ std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotation
 
 std::vector<Profile> profiles() {
   // Cures apply in this order. Those that change a call's sizes or operands come before those that guard them.
-  const std::vector<const Runtime*> cpu{&mindSporeLite, &emptyTensors,   &windowKernels, &int8Kernels,
-                                        &floatAccuracy, &shapeInference, &memorySharing};
+  const std::vector<const Runtime*> cpu{&mindSporeLite,    &emptyTensors,  &windowKernels,  &int8Kernels,
+                                        &nonFiniteNumbers, &floatAccuracy, &shapeInference, &memorySharing};
   return {{.runtimes = joined(cpu, {&slowKernels})},
           {.name = "harmonyos",
            .device = "the operators that HarmonyOS lists",

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "formats/mindspore/write/runtimes.h"
-#include "ops/reduction.h"
 #include "ops/resampling.h"
 #include "ops/unary.h"
 #include "rewrite/analysis/bounds.h"
@@ -13,14 +12,6 @@ namespace ferry::mindspore {
 namespace {
 
 constexpr double smallestFloat = std::numeric_limits<float>::min();
-
-Term* withNumber(Speller& out, std::string_view op, Term* x, double number) {
-  return out.call(x->type, op, {x, out.scalar(number, DType::Float32)});
-}
-
-Term* over(Speller& out, double number, Term* x) {
-  return out.call("DivFusion", {out.scalar(number, DType::Float32), x});
-}
 
 Clamp operandBounds(const Call& call) { return call.input().value ? boundsOf(call.input().value) : Clamp(); }
 
@@ -47,16 +38,6 @@ bool maySaturate(const Call& call) { return operandBounds(call).max > 88; }
 
 Terms squaredExponentialOfHalf(Speller& out, const Call& call) {
   return {out.call("Square", withFirst(out, call, withNumber(out, "MulFusion", call.inputs[0], 0.5)))};
-}
-
-bool mayLeaveDomain(const Call& call) { return operandBounds(call).min < smallestFloat; }
-
-// With r a high root of x, r - 1 / r is small for every positive number. Otherwise it is what the logarithm should be:
-// minus infinity for 0, and NaN below.
-Terms withLimitsAdded(Speller& out, const Call& call) {
-  Term* root = withNumber(out, "PowFusion", call.inputs[0], 1.0 / 1024);
-  Term* limits = withNumber(out, "MulFusion", out.call("SubFusion", {root, over(out, 1, root)}), 1e-30);
-  return {out.call("AddFusion", {withFirst(out, call, out.call("Abs", {call.inputs[0]}))[0], limits})};
 }
 
 bool isFloatTanh(const Call& call) { return usesFunction(call, fb::Function::Tanh) && !call.input().isQuantized(); }
@@ -97,16 +78,15 @@ Terms centredFirst(Speller& out, const Call& call) {
   return withFirst(out, call, out.call("SubFusion", {x, reduce(out, fb::Reduction::Mean, x, {x->rank() - 1}, true)}));
 }
 
-bool reducesBy(const Call& call, fb::Reduction mode) { return call.integer("mode") == static_cast<int64_t>(mode); }
-
 bool findsOuterMaximum(const Call& call) {
   return reducesBy(call, fb::Reduction::Max) && isFloat(call.input().dtype()) &&
-         call.spells<Reduce>()->axes != Ints{call.input().rank() - 1};
+         call.input(1).constant()->ints() != Ints{call.input().rank() - 1};
 }
 
 Terms negatedMinimum(Speller& out, const Call& call) {
-  const Reduce& op = *call.spells<Reduce>();
-  return {out.call("Neg", {reduce(out, fb::Reduction::Min, out.call("Neg", {call.inputs[0]}), op.axes, op.keepsAxes)})};
+  Term* negated = out.call(call.input().type, "Neg", {call.inputs[0]});
+  const Ints axes = call.input(1).constant()->ints();
+  return {out.call("Neg", {reduce(out, fb::Reduction::Min, negated, axes, call.integer("keep_dims") != 0)})};
 }
 
 bool mayAlignOneCorner(const Call& call) {
@@ -144,7 +124,6 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"ReduceFusion", findsOuterMaximum, negatedMinimum, "starts a maximum along an outer axis from zero", ran},
     {"Cos", nullptr, fromSineOfHalf, "is a short series, and off by 0.002 near pi", ran},
     {"ExpFusion", maySaturate, squaredExponentialOfHalf, "saturates at 88", ran},
-    {"Log", mayLeaveDomain, withLimitsAdded, "is -88 at zero, and noise or an error below", ran},
     {"Activation", isFloatTanh, fromTanhOfHalf, "has a tanh that is off by 1e-4 near 5, and is -1 above 1.5e6", ran},
     {"Activation", [](const Call& call) { return call.integer("approximate") != 0; }, withExcessAdded,
      "has an approximate GELU that is 0 above 350", ran},
