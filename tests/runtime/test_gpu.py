@@ -176,6 +176,9 @@ MOVES = {
     "gather with batch axes": case(
         "(float[3,4] x, int32[3,2] at) => (float[3,2] y) { y = GatherElements<axis=1>(x, at) }"
     ),
+    "split with an empty part": case(
+        "(float[2,4] x) => (float[2,4] y) { all, none = Split<axis=1>(x, sizes)  y = Exp(all) }", sizes=[4, 0]
+    ),
     "one hot": case(
         "(int32[2,3] at) => (float[2,3,4] y) { y = OneHot(at, depth, values) }", depth=4.0, values=[0.5, 2.0]
     ),
@@ -256,6 +259,16 @@ def test_stored_integers_at_the_ends(ferry):
         zero=np.uint8(120),
     )
     check_wholly(ferry, model, inputs={"x": noise(1, 8, dtype="uint8", high=256)}, steps=1)
+
+
+def test_a_product_of_unsigned_integers(ferry):
+    model = onnx_model(
+        "(uint8[2,4] x) => (uint8[2,3] y) { y = QLinearMatMul(x, scale, zero, w, scale, zero, scale, zero) }",
+        w=noise(4, 3, dtype="uint8", high=256),
+        scale=0.005,
+        zero=np.uint8(120),
+    )
+    check_wholly(ferry, model, inputs={"x": noise(2, 4, dtype="uint8", high=256)}, steps=1)
 
 
 def test_the_angle_at_the_origin(ferry):

@@ -13,6 +13,7 @@ class Converter:
     def __init__(self):
         command = ["node", Path(__file__).with_suffix(".mjs")]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.warnings = []  # of the last conversion
 
     def close(self):
         self.process.communicate()
@@ -25,4 +26,5 @@ class Converter:
         if reply.get("code") == "unsupported":
             raise Refused(reply["message"])
         assert "code" not in reply, f"{reply['code']}: {reply['message']}"
+        self.warnings = reply["report"]["warnings"]
         return {tuple(call) for call in reply["calls"]}

@@ -99,6 +99,8 @@ class Sweep:
 
     def compare(self, server, result, model):
         run = self.runtimes.run(server, result, model.feeds)
+        if run.accelerated is False and not any("GPU" in warning for warning in self.converter.warnings):
+            raise AssertionError("ops leave the GPU, and no warning says so")
         for number, (sample, expected) in enumerate(zip(run.samples, model.expected, strict=True)):
             if len(sample) != len(expected):
                 raise AssertionError(f"{server} gives {len(sample)} outputs, not {len(expected)}")

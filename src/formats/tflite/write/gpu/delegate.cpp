@@ -45,7 +45,8 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"PAD PADV2 MIRROR_PAD", reals},
     {"EMBEDDING_LOOKUP", q8},
 
-    {"CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED", reals},
+    {"CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV", reals},
+    {"FULLY_CONNECTED", f32 | q8},
     {"MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", reals},
     {"BATCH_MATMUL", f32 | q8, 4, 3},
 });
@@ -100,8 +101,11 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"GATHER", [](const Call& call) { return call.input(1).rank() != 1; }, Limit::Attribute,
      "takes only a list of indices", ran},
     {"GATHER", hasWideIndices, {Limit::IndexType, DType::Int32}, "takes only int32 indices", ran},
-    {"TOPK_V2", [](const Call& call) { return call.outputs[1]->dtype() != DType::Int32; },
-     {Limit::IndexType, DType::Int32}, "gives only int32 indices", ran},
+    {"TOPK_V2",
+     [](const Call& call) { return call.outputs[1]->dtype() != DType::Int32; },
+     {Limit::IndexType, DType::Int32},
+     "gives only int32 indices",
+     ran},
     {"*", computesPerAxis, Limit::Quantization, "takes scales along an axis only for weights", ran},
     {"*", computesInt64, noAnswer, "has no int64", ran},
     {"RESHAPE", reshapesManyAxes, noAnswer, "takes more than 4 axes only for floats", ran},

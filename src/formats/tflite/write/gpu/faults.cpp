@@ -191,6 +191,8 @@ constexpr auto quirks = std::to_array<Quirk>({
      ran},
     {"RESHAPE CAST", [](const Call& call) { return call.output().isEmpty(); }, filledWithNothing,
      "crashes on a tensor without elements", ran},
+    {"SPLIT_V", [](const Call& call) { return call.anyTerm([](const Term& term) { return term.isEmpty(); }); },
+     Limit::EmptyTensor, "gives zeros if a part is empty", ran},
     {"RESHAPE", givesScalar, withoutShape, "takes a scalar's shape, a constant without data, for a computed one", ran},
     {integerOps, holds<i8 | u8 | i16 | u16 | u32>, {Limit::ElementType, DType::Int32}, "crashes on this type", ran},
     {integerOps, holds<q16>, {Limit::Quantization, DType::Other}, "takes quantized int16 for plain integers", ran},
