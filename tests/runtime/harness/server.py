@@ -112,14 +112,19 @@ class Gpu:
 
 class Micro:
     module = "tflite_micro.python.tflite_micro.runtime"
+    also_imports = ("ai_edge_litert.schema_py_generated",)
 
     def __init__(self, library, path):
-        from ai_edge_litert.interpreter import Interpreter
+        from ai_edge_litert.schema_py_generated import Model
 
         self.model = library.Interpreter.from_file(path, arena_size=16 << 20)
-        names = Interpreter(model_path=path)  # which its own API does not show
-        self.inputs = [(d["name"], d["shape"].tolist(), np.dtype(d["dtype"]).name) for d in names.get_input_details()]
-        self.outputs = [d["name"] for d in names.get_output_details()]
+        graph = Model.GetRootAs(Path(path).read_bytes()).Subgraphs(0)  # for the names, which its API does not show
+        self.inputs = []
+        for index in range(graph.InputsLength()):
+            end = self.model.get_input_details(index)
+            name = graph.Tensors(graph.Inputs(index)).Name().decode()
+            self.inputs.append((name, end["shape"].tolist(), np.dtype(end["dtype"]).name))
+        self.outputs = [graph.Tensors(graph.Outputs(index)).Name().decode() for index in range(graph.OutputsLength())]
 
     def run(self, arrays):
         for index, array in enumerate(arrays):
@@ -130,6 +135,7 @@ class Micro:
 
 class Circle:
     module = "onert.native.libnnfw_api_pybind"
+    also_imports = ("ai_edge_litert.schema_py_generated",)
 
     def __init__(self, library, path):
         from ai_edge_litert.schema_py_generated import Model
@@ -215,7 +221,8 @@ def answer(model, feeds, folder):
 
 def serve(runtime):
     library = importlib.import_module(runtime.module)
-    for module in ("zipfile", "encodings.cp437"):  # which NumPy would import again in each child
+    # What each child would otherwise import again: NumPy's modules for .npz files, and the runtime's own.
+    for module in ("zipfile", "encodings.cp437", *getattr(runtime, "also_imports", ())):
         importlib.import_module(module)
     for line in sys.stdin:
         request = json.loads(line)

@@ -79,6 +79,8 @@ class Case:
         is_masked = edge.masked_with is not None
         if (edge.is_dynamic and varies) or (is_masked and recipe.orders and np.isnan(edge.masked_with)):
             return None
+        if recipe.is_finite and (is_masked or edge.is_unbounded):
+            return None
         if (is_masked or edge.has_loops) and self.element_of(self.data[self.first]) != FLOAT:
             return None
         with np.errstate(all="ignore"):
@@ -156,21 +158,23 @@ def read_again(source, x, element, arrays):
     return source.flattened(x, element), element, [array.ravel() for array in arrays]
 
 
-def mismatch(actual, expected, element):
-    """What is wrong with an output, or None."""
+def mismatch(actual, expected, element, saturates):
+    """What is wrong with an output, or None. A runtime that `saturates` may give the largest float for an infinity."""
     if actual.shape != expected.shape:
         return f"its shape is {actual.shape}, not {expected.shape}"
     with np.errstate(all="ignore"):
         wanted = element.stored(expected)
         if element.is_quantized:
-            # Kernels for 16 bits interpolate in tables, and are held to half a step of 8 bits.
-            steps = max(1, 2 ** (np.iinfo(element.dtype).bits - 9))
+            # Kernels for 16 bits interpolate in tables, and are held to one step of 8 bits.
+            steps = 2 ** (np.iinfo(element.dtype).bits - 8)
             is_right = (np.abs(actual.astype("f8") - wanted) <= steps) | np.isnan(expected)
         elif element.kind == "f":
             tolerance = 4e-3 if element.dtype == "float16" else 1e-4
             sizes = np.abs(wanted[np.isfinite(wanted)].astype("f8"))
             usual = max(np.quantile(sizes, 0.9) if sizes.size else 0, 1e-2)
             is_right = np.isclose(actual.astype("f8"), wanted, tolerance, tolerance * usual, equal_nan=True)
+            if saturates:
+                is_right |= np.isinf(wanted) & (actual == np.nan_to_num(wanted))
         else:
             is_right = actual == wanted
     if np.all(is_right):

@@ -34,12 +34,14 @@ class Edge:
 
 
 PLAIN = Edge()
+CHANGING_SIZES = Edge("changing sizes", runs=((1, 6, 11), (3, 9, 12), (2, 2, 3), (2, 2, 3), (1, 6, 11)))
+CONSTANTS = Edge("constants", has_constants=True)
 
 SIZES = [
     Edge("batch", runs=((3, 4, 5),) * 2, c=17, window=(3, 2)),
     Edge("ones", runs=((1, 1, 1),) * 3, c=1, window=(1, 1)),
     Edge("long rows", runs=((2, 1, 1),), c=4099, window=(1, 1)),
-    Edge("changing sizes", runs=((1, 6, 11), (3, 9, 12), (2, 2, 3), (2, 2, 3), (1, 6, 11))),
+    CHANGING_SIZES,
     Edge("one channel", runs=((2, 5, 1),), c=1, window=(3, 1)),
     Edge("one pixel", runs=((1, 1, 1),) * 2, c=35, window=(1, 1)),
     Edge("rows of 300", runs=((1, 2, 3),), c=300),
@@ -60,7 +62,7 @@ SCALES = [
     Edge("coarse result", result=32),
     Edge("one-sided", is_one_sided=True),
 ]
-SURROUNDINGS = [Edge("constants", has_constants=True), Edge("shared", is_shared=True)]
+SURROUNDINGS = [CONSTANTS, Edge("shared", is_shared=True)]
 AROUND_FLOATS = [
     Edge("loops", has_loops=True),
     Edge("unbounded", is_unbounded=True),

@@ -58,9 +58,10 @@ class Element:
         if not self.is_quantized:
             return self
         codes, low, high = np.iinfo(self.dtype), min(low, 0), max(high, 0)
+        width = high - low if high - low > 1e-20 else 1
         if self.dtype in ("int16", "int32"):
-            return replace(self, scale=np.float32((max(-low, high) or 1) / -codes.min))
-        scale = np.float32(((high - low) or 1) / 2**codes.bits)
+            return replace(self, scale=np.float32(max(-low, high, width / 2) / -codes.min))
+        scale = np.float32(width / 2**codes.bits)
         return replace(self, scale=scale, zero=min(codes.min + round(-low / float(scale)), codes.max))
 
     def scales_for(self, array):

@@ -209,6 +209,7 @@ ACTIVATIONS = [
     *unary("TANH Tanh Activation", np.tanh, scale=(-1, 1)),
     *unary("RELU Relu Activation", lambda x: np.maximum(x, 0)),
     *unary("RELU6 Clip Activation", lambda x: np.clip(x, 0, 6)),
+    lite("RELU6", lambda x: np.clip(x, 0, 6), X, scale=SHARED, kinds="q"),
     *unary("RELU_N1_TO_1 Activation", lambda x: np.clip(x, -1, 1)),
     *unary("RELU_0_TO_1 Activation", lambda x: np.clip(x, 0, 1)),
     *unary("HARD_SWISH HardSwish Activation", lambda x: x * np.clip(x + 3, 0, 6) / 6),
@@ -265,10 +266,10 @@ PAIRS = [
 
 CONVERSIONS = [
     *(
-        lite("CAST Cast", unchanged, Data(domain=between(0, 100)), gives=(to,), kinds="fiub", orders=True)
+        lite("CAST Cast", unchanged, Data(domain=between(0, 100)), gives=(to,), kinds="fiub", is_finite=True)
         for to in ["int32", "float32", "bool", "int64", "uint8", "int8", "int16", "uint32", "float16", "float64"]
     ),
-    lite("CAST Cast", np.trunc, Data(domain=SUMMED), gives=("int32",), kinds="f", orders=True),
+    lite("CAST Cast", np.trunc, Data(domain=SUMMED), gives=("int32",), kinds="f", is_finite=True),
     lite("CAST Cast", unchanged, X, gives=("float32",), kinds="iu"),
     *(bit_cast(f"{kind}{bits}", f"float{bits}") for kind in ("int", "uint") for bits in (16, 32, 64)),
     *(bit_cast(f"float{bits}", f"int{bits}") for bits in (16, 32, 64)),
@@ -379,6 +380,7 @@ MOVEMENTS = [
     move("SPACE_TO_DEPTH SpaceToDepth", space_to_depth, Data("n 2h 2w c"), table="SpaceToDepth", **BLOCKS),
     move("DEPTH_TO_SPACE DepthToSpace", depth_to_space, Data("n h w 4c"), table="DepthToSpace", **BLOCKS),
     move("SPACE_TO_BATCH_ND", space_to_batch, Data("n 2h 2w c"), [2, 2], [[1, 1], [0, 2]]),
+    move("SPACE_TO_BATCH_ND", space_to_batch, Data("n 2h 2w c"), [2, 2], [[0, 0], [0, 0]]),
     move("BATCH_TO_SPACE_ND", batch_to_space, Data("4n h w c"), [2, 2], [[1, 0], [0, 0]]),
     move("RESIZE_NEAREST_NEIGHBOR Resize", doubled, Data("n 3 5 c"), [6, 10], table="ResizeNearestNeighbor"),
 ]

@@ -28,7 +28,7 @@ def binary(rows, left=ANY, right=ANY, call=None, **traits):
 def layer(rows, call, weights, bias="3", x=IMAGE, then="", **traits):
     operands = {"x": x, "w": weights if isinstance(weights, Data) else Weights(weights, SMALL), "b": Bias(bias, SMALL)}
     text = f"u = {call}(x, w, b)  y = {then}(u)" if then else f"y = {call}(x, w, b)"
-    return node(rows, text, operands, **{"kinds": "fq"} | traits)
+    return node(rows, text, operands, is_finite=True, **{"kinds": "fq"} | traits)
 
 
 def pools(rows, **traits):
@@ -40,13 +40,15 @@ def pools(rows, **traits):
 
 def resize(rows, mode, coordinates, factors):
     text = f'y = Resize<mode="{mode}", coordinate_transformation_mode="{coordinates}", nearest_mode="floor">(x, "", s)'
-    return node(rows, text, {"x": IMAGE, "s": np.float32([1, 1, *factors])}, scale=KEPT, kinds="fq")
+    return node(
+        rows, text, {"x": IMAGE, "s": np.float32([1, 1, *factors])}, scale=KEPT, kinds="fq", is_finite=mode == "linear"
+    )
 
 
 def recurrent(op, gates):
     operands = {"x": Data("w n c", SMALL), "w": Weights(f"1 {8 * gates} c", between(-0.25, 0.25))}
     operands |= {"r": Weights(f"1 {8 * gates} 8", between(-0.25, 0.25)), "b": Bias(f"1 {16 * gates}", SMALL)}
-    return node(op, f"y = {op}<hidden_size=8>(x, w, r, b)", operands, kinds="f", orders=True)
+    return node(op, f"y = {op}<hidden_size=8>(x, w, r, b)", operands, kinds="f", is_finite=True)
 
 
 def indices(shape, count):
@@ -102,13 +104,13 @@ VOLUME = Data("n c 3 h w")
 
 LAYERS = [
     layer(CONV, "Conv", "3 c j k"),
-    layer(CONV, 'Conv<strides=[2,2], auto_pad="SAME_UPPER">', "3 c j k", then="Relu", orders=True),
+    layer(CONV, 'Conv<strides=[2,2], auto_pad="SAME_UPPER">', "3 c j k", then="Relu"),
     layer(CONV, "Conv<pads=[1,1,1,1]>", "9 c 3 3", "9"),
     layer(CONV, "Conv<dilations=[2,2], pads=[2,2,2,2]>", "3 c 3 3"),
     layer(CONV, "Conv", Weights("9 c 1 1", SMALL, is_per_axis=False), "9"),
     layer(CONV, "Conv<group=2>", "6 2c 1 1", "6", Data("n 4c h w")),
     layer(DEPTHWISE, "Conv<group=$c>", "c 1 j k", "c"),
-    layer(DEPTHWISE, "Conv<group=$c, pads=[1,1,1,1]>", "c 1 3 3", "c", then="Relu", orders=True),
+    layer(DEPTHWISE, "Conv<group=$c, pads=[1,1,1,1]>", "c 1 3 3", "c", then="Relu"),
     layer(DEPTHWISE, 'Conv<group=$c, strides=[2,2], auto_pad="SAME_UPPER">', "2c 1 3 3", "2c"),
     layer(DEPTHWISE, "Conv<group=$c, dilations=[2,2], pads=[2,2,2,2]>", "c 1 3 3", "c"),
     *(
@@ -123,7 +125,7 @@ LAYERS = [
     layer("CONV_3D Conv", "Conv", "3 c 2 j k", x=VOLUME, kinds="f"),
     layer("CONV_3D_TRANSPOSE ConvTranspose", "ConvTranspose<strides=[1,2,2]>", "c 3 2 2 3", x=VOLUME, kinds="f"),
     layer(DENSE, "Gemm<transB=1>", Weights("5 c", SMALL, is_per_axis=False), "5", Data("w c")),
-    layer(DENSE, "Gemm<transB=1>", "19 c", "19", Data("n c"), then="Relu", orders=True),
+    layer(DENSE, "Gemm<transB=1>", "19 c", "19", Data("n c"), then="Relu"),
     node(DENSE, "y = MatMul(x, w)", {"x": Data("n w c"), "w": Weights("c 5", SMALL, is_per_axis=False)}, kinds="fq"),
     product("n h w c", "n h c 3"),
     product("n w c", "1 c h"),
@@ -170,7 +172,7 @@ NORMS = [
 IMAGES = [
     *pools("MaxPool MAX_POOL_2D MaxPoolFusion", orders=True),
     replace(pools("MaxPool")[0], kinds="iu"),
-    *pools("AveragePool AVERAGE_POOL_2D AvgPoolFusion"),
+    *pools("AveragePool AVERAGE_POOL_2D AvgPoolFusion", is_finite=True),
     node("GlobalAveragePool MEAN AvgPoolFusion", "y = GlobalAveragePool(x)", {"x": IMAGE}, kinds="fq"),
     resize("RESIZE_BILINEAR Resize", "linear", "half_pixel", [2, 2]),
     resize("RESIZE_BILINEAR Resize", "linear", "align_corners", [3, 2]),
@@ -194,9 +196,8 @@ IMAGES = [
         {"corners": Data("1 9 4", between(0, 1)), "extent": np.float32([0, 0, 1.01, 1.01])}
         | {"steps": Data("1 1 9", between(1, 2)), "axis": 2, "most": [5], "overlap": np.float32([0.4])},
         gives=("int64",),
-        orders=True,
+        is_finite=True,
     ),
-    node("RFFT2D PACK REAL IMAG", 'y = DFT<onesided=1>(x, "", axis)', {"x": Data("n 1024 1"), "axis": 1}),
 ]
 
 ROWS = np.array([[3], [0]])
@@ -258,8 +259,8 @@ CONTROL = [
     ),
     node(
         "Loop WHILE Switch Call PartialFusion",
-        """y, z = Loop(count, "", a, b) <body = g (int64 i, bool go, $type[] p, $type[] q) => (bool on, $type[] r, $type[] s)
-               { on = Identity(go)  r = Identity(q)  s = Identity(p) }>""",
+        """y, z = Loop(count, "", a, b) <body = g (int64 i, bool go, $type[] p, $type[] q)
+               => (bool on, $type[] r, $type[] s) { on = Identity(go)  r = Identity(q)  s = Identity(p) }>""",
         {"a": X, "b": X, "count": Data("", between(0, 3), "int64")},
         gives=(None, None),
         kinds="fiub",

@@ -66,6 +66,7 @@ class Recipe:
     kinds: str = "fiubq"  # of the elements that it makes sense for
     dtypes: str = ""  # if it is only for these
     orders: bool = False  # it ranks its operands, so runtimes may differ on NaN
+    is_finite: bool = False  # what it gives for infinities and NaN is undefined, or depends on the algorithm
     options: dict = field(default_factory=dict)  # of the conversion
 
     def takes(self, element):

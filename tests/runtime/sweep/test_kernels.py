@@ -15,7 +15,7 @@ from harness.ferry import ROOT, cli_command
 
 from . import lite_recipes, onnx_recipes, whole_models
 from .cases import Case, mismatch
-from .edges import PLAIN, SIZES, edges_for
+from .edges import CHANGING_SIZES, CONSTANTS, PLAIN, edges_for
 from .elements import Element
 
 RECIPES = lite_recipes.RECIPES + onnx_recipes.RECIPES + whole_models.RECIPES
@@ -53,9 +53,19 @@ TARGETS = {
     "ms": Target("ms", "", ("ms",), widest_integer=31),
 }
 
+# The reference kernels clamp each result to the range of their fused activation, which is finite even if there is none.
+SATURATING = {"builtin", "micro"}
+
 # A row for any type is tried on these, and must be reached by one.
 COMMON_TYPES = ["float32", "int32", "int64", "bool", "uint8", "int16", "float64", "quantized int8", "quantized uint8"]
 
+# LiteRT's table bounds the files of other targets too, and only those have these calls.
+REACHED_BY_OTHERS = {
+    "tflite-FILL-int32": "circle",
+    "tflite-FILL-int64": "circle",
+    "tflite-SQUEEZE-any": "circle",
+    "tflite-UNIDIRECTIONAL_SEQUENCE_LSTM-qint16": "micro",
+}
 # Rules pass through these forms, and a quirk keeps them from the file.
 PASSED_THROUGH = {"micro-CAST-int64", "gpu-CAST-int64", "gpu-RESHAPE-int64"}
 
@@ -105,7 +115,7 @@ class Sweep:
             if len(sample) != len(expected):
                 raise AssertionError(f"{server} gives {len(sample)} outputs, not {len(expected)}")
             for output, (actual, wanted, element) in enumerate(zip(sample, expected, model.elements, strict=True)):
-                if fault := mismatch(actual, wanted, element):
+                if fault := mismatch(actual, wanted, element, server in SATURATING):
                     np.savez(result.with_suffix(".npz"), *model.feeds[number].values(), actual=actual, expected=wanted)
                     raise AssertionError(f"in {server}, output {output} of run {number}: {fault}")
 
@@ -124,7 +134,8 @@ def further_cases(recipes, element, seed):
 
 @pytest.mark.parametrize(("name", "op", "type"), list(rows()))
 def test_row(request, converter, runtimes, name, op, type):
-    is_whole, target, row = request.config.option.sweep, TARGETS[name], request.node.callspec.id
+    is_whole, row = request.config.option.sweep, request.node.callspec.id
+    target = TARGETS[REACHED_BY_OTHERS.get(row, name)]
     if name in PENDING and not (is_whole or request.config.option.keyword):
         pytest.skip(f"the faults of {name} are not yet cured")
     sweep = Sweep(converter, runtimes, target, ROOT / "build" / "sweep" / row)
@@ -148,8 +159,8 @@ def test_row(request, converter, runtimes, name, op, type):
     ]
     for each in further if is_whole else chance.sample(further, min(len(further), runs)):
         sweep.attempt(each)
-    # Some ops only appear where sizes are dynamic.
-    for edge in (PLAIN, SIZES[3]):
+    # Some ops only appear where sizes are dynamic, or operands constant.
+    for edge in (PLAIN, CHANGING_SIZES, CONSTANTS):
         for element in recipes:
             for recipe in recipes[element]:
                 if not is_reached():

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import wraps
 
 import numpy as np
+import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
 
@@ -25,6 +26,7 @@ class WholeModel:
     rows: str
     build: Callable  # from an element to a Model
     elements: str  # the types that it is built in, with commas between them
+    options: dict = field(default_factory=dict)  # of the conversion
 
     def takes(self, element):
         return element.name in self.elements.split(", ")
@@ -35,7 +37,10 @@ class WholeCase:
     recipe: WholeModel
     element: Element
     edge: Edge
-    options: dict = field(default_factory=dict)
+
+    @property
+    def options(self):
+        return self.recipe.options
 
     @property
     def name(self):
@@ -45,8 +50,26 @@ class WholeCase:
         return self.recipe.build(self.element) if self.edge == PLAIN else None
 
 
-def in_litert(layers):
-    """For a function that adds layers and gives their results. Their meaning is that of LiteRT's reference kernels."""
+def run_in_litert(content, feeds):
+    lite = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    lite.allocate_tensors()
+    for feed in feeds:
+        for end in lite.get_input_details():
+            lite.set_tensor(end["index"], feed[end["name"]])
+        lite.invoke()
+        yield [lite.get_tensor(end["index"]) for end in lite.get_output_details()]
+
+
+def run_in_micro(content, feeds):
+    micro = pytest.importorskip("tflite_micro.python.tflite_micro.runtime").Interpreter.from_bytes(content)
+    for feed in feeds:
+        micro.set_input(feed["x"], 0)
+        micro.invoke()
+        yield [micro.get_output(0)]
+
+
+def of_layers(layers):
+    """For a function that adds layers and gives their results. Their meaning is that of the reference kernels."""
 
     @wraps(layers)
     def build(element):
@@ -54,14 +77,11 @@ def in_litert(layers):
         outputs = layers(source, element.spanning(-1, 1))
         for output in outputs:
             source.output(*output)
-        lite = Interpreter(model_content=source.content(), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
-        lite.allocate_tensors()
-        expected = []
-        for feed in source.feeds:
-            for end in lite.get_input_details():
-                lite.set_tensor(end["index"], feed[end["name"]])
-            lite.invoke()
-            expected.append([element.real(lite.get_tensor(tensor)) for tensor, element in outputs])
+        # Only TFLite Micro has layers for int16.
+        run = run_in_micro if element.dtype == "int16" else run_in_litert
+        expected = [
+            [e.real(y) for y, (_, e) in zip(ys, outputs, strict=True)] for ys in run(source.content(), source.feeds)
+        ]
         return Model(source.content(), source.suffix, source.feeds, expected, [element for _, element in outputs])
 
     return build
@@ -89,7 +109,7 @@ def like(element, dtype, scale):
     return Element(dtype, True, np.float32(scale)) if element.is_quantized else FLOAT
 
 
-@in_litert
+@of_layers
 def delay(m, element):
     """Gives the input of the run before."""
 
@@ -106,7 +126,7 @@ def delay(m, element):
     return [(y, element)]
 
 
-@in_litert
+@of_layers
 def svdf(m, element):
     memory, result = like(element, "int16", 2**-12), like(element, "int8", 2**-4)
     inputs = [m.fed("x", [2, 6], element), m.weights([8, 6], like(element, "int8", 2**-7)), m.weights([8, 3], memory)]
@@ -115,7 +135,7 @@ def svdf(m, element):
     return [(y, result)]
 
 
-@in_litert
+@of_layers
 def lstm(m, element):
     steps, cell = like(element, "int8", 2**-7), like(element, "int16", 2**-11)
     bias = like(element, "int64" if element.dtype == "int16" else "int32", element.scale * 2**-7)
@@ -129,7 +149,21 @@ def lstm(m, element):
     return [(y, element)]
 
 
-@in_litert
+def fresh_lstm(element):
+    """Converted to fill its states at each run, which are of 8 and 16 bits if it is quantized."""
+    model = lstm(Element("int8", True) if element.is_quantized else element)
+    return replace(model, feeds=model.feeds[:1] * 2, expected=model.expected[:1] * 2)
+
+
+@of_layers
+def spectrum(m, element):
+    bins = m.model.op(
+        "RFFT2D", [m.fed("x", [2, 1, 512], element), [1, 512]], to=m.model.tensor([2, 1, 257], "complex64")
+    )
+    return [(m.model.op(part, [bins], to=m.tensor([2, 1, 257], FLOAT)), FLOAT) for part in ("REAL", "IMAG")]
+
+
+@of_layers
 def detection(m, element):
     options = {"num_classes": 3, "max_detections": 4, "max_classes_per_detection": 1}
     options |= {"nms_score_threshold": 0.1, "nms_iou_threshold": 0.5}
@@ -159,6 +193,8 @@ RECIPES = [
     container("seq", "SplitToSequence<keepdims=0>(x)", lambda x: x),
     container("optional", "Optional(x)", lambda x: x),
     WholeModel("CALL_ONCE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE", delay, "float32, int32, int64, bool, uint8"),
+    WholeModel("RFFT2D REAL IMAG PACK", spectrum, "float32"),
+    WholeModel("FILL", fresh_lstm, "float32, quantized int8, quantized int16", {"state": "reset"}),
     WholeModel("SVDF", svdf, "float32, quantized int8"),
     WholeModel("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm, "float32, quantized int8, quantized int16"),
     WholeModel("TFLite_Detection_PostProcess", detection, "float32, quantized uint8"),

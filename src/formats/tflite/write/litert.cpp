@@ -45,16 +45,15 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"LOGICAL_NOT REDUCE_ALL REDUCE_ANY", boolean},
 
     {"ADD SUB MUL SUM MEAN", numbers | anyQuantized},
-    {"DIV", reals | i32, 5},
+    {"DIV", f32 | i32, 5},  // on quantized integers it overflows wherever the quotient is small
     {"FLOOR_DIV POW", f32 | i32, 4},
     {"FLOOR_MOD", numbers, 4},
     {"MINIMUM MAXIMUM", ordered, 5},
     {"SQUARED_DIFFERENCE", f32 | i32 | q8, 4},
     {"PRELU L2_NORMALIZATION", f32 | q8 | qu8, 4},
     {"ATAN2", f32 | f64},
-    {"EQUAL NOT_EQUAL", numbers | boolean | anyQuantized, 4},
-    {"LESS GREATER_EQUAL", numbers | anyQuantized, 4},
-    {"LESS_EQUAL GREATER", numbers | q8 | qu8, 4},
+    {"EQUAL NOT_EQUAL", numbers | boolean | q8 | qu8, 4},
+    {"LESS LESS_EQUAL GREATER GREATER_EQUAL", numbers | q8 | qu8, 4},
     {"LOGICAL_AND LOGICAL_OR", boolean, 4},
     {"BITWISE_XOR RIGHT_SHIFT", i8 | i16 | i32 | u8 | u16 | u32, 4},
     {.ops = "SELECT_V2", .types = movable | u32, .maxRank = 5, .subject = 1},
@@ -71,7 +70,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"RESHAPE SQUEEZE", anyType & ~plain(DType::Other), maximumRank},
     {"SHAPE", anyType, maximumRank},
     {"RANGE RANDOM_UNIFORM", i32},
-    {.ops = "FILL", .types = movable, .subject = 1},
+    {.ops = "FILL", .types = numbers | q8 | q16, .subject = 1},
     {"TRANSPOSE GATHER GATHER_ND", movable},
     {"BROADCAST_TO", movable | f64 | u16 | u32 | u64, 8},
     {"STRIDED_SLICE", movable | u32, 5, 1},
@@ -159,6 +158,14 @@ bool hasUnusableScales(const Call& call) {
 // A sum's operands are shifted left by 15 or 20 bits, and halved.
 bool overflowsRescaling(const Call& call) {
   return rescalesTooFar(*call.node, call.output().dtype() == DType::Int16 ? 0x1p14 : 0x1p19);
+}
+
+// Each side is rounded to 256ths, by a factor that must be below 1.
+bool comparesCoarsely(const Call& call) {
+  const Element& element = call.input().element();
+  if (!element.isQuantized()) return false;
+  const double scale = element.quantization->scales[0];
+  return element != call.input(1).element() || scale < 0x1p-8 || scale >= 1;
 }
 
 bool sumsTooManyInt16(const Call& call) {
@@ -263,6 +270,8 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"ATAN2", [](const Call& call) { return call.input().shape() != call.input(1).shape(); }, Limit::Broadcast,
      "does not broadcast", ran},
     {"RSQRT", mayMeetZero, Limit::Op, "gives NaN for zero in XNNPACK", ran},
+    {"FLOOR_DIV", [](const Call& call) { return isFloat(call.input().dtype()) && meetsInfinity(call); }, Limit::Op,
+     "stops the run when it divides by zero", ran},
     {"SCATTER_ND", hasWideIndices, {Limit::IndexType, DType::Int32}, "takes only int32 indices", ran},
     {"BATCH_MATMUL", [](const Call& call) { return call.integer("adj_x") && !touchesQuantized(call); },
      Limit::Attribute, "is far slower with adj_x, which XNNPACK leaves to it", ran},
@@ -279,6 +288,8 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"QUANTIZE", cannotRequantize, Limit::Quantization, "does not take these two types", ran},
     {"DEQUANTIZE", cannotDequantize, Limit::Quantization, "takes int16 with one scale and no zero point", ran},
     {"CONV_2D", isGroupedDynamicRange, Limit::Quantization, "has no groups with integer weights under floats", ran},
+    {"EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL", comparesCoarsely, Limit::Quantization,
+     "aborts on large scales, and takes near numbers for equal", ran},
     {"MEAN SUM", sumsTooManyInt16, Limit::Quantization, "overflows on so many int16", ran},
     {"ADD SUB CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED BATCH_MATMUL", overflowsRescaling,
      Limit::Quantization, "fails on scales that lie so far apart", ran},

@@ -11,18 +11,19 @@ namespace {
 constexpr TypeSet to8 = f32 | q8;
 constexpr TypeSet to16 = to8 | q16;
 constexpr TypeSet numbers = to16 | i32;
-constexpr TypeSet compared = to8 | i32 | i64;
+constexpr TypeSet compared = to8 | i32;
 constexpr TypeSet castResults = f32 | i8 | i16 | i32 | u32 | i64;
 
+// Left out: the int8 LOG_SOFTMAX gives its lowest code for the five above it.
 constexpr auto kernels = std::to_array<Kernel>({
-    {"NEG FLOOR CEIL ROUND SQRT SQUARE EXP LOG SIN COS CUMSUM", f32},
-    {"HARD_SWISH ELU RELU6 LOG_SOFTMAX ARG_MAX ARG_MIN GATHER SVDF", to8},
+    {"NEG FLOOR CEIL ROUND SQRT SQUARE EXP LOG SIN COS CUMSUM LOG_SOFTMAX", f32},
+    {"HARD_SWISH ELU RELU6 ARG_MAX ARG_MIN GATHER SVDF", to8},
     {"ABS RSQRT TANH LOGISTIC RELU LEAKY_RELU SOFTMAX", to16},
     {"LOGICAL_NOT", boolean},
-    {"ADD SUB MUL SQUARED_DIFFERENCE", numbers, 4},
-    {"DIV", to8 | i32, 4},
+    {"ADD SUB MUL MINIMUM MAXIMUM", numbers, 4},
+    {"SQUARED_DIFFERENCE", to8 | i32, 4},
+    {"DIV", f32 | i32, 4},
     {"FLOOR_DIV FLOOR_MOD", f32, 4},
-    {"MINIMUM MAXIMUM", numbers | i64, 4},
     {"PRELU L2_NORMALIZATION", to8, 4},
     {"EQUAL NOT_EQUAL", compared | boolean, 4},
     {"LESS LESS_EQUAL GREATER GREATER_EQUAL", compared, 4},
@@ -35,8 +36,9 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"RESHAPE", anyType},
     {"BROADCAST_TO SLICE", numbers | boolean, 5},
     {"STRIDED_SLICE", numbers | boolean, 4},
-    {"CONCATENATION", numbers | i64 | boolean},
-    {"SPLIT SPLIT_V DYNAMIC_UPDATE_SLICE", numbers},
+    {"CONCATENATION", numbers | boolean},
+    {"SPLIT SPLIT_V", numbers},
+    {"DYNAMIC_UPDATE_SLICE", to8 | i32},
     {"PAD", numbers, 5},
     {"DEPTH_TO_SPACE SPACE_TO_DEPTH SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND RESIZE_BILINEAR", to8},
     {"EMBEDDING_LOOKUP", q8},
@@ -49,6 +51,17 @@ constexpr auto kernels = std::to_array<Kernel>({
 
 bool mayOverflow(const Call& call) {
   return call.input().dtype() == DType::Int8 && call.output().shape().back().upperBound() >= 512;
+}
+
+bool rescales(const Call& call) { return call.input().element() != call.output().element(); }
+
+bool hasOtherScaleThanTanh(const Call& call) {
+  const Element& result = call.output().element();
+  return result.dtype == DType::Int8 && result != Element(DType::Int8, {.scales = {1.0 / 128}, .zeroPoints = {0}});
+}
+
+bool padsQuantized(const Call& call) {
+  return call.input().isQuantized() && elementCount(call.input().shape()) != elementCount(call.output().shape());
 }
 
 bool isDynamicRange(const Call& call) {
@@ -76,6 +89,11 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"QUANTIZE",
      [](const Call& call) { return call.output().dtype() == DType::UInt8 && call.input().dtype() != DType::Int8; },
      Limit::Quantization, "gives uint8 only from int8", ran},
+    {"QUANTIZE", quantizesInfinity, clippedFirst, "overflows on an infinity", ran},
+    {"RELU6", rescales, Limit::Quantization, "ignores the scale of its result", ran},
+    {"TANH", hasOtherScaleThanTanh, Limit::Quantization, "ignores the scale of its result", ran},
+    {"SPACE_TO_BATCH_ND", padsQuantized, Limit::Op, "pads with the code 0, not the zero point", ran},
+    {"RESIZE_BILINEAR", driftsInInt8, Limit::Quantization, "of int8 steps in 1024ths of a pixel", ran},
     {"SOFTMAX", mayOverflow, Limit::Quantization, "aborts once a row's exponentials add up to 512", ran},
     {"TRANSPOSE_CONV", hasActivation, Limit::Activation, "has no fused activation", ran},
     {"GATHER GATHER_ND ARG_MAX ARG_MIN",

@@ -8,7 +8,9 @@ namespace ferry::tflite {
 
 // Every file keeps within these.
 extern const Runtime liteRt;
-// The same, with Circle's own ops.
+// What it gets wrong when it runs the file itself, and no device or other runtime does.
+extern const Runtime liteRtOnCpu;
+// LiteRT's kernels, with Circle's own ops.
 extern const Runtime oneCompilers;
 // The forms that run slowly, mostly since XNNPACK leaves them to LiteRT's own kernels.
 extern const Runtime xnnpack;
@@ -36,5 +38,11 @@ bool givesScalar(const Call& call);
 bool hasComputedSizes(const Call& call);
 bool hasBlockWeights(const Call& call);
 bool hasActivation(const Call& call);
+
+// Faults of the reference kernels, which LiteRT and TFLite Micro share.
+bool quantizesInfinity(const Call& call);
+Terms clippedFirst(Speller& out, const Call& call);
+// Whether a bilinear resize of signed integers needs a finer step than its kernel has.
+bool driftsInInt8(const Call& call);
 
 }  // namespace ferry::tflite

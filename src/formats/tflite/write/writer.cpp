@@ -88,7 +88,7 @@ std::vector<Profile> profilesOf(const Dialect& dialect) {
   if (&dialect == &circleDialect)
     return {{.runtimes = {&oneCompilers, &onert}},
             {.name = "one", .device = "ONE's compilers, in place of onert", .runtimes = {&oneCompilers}}};
-  return {{.runtimes = {&liteRt, &xnnpack}},
+  return {{.runtimes = {&liteRt, &liteRtOnCpu, &xnnpack}},
           {.name = "gpu",
            .device = "LiteRT's GPU delegate, and WebGPU",
            .runtimes = {&liteRt, &gpuFaults, &gpuDelegate},
