@@ -60,6 +60,7 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
   if (chosen.write.outputName.empty()) chosen.write.outputName = text("model", format.extension);
   if (chosen.labels && !format.holdsLabels)
     badUsage(option("labels"), ": a ", format.title, " file has no place for labels");
+  if (chosen.verify && !format.read) badUsage(option("verify"), ": we cannot read a ", format.title, " file back");
   if (chosen.labels) chosen.write.labels = readLabels(*extras, *chosen.labels);
   OpenModel source = openModel(files, model, chosen.import);
   auto [converted, written, quantization, dequantized] = runPasses(source.listed, format, chosen, extras);

@@ -23,8 +23,8 @@ void compress(Model& model, QuantizeMode mode, const Target& target, const NodeF
     count += compressWeights(*signature.graph, stored, target, staysFloat);
   }
   if (count == 0)
-    model.annotations.warnings.push_back(
-        message(option("quantize"), " changed nothing: the model has no large float32 weights"));
+    model.annotations.warnings.push_back(message(
+        option("quantize"), " changed nothing: the model has no large float32 weights that this format can shrink"));
 }
 
 // The inputs that are to take raw pixels.
