@@ -1,5 +1,6 @@
-"""Seeded random ONNX graphs: spatial ops in both layouts, broadcasts, reshapes and dynamic axes, freely mixed."""
+"""Seeded random ONNX graphs: spatial ops in both layouts, broadcasts, reshapes, dynamic axes, loops and branches."""
 
+import itertools
 import math
 import random
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from onnx import helper, numpy_helper
 
 # What each dynamic axis takes in the two samples.
 DYNAMIC_SIZES = {"n": (3, 5), "w": (6, 4)}
+# The sample of each run of one loaded model, so that sizes grow, shrink and repeat.
+RUNS = (0, 1, 1, 0)
 LARGEST_TENSOR = 20_000
 TO_THE_END = np.iinfo(np.int64).max
 
@@ -56,6 +59,9 @@ class Tensor:
     def with_size(self, axis, size):
         return (*self.shape[:axis], size, *self.shape[axis + 1 :])
 
+    def declaration(self):
+        return helper.make_tensor_value_info(self.name, onnx.TensorProto.FLOAT, [None] * self.rank)
+
 
 class RandomGraph:
     """Each step takes a float tensor and gives another, or None if it does not fit that tensor.
@@ -63,7 +69,10 @@ class RandomGraph:
     Steps are continuous in their input and keep magnitudes moderate, so that rounding cannot grow into a mismatch.
     """
 
-    def __init__(self, seed, dynamic):
+    def __init__(self, seed, dynamic, control_flow=False):
+        self.steps = STEPS + CONTROL_FLOW * control_flow
+        self.names = (f"t{number}" for number in itertools.count())
+        self.depth = 0
         self.random = random.Random(seed)
         self.numbers = np.random.RandomState(seed)
         # With equal sizes a wrong axis gives wrong values, with distinct ones a wrong shape.
@@ -81,10 +90,25 @@ class RandomGraph:
         while True:
             known = len(self.nodes), len(self.constants)
             x = self.random.choice(self.tensors[-2:] if self.chance(0.8) else self.tensors)
-            y = self.random.choice(STEPS)(self, x)
+            y = self.random.choice(self.steps)(self, x)
             if y and 1 <= y.rank <= 6 and count(y.shape).least <= LARGEST_TENSOR:
                 return self.tensors.append(y)
             del self.nodes[known[0] :], self.constants[known[1] :]
+
+    def nested(self, x):
+        """The nodes of a subgraph, which go a few steps from x and may read outer tensors, and a result like x."""
+        outer = self.nodes, self.tensors
+        self.nodes, self.tensors = [], [*self.tensors, x]
+        self.depth += 1
+        for _ in range(self.random.randint(1, 4)):
+            self.grow()
+        last = self.tensors[-1]
+        # A tensor of another shape counts through its mean.
+        term = last if last.shape == x.shape else self.node("ReduceMean", last, keepdims=0)
+        result = self.add(x.shape, "Tanh", self.node("Add", x, term))
+        nodes, (self.nodes, self.tensors) = self.nodes, outer
+        self.depth -= 1
+        return nodes, result
 
     def model(self):
         used = {name for node in self.nodes for name in node.input}
@@ -93,14 +117,26 @@ class RandomGraph:
             self.nodes,
             "random",
             [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, self.declared)],
-            [helper.make_tensor_value_info(end.name, onnx.TensorProto.FLOAT, [None] * end.rank) for end in ends],
+            [end.declaration() for end in ends],
             self.constants,
         )
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)], ir_version=10)
 
     def feeds(self):
-        shapes = dict.fromkeys(zip(*((size.first, size.second) for size in self.tensors[0].shape), strict=True))
-        return [{"x": self.numbers.uniform(-1, 1, shape).astype(np.float32)} for shape in shapes]
+        """The first element tells the samples apart, for loops and branches to go by."""
+        shapes = list(zip(*((size.first, size.second) for size in self.tensors[0].shape), strict=True))
+        arrays = [self.numbers.uniform(-1, 1, shapes[sample]).astype(np.float32) for sample in RUNS]
+        for sample, array in zip(RUNS, arrays, strict=True):
+            array.flat[0] = -0.5 if sample else 0.5
+        return [{"x": array} for array in arrays]
+
+    def is_first_sample(self):
+        """A condition on the input's numbers, or on its size if that changes."""
+        x = self.tensors[0]
+        if not x.shape[0].is_static and self.chance(0.5):
+            return self.node("Less", self.node("Gather", self.node("Shape", x), self.ints(0)), self.ints(4))
+        first = self.node("Gather", self.node("Reshape", x, self.ints([-1])), self.ints(0))
+        return self.node("Greater", first, self.constant(np.float32(0)))
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -122,7 +158,7 @@ class RandomGraph:
         return self.constant(np.asarray(self.numbers.uniform(-scale, scale, shape), np.float32))
 
     def node(self, op, *inputs, **attributes):
-        name = f"t{len(self.nodes)}"
+        name = next(self.names)
         self.nodes.append(helper.make_node(op, [getattr(x, "name", x) for x in inputs], [name], name, **attributes))
         return name
 
@@ -261,7 +297,7 @@ def gate(g, x):
     axis = g.any_axis(x)
     if x.shape[axis].first % 2 or x.shape[axis].second % 2:
         return None
-    halves = [g.node("Split", x, axis=axis, num_outputs=2), f"t{len(g.nodes)}b"]
+    halves = [g.node("Split", x, axis=axis, num_outputs=2), next(g.names)]
     g.nodes[-1].output.append(halves[1])
     return g.add(x.with_size(axis, x.shape[axis].map(lambda n: n // 2)), "Mul", halves[0], g.node("Sigmoid", halves[1]))
 
@@ -373,6 +409,50 @@ def spatial_op(g, x):
     return y and g.transposed(y, [0, *range(2, x.rank), 1])
 
 
+def branch(g, x):
+    """One side may give a longer axis than the other."""
+    if g.depth > 1:
+        return None
+    (then_nodes, first), (else_nodes, second) = g.nested(x), g.nested(x)
+    shape, axis = x.shape, g.any_axis(x)
+    if shape[axis].is_static and g.chance(0.3):
+        shape = x.with_size(axis, Size(shape[axis].first, 2 * shape[axis].first))
+        doubled = Tensor(next(g.names), shape)
+        else_nodes.append(helper.make_node("Concat", [second.name, x.name], [doubled.name], axis=axis))
+        second = doubled
+    sides = {
+        side: helper.make_graph(nodes, side, [], [result.declaration()])
+        for side, nodes, result in [("then_branch", then_nodes, first), ("else_branch", else_nodes, second)]
+    }
+    return g.add(shape, "If", g.is_first_sample(), **sides)
+
+
+def loop(g, x):
+    """It makes a fixed number of passes, or one for each sample, which may be none. It may stack their results."""
+    if g.depth > 1:
+        return None
+    stacks = g.chance(0.3)
+    passes = Size(*g.random.choice([(2, 2), (3, 1), (1, 2)] + [(0, 2), (2, 0)] * (not stacks)))
+    counter, goes, goes_on, carried, row = (next(g.names) for _ in range(5))
+    nodes, result = g.nested(Tensor(carried, x.shape))
+    nodes += [helper.make_node("Identity", [goes], [goes_on]), helper.make_node("Neg", [result.name], [row])]
+
+    def scalar(name, type=onnx.TensorProto.BOOL):
+        return helper.make_tensor_value_info(name, type, [])
+
+    inputs = [scalar(counter, onnx.TensorProto.INT64), scalar(goes), Tensor(carried, x.shape).declaration()]
+    outputs = [scalar(goes_on), result.declaration()] + [Tensor(row, x.shape).declaration()] * stacks
+    count = g.ints(passes.first)
+    if not passes.is_static:
+        count = g.node("Where", g.is_first_sample(), count, g.ints(passes.second))
+    last = g.add(x.shape, "Loop", count, "", x, body=helper.make_graph(nodes, "body", inputs, outputs))
+    if not stacks:
+        return last
+    g.nodes[-1].output.append(next(g.names))
+    return Tensor(g.nodes[-1].output[1], (passes, *x.shape))
+
+
+CONTROL_FLOW = [branch, loop] * 3
 STEPS = [
     *[spatial_op] * 8,
     *[binary] * 4,

@@ -44,6 +44,7 @@ SIZES = [
     CHANGING_SIZES,
     Edge("one channel", runs=((2, 5, 1),), c=1, window=(3, 1)),
     Edge("one pixel", runs=((1, 1, 1),) * 2, c=35, window=(1, 1)),
+    Edge("rows of 2", c=2),
     Edge("rows of 300", runs=((1, 2, 3),), c=300),
     Edge("windows of 144", runs=((1, 13, 14),), c=3, window=(12, 12)),
     Edge("windows of 4096", runs=((1, 64, 65),), c=2, window=(64, 64)),

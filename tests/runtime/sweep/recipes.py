@@ -131,7 +131,7 @@ def lite(rows, meaning, *operands, op=None, table=None, fields=None, **traits):
     return LiteRecipe(rows=rows, operands=named, op=op, meaning=meaning, table=table, fields=fields or {}, **traits)
 
 
-def node(rows, text, operands, opset=21, **traits):
+def node(rows, text, operands, opset=20, **traits):
     return OnnxRecipe(rows=rows, operands=operands, text=text, opset=opset, **traits)
 
 
@@ -212,6 +212,7 @@ class OnnxSource:
 
     def typed(self, name, element):
         if element.is_quantized:
+            self.opset = max(self.opset, 21 if element.dtype.endswith("16") else 0)
             scale = np.asarray(element.scale, "float32")
             parameters = scale, np.full(scale.shape, element.zero, element.dtype)
             self.quantized[name] = ", ".join(self.constant(x, Element(x.dtype.name)) for x in parameters)

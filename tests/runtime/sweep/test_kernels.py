@@ -22,10 +22,6 @@ RECIPES = lite_recipes.RECIPES + onnx_recipes.RECIPES + whole_models.RECIPES
 
 # Their rows run only when they are asked for, with -k or --sweep.
 PENDING = {
-    "onnx",
-    "tflite",
-    "micro",
-    #
     "circle",
     #
     "ms",
@@ -66,8 +62,14 @@ REACHED_BY_OTHERS = {
     "tflite-SQUEEZE-any": "circle",
     "tflite-UNIDIRECTIONAL_SEQUENCE_LSTM-qint16": "micro",
 }
+# ONNX Runtime turns these float ops into integer ones where they stand between DequantizeLinear and QuantizeLinear.
+FUSED = "Add AveragePool Clip Conv Gemm GlobalAveragePool LeakyRelu MatMul MaxPool Mul Relu Resize Sigmoid Softmax"
 # Rules pass through these forms, and a quirk keeps them from the file.
 PASSED_THROUGH = {"micro-CAST-int64", "gpu-CAST-int64", "gpu-RESHAPE-int64"}
+
+
+def is_fused(name, op):
+    return name == "onnx" and op in FUSED.split()
 
 
 def rows():
@@ -77,7 +79,7 @@ def rows():
         runtimes = next(format["runtimes"] for format in formats if format["name"] == target.format)
         tables = [each["kernels"] for each in runtimes if each["profile"] == target.profile and each["kernels"]]
         for op, types in tables[-1].items():
-            for type in types:
+            for type in types + ["quantized int8", "quantized uint8"] * is_fused(name, op):
                 yield pytest.param(name, op, type, id=f"{name}-{op}-{type.replace('quantized ', 'q')}")
 
 
@@ -143,7 +145,8 @@ def test_row(request, converter, runtimes, name, op, type):
     runs = is_whole or chance.random() < target.share_in_ci
 
     def is_reached():
-        return any(call == (op, type) or (call[0], type) == (op, "any") for call in sweep.calls)
+        written = "float32" if is_fused(name, op) and type.startswith("quantized") else type
+        return any(call[0] == op and written in (call[1], "any") for call in sweep.calls)
 
     def case(recipe, element, edge):
         if isinstance(recipe, whole_models.WholeModel):

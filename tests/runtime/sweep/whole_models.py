@@ -181,7 +181,7 @@ def container(kind, call, meaning):
     def giving_container(element):
         type, x = OnnxSource.type_name(element), noise(2, 3, dtype=element.dtype)
         call_of_type = call.replace("$T", str(OnnxSource.code(element)))
-        model = onnx_model(f"({type}[2,3] x) => ({kind}({type}[]) y) {{ y = {call_of_type} }}")
+        model = onnx_model(f"({type}[n,3] x) => ({kind}({type}[]) y) {{ y = {call_of_type} }}")
         return Model(model.SerializeToString(), "onnx", [{"x": x}], [[np.array(meaning(x))]], [element])
 
     return WholeModel(re.match(r"\w+", call)[0], giving_container, "float16, float32, float64, int32, int64, bool")

@@ -106,17 +106,15 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"output result", needsCopy, copied, "takes each from a node of its own", "onnx/checker.cc"},
 });
 
-// On x86 processors without VNNI, the integer kernels add pairs of products with int8 weights in 16 bits. The
-// depthwise kernel does not.
+// On x86 processors without VNNI, the integer kernels add pairs of products with an int8 second factor in 16
+// bits. The depthwise kernel does not.
 bool wouldSaturate(const Call& call) {
-  const Constant* weights = call.input().constant();
-  if (!call.spells<Dequantize>() || !weights || weights->dtype() != DType::Int8 ||
-      weights->element().quantization->bits != 0)
-    return false;
+  const Value* factor = call.spells<Dequantize>() ? call.node->input() : nullptr;
+  if (!factor || factor->dtype() != DType::Int8 || factor->element().quantization->bits != 0) return false;
   return std::ranges::any_of(call.node->output()->uses(), [&](const Use& use) {
     if (!use.node || use.slot != 1 || !isDequantizedAtRunTime(use.node->input())) return false;
     const Conv* conv = use.node->as<Conv>();
-    const bool isDepthwise = conv && weights->shape().back() == 1 && conv->groups == weights->shape()[0];
+    const bool isDepthwise = conv && factor->dim(-1) == 1 && conv->groups == factor->dim(0);
     return conv ? !isDepthwise : use.node->is<Dense>() || use.node->is<MatMul>();
   });
 }
@@ -129,7 +127,7 @@ constexpr auto int8Quirks = std::to_array<Quirk>({
     {"DequantizeLinear",
      wouldSaturate,
      {Limit::Quantization, DType::UInt8},
-     "of int8 weights feeds a kernel that saturates",
+     "of an int8 factor feeds a kernel that saturates",
      ran},
     {"DequantizeLinear",
      takesComputedInt8,

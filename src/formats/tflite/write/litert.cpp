@@ -33,19 +33,21 @@ constexpr TypeSet movable = ordered | boolean;
 constexpr TypeSet anyQuantized = q8 | qu8 | q16;
 constexpr TypeSet reals = f32 | anyQuantized;
 
+// Left out for quantized integers: DIV overflows wherever the quotient is small, REDUCE_PROD rounds after each factor,
+// and the table of the int16 LOG is too coarse near zero.
 constexpr auto kernels = std::to_array<Kernel>({
     {"ABS", f32 | i32 | q8 | q16},
-    {"NEG CUMSUM", numbers},
+    {"NEG CUMSUM REDUCE_PROD", numbers},
     {"SIGN", f32 | f64 | i32},
     {"FLOOR CEIL ROUND SQUARE SIN COS", f32},
-    {"SQRT RSQRT EXP LOG", f32 | q8 | q16},
+    {"SQRT RSQRT EXP", f32 | q8 | q16},
     {"TANH LOGISTIC GELU RELU RELU6 LEAKY_RELU SOFTMAX", reals},
     {"HARD_SWISH RELU_N1_TO_1 RELU_0_TO_1 LOG_SOFTMAX", f32 | q8 | qu8},
-    {"ELU", f32 | q8},
+    {"ELU LOG", f32 | q8},
     {"LOGICAL_NOT REDUCE_ALL REDUCE_ANY", boolean},
 
     {"ADD SUB MUL SUM MEAN", numbers | anyQuantized},
-    {"DIV", f32 | i32, 5},  // on quantized integers it overflows wherever the quotient is small
+    {"DIV", f32 | i32, 5},
     {"FLOOR_DIV POW", f32 | i32, 4},
     {"FLOOR_MOD", numbers, 4},
     {"MINIMUM MAXIMUM", ordered, 5},
@@ -63,7 +65,6 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"QUANTIZE", reals | q32},
     {"DEQUANTIZE", f16 | anyQuantized},
 
-    {"REDUCE_PROD", numbers | q8 | q16},
     {"REDUCE_MIN REDUCE_MAX TOPK_V2 SPLIT_V", ordered},
     {"ARG_MAX ARG_MIN", f32 | i32 | boolean | bytes},
 
@@ -166,6 +167,14 @@ bool comparesCoarsely(const Call& call) {
   if (!element.isQuantized()) return false;
   const double scale = element.quantization->scales[0];
   return element != call.input(1).element() || scale < 0x1p-8 || scale >= 1;
+}
+
+// The table has one entry for each 128 codes, and is off by a quarter of their rise where it bends or saturates.
+bool interpolatesCoarsely(const Call& call) {
+  if (call.input().dtype() != DType::Int16 || !call.input().isQuantized() || !call.output().isQuantized()) return false;
+  const double result = call.output().element().quantization->scales[0];
+  const double steepest = call.op == "EXP" ? 0x1p15 * result : 1;
+  return steepest * call.input().element().quantization->scales[0] > 8 * result;
 }
 
 bool sumsTooManyInt16(const Call& call) {
@@ -290,6 +299,7 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"CONV_2D", isGroupedDynamicRange, Limit::Quantization, "has no groups with integer weights under floats", ran},
     {"EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL", comparesCoarsely, Limit::Quantization,
      "aborts on large scales, and takes near numbers for equal", ran},
+    {"EXP GELU", interpolatesCoarsely, Limit::Quantization, "of int16 has too coarse a table for these scales", ran},
     {"MEAN SUM", sumsTooManyInt16, Limit::Quantization, "overflows on so many int16", ran},
     {"ADD SUB CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED BATCH_MATMUL", overflowsRescaling,
      Limit::Quantization, "fails on scales that lie so far apart", ran},

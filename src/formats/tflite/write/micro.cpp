@@ -53,6 +53,11 @@ bool mayOverflow(const Call& call) {
   return call.input().dtype() == DType::Int8 && call.output().shape().back().upperBound() >= 512;
 }
 
+bool pairsUInt8Oddly(const Call& call) {
+  return call.anyTerm([](const Term& term) { return term.dtype() == DType::UInt8; }) &&
+         !call.anyTerm([](const Term& term) { return term.dtype() == DType::Int8; });
+}
+
 bool rescales(const Call& call) { return call.input().element() != call.output().element(); }
 
 bool hasOtherScaleThanTanh(const Call& call) {
@@ -86,9 +91,7 @@ constexpr auto quirks = std::to_array<Quirk>({
      "joins at most 10 tensors", ran},
     {"DEQUANTIZE", [](const Call& call) { return call.input().element().isPerAxis(); }, Limit::Attribute,
      "takes one scale", ran},
-    {"QUANTIZE",
-     [](const Call& call) { return call.output().dtype() == DType::UInt8 && call.input().dtype() != DType::Int8; },
-     Limit::Quantization, "gives uint8 only from int8", ran},
+    {"QUANTIZE", pairsUInt8Oddly, Limit::Quantization, "takes uint8 only to and from int8", ran},
     {"QUANTIZE", quantizesInfinity, clippedFirst, "overflows on an infinity", ran},
     {"RELU6", rescales, Limit::Quantization, "ignores the scale of its result", ran},
     {"TANH", hasOtherScaleThanTanh, Limit::Quantization, "ignores the scale of its result", ran},
