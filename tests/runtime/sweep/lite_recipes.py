@@ -210,6 +210,7 @@ ACTIVATIONS = [
     *unary("LOGISTIC Sigmoid Activation", sigmoid, scale=(0, 1)),
     *unary("TANH Tanh Activation", np.tanh, scale=(-1, 1)),
     *unary("RELU Relu Activation", lambda x: np.maximum(x, 0)),
+    lite("RELU Activation", lambda x: np.maximum(x, 0), X, scale=SHARED, kinds="q"),
     *unary("RELU6 Clip Activation", lambda x: np.clip(x, 0, 6)),
     lite("RELU6 Activation", lambda x: np.clip(x, 0, 6), X, scale=SHARED, kinds="q"),
     lite("RELU6 Activation", lambda x: np.clip(x, 0, 6), Data(domain=between(0, 1)), scale=SHARED, kinds="q"),

@@ -39,6 +39,12 @@ bool lacksFunction(const Call& call) {
   return touchesQuantized(call) && std::ranges::none_of(std::array{Relu, Relu6, Tanh}, isUsed);
 }
 
+bool clipsBeyondCodes(const Call& call) {
+  if (!call.output().isQuantized() || !usesFunction(call, fb::Function::Relu6)) return false;
+  const Quantization& parameters = *call.output().element().quantization;
+  return (6 / parameters.scales[0]) + static_cast<double>(parameters.zeroPoints[0]) >= 127.5;
+}
+
 bool hasOddBytes(const Call& call) {
   return call.anyTerm([](const Term& term) {
     return term.isQuantized() && (term.element().isPerAxis() || byteSize(term.dtype()) > 1);
@@ -103,6 +109,7 @@ constexpr auto quirks = std::to_array<Quirk>({
      Limit::Quantization, "cannot change the scale", ran},
     {"QuantDTypeCast", hasOddBytes, Limit::Quantization, "takes only 8 bits with one scale", ran},
     {"Activation", lacksFunction, Limit::Quantization, "has no such function for int8", ran},
+    {"Activation", clipsBeyondCodes, Limit::Quantization, "turns 127 into -128 if 6 lies above its codes", ran},
     {"AddFusion SubFusion MulFusion", broadcasts, Limit::Quantization, "broadcasts int8 only along the last axis", ran},
     {"Conv2DFusion FullConnection", hasOddWeights, Limit::Quantization, "does not take these weights", ran},
     {"AddFusion SubFusion Conv2DFusion FullConnection", overflowsRescaling, Limit::Quantization,
