@@ -55,6 +55,12 @@ class Given {
 
   Layout layout() const { return choice({"nchw", "nhwc"}) == 0 ? Layout::ChannelsFirst : Layout::ChannelsLast; }
 
+  // Whether the list has its one possible entry.
+  bool lists(const std::string& entry) const {
+    for (const Json& item : require(json_.is_array(), "a list")) Given(name_, item).choice({entry});
+    return !json_.empty();
+  }
+
   template <class T>
   std::map<std::string, T> byName(T (Given::*read)() const) const {
     std::map<std::string, T> entries;
@@ -108,6 +114,8 @@ void set(Options& options, const std::string& name, const Json& json) {
     options.profile = given.string();
   else if (name == "dequantize")
     options.dequantize = given.boolean();
+  else if (name == "allow")
+    options.narrowing = given.lists("32-bit") ? Narrowing::OnTrust : Narrowing::WhereSafe;
   else if (name == "quantize")
     options.quantize.mode = static_cast<QuantizeMode>(1 + given.choice({"fp16", "weights", "int4", "int8", "int16"}));
   else if (name == "ioType")

@@ -4,6 +4,7 @@
 #include "api/samples/samples.h"
 #include "formats/format.h"
 #include "ops/attributes/window.h"
+#include "rewrite/ranges/ranges.h"
 
 namespace ferry {
 
@@ -24,6 +25,7 @@ struct Options {
   ImportOptions import;
   std::map<std::string, Layout> ioLayouts;  // the name "" stands for every image input and output
   bool dequantize = false;
+  Narrowing narrowing = Narrowing::WhereSafe;
   QuantizeOptions quantize;
   bool verify = false;
   std::optional<std::string> data;  // names among the extra files

@@ -92,7 +92,7 @@ Converted runPasses(ListedModel& listed, const Format& format, const Options& op
     writer->prepare(model);
     const Arithmetic before = arithmeticOf(model);
     if (!writer->holdsWideQuantized()) each(model, "simulate", simulateWideQuantized);
-    each(model, "legalise", [&](Graph& graph) { report(legalise(graph, target)); });
+    each(model, "legalise", [&](Graph& graph) { report(legalise(graph, target, options.narrowing)); });
     if (!model.problems.empty()) return false;
     if (!target.fusesQuantization())
       converted.dequantized = merged(converted.dequantized, turnedToFloats(before, arithmeticOf(model)));
@@ -100,7 +100,7 @@ Converted runPasses(ListedModel& listed, const Format& format, const Options& op
     each(model, "layout", [&](Graph& graph) { minimiseTransposes(graph, target); });
     each(model, "fuse", [&](Graph& graph) { fuse(graph, target); });
     // Layout adds nodes, and folding gives others constants that they may not take.
-    each(model, "legalise", [&](Graph& graph) { report(legalise(graph, target)); });
+    each(model, "legalise", [&](Graph& graph) { report(legalise(graph, target, options.narrowing)); });
     return model.problems.empty();
   };
 

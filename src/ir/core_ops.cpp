@@ -9,6 +9,7 @@ void Sizes::fields(Fields& field) {
   field("elements", elements);
   field("shape", shape);
   field("element", element);
+  field("isSealed", isSealed);
 }
 
 Type Sizes::infer(Operands /*operands*/) const {
@@ -47,7 +48,7 @@ const Constant* weightsOf(const Value* value) {
 }
 
 std::optional<Shape> knownSizes(const Value* value) {
-  if (const auto* sizes = value->producedBy<Sizes>()) return sizes->elements;
+  if (const auto* sizes = value->producedBy<Sizes>(); sizes && !sizes->isSealed) return sizes->elements;
   const Constant* constant = value->constant();
   if (!constant || constant->count() > mostSizeElements || value->isQuantized()) return std::nullopt;
   if (!isInteger(value->dtype()) && value->dtype() != DType::Bool) return std::nullopt;

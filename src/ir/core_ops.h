@@ -13,6 +13,7 @@ struct Sizes {
   Shape elements;
   Ints shape;
   Element element = DType::Int64;
+  bool isSealed = false;  // arithmetic on it stays in nodes, instead of folding into its formulas
 
   void fields(Fields& field);
   Type infer(Operands operands) const;

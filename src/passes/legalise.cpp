@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/trace.h"
 #include "ir/core_ops.h"
+#include "passes/narrow/narrow.h"
 #include "rewrite/library.h"
 #include "rewrite/staging.h"
 
@@ -54,7 +55,8 @@ bool hasOtherWayOut(const Message& reason, const Message& other) {
 
 class Legaliser {
  public:
-  Legaliser(const Target& target, bool meetsDevice) : target_(target), meetsDevice_(meetsDevice) {}
+  Legaliser(const Target& target, ValueRanges& ranges, bool meetsDevice)
+      : target_(target), ranges_(ranges), meetsDevice_(meetsDevice) {}
 
   bool legalise(Graph& graph) {
     bool isLegal = true;
@@ -114,11 +116,16 @@ class Legaliser {
     return false;
   }
 
+  Values apply(const Lowering& rule, Builder& b, const Node& node, const Refusal& refusal) {
+    if (const auto* plain = std::get_if<Lowering::Apply>(&rule.apply)) return (*plain)(b, node, refusal);
+    return std::get<Lowering::ApplyInRange>(rule.apply)(b, node, refusal, ranges_);
+  }
+
   bool attempt(const Lowering& rule, Node& node, const Refusal& refusal) {
     Staging staging(node);
     Values results;
     try {
-      results = rule.apply(staging.builder(), node, refusal);
+      results = apply(rule, staging.builder(), node, refusal);
     } catch (const Error& error) {
       if (!error.blamesModel()) throw;
       problems.push_back({node.origin, error.message});
@@ -132,10 +139,12 @@ class Legaliser {
     if (rule.mustSettle && std::ranges::any_of(nodes, isUnsettled)) return false;
     if (!std::ranges::all_of(nodes, [this](Node* added) { return legalise(*added); })) return false;
     staging.commit(results, rule.name);
+    for (Value* result : node.outputs()) ranges_.carryOver(result, result->current());
     return true;
   }
 
   const Target& target_;
+  ValueRanges& ranges_;
   bool meetsDevice_;
   std::vector<const Node*> open_;  // the nodes whose lowering is under way, outermost first
   int deadEnds_ = 0;
@@ -143,18 +152,21 @@ class Legaliser {
 
 }  // namespace
 
-std::vector<Problem> legalise(Graph& graph, const Target& target) {
+std::vector<Problem> legalise(Graph& graph, const Target& target, Narrowing narrowing) {
+  ValueRanges ranges(graph, narrowing);
+  narrowWideTypes(graph, target, ranges);
   // Meeting a required limit can bring a node within reach of the device's, so there is a second round.
   for (int round = 0; round < 2; ++round) {
-    if (Legaliser(target, /*meetsDevice=*/true).legalise(graph)) break;
-    Legaliser required(target, /*meetsDevice=*/false);
+    if (Legaliser(target, ranges, /*meetsDevice=*/true).legalise(graph)) break;
+    Legaliser required(target, ranges, /*meetsDevice=*/false);
     if (!required.legalise(graph)) return std::move(required.problems);
   }
   return {};
 }
 
 std::vector<Problem> legalise(Node& node, const Target& target) {
-  Legaliser legaliser(target, /*meetsDevice=*/false);
+  ValueRanges ranges;
+  Legaliser legaliser(target, ranges, /*meetsDevice=*/false);
   legaliser.legalise(node);
   return std::move(legaliser.problems);
 }

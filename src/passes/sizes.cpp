@@ -18,6 +18,11 @@ constexpr size_t mostRecentVectors = 64;
 
 int64_t staticTermOf(const Dim& dim) { return dim.form() == Form::Sum ? dim.operands().back().valueOr(0) : 0; }
 
+int64_t staticFactorOf(const Dim& dim) {
+  const auto factor = std::ranges::find_if(dim.operands(), &Dim::isStatic);
+  return dim.form() == Form::Product && factor != dim.operands().end() ? factor->value() : 1;
+}
+
 }  // namespace
 
 Tensor saturatedSizes(Ints numbers, DType dtype) {
@@ -123,11 +128,29 @@ Value* SizeComputer::evaluate(const Dim& dim) {
   return read(*anchor);
 }
 
-// Where flooring and truncating agree, take whichever the target has.
+// A change of rate, as in n * 160 / 441, can overflow on the way to a modest size. So n is divided first:
+// (n * factor + offset) / d is n / d * factor + (n % d * factor + offset) / d.
 Value* SizeComputer::divide(const Dim& dividend, const Dim& divisor) {
-  const Values operands{scalarOf(dividend), scalarOf(divisor)};
+  constexpr int64_t harmless = 4;  // times the largest size, it is within int32
+  const int64_t offset = staticTermOf(dividend);
+  const int64_t factor = staticFactorOf(dividend - offset);
+  const int64_t d = divisor.valueOr(0);
+  if (type_ == DType::Int64 || std::abs(factor) <= harmless || d <= harmless)
+    return quotient({scalarOf(dividend), scalarOf(divisor)}, dividend.lowerBound() >= 0 && divisor.lowerBound() >= 0);
+  if (!provablyAtMost(Dim(std::abs(factor)) * d + std::abs(offset), INT32_MAX))
+    unsupported("the size ", floorDiv(dividend, divisor), " cannot be computed in 32 bits; ", option("inputShapes"),
+                " would fix it");
+  const Dim n = floorDiv(dividend - offset, factor);
+  const Dim whole = floorDiv(n, d);
+  Value* rest = add(Binary{Binary::Mul}, {scalarOf(n - whole * d), scalarOf(factor)});
+  if (offset != 0) rest = add(Binary{Binary::Add}, {rest, scalarOf(offset)});
+  return add(Binary{Binary::Add}, {scalarOf(whole * factor), quotient({rest, scalarOf(d)}, factor > 0 && offset >= 0)});
+}
+
+// Where flooring and truncating agree, take whichever the target has.
+Value* SizeComputer::quotient(const Values& operands, bool isNonNegative) {
   Node* trial = graph_.addNode(Binary{Binary::FloorDiv}, operands, {}, {operands[0]->type()}, user_);
-  const bool truncates = target_.verdictOn(*trial) && dividend.lowerBound() >= 0 && divisor.lowerBound() >= 0;
+  const bool truncates = isNonNegative && target_.verdictOn(*trial);
   graph_.erase(trial);
   return add(Binary{truncates ? Binary::Div : Binary::FloorDiv}, operands);
 }
@@ -143,6 +166,8 @@ Value* SizeComputer::sizesIn(Value* anchor) {
   if (sizes) return sizes;
   if (!anchor->producedBy<ReadSizes>()) return sizes = add(ShapeOf{type_}, {anchor});
   sizes = anchor->producer()->input();
+  if (sizes->producedBy<Cast>() && sizes->producer()->input()->element() == DType::Int32 && type_ == DType::Int32)
+    sizes = sizes->producer()->input();
   if (sizes->rank() != 1) sizes = add(Reshape{{elementCount(sizes->shape())}}, {sizes});
   if (sizes->dtype() == DType::Int64) {
     sizes = add(Binary{Binary::Min}, {sizes, literal({INT32_MAX}, DType::Int64)});

@@ -36,6 +36,7 @@ class SizeComputer {
   Value* scalarOf(const Dim& dim);
   Value* evaluate(const Dim& dim);
   Value* divide(const Dim& dividend, const Dim& divisor);
+  Value* quotient(const Values& operands, bool isNonNegative);
   Value* read(const Anchor& anchor);
   Value* sizesIn(Value* anchor);
 

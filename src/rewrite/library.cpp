@@ -25,6 +25,7 @@ std::vector<Fusion> transposesFusions();
 
 std::vector<Lowering> axesLowerings();
 std::vector<Lowering> biasesLowerings();
+std::vector<Lowering> bitsLowerings();
 std::vector<Lowering> convolutionLowerings();
 std::vector<Lowering> detectionLowerings();
 std::vector<Lowering> elementTypesLowerings();
@@ -46,6 +47,8 @@ std::vector<Lowering> resamplingLowerings();
 std::vector<Lowering> scatteringLowerings();
 std::vector<Lowering> searchingLowerings();
 std::vector<Lowering> tapsLowerings();
+std::vector<Lowering> unsignedIntegersLowerings();
+std::vector<Lowering> wideIntegersLowerings();
 std::vector<Lowering> windowsLowerings();
 
 namespace {
@@ -94,7 +97,8 @@ std::span<const Lowering> lowerings() {
       // Any op, in another shape
       axesLowerings, rankLowerings, emptyTensorsLowerings,
       // Any op, in another type. Giving up on integers is the last resort.
-      missingTypesLowerings, elementTypesLowerings, quantizedTypesLowerings,
+      missingTypesLowerings, unsignedIntegersLowerings, elementTypesLowerings, bitsLowerings, wideIntegersLowerings,
+      quantizedTypesLowerings,
   });
   return rules;
 }

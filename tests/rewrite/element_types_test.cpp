@@ -9,6 +9,7 @@ namespace ferry {
 namespace {
 
 using testing::Contains;
+using testing::HasSubstr;
 
 // Computes in one type only, and casts between all.
 TestTarget::Judge only(DType dtype) {
@@ -23,9 +24,17 @@ TestTarget::Judge lackingCast(DType from, DType to) {
                   [=](const Node& node) { return node.input()->dtype() == from && node.output()->dtype() == to; });
 }
 
-std::string problemOf(std::string_view source, const TestTarget::Judge& judge) {
-  const std::vector<Problem> problems = legalise(*parseGraph(source), TestTarget(judge));
+std::string problemOf(std::string_view source, const TestTarget::Judge& judge,
+                      Narrowing narrowing = Narrowing::WhereSafe) {
+  const std::vector<Problem> problems = legalise(*parseGraph(source), TestTarget(judge), narrowing);
   return problems.empty() ? "" : problems[0].reason.plain();
+}
+
+Labels onTrust(std::string_view source, const TestTarget::Judge& judge) {
+  const auto change = [&](Graph& graph) {
+    EXPECT_TRUE(legalise(graph, TestTarget(judge), Narrowing::OnTrust).empty());
+  };
+  return afterChange(source, change);
 }
 
 std::vector<double> resultFor(std::string_view source, const TestTarget::Judge& judge, const Tensor& input) {
@@ -35,10 +44,15 @@ std::vector<double> resultFor(std::string_view source, const TestTarget::Judge& 
 }
 
 TEST(ElementTypes, AChainIsCastOnlyAtItsEnds) {
-  EXPECT_EQ(lowered("x: float64[3]", "a = Exp(x) y = Neg(a)", only(DType::Float32)),
+  EXPECT_EQ(onTrust("(x: float64[3]) { a = Exp(x) y = Neg(a) return y }", only(DType::Float32)),
             (Labels{"Cast", "Exp", "Neg", "Cast"}));
-  EXPECT_EQ(lowered("x: int64[3]", "a = Neg(x) y = Mul(a, a)", only(DType::Int32)),
+  EXPECT_EQ(onTrust("(x: int64[3]) { a = Neg(x) y = Mul(a, a) return y }", only(DType::Int32)),
             (Labels{"Cast", "Neg", "Mul", "Cast"}));
+}
+
+TEST(ElementTypes, ALossyNarrowingNamesItsOption) {
+  EXPECT_THAT(problemOf("(x: float64[3]) { y = Exp(x) return y }", only(DType::Float32)), HasSubstr("allow=32-bit"));
+  EXPECT_THAT(problemOf("(x: int64[3]) { y = Mul(x, x) return y }", only(DType::Int32)), HasSubstr("allow=32-bit"));
 }
 
 TEST(ElementTypes, SmallIntegersStillWrapAtEachStep) {
@@ -62,13 +76,15 @@ TEST(ElementTypes, FloatsStandInOnlyWhereTheyAreExact) {
 }
 
 TEST(ElementTypes, AWideConstantIsRefusedUnlessItIsABound) {
-  EXPECT_NE(problemOf("(x: int64[2]) { c = int64[] {1e12} y = Add(x, c) return y }", only(DType::Int32)), "");
-  EXPECT_THAT(lowered("x: int64[2]", "c = int64[] {1e19} y = Min(x, c)", only(DType::Int32)), Contains("Min"));
+  const auto judge = only(DType::Int32);
+  EXPECT_NE(problemOf("(x: int64[2]) { c = int64[] {1e12} y = Add(x, c) return y }", judge, Narrowing::OnTrust), "");
+  EXPECT_THAT(onTrust("(x: int64[2]) { c = int64[] {1e19} y = Min(x, c) return y }", judge), Contains("Min"));
 }
 
 TEST(ElementTypes, AHashIsNotNarrowed) {
-  EXPECT_NE(problemOf("(x: int64[2]) { p = int64[] {1000003} y = Mul(x, p) return y }", only(DType::Int32)), "");
-  EXPECT_THAT(lowered("x: int64[2]", "stride = int64[] {65536} y = Mul(x, stride)", only(DType::Int32)),
+  const auto judge = only(DType::Int32);
+  EXPECT_NE(problemOf("(x: int64[2]) { p = int64[] {1000003} y = Mul(x, p) return y }", judge, Narrowing::OnTrust), "");
+  EXPECT_THAT(onTrust("(x: int64[2]) { stride = int64[] {65536} y = Mul(x, stride) return y }", judge),
               Contains("Mul"));
 }
 

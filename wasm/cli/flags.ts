@@ -104,6 +104,7 @@ export const modelFlags = table([
   ["opset", "N", "opset", number, "for a format that has opsets"],
   ["target", "PROFILE", "target", word, "fits the model to a device; the profiles are listed below"],
   ["dequantize", undefined, "dequantize", on, "turns a quantized model into a float one"],
+  ["allow", "32-bit", "allow", words, "computes 64-bit numbers in 32 bits on trust, where a kernel is missing"],
   ["trace", undefined, "trace", on, "prints each rule that fires, and the graph after each pass"],
 ]);
 

@@ -60,6 +60,8 @@ export interface ModelOptions {
   target?: string;
   /** Turns a quantized model into a float one. */
   dequantize?: boolean;
+  /** `32-bit` vouches that int32 and float32 do for your data, where the runtime lacks a 64-bit kernel. */
+  allow?: readonly "32-bit"[];
   /** Prints each rule that fires, and the graph after each pass, to the console's errors. */
   trace?: boolean;
 }

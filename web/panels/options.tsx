@@ -113,7 +113,7 @@ function Opset() {
 export function Options() {
   const model = original.value.value;
   if (!model) return null;
-  const { ioLayout, signature, state, dequantize, inputs, outputs, bypass } = options.value;
+  const { ioLayout, signature, state, dequantize, allow, inputs, outputs, bypass } = options.value;
   const chooseSignature = (key: string) => {
     options.value = { signature: key };
   };
@@ -142,6 +142,7 @@ export function Options() {
       <details>
         <summary>More options</summary>
         <Choice option="state" value={state} onChange={(to) => setOptions({ state: to })} />
+        <Choice option="allow" value={allow?.[0]} onChange={(to) => setOptions({ allow: to ? [to] : undefined })} />
         {formatTakes("opset") && <Opset />}
         <div data-option="rename">
           <Renames model={model} />

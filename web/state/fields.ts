@@ -26,6 +26,7 @@ export const fields = {
   state: { label: "Variables", choices: { "": "Keep", expose: "As inputs and outputs", reset: "Afresh at each run" } },
   opset: { label: "Opset" },
   dequantize: { label: "Dequantize to float" },
+  allow: { label: "Compute 64-bit numbers in", choices: { "": "64 bits, or refuse", "32-bit": "32 bits, on trust" } },
   quantize: {
     label: "Quantize",
     choices: {

@@ -7,15 +7,6 @@
 #include "ir/core_ops.h"
 
 namespace ferry::kit {
-namespace {
-
-// A size fits in 32 bits, but a number that the model works out from one, such as a hash, may not.
-bool hasLargeNumber(const Dim& dim) {
-  constexpr int64_t large = 1 << 16;
-  return dim.valueOr(0) > large || dim.valueOr(0) < -large || std::ranges::any_of(dim.operands(), hasLargeNumber);
-}
-
-}  // namespace
 
 struct Speller::Frame {
   Graph& graph;
@@ -143,7 +134,7 @@ void Speller::commit(Call& call) {
   for (Term*& input : call.inputs) {
     const auto sizes = std::ranges::find(uncomputed_, input, &std::pair<Term*, Shape>::first);
     if (!frame_ || sizes == uncomputed_.end()) continue;
-    input = of(compute(frame_->sizes, *frame_->current, sizes->second, input->dtype(), fixedSizes(input->shape())));
+    input = of(compute(*frame_->current, sizes->second, input->dtype(), fixedSizes(input->shape())));
     input->holdsSizes = true;
   }
 
@@ -165,9 +156,9 @@ void Speller::commit(Call& call) {
   commitPending(quirk);
 }
 
-Value* Speller::compute(SizeComputer& computer, Node& user, const Shape& elements, DType dtype, const Ints& shape) {
+Value* Speller::compute(Node& user, const Shape& elements, DType dtype, const Ints& shape) {
   Node* const previous = user.previous();
-  Value* result = computer.compute(user, elements, dtype, shape);
+  Value* result = frame_->sizes.compute(user, elements, dtype, shape);
   Speller inner = *this;
   inner.pending_.clear();
   inner.computesSizes_ = true;
@@ -180,11 +171,7 @@ void Speller::emit(Node& node) {
   Node* const outer = std::exchange(frame_->current, &node);
   try {
     if (const auto* known = node.as<Sizes>()) {
-      const bool isWide = known->element == DType::Int64 && std::ranges::any_of(known->elements, hasLargeNumber);
-      std::optional<SizeComputer> wide;
-      if (isWide) wide.emplace(frame_->graph, writer_, DType::Int64, *legaliseSizes_);
-      Value* computed =
-          compute(wide ? *wide : frame_->sizes, node, known->elements, known->element.dtype, known->shape);
+      Value* computed = compute(node, known->elements, known->element.dtype, known->shape);
       frame_->graph.replace(node.output(), computed);
     } else if (!node.is<ReadSizes>()) {
       if (const Verdict refusal = spell(node)) unsupported(refusal->reason);

@@ -91,7 +91,7 @@ class Speller {
 
   Term*& termOf(const Value& value);
   void emit(Node& node);
-  Value* compute(SizeComputer& computer, Node& user, const Shape& elements, DType dtype, const Ints& shape);
+  Value* compute(Node& user, const Shape& elements, DType dtype, const Ints& shape);
   void commitPending(const Quirk* cured = nullptr);
   void commit(Call& call);
   Term* curedEnd(std::string_view kind, Term* term, const std::string& name);

@@ -56,13 +56,13 @@ Expr repeatedProduct(const Expr& x, int64_t times) {
 // Squares and multiplies. Only 0, 1 and -1 have powers outside 0 to 63 that fit, and there the parity decides.
 Expr integerPower(const Expr& x, const Expr& y) {
   const Expr isBeyond = isNegative(y).binary(Binary::Or, y.binary(Binary::Greater, 63));
-  Expr exponent = isBeyond.select(y.binary(Binary::FloorMod, 2) + 2, y);
+  Expr exponent = isBeyond.select(y.binary(Binary::FloorMod, 2) + 2, y).cast(DType::Int32);
   const Expr vanishes = isNegative(y).binary(Binary::And, x.unary(Unary::Abs).binary(Binary::NotEqual, 1));
   Expr result = 1 - vanishes.cast(x->dtype());
   Expr square = x;
   for (int bit = 0; bit < 6; ++bit) {
     const Expr rest = exponent / 2;
-    result = result * ((square - 1) * (exponent - rest * 2) + 1);
+    result = result * ((square - 1) * (exponent - rest * 2).cast(x->dtype()) + 1);
     exponent = rest;
     square = square * square;
   }

@@ -1,21 +1,16 @@
-// Runs an op in another element type, with Casts around it.
-//
-// Integers keep their wrapping, truncation and exactness. Two things are taken on trust where a runtime has nothing
-// wider: that float32 is precise enough for float64, and that 64-bit integers fit in 32 bits unless the graph
-// shows otherwise.
+// Runs an op in another element type, with Casts around it, where that leaves its results as they are. Where only
+// the data could tell, the rules decline and name the option with which the user can vouch for it.
 #include <algorithm>
 
+#include "base/error.h"
 #include "ops/conversion.h"
 #include "ops/formulas/expr.h"
-#include "rewrite/analysis/magnitude.h"
+#include "ops/indexing.h"
 #include "rewrite/lowering.h"
+#include "rewrite/ranges/narrowing.h"
 
 namespace ferry {
 namespace {
-
-constexpr double largestExactFloat = 1 << 24;
-// Sums of products of such numbers, as 8-bit kernels form them, stay within what float32 counts exactly.
-constexpr double largestSmallFactor = 511;
 
 // Whether every value of `narrow` is one of `wide`.
 bool holds(DType wide, DType narrow) {
@@ -26,47 +21,32 @@ bool holds(DType wide, DType narrow) {
 
 bool isWideInteger(DType dtype) { return isInteger(dtype) && byteSize(dtype) == 8; }
 
-// "No bound" is often written as the end of int64. Against numbers that fit in int32, the end of int32 does as well.
-Value* withSaturatedBound(Builder& b, const Op& op, Value* operand) {
-  const auto* binary = op.as<Binary>();
-  if (!binary || !operand->constant() || operand->dtype() != DType::Int64) return operand;
-  if (binary->kind == Binary::Min) return Expr(b, operand).clip({.max = highestOf(DType::Int32)});
-  return binary->kind == Binary::Max ? Expr(b, operand).clip({.min = lowestOf(DType::Int32)}) : operand;
+[[noreturn]] void declineAsLossy(const Refusal& refusal, DType wide) {
+  const char* risk = isFloat(wide) ? "; float32 may change the result. If it is precise enough for your data, add "
+                                   : "; int32 may change the result. If your numbers fit in it, add ";
+  unsupported(refusal.reason, risk, option("allow", "32-bit"));
 }
 
-double largestOf(const Values& values) {
-  double largest = 0;
-  for (const Value* value : values) largest = std::max(largest, magnitudeOf(value));
-  return largest;
-}
-
-// Whether the result's bits do not depend on the top bit's being a sign.
-bool ignoresSign(const Op& op) {
-  const auto* binary = op.as<Binary>();
-  if (!binary || !binary->activation.isNone()) return op.traits().onlyMoves;
-  return contains({Binary::Add, Binary::Sub, Binary::Mul, Binary::Equal, Binary::NotEqual, Binary::BitAnd,
-                   Binary::BitOr, Binary::BitXor, Binary::ShiftLeft},
-                  binary->kind);
-}
-
-bool isExactInFloats(const Op& op, const Values& data) {
-  if (op.traits().onlyMoves || op.traits().onlyCompares || op.as<Clip>()) return largestOf(data) <= largestExactFloat;
-  const auto* reduce = op.as<Reduce>();
-  if (op.as<Binary>() || op.as<Unary>() || (reduce && reduce->kind != Reduce::Sum)) return false;
-  return byteSize(data[0]->dtype()) >= 4 && largestOf(data) <= largestSmallFactor;
+// A user's word cannot make a wide constant fit.
+void declineIfUserMayVouch(const Refusal& refusal, const Values& values, ValueRanges& ranges) {
+  const auto showsWidth = [&](const Value* value) { return ranges.showsWidth(value); };
+  if (!ranges.isOnTrust() && std::ranges::none_of(values, showsWidth)) declineAsLossy(refusal, DType::Int64);
 }
 
 // The type to compute in: the one that the target offers, or a step towards it, or none.
-std::optional<DType> workingType(const Op& op, const Values& data, DType offered) {
-  const DType dtype = data[0]->dtype();
+std::optional<DType> workingType(const Node& node, DType dtype, const Refusal& refusal, ValueRanges& ranges) {
+  const DType offered = refusal.substitute;
   if (offered == dtype || offered == DType::Bool) return std::nullopt;
-  if (isFloat(dtype)) return isFloat(offered) ? std::optional(offered) : std::nullopt;
-  if (isFloat(offered) && isExactInFloats(op, data)) return offered;
-  if (isInteger(offered) && holds(offered, dtype)) return offered;
-  if (dtype == DType::UInt32) return ignoresSign(op) ? DType::Int32 : DType::Int64;
-  if (dtype == DType::UInt64 && offered == DType::Int64) return offered;
-  if (dtype == DType::Int32 || (isWideInteger(dtype) && needs64Bits(op, data))) return std::nullopt;
-  return DType::Int32;
+  if (isFloat(dtype)) {
+    if (!isFloat(offered)) return std::nullopt;
+    if (dtype == DType::Float64 && !ranges.isOnTrust()) declineAsLossy(refusal, dtype);
+    return offered;
+  }
+  if (isFloat(offered) ? isExactInFloat32(node, ranges) : holds(offered, dtype)) return offered;
+  if (dtype == DType::Int32 || dtype == DType::UInt32) return std::nullopt;
+  if (!isWideInteger(dtype) || isExactInInt32(node, ranges)) return DType::Int32;
+  declineIfUserMayVouch(refusal, joined(dataOf(node), node.outputs()), ranges);
+  return std::nullopt;
 }
 
 // Between two rewritten ops, the value need not pass through the type that neither uses.
@@ -86,47 +66,52 @@ Values castResults(Builder& b, const Node& node, Values results) {
   return results;
 }
 
-Values computeInOtherType(Builder& b, const Node& node, const Refusal& refusal) {
-  if (node.is<Cast>() || node.op().kind().seesQuantization) return {};
-  Values data;
-  std::vector<size_t> slots;
-  for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
-    if (!node.op().holdsData(slot) || (!data.empty() && node.input(slot)->dtype() != data[0]->dtype())) continue;
-    data.push_back(withSaturatedBound(b, node.op(), node.input(slot)));
-    slots.push_back(slot);
-  }
-  const std::optional<DType> working = data.empty() ? std::nullopt : workingType(node.op(), data, refusal.substitute);
+Values computeInOtherType(Builder& b, const Node& node, const Refusal& refusal, ValueRanges& ranges) {
+  const Values data = dataOf(node);
+  if (node.is<Cast>() || node.op().kind().seesQuantization || data.empty()) return {};
+  const DType dtype = data[0]->dtype();
+  const std::optional<DType> working = workingType(node, dtype, refusal, ranges);
   if (!working) return {};
-  Values inputs = node.inputs();
-  for (size_t i = 0; i < slots.size(); ++i) inputs[slots[i]] = castOperand(b, data[i], *working);
-  return castResults(b, node, b.addAll(node.op(), inputs));
+  const auto cast = [&](Value* value) { return value->dtype() == dtype ? castOperand(b, value, *working) : value; };
+  return castResults(b, node, b.addAll(node.op(), withData(node, cast)));
 }
 
 // A formula for 64 bits may need constants that the target cannot hold, where the one for 32 does not.
-Values narrowIntegers(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+Values narrowIntegers(Builder& b, const Node& node, const Refusal& refusal, ValueRanges& ranges) {
   if (!node.is<Binary>() || !isWideInteger(node.input()->dtype())) return {};
-  return computeInOtherType(b, node, {.limit = Limit::ElementType, .substitute = DType::Int32});
+  return computeInOtherType(b, node, {Limit::ElementType, refusal.reason, DType::Int32}, ranges);
 }
 
-// These formulas are short, and need no trust.
-Values keepWideIntegers(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+// The formulas for bits grow with the width, so here the narrower type comes first.
+Values narrowBitwise(Builder& b, const Node& node, const Refusal& refusal, ValueRanges& ranges) {
+  const bool isBitwise = node.as<Binary>()->isAnyOf({Binary::BitAnd, Binary::BitOr, Binary::BitXor});
+  return isBitwise ? narrowIntegers(b, node, refusal, ranges) : Values();
+}
+
+// "No bound" is often written as the end of int64. Against numbers that fit in int32, the end of int32 does as well.
+Values saturateBound(Builder& b, const Node& node, const Refusal& /*refusal*/, ValueRanges& ranges) {
+  const Binary& op = *node.as<Binary>();
+  if (node.input()->dtype() != DType::Int64 || !op.isAnyOf({Binary::Min, Binary::Max})) return {};
+  const Clamp range = op.kind == Binary::Min ? Clamp{.max = INT32_MAX} : Clamp{.min = INT32_MIN};
+  Values inputs = node.inputs();
+  for (size_t slot = 0; slot < 2; ++slot) {
+    if (!inputs[slot]->constant() || ranges.fitsInt32(inputs[slot]) || !ranges.fitsInt32(inputs[1 - slot])) continue;
+    inputs[slot] = Expr(b, inputs[slot]).clip(range);
+    if (ranges.fitsInt32(inputs[slot])) return b.addAll(op, inputs);
+  }
+  return {};
+}
+
+// Abs and Sign are a few comparisons and sums, which a runtime is more likely to have for int64.
+Values decomposeWideUnary(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   const bool applies = node.input()->dtype() == DType::Int64 && node.as<Unary>()->kind != Unary::Neg;
   return applies ? node.op().decompose(b, node.inputs()) : Values();
 }
 
-// Adding half the range turns the order of uint32 into that of int32.
-Values compareAsSigned(Builder& b, const Node& node, const Refusal& /*refusal*/) {
-  if (!node.op().traits().onlyCompares || node.input()->dtype() != DType::UInt32) return {};
-  const auto flipped = [&](Value* value) { return Expr(b, value).cast(DType::Int32) + lowestOf(DType::Int32); };
+// An index outside int32 would stop the source. Only OneHot goes on, with a row of zeros.
+Values castIndices(Builder& b, const Node& node, const Refusal& refusal, ValueRanges& ranges) {
   Values inputs = node.inputs();
-  for (Value*& input : inputs) input = flipped(input);
-  Values results = b.addAll(node.op(), inputs);
-  if (node.output()->dtype() == DType::UInt32) results[0] = flipped(results[0]);
-  return castResults(b, node, results);
-}
-
-Values castIndices(Builder& b, const Node& node, const Refusal& refusal) {
-  Values inputs = node.inputs();
+  if (node.is<OneHot>() && !ranges.fitsInt32(inputs[0])) inputs[0] = Expr(b, inputs[0]).clip({-1, INT32_MAX});
   if (const std::optional<size_t> slot = node.op().traits().indexSlot)
     inputs[*slot] = castOperand(b, inputs[*slot], refusal.substitute);
   const Op op = node.op().edited([&](const Field& field) {
@@ -139,20 +124,32 @@ Values countInInt32(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   return {iota(b, node.as<Iota>()->count).cast(node.output()->dtype())};
 }
 
-// Whether a detour through int32 or float32 leaves a cast's result as it is.
-bool canPassThrough(DType via, const Value* x, DType to) {
-  const DType from = x->dtype();
-  if (via == from || via == to) return false;
-  if (holds(via, from)) return !isInteger(from) || !isInteger(to) || isInteger(via) || holds(to, from);
-  if (via == DType::Float32) return isFloat(to) || from == DType::Float64;
-  if (isFloat(from)) return isInteger(to) && (holds(via, to) || to == DType::Int64);
-  return !needs64Bits(x) || (isInteger(to) && byteSize(to) <= byteSize(via));
+Values castThrough(Builder& b, const Node& node, DType via) {
+  return {Expr(b, node.input()).cast(via).cast(node.output()->dtype())};
 }
 
-template <DType Via>
-Values castThrough(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+Values castThroughInt32(Builder& b, const Node& node, const Refusal& refusal, ValueRanges& ranges) {
+  const DType from = node.input()->dtype();
   const DType to = node.output()->dtype();
-  return canPassThrough(Via, node.input(), to) ? Values{Expr(b, node.input()).cast(Via).cast(to)} : Values();
+  if (from == DType::Int32 || to == DType::Int32 || (isFloat(from) && !isInteger(to))) return {};
+  const bool wrapsAlike = !isFloat(from) && isInteger(to) && byteSize(to) <= 4;
+  Value* integer = isFloat(from) ? node.output() : node.input();
+  if (wrapsAlike || ranges.fitsInt32(integer)) return castThrough(b, node, DType::Int32);
+  declineIfUserMayVouch(refusal, {integer}, ranges);
+  return {};
+}
+
+Values castThroughFloat32(Builder& b, const Node& node, const Refusal& refusal, ValueRanges& ranges) {
+  const DType from = node.input()->dtype();
+  const DType to = node.output()->dtype();
+  if (from == DType::Float32 || to == DType::Float32) return {};
+  // Floats saturate where integers wrap.
+  if (isInteger(from) && isInteger(to))
+    return holds(DType::Float32, from) && holds(to, from) ? castThrough(b, node, DType::Float32) : Values();
+  const bool isRoundedAnyway = (isFloat(to) && to != DType::Float64) || (to == DType::Bool && isInteger(from));
+  const bool isExact = holds(DType::Float32, from) || (isInteger(from) && isExactInFloat32(node.input(), ranges));
+  if (!isRoundedAnyway && !isExact && !ranges.isOnTrust()) declineAsLossy(refusal, DType::Float64);
+  return castThrough(b, node, DType::Float32);
 }
 
 // Floats saturate where integers wrap, so the wrapping comes first.
@@ -175,14 +172,15 @@ Values castByLogic(Builder& b, const Node& node, const Refusal& /*refusal*/) {
 }  // namespace
 
 std::vector<Lowering> elementTypesLowerings() {
-  return {{"keep-wide-integers", &kindOf<Unary>, Limit::ElementType, keepWideIntegers},
+  return {{"decompose-wide-unary", &kindOf<Unary>, Limit::ElementType, decomposeWideUnary},
+          {"saturate-bound", &kindOf<Binary>, Limit::ElementType, saturateBound},
           {"compute-in-other-type", nullptr, Limit::ElementType, computeInOtherType},
-          {"compare-as-signed", nullptr, Limit::ElementType, compareAsSigned},
+          {"narrow-bitwise", &kindOf<Binary>, Limit::Op, narrowBitwise},
           {"narrow-integers", nullptr, Limit::Any, narrowIntegers},
           {"cast-indices", nullptr, Limit::IndexType, castIndices, true},
           {"count-in-int32", &kindOf<Iota>, Limit::ElementType, countInInt32},
-          {"cast-through-int32", &kindOf<Cast>, Limit::Any, castThrough<DType::Int32>},
-          {"cast-through-float32", &kindOf<Cast>, Limit::Any, castThrough<DType::Float32>},
+          {"cast-through-int32", &kindOf<Cast>, Limit::Any, castThroughInt32},
+          {"cast-through-float32", &kindOf<Cast>, Limit::Any, castThroughFloat32},
           {"wrap-through-floats", &kindOf<Cast>, Limit::Any, wrapThroughFloats},
           {"cast-by-logic", &kindOf<Cast>, Limit::Any, castByLogic}};
 }

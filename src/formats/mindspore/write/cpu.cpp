@@ -51,6 +51,8 @@ constexpr auto kernels = std::to_array<Kernel>({
 });
 
 bool lacksCast(const Call& call) {
+  // A float64 is held as a float32, and must not be taken for more than that.
+  if (call.input().dtype() == DType::Float64 && !isFloat(call.output().dtype())) return true;
   const DType from = storedAs(call.input().element()).dtype;
   if (call.input().element() == call.output().element()) return false;
   TypeSet results = touchesQuantized(call) ? 0 : f32;

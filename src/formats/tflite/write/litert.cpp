@@ -281,6 +281,7 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"RSQRT", mayMeetZero, Limit::Op, "gives NaN for zero in XNNPACK", ran},
     {"FLOOR_DIV", [](const Call& call) { return isFloat(call.input().dtype()) && meetsInfinity(call); }, Limit::Op,
      "stops the run when it divides by zero", ran},
+    {"ONE_HOT", hasWideIndices, {Limit::IndexType, DType::Int32}, "reads only the low half of an int64", ran},
     {"SCATTER_ND", hasWideIndices, {Limit::IndexType, DType::Int32}, "takes only int32 indices", ran},
     {"BATCH_MATMUL", [](const Call& call) { return call.integer("adj_x") && !touchesQuantized(call); },
      Limit::Attribute, "is far slower with adj_x, which XNNPACK leaves to it", ran},
