@@ -7,6 +7,7 @@
 
 #include "api/loading.h"
 #include "api/problems.h"
+#include "api/samples/wide.h"
 #include "eval/comparison.h"
 #include "ir/core_ops.h"
 #include "ir/noise.h"
@@ -178,6 +179,17 @@ Comparison compareOn(const Signature& source, const Graph& converted, const Samp
   }
 }
 
+// How the models differ on large numbers, if they do. Inputs that have changed their type cannot hold those.
+std::optional<Comparison> mismatchOnLargeNumbers(Graph& source, const Graph& converted, const Samples& seeded,
+                                                 Verification& result) {
+  if (!std::ranges::equal(source.inputs(), converted.inputs(), {}, &Value::dtype, &Value::dtype)) return std::nullopt;
+  const Samples wide = wideSamples(source, seeded.load(0));
+  if (wide.count == 0) return std::nullopt;
+  result.samples += wide.count;
+  const Comparison comparison = compare(source, converted, wide, result.measure);
+  return std::ranges::max(comparison.outputErrors) > result.tolerance ? std::optional(comparison) : std::nullopt;
+}
+
 }  // namespace
 
 Verification verify(OpenModel source, OpenModel converted, Options options, const FileSet* extras) {
@@ -205,7 +217,11 @@ Verification verify(OpenModel source, OpenModel converted, Options options, cons
   if (!options.data) samples.count = std::min(samples.count, mostCalibrationSamples);
   result.samples = samples.count;
 
-  const Comparison comparison = compareOn(signature, other, samples, result.measure, isSeeded);
+  Comparison comparison = compareOn(signature, other, samples, result.measure, isSeeded);
+  std::optional<Comparison> narrowed;
+  if (isSeeded && std::ranges::max(comparison.outputErrors) <= result.tolerance)
+    narrowed = mismatchOnLargeNumbers(*signature.graph, other, samples, result);
+  if (narrowed) comparison = *narrowed;
   const auto describe = [&](const Comparison::Pair& pair) {
     const Origin& origin = pair.value->producer()->origin;
     return Verification::Difference{
@@ -218,6 +234,7 @@ Verification verify(OpenModel source, OpenModel converted, Options options, cons
     result.firstMismatch = describe(*pair);
   result.matches = std::ranges::max(comparison.outputErrors) <= result.tolerance;
   result.message = verdictOf(result);
+  if (narrowed) result.message += ". That is on numbers which need 64 bits; if yours do not, give your own samples";
   return result;
 }
 
