@@ -95,3 +95,15 @@ def test_control_flow(ferry, name, rows):
     feeds = [{"x": noise(size, 3, seed=n), "n": np.array(n)} for size, n in zip(sizes, [4, 1, 3], strict=True)]
     written = ferry.check(model, "ms", inputs=feeds)
     ferry.check(written, "onnx", inputs=feeds)
+
+
+def test_grouped_convolutions_in_and_after_a_loop(ferry):
+    graph = """(float[n,4,5,5] x, int64 count) => (float[n,6,3,3] y) {
+        z = Loop(count, "", x) <body = b(int64 i, bool c, float[n,4,5,5] v) => (bool d, float[n,4,5,5] next) {
+            d = Identity(c)
+            next = Conv<group = 2, pads = [1, 1, 1, 1]>(v, inner)
+        }>
+        y = Conv<group = 2>(z, outer)
+    }"""
+    model = onnx_model(graph, inner=noise(4, 2, 3, 3), outer=noise(6, 2, 3, 3))
+    ferry.check(model, "ms", inputs=[{"x": noise(n, 4, 5, 5), "count": np.array(n - 1)} for n in (3, 1, 2)])

@@ -41,6 +41,14 @@ bool groupsOddWeights(const Call& call) {
   return isGrouped(call) && (!call.input(1).constant() || call.input(1).isQuantized());
 }
 
+// A branch or a loop cuts the whole model into subgraphs.
+bool groupsInSubgraph(const Call& call) {
+  if (!isGrouped(call)) return false;
+  const Graph& graph = call.node->graph();
+  return graph.isNested ||
+         std::ranges::any_of(graph.nodes(), [](const Node* node) { return !node->subgraphs.empty(); });
+}
+
 template <bool IsStatic>
 bool groupsSamePadding(const Call& call) {
   return isGrouped(call) && call.spells<Conv>()->window.same && call.input().type.isStatic() == IsStatic;
@@ -75,6 +83,7 @@ constexpr std::string_view reservesByWidth =
 constexpr auto quirks = std::to_array<Quirk>({
     {"Conv2DFusion", groupsHalfWeights, Limit::NotConstant, "takes no half-precision weights in groups", ran},
     {"Conv2DFusion", groupsOddWeights, Limit::Groups, "takes only constant float weights in groups", ran},
+    {"Conv2DFusion", groupsInSubgraph, Limit::Groups, "does not size its groups in a subgraph", ran},
     {"Conv2DFusion", groupsSamePadding<true>, Limit::Attribute, "does not work out the padding of its groups", ran},
     {"Conv2DFusion", groupsSamePadding<false>, Limit::Padding, "does not work out the padding of its groups", ran},
     {"Conv2DFusion MaxPoolFusion AvgPoolFusion", mayCoverOnlyPadding, Limit::Padding,
