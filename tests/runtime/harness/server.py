@@ -95,19 +95,25 @@ class Gpu:
         self.model = library.CompiledModel.from_file(path, options=options)
         self.signature = next(iter(self.model.get_signature_list()))
         self.accelerated = self.model.is_fully_accelerated()
+        # The signature has a name of its own for each output, even where their tensors share one.
+        ends = on_cpu.model.get_signature_runner(self.signature).get_output_details()
+        keys = {end["index"]: key for key, end in ends.items()}
+        self.output_keys = [keys[index] for index in on_cpu.output_indices]
 
     def run(self, arrays):
         inputs = {name: self.model.create_input_buffer_by_name(self.signature, name) for name, _, _ in self.inputs}
-        outputs = {name: self.model.create_output_buffer_by_name(self.signature, name) for name in self.outputs}
+        outputs = {key: self.model.create_output_buffer_by_name(self.signature, key) for key in self.output_keys}
         for buffer, array in zip(inputs.values(), arrays):
-            buffer.write(array)
+            buffer.write(array.reshape(-1).view(np.int8))
         self.model.run_by_name(self.signature, inputs, outputs)
         details = self.model.get_output_tensor_details(self.signature)
-        return [self.read(outputs[name], details[name]["shape"], details[name]["dtype"]) for name in self.outputs]
+        return [self.read(outputs[key], details[key]["shape"], details[key]["dtype"]) for key in self.output_keys]
 
     @staticmethod
     def read(buffer, shape, dtype):
-        return np.reshape(buffer.read(int(np.prod(shape)), np.dtype(dtype).type), shape)
+        """As bytes, since the binding lacks some types."""
+        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+        return np.asarray(buffer.read(size, np.int8), np.int8).view(dtype).reshape(shape)
 
 
 class Micro:
