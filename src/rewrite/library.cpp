@@ -11,6 +11,7 @@ std::vector<Simplification> controlFlowSimplifications();
 std::vector<Simplification> dilationsSimplifications();
 std::vector<Simplification> identitiesSimplifications();
 std::vector<Simplification> lessWorkSimplifications();
+std::vector<Simplification> masksSimplifications();
 std::vector<Simplification> movementSimplifications();
 std::vector<Simplification> normsSimplifications();
 std::vector<Simplification> productsSimplifications();
@@ -70,7 +71,7 @@ std::span<const Rule> simplifications() {
       constantsSimplifications, identitiesSimplifications, controlFlowSimplifications,
       // Raise whole ops while their parts are still as the exporter wrote them.
       activationsSimplifications, normsSimplifications, recurrentSimplifications,
-      blocksSimplifications, dilationsSimplifications,
+      blocksSimplifications, dilationsSimplifications, masksSimplifications,
       // Shorten what is left.
       arithmeticSimplifications, lessWorkSimplifications, movementSimplifications, productsSimplifications,
       quantizationSimplifications, shufflesSimplifications,

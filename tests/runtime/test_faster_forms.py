@@ -119,3 +119,17 @@ def test_attention_is_whole_where_onnx_has_it(ferry, opset, scores, is_whole):
     )
     inputs = [{"x": noise(n, 5, 8), "memory": noise(n, 7, 8)} for n in (1, 3)]
     assert ("Attention" in ferry.check(model, "onnx", "--opset", opset, inputs=inputs).report["ops"]) == is_whole
+
+
+def test_queries_without_keys_are_found_in_the_mask(ferry, target):
+    """PyTorch's attention, on a batch that is padded on the left."""
+    model = onnx_model(
+        """(float[2,3,t,8] q, float[2,3,8,t] k, bool[2,1,t,t] keep) => (float[] y) {
+            mask = Where(keep, zero, low)  scores = MatMul(q, k)  masked = Add(scores, mask)
+            p = Softmax(masked)  lost = IsNaN(p)  y = Where(lost, zero, p) }""",
+        zero=0.0,
+        low=-np.inf,
+    )
+    keep = np.tri(5, dtype=bool) & (np.arange(5) >= np.reshape([0, 2], (2, 1, 1, 1)))
+    result = ferry.check(model, target, inputs={"q": noise(2, 3, 5, 8), "k": noise(2, 3, 8, 5), "keep": keep})
+    assert not {"IsNaN", "NotEqual", "NOT_EQUAL", "Erf"} & set(result.report["ops"])

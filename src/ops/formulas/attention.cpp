@@ -15,7 +15,8 @@ Expr additive(const Expr& mask, const Expr& scores) {
                                       : mask.cast(scores->dtype());
 }
 
-// Whether each query has a key that takes part; nothing if all are known to.
+}  // namespace
+
 std::optional<Expr> openRows(const Expr& bias, double maskedUpTo) {
   const Expr rows = bias.broadcast({1});
   const Expr isOpen = rows.reduce(Reduce::Max, {rows->rank() - 1}).binary(Binary::Greater, maskedUpTo);
@@ -23,7 +24,9 @@ std::optional<Expr> openRows(const Expr& bias, double maskedUpTo) {
   return isOpen;
 }
 
-}  // namespace
+Expr withRowsOpened(const Expr& bias, const Expr& isOpen) {
+  return bias.binary(Binary::Max, isOpen.select(bias.like(-infinity), bias.like(0)));
+}
 
 Expr splitHeads(const Expr& x, int64_t heads) {
   checkRank("input", x->type(), 3);
@@ -73,10 +76,9 @@ AttentionStages attend(const Expr& queries, const Expr& keys, const Expr& values
     return {groupedProduct(probabilities, values, false), scaled, capped, masked, probabilities};
   }
   // A row without keys goes through the softmax unmasked, since some runtimes stop at a row of -inf.
-  const Expr zero = scaled.like(0);
-  const Expr probabilities = (capped + isOpen->select(*bias, zero)).apply(Softmax{3});
-  return {isOpen->select(groupedProduct(probabilities, values, false), zero), scaled, capped, masked,
-          isOpen->select(probabilities, zero)};
+  const Expr probabilities = (capped + withRowsOpened(*bias, *isOpen)).apply(Softmax{3});
+  const Expr oneIfOpen = isOpen->cast(scaled->dtype());
+  return {groupedProduct(probabilities, values, false) * oneIfOpen, scaled, capped, masked, probabilities * oneIfOpen};
 }
 
 Expr rotaryEmbedding(const Expr& x, const Expr& cos, const Expr& sin, bool interleaved) {

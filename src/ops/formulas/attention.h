@@ -16,6 +16,11 @@ Expr groupedProduct(const Expr& x, const Expr& shared, bool transposesShared);
 // Bool [queries, keys]: true where key <= query + offset.
 Expr causalMask(Builder& b, const Dim& queries, const Dim& keys, const Dim& offset = 0);
 
+// Whether each query has a key to which `bias` adds more than `maskedUpTo`; nothing if all are known to.
+std::optional<Expr> openRows(const Expr& bias, double maskedUpTo);
+// The bias with zeros in the other rows, so that each row has a softmax.
+Expr withRowsOpened(const Expr& bias, const Expr& isOpen);
+
 struct AttentionOptions {
   std::optional<double> scale;  // of the products; 1 / sqrt(size) if absent
   double softcap = 0;           // if positive, scores become softcap * tanh(scores / softcap) before they are masked

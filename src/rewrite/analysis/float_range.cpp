@@ -13,6 +13,7 @@
 #include "ops/recurrent.h"
 #include "ops/reduction.h"
 #include "ops/unary.h"
+#include "rewrite/analysis/values.h"
 
 namespace ferry {
 namespace {
@@ -135,6 +136,28 @@ FloatRange ofBinary(const Node& node, const FloatRange& a, const FloatRange& b) 
   }
 }
 
+// Max(bias, Select(ReduceMax(bias) > bound, -inf, 0)), which leaves no row all minus infinity.
+bool opensEveryRow(const Value* mask) {
+  if (!isMadeBy(mask, Binary{Binary::Max})) return false;
+  const Value* bias = mask->producer()->input(0);
+  const Node* select = mask->producer()->input(1)->producer();
+  if (!select || !select->is<Select>() || !isZero(select->input(2))) return false;
+  if (!isMadeBy(select->input(0), Binary{Binary::Greater})) return false;
+  const Value* largest = select->input(0)->producer()->input();
+  return isMadeBy(largest, Reduce{Reduce::Max, {bias->rank() - 1}, true}) && largest->producer()->input() == bias;
+}
+
+bool mayMaskWholeRow(const Node& softmax, const std::function<FloatRange(const Value*)>& rangeOfOperand) {
+  const Value* x = softmax.input();
+  if (!rangeOfOperand(x).holds(-infinity)) return false;
+  if (!isMadeBy(x, Binary{Binary::Add}) || softmax.as<Softmax>()->axis != x->rank() - 1) return true;
+  const Node& sum = *x->producer();
+  const auto isSafe = [&](size_t mask, size_t scores) {
+    return opensEveryRow(sum.input(mask)) && !rangeOfOperand(sum.input(scores)).holdsInfinity();
+  };
+  return !isSafe(0, 1) && !isSafe(1, 0);
+}
+
 FloatRange beforeActivation(const Node& node, const std::function<FloatRange(const Value*)>& rangeOfOperand) {
   if (node.inputs().empty() || sumsProducts(node)) return {};
   const FloatRange x = rangeOfOperand(node.input());
@@ -142,7 +165,7 @@ FloatRange beforeActivation(const Node& node, const std::function<FloatRange(con
   if (node.is<Binary>()) return ofBinary(node, x, rangeOfOperand(node.input(1)));
   if (const auto* clip = node.as<Clip>()) return clamped(x, clip->range);
   if (const auto* softmax = node.as<Softmax>()) {
-    const bool nan = x.nan || x.holdsInfinity();
+    const bool nan = x.nan || x.holds(infinity) || mayMaskWholeRow(node, rangeOfOperand);
     return softmax->log ? FloatRange{std::min(x.low, -ordinary), 0, nan} : FloatRange{0, 1, nan};
   }
   if (node.is<Reduce>() || node.is<Pool>()) return loosened(sum(x, x));

@@ -40,8 +40,9 @@ Rule dropNoOp() {
 
 Rule dropNeutralOperand() {
   const Capture x;
-  const Pattern pattern =
+  const Pattern arithmetic =
       either(either(x + 0.0, x - 0.0), either(either(x * 1.0, x / 1.0), binary(Binary::Pow, x, 1.0)));
+  const Pattern pattern = either(arithmetic, either(binary(Binary::And, x, 1.0), binary(Binary::And, 1.0, x)));
   return {"drop-neutral-operand", pattern,
           [=](const Match& m, Builder&) { return m[x]->type().isRanked() ? ifSameType(m, m[x]) : Rewritten(); }};
 }
