@@ -91,7 +91,9 @@ bool isAccepted(const Node& node, const Arrangement& arrangement, const Target& 
       operands.push_back(trial.addInput(type.withShape(permuted(type.shape(), arrangement.orders[port]))));
   }
   const auto [op, inputs] = arranged(b, node, arrangement, operands);
-  return !target.verdictOn(*trial.addNode(op, inputs, {}, results, nullptr));
+  const Verdict refusal = target.verdictOn(*trial.addNode(op, inputs, {}, results, nullptr));
+  // The order of axes empties none, and the trial lacks the nodes that show which sizes are positive.
+  return !refusal || refusal->limit == Limit::EmptyTensor;
 }
 
 }  // namespace

@@ -6,8 +6,10 @@
 #include "ir/core_ops.h"
 #include "ops/assembly.h"
 #include "ops/binary.h"
+#include "ops/linear.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
+#include "ops/shaping.h"
 #include "ops/unary.h"
 #include "rewrite/analysis/values.h"
 
@@ -83,6 +85,28 @@ Clamp ofCodes(const Element& element) {
   return {real(lowestOf(element.dtype)), real(highestOf(element.dtype))};
 }
 
+// A layer after a norm is the one kind whose bounds are worth reading its weights for.
+bool isSmallLayerAfterNorm(const Node& node) {
+  constexpr int64_t mostWeights = 1 << 16;
+  if (!node.is<Dense>() || !node.input(1)->constant() || node.input(1)->isQuantized()) return false;
+  if (node.input(1)->constant()->count() > mostWeights) return false;
+  const Value* x = node.input();
+  return (x->producedBy<Reshape>() ? x->producer()->input() : x)->producedBy<Normalize>();
+}
+
+Clamp ofSumOfProducts(Clamp x, const Constant& weights) {
+  const Clamp product = ofBinary(Binary::Mul, x, spanning(weights.reals()));
+  const auto count = static_cast<double>(weights.shape().back());
+  return {product.min * count, product.max * count};
+}
+
+// No element exceeds the root of the sum of all squares.
+Clamp ofNormalized(const Node& node) {
+  const Dim count = elementCount(permuted(node.input()->shape(), node.as<Normalize>()->axes));
+  const double most = count.isStatic() ? std::sqrt(static_cast<double>(count.value())) : Clamp::unbounded;
+  return {-most, most};
+}
+
 class Search {
  public:
   Clamp of(const Value* value, int lookBack) {
@@ -106,6 +130,12 @@ class Search {
     }
     if (const auto* clip = node.as<Clip>()) return within(operand(0), clip->range);
     if (const auto* softmax = node.as<Softmax>()) return softmax->log ? Clamp{-Clamp::unbounded, 0} : Clamp{0, 1};
+    const auto optional = [&](size_t slot, double neutral) {
+      return slot < node.inputs().size() ? operand(slot) : Clamp{neutral, neutral};
+    };
+    const auto biased = [&](Clamp x) { return ofBinary(Binary::Add, x, optional(2, 0)); };
+    if (node.is<Normalize>()) return biased(ofBinary(Binary::Mul, ofNormalized(node), optional(1, 1)));
+    if (isSmallLayerAfterNorm(node)) return biased(ofSumOfProducts(operand(0), *node.input(1)->constant()));
     if (node.is<Pool>()) return joining(operand(0), {0, 0});  // an average may count zeros as padding
 
     const bool onlyMoves = node.op().kind().moves == 1 && node.inputs().size() == 1;

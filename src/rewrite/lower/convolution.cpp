@@ -86,18 +86,27 @@ Values splitFewGroups(Builder& b, const Node& node, const Refusal& refusal) {
   return isStrided && groupsOf(node) <= mostTransposedGroups ? splitGroups(b, node, refusal) : Values();
 }
 
+// Lengthens or shortens each of the equal groups along an axis, with zeros at its end.
+Expr withGroupsOfSize(const Expr& x, int64_t axis, int64_t groups, int64_t size) {
+  const int64_t oldSize = x->dim(axis).value() / groups;
+  const auto with = [&](const Shape& sizes) {
+    return joined(joined(part(x->shape(), 0, axis), sizes), part(x->shape(), axis + 1, x->rank()));
+  };
+  const Expr apart = groups > 1 ? x.reshape(with({groups, oldSize})) : x;
+  const Shape none(apart->rank(), 0);
+  Shape after = none;
+  after[groups > 1 ? axis + 1 : axis] = size - oldSize;
+  return apart.pad(none, after).reshape(with({groups * size}));
+}
+
 Values fillFilterBlock(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   Windowed parts(b, node);
-  const Dim filters = node.input(1)->dim(0);
-  const Dim lacking = floorMod(-filters, filterBlock);
-  if (groupsOf(node) > 1 || lacking == 0) return {};
-  for (Value*& operand : parts.others) {
-    const Shape none(operand->rank(), 0);
-    Shape after = none;
-    after[0] = lacking;
-    operand = Expr(b, operand).pad(none, after);
-  }
-  return {parts.add().narrow(parts.channels(), 0, filters)};
+  const int64_t groups = groupsOf(node);
+  const int64_t filters = node.input(1)->dim(0).value() / groups;
+  const int64_t filled = (filters + filterBlock - 1) / filterBlock * filterBlock;
+  if (filled == filters || (groups > 1 && node.input(1)->dim(-1) == 1 && filters == 1)) return {};
+  for (Value*& operand : parts.others) operand = withGroupsOfSize({b, operand}, 0, groups, filled);
+  return {withGroupsOfSize(parts.add(), parts.channels(), groups, filters)};
 }
 
 Expr withZerosBetween(Expr weights, const Ints& dilations) {

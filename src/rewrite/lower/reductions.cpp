@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/formulas/expr.h"
+#include "ops/indexing.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {
@@ -15,6 +16,21 @@ Values smallestAsLargest(Builder& b, const Node& node, const Refusal& /*refusal*
   if (top.largest) return {};
   const Values results = b.addAll(TopK{top.axis, top.count}, {mirrored(Expr(b, node.input()))});
   return {mirrored(Expr(b, results[0])), results[1]};
+}
+
+// A radix sort on 16 bits at a time, which floats hold exactly. TopK keeps equal elements in their order.
+Values topKByHalves(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  constexpr int radix = 1 << 16;
+  const TopK& top = *node.as<TopK>();
+  if (node.input()->element() != DType::Int32) return {};
+  const auto order = [&](const Expr& keys, const Dim& count) {
+    return b.addAll(TopK{top.axis, count, top.largest}, {keys.cast(DType::Float32)})[1];
+  };
+  const GatherElements pick{top.axis};
+  const Expr x(b, node.input());
+  const Expr byLow(b, order(x.binary(Binary::FloorMod, radix), x->dim(top.axis)));
+  const Expr indices = byLow.apply(pick, {order(x.binary(Binary::FloorDiv, radix).apply(pick, {byLow}), top.count)});
+  return {x.apply(pick, {indices}), indices};
 }
 
 Values argMinAsArgMax(Builder& b, const Node& node, const Refusal& /*refusal*/) {
@@ -78,7 +94,8 @@ Values cumSumByDoubling(Builder& b, const Node& node, const Refusal& /*refusal*/
 }  // namespace
 
 std::vector<Lowering> reductionsLowerings() {
-  return {{"smallest-as-largest", &kindOf<TopK>, Limit::Any, smallestAsLargest},
+  return {{"top-k-by-halves", &kindOf<TopK>, Limit::ElementType, topKByHalves},
+          {"smallest-as-largest", &kindOf<TopK>, Limit::Any, smallestAsLargest},
           {"arg-min-as-arg-max", &kindOf<ArgReduce>, Limit::Any, argMinAsArgMax},
           {"arg-max-by-comparing", &kindOf<ArgReduce>, Limit::Any, argMaxByComparing},
           {"min-as-max", &kindOf<Reduce>, Limit::Op, minAsMax},

@@ -274,7 +274,7 @@ CONVERSIONS = [
         for to in ["int32", "float32", "bool", "int64", "uint8", "int8", "int16", "uint32", "float16", "float64"]
     ),
     lite("CAST Cast", np.trunc, Data(domain=SUMMED), gives=("int32",), kinds="f", is_finite=True),
-    lite("CAST Cast", unchanged, X, gives=("float32",), kinds="iu"),
+    lite("CAST Cast QuantDTypeCast", unchanged, X, gives=("float32",), kinds="iu"),
     *(bit_cast(f"{kind}{bits}", f"float{bits}") for kind in ("int", "uint") for bits in (16, 32, 64)),
     *(bit_cast(f"float{bits}", f"int{bits}") for bits in (16, 32, 64)),
     *(
@@ -311,13 +311,13 @@ UNEVEN = HALVES | {"table": "SplitV"}
 BLOCKS = {"fields": {"blockSize": 2}}
 
 MOVEMENTS = [
-    move("RESHAPE Reshape", np.reshape, X, lambda c, **_: [-1, c]),
+    move("RESHAPE Reshape Cast", np.reshape, X, lambda c, **_: [-1, c]),
     move("RESHAPE Reshape SQUEEZE Squeeze", np.reshape, Data("1 1"), np.zeros(0, "int32")),
     move("SQUEEZE Squeeze", lambda x: x[:, 0], Data("n 1 w c"), table="Squeeze", fields={"squeezeDims": [1]}),
     move("Unsqueeze", np.expand_dims, Data("n w c"), np.int32(1), op="EXPAND_DIMS"),
     lite("SHAPE Shape", np.shape, X, table="Shape", fields={"outType": 2}, gives=("int32",)),
     *(
-        move("TRANSPOSE Transpose", np.transpose, Data(shape), order)
+        move("TRANSPOSE Transpose Cast", np.transpose, Data(shape), order)
         for shape, order in [
             ("n h w c", [0, 3, 1, 2]),
             ("n h w c", [0, 2, 3, 1]),

@@ -76,6 +76,18 @@ ELEMENTWISE = [
     unary("IsNaN NOT_EQUAL NotEqual", gives=("bool",)),
     unary("BitwiseNot", kinds="iu"),
     node("Clip", "l = Cast<to=$T>(low)  h = Cast<to=$T>(high)  y = Clip(x, l, h)", {"x": X, "low": 1, "high": 5}),
+    # For a runtime that has these types only within a model.
+    *(
+        node(
+            "Cast",
+            f"h = Cast<to={code}>(x)  t = Concat<axis=0>(h, h)  y = Cast<to=1>(t)",
+            {"x": Data(domain=between(0, 100), element="int32")},
+            gives=("float32",),
+            kinds="fV",
+            dtypes=dtype,
+        )
+        for dtype, code in (("float16", 10), ("bfloat16", 16))
+    ),
     *(binary(op, kinds="iu") for op in ("BitwiseAnd", "BitwiseOr")),
     binary("Xor", kinds="b"),
     binary("Mod", SUMMED, DIVISOR, call="Mod<fmod=1>", kinds="f"),
@@ -167,7 +179,7 @@ NORMS = [
     ),
     node("RMSNormalization", "y = RMSNormalization(x, s)", {"x": X, "s": Bias("c")}, opset=23),
     node("InstanceNormalization", "y = InstanceNormalization(x, s, b)", {"x": IMAGE, "s": Bias("c"), "b": Bias("c")}),
-    node("LRN LOCAL_RESPONSE_NORMALIZATION", "y = LRN<size=3, alpha=0.1>(x)", {"x": IMAGE}),
+    node("LRN LOCAL_RESPONSE_NORMALIZATION", "y = LRN<size=3, alpha=0.1>(x)", {"x": IMAGE}, is_finite=True),
     node("Softmax SOFTMAX", "y = Softmax<axis=1>(x)", {"x": IMAGE}, scale=(0, 1), kinds="fq"),
 ]
 

@@ -24,8 +24,6 @@ RECIPES = lite_recipes.RECIPES + onnx_recipes.RECIPES + whole_models.RECIPES
 PENDING = {
     "circle",
     #
-    "ms",
-    #
     "gpu",
 }
 
@@ -37,6 +35,7 @@ class Target:
     servers: tuple[str, ...]
     widest_integer: int = 64  # in bits of magnitude, that its inputs hold
     has_dynamic_sizes: bool = True
+    gives_empty_outputs: bool = True  # to Python
     share_in_ci: float = 1  # of the rows that are run. All are converted.
 
 
@@ -46,7 +45,7 @@ TARGETS = {
     "micro": Target("tflite", "micro", ("micro",), widest_integer=31, has_dynamic_sizes=False),
     "gpu": Target("tflite", "gpu", ("gpu",), widest_integer=31, has_dynamic_sizes=False, share_in_ci=0.1),
     "circle": Target("circle", "", ("circle",)),
-    "ms": Target("ms", "", ("ms",), widest_integer=31),
+    "ms": Target("ms", "", ("ms",), widest_integer=31, gives_empty_outputs=False),
 }
 
 # The reference kernels clamp each result to the range of their fused activation, which is finite even if there is none.
@@ -65,7 +64,7 @@ REACHED_BY_OTHERS = {
 # ONNX Runtime turns these float ops into integer ones where they stand between DequantizeLinear and QuantizeLinear.
 FUSED = "Add AveragePool Clip Conv Gemm GlobalAveragePool LeakyRelu MatMul MaxPool Mul Relu Resize Sigmoid Softmax"
 # Rules pass through these forms, and a quirk keeps them from the file.
-PASSED_THROUGH = {"micro-CAST-int64", "gpu-CAST-int64", "gpu-RESHAPE-int64"}
+PASSED_THROUGH = {"micro-CAST-int64", "gpu-CAST-int64", "gpu-RESHAPE-int64", "ms-Cast-float64", "ms-TopKFusion-int32"}
 
 
 def is_fused(name, op):
@@ -96,6 +95,7 @@ class Sweep:
         model = case.model() if self.target.has_dynamic_sizes or not case.edge.is_dynamic else None
         if not model:
             return
+        runs = runs and (self.target.gives_empty_outputs or all(y.size for sample in model.expected for y in sample))
         source = self.folder / f"{len(self.faults)}-source.{model.suffix}"
         result = self.folder / f"{len(self.faults)}.{self.target.format}"
         source.write_bytes(model.content)

@@ -127,6 +127,13 @@ def delay(m, element):
 
 
 @of_layers
+def flattened_transpose(m, element):
+    """MindSpore Lite would drop the transpose of a square, but for an Unsqueeze after it."""
+    turned = m.model.op("TRANSPOSE", [m.fed("x", [4, 4], element), [1, 0]], to=m.tensor([4, 4], element))
+    return [(m.model.op("RESHAPE", [turned, [16]], to=m.tensor([16], element)), element)]
+
+
+@of_layers
 def svdf(m, element):
     memory, result = like(element, "int16", 2**-12), like(element, "int8", 2**-4)
     inputs = [m.fed("x", [2, 6], element), m.weights([8, 6], like(element, "int8", 2**-7)), m.weights([8, 3], memory)]
@@ -195,6 +202,7 @@ RECIPES = [
     WholeModel("CALL_ONCE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE", delay, "float32, int32, int64, bool, uint8"),
     WholeModel("RFFT2D REAL IMAG PACK", spectrum, "float32"),
     WholeModel("FILL", fresh_lstm, "float32, quantized int8, quantized int16", {"state": "reset"}),
+    WholeModel("Unsqueeze", flattened_transpose, "float32, int32, bool, quantized int8"),
     WholeModel("SVDF", svdf, "float32, quantized int8"),
     WholeModel("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm, "float32, quantized int8, quantized int16"),
     WholeModel("TFLite_Detection_PostProcess", detection, "float32, quantized uint8"),

@@ -37,7 +37,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"ScatterNdUpdate TensorScatterAdd", numbers, 7},
     {"Split TopKFusion CumSum", numbers},
     {"PadFusion", f32 | q8, 6},
-    {"Shape", (endTypes & ~boolean) | f16 | f64},
+    {"Shape", endTypes & ~boolean},
     {"Range UniformReal", i32},
     {"ReduceFusion", movable},
     {"ArgMaxFusion ArgMinFusion", numbers, 4},

@@ -32,6 +32,13 @@ Call* idleReaderOf(Program& program, Term* term) {
                          {Type::unranked(isBool ? DType::Bool : DType::Int32)});
 }
 
+// The first argument that is not int64 picks the kernel of a Partial, and there is none for bytes.
+bool lacksPartialKernel(const Terms& arguments) {
+  const auto first = std::ranges::find_if(arguments, [](const Term* term) { return term->dtype() != DType::Int64; });
+  if (first == arguments.end()) return !arguments.empty();
+  return (*first)->dtype() == DType::Int8 || (*first)->dtype() == DType::UInt8;
+}
+
 // A subgraph that is being filled, and its own copies of the tensors that were passed to it.
 struct Place {
   size_t subgraph = 0;
@@ -142,6 +149,7 @@ class Flattener {
   Place open(const Terms& parameters) {
     Place place{program_.blocks.size()};
     Block& subgraph = program_.blocks.emplace_back();
+    if (lacksPartialKernel(parameters)) subgraph.inputs.push_back(program_.addTerm(Type(DType::Float32, {})));
     for (Term* tensor : parameters) {
       Term* copy = subgraph.inputs.emplace_back(program_.addTerm(tensor->type));
       copy->value = tensor->value;
@@ -170,7 +178,13 @@ class Flattener {
   };
 
   Term* closure(const Place& place, const Call* cause, const Jump& jump) {
-    return control(place, cause, "PartialFusion", jump.arguments, {{"subgraph", jump.destination.subgraph}});
+    Terms arguments = jump.arguments;
+    if (lacksPartialKernel(arguments)) {
+      Term* zero = program_.addTerm(Type(DType::Float32, {}));
+      zero->literal = std::make_unique<Constant>(Tensor::zeros(DType::Float32, {}));
+      arguments.insert(arguments.begin(), control(place, cause, "Neg", {zero}));
+    }
+    return control(place, cause, "PartialFusion", arguments, {{"subgraph", jump.destination.subgraph}});
   }
 
   void finish(const Place& place, const Call* cause, Term* closure) {

@@ -19,6 +19,9 @@ extern const Runtime floatAccuracy;
 extern const Runtime shapeInference;
 extern const Runtime memorySharing;
 
+// From this length on, the product of one row with computed columns is wrong.
+constexpr int64_t longRow = 1500;
+
 constexpr std::string_view ran = "run in MindSpore Lite 2.0.0";
 
 }  // namespace ferry::mindspore

@@ -15,7 +15,7 @@ constexpr double smallestFloat = std::numeric_limits<float>::min();
 
 Clamp operandBounds(const Call& call) { return call.input().value ? boundsOf(call.input().value) : Clamp(); }
 
-bool dividesIntegers(const Call& call) { return call.input().dtype() == DType::Int32; }
+bool readsIntegers(const Call& call) { return call.input().dtype() == DType::Int32; }
 
 // FloorDiv gets a dividend that leaves no remainder, and a second round for what float32 lost.
 Terms exactQuotient(Speller& out, const Call& call) {
@@ -40,13 +40,15 @@ Terms squaredExponentialOfHalf(Speller& out, const Call& call) {
   return {out.call("Square", withFirst(out, call, withNumber(out, "MulFusion", call.inputs[0], 0.5)))};
 }
 
-bool isFloatTanh(const Call& call) { return usesFunction(call, fb::Function::Tanh) && !call.input().isQuantized(); }
-
-// 2 / (t + 1 / t) with t = tanh(x / 2), in which the error of t near 1 cancels.
-Terms fromTanhOfHalf(Speller& out, const Call& call) {
-  Term* t = withFirst(out, call, clipped(out, withNumber(out, "MulFusion", call.inputs[0], 0.5), {-5, 5}))[0];
-  return {over(out, 2, out.call("AddFusion", {t, over(out, 1, t)}))};
+bool mayOverflowTanh(const Call& call) {
+  return usesFunction(call, fb::Function::Tanh) && !call.input().isQuantized() && operandBounds(call).max > 1e6;
 }
+
+Terms onAtMostTen(Speller& out, const Call& call) {
+  return withFirst(out, call, clipped(out, call.inputs[0], {-10, 10}));
+}
+
+bool mayOverflowGelu(const Call& call) { return call.integer("approximate") != 0 && operandBounds(call).max > 300; }
 
 // From 10 on the function is x itself.
 Terms withExcessAdded(Speller& out, const Call& call) {
@@ -63,8 +65,7 @@ Terms onMaximum(Speller& out, const Call& call) {
 }
 
 bool mayMixExponents(const Call& call) {
-  const Term& exponent = call.input(1);
-  return exponent.value && elementCount(exponent.shape()) != 1 && boundsOf(exponent.value).min < 0;
+  return elementCount(call.input(1).shape()) != 1 && boundsOf(call.node->input(1)).min < 0;
 }
 
 // x^max(y, 0) / x^max(-y, 0)
@@ -102,6 +103,36 @@ Terms cutFromTwo(Speller& out, const Call& call) {
   return {out.call("StridedSlice", {larger, out.ints({0, 0}), out.sizes(sizes), out.ints({1, 2}), out.ints({1, 1})})};
 }
 
+bool mayFillOneWindow(const Call& call) {
+  return !provablyDifferent(call.input().shape().back(), 2 * call.integer("radius") + 1);
+}
+
+// The kernel for one row and a few computed columns sums in blocks, and gets all but the first wrong.
+bool mayBeLongVectorProduct(const Call& call) {
+  constexpr int64_t mostColumns = 128;
+  if (call.input(1).constant()) return false;
+  const Dim& rows = call.output().type.dim(-2);
+  const Dim& depth = call.input(1).type.dim(call.integer("transpose_b") ? -1 : -2);
+  const Dim& columns = call.output().type.dim(-1);
+  const bool isSquare = rows == depth || call.input().type.dim(-1) == call.input().type.dim(-2);
+  const bool mayBeOneRow = !provablyDifferent(rows, 1) && floorMod(rows, 2) != 0;
+  return mayBeOneRow && !isSquare && depth.upperBound() >= longRow && columns != 1 &&
+         columns.lowerBound() <= mostColumns;
+}
+
+Term* rowsBefore(Speller& out, Term* x, int64_t axis, int64_t end) {
+  return out.call("StridedSlice", {x, out.ints({0}), out.ints({end}), out.ints({axis}), out.ints({1})});
+}
+
+Terms withSpareRow(Speller& out, const Call& call) {
+  Term* x = out.input();  // not the form in which the kernel would repack it
+  const int64_t axis = x->rank() - (call.integer("transpose_a") ? 1 : 2);
+  Term* longer = out.call("Concat", {x, rowsBefore(out, x, axis, 1)}, {{"axis", axis}});
+  Term* product = withFirst(out, call, longer)[0];
+  product->type = Type::unranked(product->element());
+  return {rowsBefore(out, product, call.output().rank() - 2, -1)};
+}
+
 // A number of this many steps still fits in the int32 that it is rounded to.
 double mostQuantizable(const Call& call) { return call.output().element().quantization->scales[0] * 0x1p30; }
 
@@ -117,18 +148,20 @@ Terms onQuantizable(Speller& out, const Call& call) {
 }
 
 constexpr auto quirks = std::to_array<Quirk>({
-    {"DivFusion FloorDiv", dividesIntegers, exactQuotient, "is missing for integers, or truncates and works in float32",
+    {"DivFusion FloorDiv", readsIntegers, exactQuotient, "is missing for integers, or truncates and works in float32",
      ran},
     {"LayerNormFusion", nullptr, centredFirst,
      "takes the variance as a difference of squares, which is noise far from zero", ran},
     {"ReduceFusion", findsOuterMaximum, negatedMinimum, "starts a maximum along an outer axis from zero", ran},
     {"Cos", nullptr, fromSineOfHalf, "is a short series, and off by 0.002 near pi", ran},
     {"ExpFusion", maySaturate, squaredExponentialOfHalf, "saturates at 88", ran},
-    {"Activation", isFloatTanh, fromTanhOfHalf, "has a tanh that is off by 1e-4 near 5, and is -1 above 1.5e6", ran},
-    {"Activation", [](const Call& call) { return call.integer("approximate") != 0; }, withExcessAdded,
-     "has an approximate GELU that is 0 above 350", ran},
+    {"Activation", mayOverflowTanh, onAtMostTen, "has a tanh that is -1 above 1.5e6", ran},
+    {"Activation", mayOverflowGelu, withExcessAdded, "has an approximate GELU that is 0 above 350", ran},
     {"Activation", clipsAtSmallestFloat, onMaximum, "takes the smallest positive float for no lower bound", ran},
     {"PowFusion", mayMixExponents, quotientOfPowers, "gives all whole exponents the sign of the first", ran},
+    {"LRN", mayFillOneWindow, Limit::Op, "skips the middle channel if there are just enough for one window", ran},
+    {"MatMulFusion", mayBeLongVectorProduct, withSpareRow, "is wrong for one row of 1500 elements or more", ran},
+    {"TopKFusion", readsIntegers, Limit::ElementType, "rounds integers to floats", ran},
     {"Resize", mayAlignOneCorner, cutFromTwo, "divides by zero when it aligns the corners of one row or column", ran},
     {"QuantDTypeCast", mayOverflowRounding, onQuantizable, "turns a huge number into the lowest", ran},
 });

@@ -13,7 +13,9 @@ bool givesResult(const Call& call) { return call.output().value && isFloat(call.
 
 bool mayGetNan(const Call& call) { return call.meets.nan && givesResult(call); }
 
-bool fusesOverNan(const Call& call) { return call.meets.nan && call.integer("activation") != 0; }
+bool fusesOverNan(const Call& call) {
+  return call.meets.nan && !touchesQuantized(call) && call.integer("activation") != 0;
+}
 
 bool activatesNan(const Call& call) {
   using enum fb::Function;
@@ -52,7 +54,7 @@ Terms onHalves(Speller& out, const Call& call) {
 
 // The kernel for an axis with others after it is right, but dynamic ones may turn out to be 1.
 bool mayGetUndefinedRow(const Call& call) {
-  if (!call.meets.any() || !givesResult(call)) return false;
+  if (!mayGetNan(call)) return false;
   const Shape after = part(call.input().shape(), call.spells<Softmax>()->axis + 1, call.input().rank());
   return allEqual(sizesOr(after, 1), 1);
 }
@@ -71,14 +73,13 @@ Terms withUndefinedRows(Speller& out, const Call& call) {
 // With r a high root of x, r - 1 / r is small for every positive number. Otherwise it is what the logarithm should be:
 // minus infinity for 0, and NaN below.
 Terms withLimitsAdded(Speller& out, const Call& call) {
-  Term* root = withNumber(out, "PowFusion", call.inputs[0], 1.0 / 1024);
+  Term* root = withNumber(out, "PowFusion", clipped(out, call.inputs[0], {-1, Clamp::unbounded}), 1.0 / 1024);
   Term* limits = withNumber(out, "MulFusion", out.call("SubFusion", {root, over(out, 1, root)}), 1e-30);
   return {out.call("AddFusion", {withFirst(out, call, out.call("Abs", {call.inputs[0]}))[0], limits})};
 }
 
 constexpr auto quirks = std::to_array<Quirk>({
-    {"AddFusion MulFusion Conv2DFusion Conv2dTransposeFusion MatMulFusion MaxPoolFusion AvgPoolFusion", fusesOverNan,
-     Limit::Activation, "drops NaN in its activation", ran},
+    {"AddFusion MulFusion AvgPoolFusion", fusesOverNan, Limit::Activation, "drops NaN in its activation", ran},
     {"Activation", activatesNan, withNanKept, "drops NaN", ran},
     {"ExpFusion Minimum Maximum", mayGetNan, withNanKept, "drops NaN", ran},
     {"AvgPoolFusion", mayGetNan, withNanSpread, "drops NaN", ran},

@@ -54,6 +54,11 @@ bool groupsSamePadding(const Call& call) {
   return isGrouped(call) && call.spells<Conv>()->window.same && call.input().type.isStatic() == IsStatic;
 }
 
+bool mixesManyByComputedWeights(const Call& call) {
+  const Term& weights = call.input(1);
+  return !weights.constant() && allEqual(kernelOf(weights.type), 1) && weights.shape().back().upperBound() >= longRow;
+}
+
 // The kernels for 1x1 filters and for a sliding window take the others.
 bool mayUseIm2Col(const Call& call) {
   constexpr int64_t mostSlidingChannels = 16;
@@ -67,18 +72,16 @@ bool mayUseIm2Col(const Call& call) {
 
 // With AVX-512, a result that does not fill its blocks of channels passes through a buffer, whose size is multiplied by
 // the result's width once too often.
-template <bool IsGrouped>
 bool reservesTooMuch(const Call& call) {
   constexpr int64_t mostSpareElements = 1 << 26;
   const Shape& result = call.output().shape();
   const int64_t filters = result[3].value() / call.integer("groups");
-  if (call.input().isQuantized() || isGrouped(call) != IsGrouped || filters % filterBlock == 0) return false;
+  if (call.input().isQuantized() || filters % filterBlock == 0) return false;
+  // Filling every group costs too much to spend on widths that may never come.
+  if (isGrouped(call) && !isStatic(result)) return false;
   const Dim reserved = result[0] * result[1] * result[2] * result[2] * ceilDiv(filters, filterBlock) * filterBlock;
   return !provablyAtMost(result[2], filterBlock) && reserved.upperBound() > mostSpareElements && mayUseIm2Col(call);
 }
-
-constexpr std::string_view reservesByWidth =
-    "reserves memory by the square of the width, unless its filters come in 16s";
 
 constexpr auto quirks = std::to_array<Quirk>({
     {"Conv2DFusion", groupsHalfWeights, Limit::NotConstant, "takes no half-precision weights in groups", ran},
@@ -91,8 +94,10 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"Conv2dTransposeFusion",
      [](const Call& call) { return isDepthwise(call) && call.spells<ConvTranspose>()->window.isDilated(); },
      Limit::Dilation, "is wrong when it is depthwise and dilated", ran},
-    {"Conv2DFusion", reservesTooMuch<true>, Limit::Groups, reservesByWidth, "convolution_im2col_avx512_fp32.cc"},
-    {"Conv2DFusion", reservesTooMuch<false>, Limit::Attribute, reservesByWidth, ran},
+    {"Conv2DFusion", reservesTooMuch, Limit::Attribute,
+     "reserves memory by the square of the width, unless its filters come in 16s", "convolution_im2col_avx512_fp32.cc"},
+    {"Conv2DFusion", mixesManyByComputedWeights, Limit::NotConstant, "is wrong for one pixel of 1500 channels or more",
+     ran},
 });
 
 constexpr std::string_view timed = "timed in MindSpore Lite 2.0.0";
