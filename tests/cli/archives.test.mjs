@@ -86,6 +86,8 @@ for (const [name, content, advice] of [
   ["m.caffemodel", "<!DOCTYPE html>", /web page/],
   ["m.pt", zipOf({ "m/data.pkl": "", "m/data/0": classifier }), /PyTorch/],
   ["m.zip", zipOf({ "m/data.pkl": "", "m/data/0": classifier }), /PyTorch/],
+  ["m.pt2", zipOf({ "m/data.pkl": "", "m/code/__torch__.py": "" }), /TorchScript.*torch\.export\.save/],
+  ["m.pt2", zipOf({ "serialized_exported_program.json": "{}", version: "8.7" }), /before 2\.9/],
   ["m.zip", zipOf({ "m.h5": Buffer.from("\x89HDF\r\n", "latin1") }), /Keras/],
   ["m.pdmodel", Buffer.of(10, 4, 8, 0, 16, 1), /paddle2onnx/],
   ["m.tar.gz", gzipSync("model"), /gzip/],

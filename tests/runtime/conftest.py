@@ -4,6 +4,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import TARGETS, Ferry  # noqa: E402
 from harness.converter import Converter  # noqa: E402
+from harness.pytorch import PyTorch  # noqa: E402
 from harness.rows import RowCoverage  # noqa: E402
 from harness.runtimes import Runtimes  # noqa: E402
 
@@ -30,6 +31,13 @@ def converter():
     server = Converter()
     yield server
     server.close()
+
+
+@pytest.fixture(scope="session")
+def pytorch(tmp_path_factory):
+    exporter = PyTorch(tmp_path_factory.mktemp)
+    yield exporter
+    exporter.close()
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ constexpr HarmlessAttributes harmless[] = {
     {"expand", "implicit"},
     {"isin", "assume_unique"},
     {"to", "copy"},
+    {"_trilinear", "unroll_dim"},
     {"_softmax _log_softmax", "half_to_float"},
     // Our results are always sorted, and stably.
     {"sort argsort topk", "stable sorted"},

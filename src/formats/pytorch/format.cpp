@@ -29,7 +29,7 @@ Recognition recognise(const ModelFile& file) {
   return isOne ? Recognition::Surely : Recognition::No;
 }
 
-ListedModel readFolder(const ModelFile& folder) {
+ListedModel readFolder(const ModelFile& folder, const ImportOptions& options) {
   if (const SourcePtr order = folder.find("byteorder"); order && readString(*order, 0, 3) == "big")
     unsupported("it was saved on a big-endian machine");
   ListedModel listed;
@@ -41,7 +41,7 @@ ListedModel readFolder(const ModelFile& folder) {
       unsupported(
           "this archive has its weights in a pickle, as PyTorch 2.8 saves them; with PyTorch 2.9 or later, "
           "run: torch.export.save(torch.export.load(FILE), \"model.pt2\")");
-    listed.signatures.push_back(listProgram(folder, name, listed.annotations));
+    listed.signatures.push_back(listProgram(folder, name, options, listed.annotations));
   }
   if (listed.signatures.empty())
     unsupported(
@@ -51,12 +51,12 @@ ListedModel readFolder(const ModelFile& folder) {
   return listed;
 }
 
-ListedModel read(const ModelFile& file, const ImportOptions& /*options*/) {
-  if (file.isFolder()) return readFolder(file);
+ListedModel read(const ModelFile& file, const ImportOptions& options) {
+  if (file.isFolder()) return readFolder(file, options);
   const zip::Archive archive(file.content());
   const std::optional<std::string> root = rootOf(archive);
   if (!root) invalid("it lacks ", marker);
-  return readFolder(ModelFile(archive, *root));
+  return readFolder(ModelFile(archive, *root), options);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/unique_names.h"
+#include "base/words.h"
 #include "formats/pytorch/graph_lister.h"
 #include "formats/pytorch/output_names.h"
 #include "ops/formulas/expr.h"
@@ -18,8 +19,10 @@ struct Placeholder {
 
 class ProgramLister {
  public:
-  ProgramLister(const ModelFile& folder, const std::string& name, Annotations& annotations)
+  ProgramLister(const ModelFile& folder, const std::string& name, const ImportOptions& options,
+                Annotations& annotations)
       : folder_(folder),
+        options_(options),
         annotations_(annotations),
         program_(std::make_shared<Program>(folder, name)),
         module_(program_->json()["graph_module"]),
@@ -59,12 +62,37 @@ class ProgramLister {
   void addInput(const Item& item, TensorId id) {
     ListedTensor& tensor = listing_->tensors[id];
     Shape shape = tensor.declared->shape();
-    for (size_t axis = 0; axis < shape.size(); ++axis)
-      if (const Json* formula = (*item.meta)["sizes"].at(axis).find("as_expr"))
-        shape[axis] =
-            axes_.try_emplace((*formula)["expr_str"].raw, Dim::symbol(text(tensor.name, "_dim", axis))).first->second;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const Json* dynamic = metaOf(item)["sizes"].at(axis).find("as_expr");
+      if (!dynamic) continue;
+      const std::string_view formula = (*dynamic)["expr_str"].raw;
+      shape[axis] = axes_.try_emplace(formula, Dim::symbol(text(tensor.name, "_dim", axis))).first->second;
+      checkRange(formula, shape[axis].name(), sizeGivenFor(tensor.name, axis, shape[axis].name()));
+    }
     tensor.declared = tensor.declared->withShape(std::move(shape));
     listing_->inputs.push_back({endNames_.claim(tensor.name), id});
+  }
+
+  // -1 if the options leave the axis dynamic.
+  int64_t sizeGivenFor(const std::string& input, size_t axis, const std::string& axisName) const {
+    for (const auto& [name, shape] : options_.inputShapes)
+      if ((name.empty() || name == input) && axis < shape.size() && shape[axis] >= 0) return shape[axis];
+    const auto given = options_.dims.find(axisName);
+    return given == options_.dims.end() ? -1 : given->second;
+  }
+
+  // Outside its range the module's Python may take another path than the one that was traced. A lower end of 2 is
+  // only PyTorch's default, which it does not enforce.
+  void checkRange(std::string_view formula, const std::string& axisName, int64_t size) const {
+    const std::vector<std::string> quoted = splitAt('\'', formula);
+    if (size < 0 || quoted.size() < 2 || quoted[0] != "Symbol(") return;
+    const Json* range = program_->json()["range_constraints"].find(quoted[1]);
+    const Json* lowest = range ? range->find("min_val") : nullptr;
+    const Json* highest = range ? range->find("max_val") : nullptr;
+    if (lowest && lowest->integer() > std::max<int64_t>(size, 2))
+      unsupported("it was exported for ", axisName, " of at least ", lowest->raw, ", not ", size);
+    if (highest && highest->integer() < size)
+      unsupported("it was exported for ", axisName, " of at most ", highest->raw, ", not ", size);
   }
 
   // Weights that we cannot read matter only if an output needs them.
@@ -146,6 +174,7 @@ class ProgramLister {
   }
 
   const ModelFile& folder_;
+  const ImportOptions& options_;
   Annotations& annotations_;
   std::shared_ptr<Program> program_;
   const Json& module_;
@@ -159,8 +188,9 @@ class ProgramLister {
 
 }  // namespace
 
-std::shared_ptr<Listing> listProgram(const ModelFile& folder, const std::string& name, Annotations& annotations) {
-  return ProgramLister(folder, name, annotations).list();
+std::shared_ptr<Listing> listProgram(const ModelFile& folder, const std::string& name, const ImportOptions& options,
+                                     Annotations& annotations) {
+  return ProgramLister(folder, name, options, annotations).list();
 }
 
 }  // namespace ferry::pytorch

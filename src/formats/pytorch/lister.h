@@ -5,6 +5,7 @@
 
 namespace ferry::pytorch {
 
-std::shared_ptr<Listing> listProgram(const ModelFile& folder, const std::string& name, Annotations& annotations);
+std::shared_ptr<Listing> listProgram(const ModelFile& folder, const std::string& name, const ImportOptions& options,
+                                     Annotations& annotations);
 
 }  // namespace ferry::pytorch

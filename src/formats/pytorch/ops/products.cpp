@@ -35,7 +35,40 @@ Expr bilinear(const Reading& n) {
   return n.find("bias") ? y + n["bias"] : y;
 }
 
-Expr einsum(const Reading& n) { return {n.b, n.b.add(Einsum{n.string("equation")}, n.list("tensors"))}; }
+// What bilinear decomposes to: each operand lacks some of the axes, and some are summed.
+Expr trilinear(const Reading& n) {
+  const int64_t rank = n[0]->rank() + std::ssize(n.ints("expand1"));
+  const auto axesBut = [&](const char* name) {
+    const Ints leftOut = resolveAxes(n.ints(name), rank);
+    std::string letters;
+    for (int64_t axis = 0; axis < rank; ++axis)
+      if (!contains(leftOut, axis)) letters += static_cast<char>('a' + axis);
+    return letters;
+  };
+  const Einsum op{text(axesBut("expand1"), ",", axesBut("expand2"), ",", axesBut("expand3"), "->", axesBut("sumdim"))};
+  return n[0].apply(op, {n[1], n[2]});
+}
+
+// A mixture of experts: the rows up to each offset meet one matrix. Sizes that depend on the data would cost more on a
+// device than they save, so every row meets every matrix.
+Expr productsInGroups(const Reading& n) {
+  if (n[0]->rank() != 2 || n[1]->rank() != 3)
+    unsupported("we can only convert it for a matrix and a stack of matrices");
+  const Expr ends = n["offs"].cast(DType::Int32).reshape({-1, 1, 1});
+  const Expr begins = ends.pad({1, 0, 0}, {-1, 0, 0});
+  const Expr rows = iota(n.b, n[0]->dim(0)).unsqueeze({1});
+  const Expr isOwn = rows.binary(Binary::GreaterEqual, begins).binary(Binary::And, rows.binary(Binary::Less, ends));
+  return isOwn.select(matrixProduct(n[0], n[1]), n[0].like(0)).reduce(Reduce::Sum, {0}, false);
+}
+
+// With one operand it may be a view, and a write can only go through its simpler form.
+Expr einsum(const Reading& n) {
+  const Einsum op{n.string("equation")};
+  const Values operands = n.list("tensors");
+  if (operands.size() != 1 || !operands[0]) return {n.b, n.b.add(op, operands)};
+  op.infer(typesOf(operands));
+  return {n.b, op.decompose(n.b, operands)};
+}
 
 Expr tensordot(const Reading& n) {
   Shape shape;
@@ -87,6 +120,8 @@ Rows productRows() {
       {"addmm addmv baddbmm", addProduct},
       {"outer", [](const Reading& n) { return n.promoted(0).unsqueeze({1}) * n.promoted(1); }},
       {"bilinear", bilinear},
+      {"_trilinear", trilinear},
+      {"_grouped_mm transformers.grouped_mm_fallback", productsInGroups},
       {"einsum", einsum, 0, Sharing::IfReordered},
       {"tensordot", tensordot},
       {"scaled_dot_product_attention", attention},

@@ -95,6 +95,19 @@ Expr weightNorm(const Reading& n) {
   return n[0] * (n[1] / normOf(n[0], 2, axes, true));
 }
 
+// The last bin includes its upper end.
+Expr histogram(const Reading& n) {
+  const int64_t bins = n.integer("bins", 100);
+  const double lowest = n.real("min", 0);
+  const double highest = n.real("max", 0);
+  if (lowest == highest) unsupported("it takes its range from the data; give min and max");
+  const Expr x = n[0].cast(DType::Float32).reshape({1, -1});
+  const Expr place = ((x - lowest) * bins / (highest - lowest)).unary(Unary::Floor);
+  const Expr bin = x.binary(Binary::Equal, highest).select(x.like(static_cast<double>(bins - 1)), place);
+  const Expr isInside = bin.binary(Binary::Equal, iota(n.b, bins).cast(DType::Float32).unsqueeze({1}));
+  return isInside.cast(DType::Float32).reduce(Reduce::Sum, {1}, false);
+}
+
 Values topK(const Reading& n) {
   return n.b.addAll(TopK{n.axis("dim", -1), n.size("k"), n.flag("largest", true)}, {n[0]});
 }
@@ -127,6 +140,7 @@ Rows reductionRows() {
       {"cosine_similarity", cosineSimilarity},
       {"cdist _cdist_forward", distances},
       {"_weight_norm", weightNorm},
+      {"histc", histogram},
       {"topk", topK},
       {"sort", sort},
       {"argsort", [](const Reading& n) { return sort(n)[1]; }},

@@ -13,15 +13,6 @@
 namespace ferry::pytorch {
 namespace {
 
-// Rounded down from a float64 product.
-Dim scaledSize(Builder& b, const Dim& size, double scale) {
-  if (!(scale > 0 && scale < INT32_MAX)) invalid("it has the scale ", scale);
-  constexpr int64_t denominator = 256;
-  if (const double numerator = scale * denominator; numerator == std::floor(numerator))
-    return floorDiv(size * static_cast<int64_t>(numerator), denominator);
-  return max(b.readSizes((sizeScalar(b, size, DType::Float64) * scale).cast(DType::Int32))[0], 0);
-}
-
 // A scale factor places the samples itself, in place of the ratio of the sizes.
 Resize resizeOf(const Reading& n, Resize op) {
   op.shape = part(n[0]->shape(), 0, 2);
@@ -34,6 +25,7 @@ Resize resizeOf(const Reading& n, Resize op) {
     if (!factor || !factor->constant())
       unsupported("its scale factor is only known at run time; give it a size instead");
     op.scales.push_back(factor->constant()->reals().at(0));
+    if (!(op.scales.back() > 0 && op.scales.back() < INT32_MAX)) invalid("it has the scale ", op.scales.back());
     op.shape.push_back(scaledSize(n.b, n[0]->dim(std::ssize(op.shape)), op.scales.back()));
   }
   return op;

@@ -43,6 +43,8 @@ std::vector<std::string> opNames();
 
 // The element type in which PyTorch compares the first two arguments.
 DType commonType(const Reading& n);
+// Python's int(size * scale), for a positive scale.
+Dim scaledSize(Builder& b, const Dim& size, double scale);
 // Rounded towards zero.
 Expr truncated(const Expr& x);
 // For each axis, the indices at which a mask is true.

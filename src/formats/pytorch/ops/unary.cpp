@@ -127,7 +127,7 @@ Rows unaryRows() {
       {"hardswish", unary, Unary::HardSwish},
       {"log", unary, Unary::Log},
       {"log1p", unary, Unary::Log1p},
-      {"logical_not torch.sym_not", unary, Unary::Not},
+      {"logical_not", unary, Unary::Not},
       {"mish", unary, Unary::Mish},
       {"neg _operator.neg", unary, Unary::Neg},
       {"reciprocal", unary, Unary::Reciprocal},
