@@ -19,7 +19,8 @@ def test_random_graph(ferry, target, seed):
     ferry.check(graph.model(), target, inputs=graph.feeds(), tolerance=1e-3)
 
 
-@pytest.mark.parametrize("seed", SEEDS[::2])
+# 127 has grouped convolutions before a loop, and in 346 a loop reads a size that was cast there and back.
+@pytest.mark.parametrize("seed", sorted({*SEEDS[::2], 127, 346}))
 def test_random_loops_and_branches(ferry, target, seed):
     graph = RandomGraph(seed, dynamic=seed % 4 > 1, control_flow=True)
     ferry.check(graph.model(), target, inputs=graph.feeds(), tolerance=1e-3)

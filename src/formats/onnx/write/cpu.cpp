@@ -84,6 +84,16 @@ bool combinesHalves(const Call& call) {
   return isFloat(call.input().dtype()) && byteSize(call.input().dtype()) == 2 && !call.node->op().traits().onlyMoves;
 }
 
+bool undoesWidening(const Call& call) {
+  const Term& widened = call.input();
+  if (!widened.isMadeBy("Cast") || widened.maker->input().dtype() != call.output().dtype()) return false;
+  const DType narrow = call.output().dtype();
+  return byteSize(widened.dtype()) > byteSize(narrow) && lowestOf(widened.dtype()) <= lowestOf(narrow) &&
+         (isFloat(widened.dtype()) || !isFloat(narrow));
+}
+
+Terms asBeforeWidening(Speller& out, const Call& call) { return {out.call("Identity", call.input().maker->inputs)}; }
+
 // Every tensor has one name, and a block's results are made within it.
 bool needsCopy(const Call& end) {
   const Term& term = end.input();
@@ -103,6 +113,7 @@ constexpr std::string_view ran = "run in ONNX Runtime 1.32";
 constexpr auto quirks = std::to_array<Quirk>({
     {"Pad", reflectsTwice, Limit::Attribute, "reflects an axis only once", ran},
     {"ScatterND ScatterElements", combinesHalves, Limit::ElementType, "does not combine updates of 16 bits", ran},
+    {"Cast", undoesWidening, asBeforeWidening, "is removed, even if a subgraph reads its result", ran},
     {"output result", needsCopy, copied, "takes each from a node of its own", "onnx/checker.cc"},
 });
 
