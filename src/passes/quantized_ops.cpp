@@ -95,7 +95,8 @@ class FloatTarget final : public Target {
   explicit FloatTarget(bool (*isChosen)(const Value*)) : isChosen_(isChosen) {}
 
   Verdict judge(const Node& node) const override {
-    const bool isBorder = node.is<Quantize>() ? !isWideQuantized(node.input()) : node.is<Dequantize>() || node.is<Reinterpret>();
+    const bool isBorder =
+        node.is<Quantize>() ? !isWideQuantized(node.input()) : node.is<Dequantize>() || node.is<Reinterpret>();
     if (isBorder || std::ranges::none_of(joined(node.inputs(), node.outputs()), isChosen_)) return std::nullopt;
     return Refusal{Limit::Quantization, "it has no float form", DType::Other};
   }

@@ -27,6 +27,25 @@ def test_forms_that_onert_runs(ferry, graph):
     assert not ferry.check(model, "circle").report["warnings"]
 
 
+def test_depthwise_convolution_of_many_channels(ferry):
+    graph = "(float[1,5000,n] x) => (float[1,5000,?] y) { y = Conv<group=5000, pads=[1,1]>(x, kernel) }"
+    assert sum(ferry.check(onnx_model(graph, kernel=noise(5000, 1, 3)), "circle").report["ops"].values()) < 100
+
+
+def test_int8_convolution_of_fixed_size_after_a_dynamic_one(ferry):
+    graph = """(float[1,4,n,n] x) => (float[1,3,1,1] y) {
+        pooled = GlobalAveragePool(x)
+        stored = QuantizeLinear(pooled, step, zero)
+        real = DequantizeLinear(stored, step, zero)
+        kernel = DequantizeLinear(codes, step, zero)
+        convolved = Conv(real, kernel)
+        result = QuantizeLinear(convolved, step, zero)
+        y = DequantizeLinear(result, step, zero)
+    }"""
+    codes = noise(3, 4, 1, 1, dtype="int8", low=-50, high=50)
+    ferry.check(onnx_model(graph, step=np.float32(1 / 64), zero=np.int8(0), codes=codes), "circle")
+
+
 def test_loops_share_tensors_and_constants_with_plain_ops(ferry):
     graph = """(float[n,2,8] x, int32[2] lengths) => (float[n,2,2,4] y, float[n,2,8] z) {
         positive = Relu(x)

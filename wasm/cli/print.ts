@@ -1,6 +1,14 @@
 // Everything that the CLI prints passes through here, so no control character from a model reaches the terminal.
 import type { TensorferryError } from "../shared/error.ts";
-import { commonestFirst, formatBytes, formatCount, formatDequantized, formatError, formatType, totalOf } from "../shared/format.ts";
+import {
+  commonestFirst,
+  formatBytes,
+  formatCount,
+  formatDequantized,
+  formatError,
+  formatType,
+  totalOf,
+} from "../shared/format.ts";
 import type { FormatOps, Inspection, Report, Tensor, Verification } from "../shared/types.ts";
 
 const width = 100;

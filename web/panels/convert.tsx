@@ -1,5 +1,5 @@
 // The button, its progress, and what came of it.
-import { formatBytes, totalOf } from "../../wasm/shared/format.ts";
+import { formatBytes, formatDequantized, totalOf } from "../../wasm/shared/format.ts";
 import {
   type Converted,
   cancelConversion,

@@ -1,11 +1,11 @@
-// For a runtime that is given the inputs' shapes, and plans its memory, before it runs.
+// For a runtime that does not infer shapes past the first one that is dynamic.
 #pragma once
 
 #include "ir/graph.h"
 
 namespace ferry {
 
-// Whether its shape may come from tensors that hold sizes, or from a branch or loop. Such a runtime cannot plan for it.
+// Whether it has or follows from a dynamic size, a branch or a loop, even if its own shape is fixed.
 bool isSizedWhileRunning(const Value* value);
 
 }  // namespace ferry

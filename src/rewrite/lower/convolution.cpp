@@ -64,21 +64,35 @@ Values repeatChannels(Builder& b, const Node& node, const Refusal& /*refusal*/) 
   return {parts.add()};
 }
 
-Values splitGroups(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+// One convolution for each run of so many groups.
+Values convolveInParts(Builder& b, const Node& node, const Ints& counts) {
   const Windowed whole(b, node);
-  const int64_t groups = groupsOf(node);
-  if (groups == 1 || groups > mostSplitGroups) return {};
-  const Dim outputs = floorDiv(node.input(1)->dim(0), groups);
-  const Values inputs = b.addAll(Split{whole.channels(), Shape(groups, node.input(1)->dim(-1))}, {whole.x});
+  const Dim outputs = floorDiv(node.input(1)->dim(0), groupsOf(node));
+  Shape channels;
+  for (const int64_t count : counts) channels.push_back(node.input(1)->dim(-1) * count);
+  const Values inputs = b.addAll(Split{whole.channels(), channels}, {whole.x});
   Values results;
-  for (int64_t group = 0; group < groups; ++group) {
+  int64_t first = 0;
+  for (const int64_t count : counts) {
     Windowed parts = whole;
-    parts.op = withGroups(whole.op, 1);
-    parts.x = {b, inputs[group]};
-    for (Value*& operand : parts.others) operand = Expr(b, operand).narrow(0, outputs * group, outputs);
+    parts.op = withGroups(whole.op, count);
+    parts.x = {b, inputs[results.size()]};
+    for (Value*& operand : parts.others) operand = Expr(b, operand).narrow(0, outputs * first, outputs * count);
     results.push_back(parts.add());
+    first += count;
   }
   return {concat(b, results, whole.channels())};
+}
+
+Values splitGroups(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const int64_t groups = groupsOf(node);
+  return groups == 1 || groups > mostSplitGroups ? Values() : convolveInParts(b, node, Ints(groups, 1));
+}
+
+// For a kernel that takes only so many channels.
+Values halveGroups(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const int64_t groups = groupsOf(node);
+  return groups > mostSplitGroups ? convolveInParts(b, node, {groups / 2, groups - (groups / 2)}) : Values();
 }
 
 Values splitFewGroups(Builder& b, const Node& node, const Refusal& refusal) {
@@ -315,6 +329,7 @@ std::vector<Lowering> convolutionLowerings() {
       {"flatten-depth", conv, Limit::Groups, flattenDepth, true},
       {"flatten-depth", conv, Limit::Op, flattenDepth, true},
       {"flatten-depth", conv, Limit::Quantization, flattenDepth, true, true},
+      {"halve-groups", conv, Limit::Op, halveGroups, true},
       {"repeat-channels", conv, Limit::Groups, repeatChannels, true},
       {"split-groups", conv, Limit::Groups, splitGroups, true},
       {.name = "fill-filter-block",

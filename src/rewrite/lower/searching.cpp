@@ -88,8 +88,8 @@ Values sortByExchanges(Builder& b, const Node& node, const Refusal& refusal) {
     const Expr swaps = otherIsFirst.binary(Binary::Xor, partner.binary(Binary::Less, place));
 
     const Expr isMerged = span.binary(Binary::Equal, 2);
-    return {swaps.select(other, now[Elements]), swaps.select(otherIndex, now[Indices]),
-            isMerged.select(size * 2, size), isMerged.select(size * 2, half)};
+    return {swaps.select(other, now[Elements]), swaps.select(otherIndex, now[Indices]), isMerged.select(size * 2, size),
+            isMerged.select(size * 2, half)};
   };
   const Expr two = places.like(2);
   const Values sorted =

@@ -287,7 +287,7 @@ CONVERSIONS = [
 REDUCTIONS = [
     *reduction("SUM ReduceSum ReduceFusion", np.sum, MULTIPLIED),
     *reduction("MEAN ReduceMean ReduceFusion", mean, MULTIPLIED),
-    *reduction("REDUCE_PROD ReduceProd ReduceFusion", np.prod, between(-1, 1)),
+    *reduction("REDUCE_PROD ReduceProd ReduceFusion", np.prod, between(-1, 1), is_finite=True),
     *reduction("REDUCE_MIN ReduceMin ReduceFusion", np.min, scale=SHARED, orders=True),
     *reduction("REDUCE_MAX ReduceMax ReduceFusion", np.max, scale=SHARED, orders=True),
     *reduction("REDUCE_ALL ReduceFusion", np.all, kinds="b"),

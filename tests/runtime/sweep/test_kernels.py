@@ -22,8 +22,6 @@ RECIPES = lite_recipes.RECIPES + onnx_recipes.RECIPES + whole_models.RECIPES
 
 # Their rows run only when they are asked for, with -k or --sweep.
 PENDING = {
-    "circle",
-    #
     "gpu",
 }
 

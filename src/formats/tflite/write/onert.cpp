@@ -1,7 +1,7 @@
 // The CPU backend of onert, ONE's runtime, on plain numbers. onert_integers.cpp adds the quantized ones.
 //
-// onert works out shapes and plans memory once, from the inputs' shapes. A tensor whose shape depends on another's
-// content is "dynamic" in its terms, as is all that follows from one, and is sized and allocated at each run.
+// onert plans memory once for the tensors whose shapes are fixed. Any other is "dynamic" in its terms, as is all that
+// follows from one, and is sized and allocated at each run.
 #include <algorithm>
 #include <array>
 
@@ -13,6 +13,7 @@
 #include "ops/shaping.h"
 #include "rewrite/analysis/emptiness.h"
 #include "rewrite/analysis/loops.h"
+#include "rewrite/analysis/run_time_sizes.h"
 
 namespace ferry::tflite {
 namespace {
@@ -35,7 +36,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"LOGICAL_AND LOGICAL_OR REDUCE_ALL REDUCE_ANY", boolean, 4},
     {"CAST", numbers | boolean},  // it takes uint8, but gives the tensor a type that other kernels then refuse
     {"ARG_MAX ARG_MIN GATHER", f32 | i32},
-    {"RESHAPE SQUEEZE SHAPE", held, maximumRank},
+    {"RESHAPE SQUEEZE", held, maximumRank},
     {"FILL", numbers},
     {"RANGE", i32},
     {"TRANSPOSE", f32 | i32, 6, 1},
@@ -44,7 +45,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"TILE", f32, 6, 1},
     {"SPACE_TO_BATCH_ND", f32, 4, 4},
     {"ONE_HOT FULLY_CONNECTED CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR SOFTMAX", f32},
-    {"IF WHILE", held, maximumRank},
+    {"IF WHILE SHAPE", anyType, maximumRank},
 });
 
 // Types and attributes
@@ -70,7 +71,8 @@ bool isDynamicUint8(const Call& end) { return end.input().dtype() == DType::UInt
 
 bool padsBySize(const Call& call) {
   const auto varies = [&](size_t axis, int64_t stride) { return stride > 1 && !call.input().shape()[axis].isStatic(); };
-  const bool misreadsStrides = call.integer("stride_h") != call.integer("stride_w") && !call.input().type.isStatic();
+  const bool misreadsStrides =
+      call.integer("stride_h") != call.integer("stride_w") && isSizedWhileRunning(call.node->input());
   return call.integer("padding") == static_cast<int64_t>(schema::Padding::SAME) &&
          (call.op == "CONV_2D" ? misreadsStrides
                                : varies(1, call.integer("stride_h")) || varies(2, call.integer("stride_w")));
@@ -164,6 +166,10 @@ Terms halvedThenDoubled(Speller& out, const Call& call) {
   return {scaledFreely(out, out.again(call, inputs)[0], 2)};
 }
 
+Terms overflowedAfterwards(Speller& out, const Call& call) {
+  return {scaledFreely(out, scaledFreely(out, out.again(call, call.inputs)[0], 2), 0.5)};
+}
+
 bool mayDropNan(const Call& call) { return call.meets.nan && givesFloats(call) && !call.input().constant(); }
 
 Terms keepingNan(Speller& out, const Call& call) {
@@ -213,6 +219,8 @@ constexpr auto quirks = std::to_array<Quirk>({
      ran},
     {"CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D AVERAGE_POOL_2D", padsBySize, Limit::Padding,
      "misplaces SAME padding on a dynamic tensor", ran},
+    {"DEPTHWISE_CONV_2D", [](const Call& call) { return call.input(1).shape()[3].value() > 4832; }, Limit::Op,
+     "hangs on so many channels", ran},
     {"FULLY_CONNECTED", hasBlockWeights, Limit::Op, "has no weights in blocks", ran},
     {"FULLY_CONNECTED", [](const Call& call) { return call.integer("keep_num_dims") != 0; }, ranksFrom(2, 2),
      "ignores keep_num_dims", ran},
@@ -240,6 +248,7 @@ constexpr auto quirks = std::to_array<Quirk>({
 
     {"ADD SUB MUL DIV REDUCE_MAX MAX_POOL_2D AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED",
      mayClampInfinity, halvedThenDoubled, "gives the largest float for an infinity", ran},
+    {"POW", mayClampInfinity, overflowedAfterwards, "gives the largest float for an infinity", ran},
     {"MINIMUM MAXIMUM", mayDropNan, keepingNan, "drops a NaN in its first operand", ran},
 
     ofInputs<mayBeShared, ownCopy>(

@@ -69,18 +69,22 @@ bool hasTinyFactor(const Call& call) {
   const double y = std::ranges::min(parametersOf(call.input(1)).scales);
   const double result = parametersOf(call.output()).scales[0];
   const bool isSum = call.op == "ADD" || call.op == "SUB";
-  return (isSum ? std::min(std::min(x, y) / std::max(x, y), std::max(x, y) / result * 0x1p-19) : x * y / result) < 0x1p-30;
+  return (isSum ? std::min(std::min(x, y) / std::max(x, y), std::max(x, y) / result * 0x1p-19) : x * y / result) <
+         0x1p-30;
 }
 
 bool isDynamicInt8(const Call& call) {
   return call.input().dtype() == DType::Int8 && (!call.input(1).constant() || isSizedWhileRunning(call.node->input()));
 }
 
+// Its buffer for sums must hold one pixel.
+bool hasTooManyChannels(const Call& call) { return touchesQuantized(call) && call.input(1).shape()[3].value() > 2048; }
+
 // The kernels for float inputs and integer weights size their scratch memory once, the convolutions for one image.
 // Those need a scale for each channel, and FULLY_CONNECTED takes one for all and no zero point for its input.
 bool isUnsoundDynamicRange(const Call& call) {
   if (call.input().isQuantized() || !call.input(1).isQuantized()) return false;
-  if (!call.input().type.isStatic() || isSizedWhileRunning(call.node->input())) return true;
+  if (isSizedWhileRunning(call.node->input())) return true;
   if (call.op != "FULLY_CONNECTED") return !call.input(1).element().isPerAxis() || call.input().shape()[0] != 1;
   return call.input(1).element().isPerAxis() || call.integer("asymmetric_quantize_inputs") != 0 ||
          call.integer("fused_activation_function") == static_cast<int64_t>(schema::Activation::RELU_N1_TO_1);
@@ -108,6 +112,7 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"CONV_2D", isDynamicInt8, Limit::Quantization, "takes no dynamic tensors in int8", ran},
     {"CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED", isUnsoundDynamicRange, Limit::Quantization,
      "is wrong with these integer weights under floats", ran},
+    {"DEPTHWISE_CONV_2D", hasTooManyChannels, Limit::Quantization, "hangs on so many channels of integers", ran},
     {"BATCH_MATMUL", touchesQuantized, Limit::Quantization, "has no integer weights", ran},
     {"SOFTMAX", mixesTypes, Limit::Quantization, "does not take these two types", ran},
     {"SOFTMAX", hasLongRows, Limit::Quantization, "overflows on long rows of integers", ran},
