@@ -76,10 +76,9 @@ std::string functionalFormOf(const std::string& op) {
 }
 
 // The innermost module's path, from "key,path,class;key,path,class".
-std::string moduleIn(const Json& stack) {
-  const std::vector<std::string> modules = splitAt(';', stack.string());
-  const std::vector<std::string> parts = splitAt(',', modules.empty() ? "" : modules.back());
-  return parts.size() == 3 ? parts[1] : "";
+std::string_view moduleIn(const Json& stack) {
+  const std::string_view withoutClass = stack.raw.substr(0, stack.raw.rfind(','));
+  return withoutClass.substr(withoutClass.rfind(',') + 1);
 }
 
 // The innermost frame outside PyTorch itself, as "resnet.py:92", from lines like: File \"PATH\", line 92, in forward
@@ -169,7 +168,7 @@ NodeAttributes Call::attributes() const {
   }
   const Json* stack = metadata_->find("nn_module_stack");
   const Json* trace = metadata_->find("stack_trace");
-  const std::string module = stack ? moduleIn(*stack) : "";
+  const std::string_view module = stack ? moduleIn(*stack) : "";
   const std::string line = trace ? lineIn(*trace) : "";
   addPlace(all, text(module, module.empty() || line.empty() ? "" : " at ", line));
   all.excuse(functionalFormOf(op), harmless);

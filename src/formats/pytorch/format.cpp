@@ -24,8 +24,11 @@ std::optional<std::string> rootOf(const zip::Archive& archive) {
 
 Recognition recognise(const ModelFile& file) {
   if (file.isFolder()) return file.find(marker) ? Recognition::Surely : Recognition::No;
-  const bool isLikely = hasExtension(file.name(), extension) || file.head().contains("/data/weights/");
-  const bool isOne = isLikely && zip::isArchive(*file.content()) && rootOf(zip::Archive(file.content()));
+  if (!zip::isArchive(*file.content())) return Recognition::No;
+  const bool isNamed = hasExtension(file.name(), extension);
+  const bool startsWithWeights = file.head().contains("/data/weights/");
+  if (isNamed && startsWithWeights) return Recognition::Surely;
+  const bool isOne = (isNamed || startsWithWeights) && rootOf(zip::Archive(file.content()));
   return isOne ? Recognition::Surely : Recognition::No;
 }
 

@@ -1,5 +1,6 @@
 #include "formats/pytorch/lister.h"
 
+#include <algorithm>
 #include "base/error.h"
 #include "base/unique_names.h"
 #include "base/words.h"

@@ -1,5 +1,6 @@
 #include "formats/pytorch/write_through.h"
 
+#include <algorithm>
 #include "ops/indexing.h"
 
 namespace ferry::pytorch {

@@ -1,6 +1,7 @@
 // Ops that make a tensor from numbers, and numbers from a tensor.
 #include <cmath>
 
+#include <algorithm>
 #include "formats/pytorch/ops/table.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"

@@ -1,6 +1,7 @@
 // Ops that pick or place elements by index. Only those of Python's brackets may count from the end.
 #include "ops/indexing.h"
 
+#include <algorithm>
 #include "formats/pytorch/ops/table.h"
 
 namespace ferry::pytorch {

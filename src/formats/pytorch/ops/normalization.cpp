@@ -3,6 +3,7 @@
 
 #include <cfloat>
 
+#include <algorithm>
 #include "formats/pytorch/ops/table.h"
 
 namespace ferry::pytorch {

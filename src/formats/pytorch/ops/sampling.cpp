@@ -4,6 +4,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include <algorithm>
 #include "formats/pytorch/ops/table.h"
 #include "ops/detection.h"
 #include "ops/formulas/interpolation.h"

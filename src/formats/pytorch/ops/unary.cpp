@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include <algorithm>
 #include "formats/pytorch/ops/table.h"
 #include "ops/formulas/short_formulas.h"
 

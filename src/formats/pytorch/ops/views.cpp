@@ -2,6 +2,7 @@
 // write_through.cpp can undo a view that is built from Reshape, Transpose, Slice and Split.
 #include <algorithm>
 
+#include <utility>
 #include "formats/pytorch/ops/table.h"
 #include "formats/pytorch/variables.h"
 #include "formats/pytorch/write_through.h"
