@@ -33,7 +33,8 @@ def layer(rows, call, weights, bias="3", x=IMAGE, then="", **traits):
 
 def pools(rows, **traits):
     op = rows.split()[0]
-    forms = ["kernel_shape=[$j,$k]", 'kernel_shape=[$j,$k], strides=[2,2], auto_pad="SAME_UPPER"']
+    forms = ["kernel_shape=[$j,$k]", 'kernel_shape=[3,2], strides=[2,2], auto_pad="SAME_UPPER"']
+    forms += ['kernel_shape=[$j,$k], strides=[$j,$k], auto_pad="SAME_UPPER"']
     forms += ["kernel_shape=[3,3], pads=[1,1,1,1]", "kernel_shape=[1,1], strides=[1,2]"]
     return [node(rows, f"y = {op}<{form}>(x)", {"x": IMAGE}, scale=KEPT, kinds="fq", **traits) for form in forms]
 

@@ -30,7 +30,7 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"LOG", [](const Call& call) { return heldBy(call.input()).any(); }, withExcessAdded,
      "gives 88 for infinity and NaN in XNNPACK", ran},
     {"EXP", [](const Call& call) { return heldBy(call.input()).nan; }, withNanAdded, "gives 0 for NaN in XNNPACK", ran},
-    {"QUANTIZE", quantizesInfinity, clippedFirst, "overflows on an infinity", ran},
+    {"QUANTIZE", quantizesHugeNumbers, clippedFirst, "overflows from 2^31 steps on", ran},
     {"RESIZE_BILINEAR", driftsInInt8, {Limit::Quantization, DType::UInt8}, "of int8 steps in 1024ths of a pixel", ran},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM", [](const Call& call) { return call.input().dtype() == DType::Int16; },
      Limit::Quantization, "takes no int16, unlike TFLite Micro's", ran},
@@ -40,9 +40,10 @@ constexpr auto quirks = std::to_array<Quirk>({
 
 const Runtime liteRtOnCpu{.name = "LiteRT", .quirks = quirks};
 
-bool quantizesInfinity(const Call& call) {
+bool quantizesHugeNumbers(const Call& call) {
   const Term& x = call.input();
-  return heldBy(x).infinity && x.type.isRanked() && x.rank() <= 4 && call.output().element().isPerTensor();
+  const bool mayBeHuge = heldBy(x).infinity || (x.isMadeBy("EXP") && !x.isQuantized());
+  return mayBeHuge && x.type.isRanked() && x.rank() <= 4 && call.output().element().isPerTensor();
 }
 
 Terms clippedFirst(Speller& out, const Call& call) {

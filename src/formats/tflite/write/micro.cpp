@@ -92,7 +92,7 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"DEQUANTIZE", [](const Call& call) { return call.input().element().isPerAxis(); }, Limit::Attribute,
      "takes one scale", ran},
     {"QUANTIZE", pairsUInt8Oddly, Limit::Quantization, "takes uint8 only to and from int8", ran},
-    {"QUANTIZE", quantizesInfinity, clippedFirst, "overflows on an infinity", ran},
+    {"QUANTIZE", quantizesHugeNumbers, clippedFirst, "overflows from 2^31 steps on", ran},
     {"RELU6", rescales, Limit::Quantization, "ignores the scale of its result", ran},
     {"TANH", hasOtherScaleThanTanh, Limit::Quantization, "ignores the scale of its result", ran},
     {"SPACE_TO_BATCH_ND", padsQuantized, Limit::Op, "pads with the code 0, not the zero point", ran},

@@ -40,7 +40,7 @@ bool hasBlockWeights(const Call& call);
 bool hasActivation(const Call& call);
 
 // Faults of the reference kernels, which LiteRT and TFLite Micro share.
-bool quantizesInfinity(const Call& call);
+bool quantizesHugeNumbers(const Call& call);
 Terms clippedFirst(Speller& out, const Call& call);
 // Whether a bilinear resize of signed integers needs a finer step than its kernel has.
 bool driftsInInt8(const Call& call);
