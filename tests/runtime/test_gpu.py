@@ -40,6 +40,9 @@ CONSTANTS = {
     "larger than the input": case("(float[1,1,1,4] x) => (float[1,2,3,4] y) { y = Sub(c, x) }", c=noise(1, 2, 3, 4)),
     "integers": case("(int32[1,4] x) => (int32[1,4] y) { y = Add(x, c) }", c=ints([1, -2, 3, 70000])),
     "an integer that no float holds": case("(int32[1,4] x) => (int32[1,4] y) { y = Add(x, c) }", c=np.int32(2**24 + 1)),
+    "repeated to pad the batch": case(
+        "(float[2,20,20,8] x) => (float[8,20,20,8] y) { y = Pad(x, pads) }", pads=[3, 0, 0, 0] * 2
+    ),
     "as a convolution's image": case(
         "(float[2,3,3,3] w) => (float[1,2,3,3] y) { y = Conv(image, w) }", image=noise(1, 3, 5, 5)
     ),
@@ -96,8 +99,8 @@ NEIGHBOURS = {
 
 ELEMENTWISE = {
     "whole powers of negatives": case(
-        "(float[1,6] x, float[1,6] p) => (float[1,6] y) { y = Pow(x, p) }",
-        {"x": floats([-2, -2, -3, 0, 0, 2]), "p": floats([2, 3, -1, 0, 2, 0.5])},
+        "(float[1,8] x, float[1,8] p) => (float[1,8] y) { y = Pow(x, p) }",
+        {"x": floats([-2, -2, -3, 0, 0, 2, 0, -np.inf]), "p": floats([2, 3, -1, 0, 2, 0.5, -1.5, 0.5])},
     ),
     "cube": case("(float[1,8] x) => (float[1,8] y) { y = Pow(x, p) }", p=3.0),
     "NaN replaced": case(
@@ -107,6 +110,17 @@ ELEMENTWISE = {
     ),
     "NaN found by equality": case(
         "(float[1,4] x) => (bool[1,4] y) { y = Equal(x, x) }", {"x": floats([1, np.nan, -np.inf, np.inf])}
+    ),
+    "NaN through clamps": case(
+        """(float[1,8] x) => (float[1,8] y) {
+            root = Sqrt(x)  t = Tanh(root)  s = Sub(t, half)  r = Relu(s)  y = Clip(r, low, half)
+        }""",
+        low=0.1,
+        half=0.5,
+    ),
+    "mean of an infinity": case(
+        "(float[1,2,6,12] x) => (float[1,2,1,1] y) { a = Abs(x)  l = Log(a)  y = GlobalAveragePool(l) }",
+        {"x": noise(1, 2, 6, 12) * floats([[0]], [[1]])},
     ),
     "steep leak": case("(float[1,8] x) => (float[1,8] y) { y = LeakyRelu<alpha=2.5>(x) }"),
     "slope for each element": case("(float[1,3,4] x) => (float[1,3,4] y) { y = PRelu(x, s) }", s=noise(3, 4)),
@@ -185,6 +199,12 @@ MOVES = {
     "first of low maxima": case(
         "(float[2,5] x) => (int32[2] y) { at = ArgMax<axis=1, keepdims=0>(x)  y = Cast<to=6>(at) }",
         {"x": floats([-9e9, -8e9, -7e9, -7e9, -9e9], [1, 3, 2, 3, 3])},
+    ),
+    "top of a masked row": case(
+        "(bool[1,8] keep, float[1,8] x) => (float[1,3] y) { masked = Where(keep, x, low)  y, at = TopK(masked, k) }",
+        {"keep": np.arange(8) >= [[6]], "x": noise(1, 8)},
+        low=-np.inf,
+        k=[3],
     ),
     "top of negatives": case(
         "(float[1,9] x) => (float[1,2] best) { best, at = TopK(x, k) }", {"x": noise(1, 9, low=-2, high=-1)}, k=[2]

@@ -69,13 +69,18 @@ Expr integerPower(const Expr& x, const Expr& y) {
   return result;
 }
 
-// exp(y log |x|). A negative number has powers only for whole exponents, whose parity gives the sign.
+// exp(y log |x|). A finite negative number has powers only for whole exponents, whose parity gives the sign.
+// Zero is set apart, since a shader compiler turns the formula back into a power that is zero there.
 Expr realPower(const Expr& x, const Expr& y) {
-  const Expr size = (y * x.unary(Unary::Abs).unary(Unary::Log)).unary(Unary::Exp);
-  const Expr parity = y - (y / 2).unary(Unary::Floor) * 2;
-  const Expr isWhole = parity.binary(Binary::Equal, parity.unary(Unary::Floor));
-  const Expr sign = isWhole.select(1 - parity * 2, x.like(std::numeric_limits<double>::quiet_NaN()));
-  return y.binary(Binary::Equal, 0.0).select(x.like(1), isNegative(x).select(size * sign, size));
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const Expr isPole = x.binary(Binary::Equal, 0.0).binary(Binary::And, isNegative(y));
+  const Expr size = isPole.select(x.like(infinity), (y * x.unary(Unary::Abs).unary(Unary::Log)).unary(Unary::Exp));
+  const Expr isOdd = (y - (y / 2).unary(Unary::Floor) * 2).binary(Binary::Equal, 1);
+  const Expr isWhole = y.binary(Binary::Equal, y.unary(Unary::Floor));
+  const Expr isReal = isWhole.binary(Binary::Or, x.binary(Binary::Equal, -infinity));
+  const Expr ofNegative =
+      isReal.select(isOdd.select(size * -1, size), x.like(std::numeric_limits<double>::quiet_NaN()));
+  return y.binary(Binary::Equal, 0.0).select(x.like(1), isNegative(x).select(ofNegative, size));
 }
 
 Value* power(const Expr& x, const Expr& y) {

@@ -245,6 +245,7 @@ PAIRS = [
     *binary("FLOOR_MOD FloorMod Mod", np.mod, SUMMED, DIVISOR),
     *binary("POW Pow PowFusion", np.power, between(-4, 4), between(0, 3), "iu"),
     *binary("POW Pow PowFusion", np.power, Domain(0, 4, has_zero=False), between(-2, 2), "f"),
+    lite("POW", np.power, Data(domain=POSITIVE), np.float32(0.3), kinds="f", dtypes="float32", is_finite=True),
     *binary("MINIMUM Min Minimum", np.minimum, scale=SHARED, orders=True),
     *binary("MAXIMUM Max Maximum", np.maximum, scale=SHARED, orders=True),
     *binary("SQUARED_DIFFERENCE SquaredDifference", lambda a, b: (a - b) ** 2, MULTIPLIED),

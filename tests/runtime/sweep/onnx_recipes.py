@@ -187,6 +187,7 @@ NORMS = [
 IMAGES = [
     *pools("MaxPool MAX_POOL_2D MaxPoolFusion", orders=True),
     replace(pools("MaxPool")[0], kinds="iu"),
+    node("MAX_POOL_2D", "r = Relu(x)  y = MaxPool<kernel_shape=[$j,$k]>(r)", {"x": IMAGE}, kinds="f", orders=True),
     *pools("AveragePool AVERAGE_POOL_2D AvgPoolFusion", is_finite=True),
     node("GlobalAveragePool MEAN AvgPoolFusion", "y = GlobalAveragePool(x)", {"x": IMAGE}, kinds="fq"),
     resize("RESIZE_BILINEAR Resize", "linear", "half_pixel", [2, 2]),

@@ -20,11 +20,6 @@ from .elements import Element
 
 RECIPES = lite_recipes.RECIPES + onnx_recipes.RECIPES + whole_models.RECIPES
 
-# Their rows run only when they are asked for, with -k or --sweep.
-PENDING = {
-    "gpu",
-}
-
 
 @dataclass(frozen=True)
 class Target:
@@ -136,8 +131,6 @@ def further_cases(recipes, element, seed):
 def test_row(request, converter, runtimes, name, op, type):
     is_whole, row = request.config.option.sweep, request.node.callspec.id
     target = TARGETS[REACHED_BY_OTHERS.get(row, name)]
-    if name in PENDING and not (is_whole or request.config.option.keyword):
-        pytest.skip(f"the faults of {name} are not yet cured")
     sweep = Sweep(converter, runtimes, target, ROOT / "build" / "sweep" / row)
     chance = random.Random(row)
     runs = is_whole or chance.random() < target.share_in_ci

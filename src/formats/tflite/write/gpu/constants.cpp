@@ -11,6 +11,9 @@ namespace {
 
 // CONCATENATION crashes on constants of other types.
 constexpr TypeSet joinable = f32 | i32 | boolean | q8 | qu8;
+// The ops that want their first input computed.
+constexpr std::string_view computedFirst =
+    "RESHAPE CAST TILE TRANSPOSE STRIDED_SLICE CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED BATCH_MATMUL";
 
 bool isReal(const Term& term) { return isFloat(term.dtype()) || term.isQuantized(); }
 
@@ -69,7 +72,7 @@ bool isMisreadConstant(const Call& call, size_t slot) {
   if (hasWord(binaryOps, call.op)) return isMisreadInBinary(operand, call.input(1 - slot), call.output());
   if (hasWord("SELECT_V2 GATHER", call.op)) return !operand.constant();  // they mix float16 up with float32
   if (call.op == "TRANSPOSE_CONV") return slot == 2;
-  return slot == 0 && hasWord("RESHAPE CAST CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED", call.op);
+  return slot == 0 && hasWord(computedFirst, call.op);
 }
 
 // A CONCATENATION of one input is taken to run along the batch, and its shader does not compile for a batch of one.

@@ -22,9 +22,9 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"FLOOR CEIL ROUND SQUARE SIN COS POW ATAN2 CUMSUM TOPK_V2", f32},
     {"SQRT RSQRT EXP LOG ELU SQUARED_DIFFERENCE", f32 | q8},
     {"TANH LOGISTIC HARD_SWISH GELU RELU RELU6 RELU_N1_TO_1 LEAKY_RELU PRELU SOFTMAX MEAN", reals},
-    {"NEG SIGN FLOOR_DIV FLOOR_MOD REDUCE_PROD", f32 | i32},
+    {"NEG SIGN DIV FLOOR_DIV FLOOR_MOD REDUCE_PROD", f32 | i32},
     {"ABS", f32 | i32 | q8},
-    {"ADD SUB MUL DIV MINIMUM MAXIMUM SUM REDUCE_MIN REDUCE_MAX", numbers},
+    {"ADD SUB MUL MINIMUM MAXIMUM SUM REDUCE_MIN REDUCE_MAX", numbers},
     {"LESS LESS_EQUAL GREATER GREATER_EQUAL", numbers},
     {"EQUAL", numbers | boolean},
     {"NOT_EQUAL", i32 | boolean | q8 | qu8},
@@ -32,7 +32,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"RIGHT_SHIFT", i32},
 
     // Rules pass through int64 on their way to int32, so that is left to a quirk without an answer.
-    {"CAST", numbers | f16 | bytes | boolean | i64},
+    {"CAST", f32 | i32 | f16 | bytes | boolean | i64},
     {"RESHAPE", numbers | f16 | bytes | boolean | i64, maximumRank},
     {"QUANTIZE", reals},
     {"DEQUANTIZE", f16 | q8 | qu8},

@@ -7,6 +7,7 @@
 #include "base/words.h"
 #include "formats/tflite/write/gpu/constants.h"
 #include "formats/tflite/write/gpu/neighbours.h"
+#include "formats/tflite/write/gpu/non_finite.h"
 #include "formats/tflite/write/runtimes.h"
 #include "ops/convolution.h"
 #include "ops/pooling.h"
@@ -208,12 +209,19 @@ constexpr auto quirks = std::to_array<Quirk>({
     ofInputs<mayHaveNonFiniteLanes, withClearedLanes>(
         "SUM MEAN REDUCE_PROD CONV_2D TRANSPOSE_CONV FULLY_CONNECTED BATCH_MATMUL", "takes in the spare lanes", ran),
 
+    {"NOT_EQUAL", holds<f32>, Limit::Attribute, "is false for NaN", ran},
+    {"SOFTMAX", meetsInfinity, Limit::Op, "gives NaN for a row that starts with minus infinity", ran},
+    {"TOPK_V2", meetsInfinity, Limit::Op, "misses minus infinity", ran},
+    {"SUM MEAN", maySumInfinity, withInfinityRestored, "may give NaN for an infinity", ran},
+    {"RELU RELU6 RELU_N1_TO_1 LEAKY_RELU PRELU TANH MINIMUM MAXIMUM", mayClampNan, withNanRestored, "drops NaN", ran},
+    {"ADD SUB MUL DIV", [](const Call& call) { return hasActivation(call) && mayClampNan(call); }, Limit::Activation,
+     "drops NaN in its activation", ran},
+
     {"ADD SUB MUL DIV", [](const Call& call) { return hasActivation(call) && holds<i32>(call); }, Limit::Activation,
      "gives zeros for integers with an activation", ran},
     {"POW", mayMeetBadBase, Limit::Op, "is wrong for a base that is not positive", ran},
     {"ATAN2", [](const Call& call) { return boundsOf(call.node->input(1)).min <= 0; }, Limit::Op,
      "is wrong at the origin", ran},
-    {"NOT_EQUAL", holds<f32>, Limit::Attribute, "is false for NaN", ran},
     {"LEAKY_RELU", hasOddSlope, Limit::Op, "is wrong for a slope outside 0 to 1", ran},
     {"PRELU", lacksSlopeForEachChannel, Limit::Op, "fails on other slopes than one for each channel", ran},
     {"SELECT_V2",
@@ -226,7 +234,6 @@ constexpr auto quirks = std::to_array<Quirk>({
      "drops the bias if the weights are computed", ran},
     {"FULLY_CONNECTED SOFTMAX", [](const Call& call) { return call.input().rank() < 2; }, ranksFrom(2, 4),
      "takes a vector for a batch", ran},
-    {"SOFTMAX", meetsInfinity, Limit::Op, "gives NaN for a row that starts with minus infinity", ran},
     {"CONV_2D", ignoresGroups, Limit::Groups, "ignores groups with these weights", ran},
     {"CONV_2D", ignoresStrides, Limit::Attribute, "ignores strides with these weights", ran},
     {"DEPTHWISE_CONV_2D", [](const Call& call) { return call.integer("depth_multiplier") > 1; }, Limit::Groups,
