@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
+from onnx.helper import make_tensor
 
 from harness import noise, onnx_model
 from random_graphs import RandomGraph
@@ -90,6 +92,9 @@ NEIGHBOURS = {
         "(float[1,8] x) => (float[1,8] y, float[1,8] z) { y = Tanh(x)  z = Sigmoid(y) }",
     ),
     "one tensor as both operands": case("(float[1,4,4] x) => (float[1,4,4] y) { y = MatMul(x, x) }"),
+    "rounding by addition": case(
+        "(float[2,8] x) => (float[2,8] y) { big = Add(x, magic)  y = Sub(big, magic) }", magic=1.5 * 2**23
+    ),
     "spare lanes": case(
         "(float[1,2,2,3] x) => (float[1,2,2,5] y) { l = Log(x)  y = MatMul(l, w) }",
         {"x": noise(1, 2, 2, 3, low=1, high=2)},
@@ -279,6 +284,32 @@ def test_stored_integers_at_the_ends(ferry):
         zero=np.uint8(120),
     )
     check_wholly(ferry, model, inputs={"x": noise(1, 8, dtype="uint8", high=256)}, steps=1)
+
+
+def test_an_integer_classifier_flattens_its_features(ferry, tmp_path):
+    model = onnx_model(
+        "(float[1,4,6,6] x) => (float[1,3] y) { c = Conv(x, w)  r = Relu(c)  f = Flatten(r)  y = Gemm(f, v) }",
+        w=noise(5, 4, 3, 3),
+        v=noise(80, 3),
+    )
+    np.save(tmp_path / "samples.npy", noise(32, 4, 6, 6))
+    check_wholly(ferry, model, "--quantize", "int8", "--calibration", tmp_path / "samples.npy", tolerance=0.05)
+
+
+def test_a_convolution_with_weights_of_four_bits(ferry):
+    model = onnx_model(
+        """(float[1,2,4,4] x) => (float[1,1,3,3] y) {
+            q = QuantizeLinear(x, scale, zero)  image = DequantizeLinear(q, scale, zero)
+            w = DequantizeLinear(stored, step)  c = Conv(image, w)
+            r = QuantizeLinear(c, scale, zero)  y = DequantizeLinear(r, scale, zero)
+        }""",
+        opset=21,
+        scale=0.01,
+        step=0.03,
+        zero=np.int8(0),
+    )
+    model.graph.initializer.append(make_tensor("stored", TensorProto.INT4, [1, 2, 2, 2], [-8, 7, 1, -3, 5, 0, 2, -6]))
+    check_wholly(ferry, model, tolerance=0.03)
 
 
 def test_a_product_of_unsigned_integers(ferry):

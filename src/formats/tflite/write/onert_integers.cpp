@@ -39,10 +39,6 @@ bool mayOverflow(const Call& call) {
   return !call.input().isQuantized() && call.input().type.isRanked() && call.input().rank() <= 4;
 }
 
-bool isPacked(const Term& term) { return integerIn(term.attributes, "type") == static_cast<int64_t>(TensorType::INT4); }
-
-Term* unpacked(Speller& out, Term* weights) { return out.constant(*weights->constant(), weights->name); }
-
 bool hasWeightsPerAxis(const Call& call) {
   const Term& weights = call.input();
   return weights.constant() && weights.element().isPerAxis() && allEqual(parametersOf(weights).zeroPoints, 0);

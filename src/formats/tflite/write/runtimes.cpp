@@ -19,4 +19,8 @@ Term* filled(Speller& out, Term* empty) {
   return out.call(empty->type, "FILL", {out.sizes(empty->shape()), out.constant(Tensor::zeros(empty->element(), {}))});
 }
 
+bool isPacked(const Term& term) { return integerIn(term.attributes, "type") == static_cast<int64_t>(TensorType::INT4); }
+
+Term* unpacked(Speller& out, Term* weights) { return out.constant(*weights->constant(), weights->name); }
+
 }  // namespace ferry::tflite

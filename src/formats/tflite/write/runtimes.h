@@ -36,6 +36,9 @@ Term* filled(Speller& out, Term* empty);
 bool isReadAgain(const Call& end);
 bool givesScalar(const Call& call);
 bool hasComputedSizes(const Call& call);
+// Weights of 4 bits, two to a byte.
+bool isPacked(const Term& term);
+Term* unpacked(Speller& out, Term* weights);
 bool hasBlockWeights(const Call& call);
 bool hasActivation(const Call& call);
 

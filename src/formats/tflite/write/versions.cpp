@@ -97,8 +97,6 @@ int forData(Code code, const Type& data, const Type& result) {
   }
 }
 
-bool isPacked(const Term& term) { return integerIn(term.attributes, "type") == static_cast<int>(TensorType::INT4); }
-
 int forWeights(Code code, const Term& x, const Term& weights) {
   const bool isFullyConnected = code == FULLY_CONNECTED;
   if (isPacked(weights) && !isFullyConnected) return 7;

@@ -86,7 +86,8 @@ bool computesInt64(const Call& call) {
 }
 
 bool reshapesManyAxes(const Call& call) {
-  return call.input().element() != DType::Float32 && std::max(call.input().rank(), call.output().rank()) > 4;
+  const bool isReal = reals & typeSetOf(call.input().element());
+  return !isReal && std::max(call.input().rank(), call.output().rank()) > 4;
 }
 
 constexpr std::string_view ran = "run in LiteRT 2.4.1";

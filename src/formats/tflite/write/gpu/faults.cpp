@@ -88,6 +88,13 @@ bool isRepeated(const Call& call, size_t slot) {
          std::ranges::contains(std::span(call.inputs).first(slot), call.inputs[slot]);
 }
 
+// (x + 1.5 * 2^23) - 1.5 * 2^23 rounds x, unless both steps are in one shader, whose compiler cancels them.
+bool isRoundedByAddition(const Call& call, size_t slot) {
+  if (!hasWord("ADD SUB", call.op) || call.output().element() != DType::Float32) return false;
+  const double addend = std::abs(uniformValueOf(call.input(1 - slot)).value_or(0));
+  return addend >= 0x1p22 && addend <= 0x1p24 && call.input(slot).maker && call.input(slot).rank() > 0;
+}
+
 // A fraction of a negative number is NaN anyway.
 bool mayMeetBadBase(const Call& call) {
   const double exponent = uniformValueOf(call.input(1)).value_or(0);
@@ -115,6 +122,16 @@ bool hasBias(const Call& call) { return call.inputs.size() > 2 && call.inputs[2]
 bool hasComputedBias(const Call& call) {
   const size_t slot = call.op == "TRANSPOSE_CONV" ? 3 : 2;
   return slot < call.inputs.size() && call.inputs[slot] && !gpuConstantOf(call.input(slot));
+}
+
+// The spelling of an integer model leaves that RESHAPE out.
+bool flattensItsInput(const Call& call) { return call.input().shape() != call.node->input()->shape(); }
+
+Terms flattenedFirst(Speller& out, const Call& call) {
+  const Type& rows = call.node->input()->type();
+  Terms inputs = call.inputs;
+  inputs[0] = out.call(rows, "RESHAPE", {inputs[0], out.newShape(rows.shape())});
+  return out.again(call, inputs);
 }
 
 // It runs such a convolution as a FULLY_CONNECTED.
@@ -205,8 +222,9 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"DEQUANTIZE", hasWeightsOfFewAxes, dequantizedInFourAxes, "misplaces the axes of these weights", ran},
     ofOperands<isRepeated, castAlike>("crashes on an input that is given twice, or leaves it"),
     ofOperands<mergesWrongly, castAlike>("is merged wrongly with the op before it"),
+    ofOperands<isRoundedByAddition, throughMemory>("loses the rounding of the sum before it"),
     {"output result", isReadAgain, copied, "merges it away into an op that reads it", ran},
-    ofInputs<mayHaveNonFiniteLanes, withClearedLanes>(
+    ofInputs<mayHaveNonFiniteLanes, throughMemory>(
         "SUM MEAN REDUCE_PROD CONV_2D TRANSPOSE_CONV FULLY_CONNECTED BATCH_MATMUL", "takes in the spare lanes", ran),
 
     {"NOT_EQUAL", holds<f32>, Limit::Attribute, "is false for NaN", ran},
@@ -234,6 +252,8 @@ constexpr auto quirks = std::to_array<Quirk>({
      "drops the bias if the weights are computed", ran},
     {"FULLY_CONNECTED SOFTMAX", [](const Call& call) { return call.input().rank() < 2; }, ranksFrom(2, 4),
      "takes a vector for a batch", ran},
+    {"FULLY_CONNECTED", flattensItsInput, flattenedFirst, "does not flatten its input", ran},
+    ofInputs<isPacked, unpacked>("CONV_2D DEPTHWISE_CONV_2D DEQUANTIZE", "leaves 4-bit weights to the CPU", ran),
     {"CONV_2D", ignoresGroups, Limit::Groups, "ignores groups with these weights", ran},
     {"CONV_2D", ignoresStrides, Limit::Attribute, "ignores strides with these weights", ran},
     {"DEPTHWISE_CONV_2D", [](const Call& call) { return call.integer("depth_multiplier") > 1; }, Limit::Groups,

@@ -120,8 +120,7 @@ bool mayHaveNonFiniteLanes(const Term& term) {
   return term.maker && term.rank() > 0 && mayBeNonFinite(term, budget);
 }
 
-// TILE writes only the lanes that are in use.
-Term* withClearedLanes(Speller& out, Term* x) {
+Term* throughMemory(Speller& out, Term* x) {
   return out.call(x->type, "TILE", {x, out.ints(Ints(x->shape().size(), 1))});
 }
 

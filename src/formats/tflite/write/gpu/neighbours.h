@@ -19,6 +19,8 @@ void copyBetweenParts(Program& program, const Judge& tables);
 // The GPU holds the last axis in vectors of four, and computes on their spare lanes too. Ops that add up the lanes
 // multiply the spare ones by zero, which leaves a NaN if they hold the logarithm of zero or the like.
 bool mayHaveNonFiniteLanes(const Term& term);
-Term* withClearedLanes(Speller& out, Term* x);
+
+// A copy by a shader of its own, which writes only the lanes that are in use.
+Term* throughMemory(Speller& out, Term* x);
 
 }  // namespace ferry::tflite
