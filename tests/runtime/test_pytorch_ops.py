@@ -202,7 +202,7 @@ FAMILIES = {
         F.interpolate(line, scale_factor=0.6, mode="linear"); F.interpolate(image, (1, 13), mode="bilinear")
         F.interpolate(image, scale_factor=1.5, mode="bilinear", align_corners=True)
         F.interpolate(volume, 7, mode="trilinear"); F.interpolate(image, (9, 4), mode="bicubic")
-        F.interpolate(image, (3, 4), mode="bilinear", antialias=True)
+        F.interpolate(image, None, 0.6, "bilinear", antialias=True)
         F.interpolate(image, (9, 4), mode="bicubic", antialias=True)
         F.grid_sample(image, F.affine_grid(line[:, :2, :3], (2, 4, 3, 5), False), align_corners=False)
         F.grid_sample(image, w(2, 3, 3, 2) * 1.4, "nearest", "border", True)
@@ -237,6 +237,17 @@ def test_family(ferry, pytorch, family):
     exported.check(ferry, "onnx")
     exported.check(ferry, "tflite")
     exported.check(ferry, "onnx", core=True)
+
+
+def test_results_that_hang_on_a_rounding(ferry, pytorch):
+    expressions = """
+        (x * 10).floor() // 0.1; torch.linspace(0, 1, 50, dtype=torch.long); F.interpolate(x[0], scale_factor=2.05)
+        F.interpolate(x, scale_factor=(1.05, 1.5), mode="bilinear"); F.interpolate(x, scale_factor=1.05, mode="bicubic")
+        F.interpolate(x, scale_factor=(1.05, 0.45), mode="bilinear", antialias=True)
+    """
+    exported = pytorch.export(returning_each(expressions), floats(x=(1, 2, 10, 14)))
+    exported.check(ferry, "onnx")
+    exported.check(ferry, "tflite")
 
 
 def test_a_scaled_size_rounds_as_in_python(ferry, pytorch):

@@ -181,6 +181,7 @@ def test_a_refusal_names_the_module_and_the_line(ferry, pytorch):
         ("F.avg_pool2d(x, 2, divisor_override=3)", "divisor_override=3"),
         ("F.dropout(x, 0.5, True)", "model.eval()"),
         ("F.batch_norm(x, w(3), w(3), training=True)", "model.eval()"),
+        ("F.interpolate(x[None], scale_factor=2.1)", "kernels disagree"),
         ("x.view(torch.int32)", "overload"),
         ("torch.fft.fft(x).real", "fft_fft"),
     ],

@@ -1,6 +1,7 @@
 #include "formats/pytorch/lister.h"
 
 #include <algorithm>
+
 #include "base/error.h"
 #include "base/unique_names.h"
 #include "base/words.h"

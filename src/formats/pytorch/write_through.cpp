@@ -1,6 +1,7 @@
 #include "formats/pytorch/write_through.h"
 
 #include <algorithm>
+
 #include "ops/indexing.h"
 
 namespace ferry::pytorch {

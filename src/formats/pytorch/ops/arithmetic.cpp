@@ -1,4 +1,5 @@
 // Elementwise ops of several operands, each a tensor or a number. Python's operators on sizes are among them.
+#include <cmath>
 #include <tuple>
 
 #include "formats/pytorch/ops/table.h"
@@ -28,10 +29,20 @@ Expr addOrSubtract(const Reading& n) {
   return combined(n.promoted(0), n.variant<Binary::Kind>(), timesAlpha(n, n.promoted(1)));
 }
 
+// PyTorch floors the exact quotient and not the rounded one, so 1 // 0.1 is 9.
+Expr floorDivide(const Reading& n) {
+  const Expr x = n.promoted(0);
+  const Expr y = n.promoted(1);
+  const std::optional<double> divisor = y->constant() ? y->constant()->uniformValue() : std::nullopt;
+  if (!isFloat(x->dtype()) || (divisor && *divisor == std::floor(*divisor))) return x.binary(Binary::FloorDiv, y);
+  return ((x - x.binary(Binary::FloorMod, y)) / y).unary(Unary::Round);
+}
+
 Expr divide(const Reading& n) {
   enum class Rounding : uint8_t { None, Trunc, Floor };
   const auto rounding = n.choice<Rounding>("rounding_mode", {"", "trunc", "floor"});
-  const Expr y = n.promoted(0).binary(rounding == Rounding::Floor ? Binary::FloorDiv : Binary::Div, n.promoted(1));
+  if (rounding == Rounding::Floor) return floorDivide(n);
+  const Expr y = n.promoted(0) / n.promoted(1);
   return rounding == Rounding::Trunc ? truncated(y) : y;
 }
 
@@ -101,7 +112,7 @@ Rows arithmeticRows() {
       {"rsub", [](const Reading& n) { return n.promoted(1) - timesAlpha(n, n.promoted(0)); }},
       {"mul multiply _operator.mul", binary, Binary::Mul},
       {"div divide true_divide _operator.truediv", divide},
-      {"floor_divide _operator.floordiv", binary, Binary::FloorDiv},
+      {"floor_divide _operator.floordiv", floorDivide},
       {"remainder _operator.mod", binary, Binary::FloorMod},
       {"fmod", binary, Binary::TruncMod},
       {"pow _operator.pow", power},

@@ -1,7 +1,7 @@
 // Ops that make a tensor from numbers, and numbers from a tensor.
+#include <algorithm>
 #include <cmath>
 
-#include <algorithm>
 #include "formats/pytorch/ops/table.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
@@ -31,11 +31,16 @@ Expr arange(const Reading& n) {
   return range(number("start", 0), n["end"].cast(dtype), number("step", 1));
 }
 
+// The second half counts back from the end, which is then exact.
 Expr linspace(const Reading& n) {
   const int64_t count = n.integer("steps");
+  if (count < 0) invalid("it has ", count, " steps");
   const Expr start = n["start"].cast(DType::Float64);
-  const Expr step = (n["end"].cast(DType::Float64) - start) / (std::max<int64_t>(count, 2) - 1);
-  return start + iota(n.b, count).cast(DType::Float64) * step;
+  const Expr end = n["end"].cast(DType::Float64);
+  const Expr step = (end - start) / std::max<int64_t>(count - 1, 1);
+  const Expr index = iota(n.b, count).cast(DType::Float64);
+  return index.binary(Binary::Less, index.like(static_cast<double>(count) / 2))
+      .select(start + index * step, end - ((count - 1) - index) * step);
 }
 
 Expr eye(const Reading& n) { return bandMask(n.b, n.size("n"), n.size("m", n.size("n")), 0, 0); }

@@ -2,6 +2,7 @@
 #include "ops/indexing.h"
 
 #include <algorithm>
+
 #include "formats/pytorch/ops/table.h"
 
 namespace ferry::pytorch {

@@ -1,9 +1,9 @@
 // Norms and softmax.
 #include "ops/normalization.h"
 
+#include <algorithm>
 #include <cfloat>
 
-#include <algorithm>
 #include "formats/pytorch/ops/table.h"
 
 namespace ferry::pytorch {

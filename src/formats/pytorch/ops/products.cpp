@@ -1,5 +1,6 @@
 // Matrix products and attention.
 #include <algorithm>
+
 #include "formats/pytorch/ops/table.h"
 #include "ir/core_ops.h"
 #include "ops/einsum.h"

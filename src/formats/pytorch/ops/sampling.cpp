@@ -1,10 +1,10 @@
 // Resizing, sampling at computed positions, and torchvision's own ops.
 #include "ops/sampling.h"
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 
-#include <algorithm>
 #include "formats/pytorch/ops/table.h"
 #include "ops/detection.h"
 #include "ops/formulas/interpolation.h"
@@ -19,6 +19,11 @@ Resize resizeOf(const Reading& n, Resize op) {
   op.shape = part(n[0]->shape(), 0, 2);
   if (n.find("output_size")) {
     op.shape = joined(std::move(op.shape), n.sizes("output_size"));
+    if (std::ssize(op.shape) != n[0]->rank()) invalid("its output_size does not suit ", n[0]->type());
+    for (const char* name : {"scales", "scales_d", "scales_h", "scales_w"})
+      if (n.find(name)) op.scales.push_back(n.real(name));
+    if (!op.scales.empty()) op.scales.insert(op.scales.begin(), 2, 1);
+    if (!op.scales.empty() && op.scales.size() != op.shape.size()) unsupported("it has scales for only some axes");
     return op;
   }
   op.scales = {1, 1};
@@ -44,6 +49,12 @@ Expr upsampleNearest(const Reading& n) {
   if (std::ranges::all_of(op.scales, isWhole)) return n[0].apply(op);
   Expr y = n[0];
   for (int64_t axis = std::ssize(op.shape) - 1; axis >= 2; --axis) {
+    // Some kernels ignore the scale where the size stays or doubles, and others do not.
+    const Dim size = y->dim(axis);
+    const bool isDisputed = !isCentred && y->rank() > 3 && !isWhole(op.scales[axis]) && size != 1 &&
+                            (op.shape[axis] == size || op.shape[axis] == size * 2);
+    if (isDisputed)
+      unsupported("PyTorch's kernels disagree on the scale ", op.scales[axis], " here; give it a size instead");
     const Expr at = (iota(n.b, op.shape[axis]).cast(DType::Float32) + (isCentred ? 0.5 : 0)) * (1 / op.scales[axis]);
     y = y.apply(Gather{axis}, {withinAxis(at.unary(Unary::Floor), y->dim(axis)).cast(DType::Int32)});
   }
@@ -58,6 +69,13 @@ Expr interpolate(const Reading& n, Resize op) {
     op.scales.clear();
   }
   if (!isFloat(n[0]->dtype())) unsupported("it interpolates integers, which PyTorch rounds in a way of its own");
+  op.infer(typesOf({n[0]}));
+  // An axis that keeps its size is copied, except by the plain cubic kernel, where ONNX Runtime would copy it too.
+  for (size_t axis = 0; axis < op.scales.size(); ++axis) {
+    if (op.scales[axis] == 1 || op.shape[axis] != n[0]->shape()[axis]) continue;
+    if (op.method == Resize::Method::Cubic && !op.antialias) return resizedByGathers(n[0], op);
+    op.scales[axis] = 1;
+  }
   return n[0].apply(op);
 }
 

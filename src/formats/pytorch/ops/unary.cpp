@@ -1,8 +1,8 @@
 // Functions of one tensor, and activations.
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include <algorithm>
 #include "formats/pytorch/ops/table.h"
 #include "ops/formulas/short_formulas.h"
 
@@ -97,6 +97,7 @@ Expr softShrink(const Reading& n) { return n[0] - n[0].clip({-n.real("lambd", 0.
 
 Expr logit(const Reading& n) {
   const double margin = n.real("eps", -infinity);
+  if (margin > 0.5) unsupported("its eps is above 0.5");
   const Expr x = n.promoted(0).clip({margin, 1 - margin});
   return (x / (1 - x)).unary(Unary::Log);
 }

@@ -1,8 +1,8 @@
 // Ops that show a tensor's elements in another shape or order, and those that only copy or convert them.
 // write_through.cpp can undo a view that is built from Reshape, Transpose, Slice and Split.
 #include <algorithm>
-
 #include <utility>
+
 #include "formats/pytorch/ops/table.h"
 #include "formats/pytorch/variables.h"
 #include "formats/pytorch/write_through.h"

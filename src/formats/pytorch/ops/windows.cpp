@@ -44,12 +44,6 @@ Expr convolution(const Reading& n) {
 
 Expr pool(const Reading& n, Pool::Kind kind) {
   const int count = n.variant<int>();
-  // As in avg_pool2d(x, x.shape[2:]), where the kernel may be dynamic.
-  const Shape sizes = part(n[0]->shape(), n[0]->rank() - count, n[0]->rank());
-  if (!isStatic(sizes) && n.sizes("kernel_size") == sizes && allEqual(n.ints("padding"), 0)) {
-    n.attributes.excuse("stride dilation ceil_mode count_include_pad");
-    return n[0].reduce(kind == Pool::Max ? Reduce::Max : Reduce::Mean, sequence(-count, 0));
-  }
   Pool op{.kind = kind, .kernel = n.perAxis("kernel_size", count, {}), .roundsUp = n.flag("ceil_mode")};
   op.window = windowOf(n, op.kernel, op.kernel);
   op.countsPadding = kind == Pool::Average && n.flag("count_include_pad", true) && op.window.isPadded();
