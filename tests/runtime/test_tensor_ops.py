@@ -120,7 +120,7 @@ def test_int64_from_a_scaled_float_does_not_wrap(ferry):
         thousand=1000,
     )
     ferry.check(model, "onnx", "--target", "ort-web", inputs={"seconds": np.float32([8, -16])})
-    assert "int64" in ferry.refuse(model, "tflite")
+    ferry.check(model, "tflite", inputs={"seconds": np.float32([8, -16])})
 
 
 @pytest.mark.parametrize(("width", "stays"), [(2, True), (20_000, False)])

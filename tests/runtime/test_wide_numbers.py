@@ -19,7 +19,9 @@ TIMES = 1.7e9 + noise(2, 6, dtype="float64")
 
 def model_of(statements, inputs, opset=18, **constants):
     names = {"float32": "float", "float64": "double"}
-    ends = ", ".join(f"{names.get(x.dtype.name, x.dtype.name)}{list(x.shape)} {name}" for name, x in inputs.items())
+    ends = ", ".join(
+        f"{names.get(x.dtype.name, x.dtype.name)}{list(x.shape) or ''} {name}" for name, x in inputs.items()
+    )
     return onnx_model(f"({ends}) => (y) {{ {statements} }}", opset, **constants)
 
 
@@ -48,6 +50,8 @@ ON_INT64 = {
     "clipped": ("y = Clip(x, seven, thousand)", ""),
     "chosen": ("c = Less(x, seven)  y = Where(c, x, z)", "ms"),
     "gathered": ("y = Gather(x, order)", "ms"),
+    "passed on": ("y = Identity(x)", ""),
+    "reshaped": ("y = Reshape(x, grid)", ""),
     "joined": ("y = Concat<axis=0>(x, z)", "ms"),
     "running sum": ("y = CumSum(x, zero)", "ms"),
     "running sum, backwards": ("y = CumSum<reverse=1, exclusive=1>(x, zero)", "ms"),
@@ -69,7 +73,9 @@ def test_int64_inputs_keep_every_bit(ferry, target, case):
     statements, refusing = ON_INT64[case]
     inputs = {"x": X, "z": OTHERS} if "z)" in statements else {"x": X}
     numbers = {"zero": 0, "seven": 7, "day": 24, "byte": 255, "thousand": 1000, "hour": 3_600_000}
-    check_or_refuse(ferry, target, refusing, statements, inputs, order=[15, 11, 6], levels=[0.0, 1.0], **numbers)
+    check_or_refuse(
+        ferry, target, refusing, statements, inputs, order=[15, 11, 6], grid=[3, 6], levels=[0.0, 1.0], **numbers
+    )
 
 
 ON_WIDENED = {
@@ -164,6 +170,36 @@ def test_token_ids_and_masks_need_no_flag(ferry, target):
     )
     inputs = {"ids": np.array([[3, 8, 0], [1, 2, 5]]), "mask": np.array([[1, 1, 0], [0, 1, 1]])}
     ferry.check(model, target, inputs=inputs)
+
+
+@pytest.mark.parametrize("target", NARROW_TARGETS)
+def test_an_index_bounds_what_it_is_computed_from(ferry, target):
+    inputs = {"x": np.array([400, 719, 720, 3279])}
+    statements = "d = Sub(x, window)  frame = Div(d, hop)  y = Gather(table, frame)"
+    ferry.check(model_of(statements, inputs, window=400, hop=320, table=noise(9, 2)), target, inputs=inputs)
+
+
+@pytest.mark.parametrize("target", NARROW_TARGETS)
+def test_a_range_may_start_anywhere(ferry, target):
+    model = model_of("end = Add(x, three)  y = Range(x, end, one)", {"x": X[11]}, three=3, one=1)
+    if target == "ms":
+        assert "--allow 32-bit" in ferry.refuse(model, target)
+    else:
+        ferry.check(model, target, inputs={"x": np.array(X[11])})
+
+
+@pytest.mark.parametrize("target", NARROW_TARGETS)
+def test_the_counter_of_a_loop_needs_no_flag(ferry, target):
+    model = onnx_model(
+        """(float[n] x) => (float y) { s = Shape(x)  count = Squeeze(s)
+            y = Loop<body = step (int64 i, bool go, float total) => (bool again, float next) {
+                half = Div(i, two)  weight = Cast<to=1>(half)  next = Add(total, weight)  again = Identity(go)
+            }>(count, yes, start) }""",
+        two=2,
+        yes=True,
+        start=0.0,
+    )
+    ferry.check(model, target, inputs={"x": noise(7)})
 
 
 @pytest.mark.parametrize("target", ["tflite", "circle"])

@@ -4,10 +4,11 @@
 
 #include "ir/core_ops.h"
 #include "ops/assembly.h"
+#include "ops/binary.h"
 #include "ops/conversion.h"
 #include "ops/indexing.h"
 #include "ops/shaping.h"
-#include "rewrite/ranges/size_ranges.h"
+#include "rewrite/ranges/op_ranges.h"
 
 namespace ferry {
 namespace {
@@ -79,6 +80,19 @@ bool keepsEveryElement(const Node& node) {
   return node.is<Reshape>() || node.is<Transpose>() || node.is<Concat>() || node.is<Broadcast>() || node.is<Tile>();
 }
 
+// What a limit on the result shows about the first operand of x + c, x - c or x / c. That holds even if a sum wraps.
+std::optional<Range> limitBefore(const Node& node, const Range& limit) {
+  const auto* binary = node.as<Binary>();
+  if (!binary || !binary->activation.isNone() || node.output()->element() != DType::Int64) return std::nullopt;
+  if (!node.input(1)->constant() || !limit.fits(DType::Int32)) return std::nullopt;
+  const Range number = rangeOfConstant(*node.input(1)->constant());
+  if (!number.fits(DType::Int32)) return std::nullopt;
+  if (binary->kind == Binary::Add) return limit - number;
+  if (binary->kind == Binary::Sub) return limit + number;
+  if (binary->isAnyOf({Binary::Div, Binary::FloorDiv})) return (limit + Range::around(1)) * number;
+  return std::nullopt;
+}
+
 bool isScalar(const Value* value, double number) {
   return value->constant() && value->constant()->count() == 1 && value->constant()->uniformValue() == number;
 }
@@ -103,6 +117,8 @@ void UseFacts::learnFrom(const Graph& graph) {
     learnFromIndices(*this, *node);
     const auto known = limits.find(node->output());
     const std::optional<Range> limit = known != limits.end() ? std::optional(known->second) : std::nullopt;
+    if (const std::optional<Range> before = limit ? limitBefore(*node, *limit) : std::nullopt)
+      restrict(*this, node->input(), *before);
     for (size_t slot = 0; slot < node->inputs().size(); ++slot) {
       if (limit && keepsEveryElement(*node)) restrict(*this, node->input(slot), *limit);
       if (mayHaveMask && !node->input(slot)->constant() && testsOperand(*this, *node, slot))

@@ -31,6 +31,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"QuantDTypeCast", f32 | i8 | q8 | qu8},
 
     {"Reshape Squeeze Unsqueeze Concat", movable | q8},
+    {"Reshape", i64},  // the int32 shape picks the kernel, which copies bytes
     {"Transpose", movable | i8 | u8 | q8 | qu8, 6, 1},
     {"BroadcastTo TileFusion Gather GatherNd", movable, 7},
     {"StridedSlice", numbers | i64 | i8 | q8, 7},
