@@ -78,7 +78,7 @@ def test_what_leaves_the_accelerator_is_named_with_and_without_writing(ferry):
     assert warning == "TopK, 1 node (ranking): the GPU delegate's CAST has no int64"
     inspection = ferry.inspect(model, "--target", "gpu")
     assert (inspection["to"], inspection["convertible"], inspection["warnings"]) == ("tflite", True, [warning])
-    assert "TFLite Micro has no TOPK_V2" in ferry.refuse(model, "tflite", "--target", "micro")
+    assert "TopK, 1 node (ranking): TFLite Micro" in ferry.refuse(model, "tflite", "--target", "micro")
 
 
 def test_dynamic_axes_are_named(ferry):

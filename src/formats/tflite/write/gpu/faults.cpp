@@ -196,7 +196,8 @@ Terms startingAtInt64(Speller& out, const Call& call) {
   return out.again(call, {call.inputs[0], call.inputs[1], start});
 }
 
-bool lacksFourAxes(const Call& call) { return call.input().rank() < 4; }
+// With computed amounts, padding stays on the CPU.
+bool lacksFourAxes(const Call& call) { return call.input().rank() < 4 && !hasComputedSizes(call); }
 
 // Those that it takes with 8 and 16 bits, and that compute or may have a constant operand.
 constexpr std::string_view integerOps =
