@@ -242,6 +242,11 @@ def test_the_flag_spares_the_exact_form(ferry):
     assert trusting.report["ops"] == {"CAST": 2, "DIV": 1}
 
 
+def test_the_flag_takes_the_end_of_int64_for_no_bound(ferry):
+    model = model_of("m = Min(x, end)  y = Add(m, m)", {"x": X}, end=2**63 - 1)
+    ferry.check(model, "ms", "--allow", "32-bit", inputs={"x": X % 1000})
+
+
 def test_the_flag_cannot_make_a_wide_constant_fit(ferry):
     model = model_of("s = Add(x, epoch)  y = Div(s, seven)", {"x": X}, epoch=1_700_000_000_000, seven=7)
     ferry.check(model, "tflite", "--allow", "32-bit", inputs={"x": X % 1000})

@@ -32,6 +32,11 @@ bool hasLargeFactor(const Node& node, std::span<const Range> operands) {
   return node.op() == Binary{Binary::Mul} && (isLarge(0) || isLarge(1));
 }
 
+// However wide such an operand is, the result is no wider than the other one.
+bool onlyCaps(const Op& op, const Range& operand) {
+  return (op == Binary{Binary::Min} && operand.low >= 0) || (op == Binary{Binary::Max} && operand.high <= 0);
+}
+
 bool isPlainInteger(const Value* value) { return isInteger(value->dtype()) && !value->isQuantized(); }
 
 // What a loop's body adds to the variable in each pass, if that is all that it does to it.
@@ -103,7 +108,8 @@ ValueRanges::Facts ValueRanges::derive(const Value* value) {
   facts.isMask = node.op().traits().onlyMoves || node.is<Cast>();
   for (size_t slot = 0; slot < operands.size(); ++slot) {
     if (!node.op().holdsData(slot)) continue;
-    facts.showsWidth |= showsWidth(node.input(slot));
+    const bool isCap = node.input(slot)->constant() && onlyCaps(node.op(), operands[slot]);
+    facts.showsWidth |= showsWidth(node.input(slot)) && !isCap;
     facts.isMask &= isMask(node.input(slot)) || operands[slot].isWithin({0, 1});
   }
   return facts;
