@@ -4,6 +4,7 @@
 
 #include "ops/convolution.h"
 #include "ops/pooling.h"
+#include "ops/shaping.h"
 
 namespace ferry {
 namespace {
@@ -21,6 +22,7 @@ bool hasPositiveParts(const Node& user, const Dim& size) {
     case Dim::Form::Min:
     case Dim::Form::Product:
     case Dim::Form::Broadcast: return std::ranges::all_of(size.operands(), isPositive);
+    case Dim::Form::Less: return size.operands()[0] == 0 && isPositive(size.operands()[1]);
     default: return false;
   }
 }
@@ -29,6 +31,14 @@ bool countsWindows(const Node& node, const Dim& size) {
   if (!node.is<Conv>() && !node.is<Pool>()) return false;
   const Shape& result = node.output()->shape();
   return std::ranges::contains(result.begin() + 1, result.end(), size);
+}
+
+// Such as the size that a -1 stands for.
+bool regroupsSomeElements(const Node& node, const Dim& size) {
+  if (!node.is<Reshape>() || !node.input()->type().isRanked()) return false;
+  const Shape& operand = node.input()->shape();
+  return std::ranges::contains(node.output()->shape(), size) && !std::ranges::contains(operand, size) &&
+         axesThatMayBeZero(node, operand).empty();
 }
 
 bool hasSize(const Values& values, const Dim& size) {
@@ -46,7 +56,8 @@ bool mayBeZero(const Node& user, const Dim& size) {
   // No tensor has a negative size, whatever the bounds of its formula say.
   const Dim oneLess = size - 1;
   for (const Node* node = user.previous(); node; node = node->previous())
-    if (countsWindows(*node, size) || hasSize(node->outputs(), oneLess)) return false;
+    if (countsWindows(*node, size) || regroupsSomeElements(*node, size) || hasSize(node->outputs(), oneLess))
+      return false;
   return !hasSize(user.graph().inputs(), oneLess);
 }
 

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "ir/core_ops.h"
 #include "ops/formulas/scan.h"
+#include "rewrite/analysis/emptiness.h"
 #include "rewrite/analysis/loops.h"
 #include "rewrite/lowering.h"
 
@@ -73,9 +74,10 @@ Values testBeforeEntering(Builder& b, const Node& node, const Refusal& /*refusal
   };
   const auto condition = [&](Builder& inner, const Values& now) { return run(0, inner, now)[0]; };
   const auto body = [&](Builder& inner, const Values& now) { return run(1, inner, now); };
-  return b.conditional(
-      condition(b, initial), [&](Builder& inner) { return addDoWhile(inner, initial, condition, body); },
-      [&](Builder& /*inner*/) { return initial; });
+  const auto loop = [&](Builder& inner) { return addDoWhile(inner, initial, condition, body); };
+  Value* enters = condition(b, initial);
+  if (const std::optional<Shape> known = knownSizes(enters); known && !mayBeZero(node, known->front())) return loop(b);
+  return b.conditional(enters, loop, [&](Builder& /*inner*/) { return initial; });
 }
 
 // Only where the condition folds to a constant at every pass.

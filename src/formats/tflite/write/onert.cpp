@@ -144,10 +144,17 @@ Terms slicedPlainly(Speller& out, const Call& call) { return {plainSlice(out, *c
 
 bool givesFloats(const Call& call) { return call.output().element() == DType::Float32; }
 
+// Such operands need no care, although the source's node that the call is part of meets an infinity.
+bool isOrdinary(const Term& term) {
+  if (term.isMadeBy("CAST")) return !isFloat(term.maker->input().dtype());
+  return term.isMadeBy("SOFTMAX") || term.isMadeBy("BATCH_MATMUL");
+}
+
 bool mayClampInfinity(const Call& call) {
+  if (!call.meets.infinity || !givesFloats(call)) return false;
+  if (call.op == "MUL" && isOrdinary(call.input()) && isOrdinary(call.input(1))) return false;
   const auto activation = static_cast<schema::Activation>(call.integer("fused_activation_function"));
-  const bool isUnbounded = activation == schema::Activation::NONE || activation == schema::Activation::RELU;
-  return call.meets.infinity && givesFloats(call) && isUnbounded;
+  return activation == schema::Activation::NONE || activation == schema::Activation::RELU;
 }
 
 // Unlike MUL, LEAKY_RELU lets an infinity through.
@@ -157,12 +164,18 @@ Term* scaledFreely(Speller& out, Term* x, double factor) {
   return negated(scaledIfNegative(negated(scaledIfNegative(x))));
 }
 
+Term* halved(Speller& out, Term* x) {
+  if (!isOrdinary(*x) || mayBeEmpty(*x->maker, *x)) return scaledFreely(out, x, 0.5);
+  const Attributes plainly{{"fused_activation_function", schema::Activation::NONE}};
+  return out.call(x->type, "MUL", {x, out.scalar(0.5, DType::Float32)}, plainly);
+}
+
 // Half of the result only reaches the largest float if the whole is infinite, as doubling then makes it.
 Terms halvedThenDoubled(Speller& out, const Call& call) {
   Terms inputs = call.inputs;
   const size_t addend = hasWord("ADD SUB", call.op) ? 1 : 2;
   for (const size_t slot : {size_t{0}, addend})
-    if (slot < inputs.size() && inputs[slot]) inputs[slot] = scaledFreely(out, inputs[slot], 0.5);
+    if (slot < inputs.size() && inputs[slot]) inputs[slot] = halved(out, inputs[slot]);
   return {scaledFreely(out, out.again(call, inputs)[0], 2)};
 }
 
