@@ -49,11 +49,14 @@ bool isKnownAtLoad(const Term& term) {
          !term.maker->anyInput([](const Term& input) { return !isKnownAtLoad(input); });
 }
 
-bool sizesWhileRunning(const Call& call) {
-  const bool isFixed = std::ranges::all_of(call.outputs, [](const Term* result) { return result->type.isStatic(); });
-  if (hasWord("WHERE IF WHILE", call.op)) return !isFixed;
+bool hasDynamicResult(const Call& call) {
+  return !std::ranges::all_of(call.outputs, [](const Term* result) { return result->type.isStatic(); });
+}
+
+// Trials do not work sizes out, so this can only judge the file's own calls.
+bool takesLateSizes(const Call& call) {
   if (call.op == "TRANSPOSE_CONV") return hasComputedSizes(call);
-  if (isFixed && hasWord("SLICE DYNAMIC_UPDATE_SLICE", call.op)) return false;
+  if (!hasDynamicResult(call) && hasWord("SLICE DYNAMIC_UPDATE_SLICE", call.op)) return false;
   return call.anyInput([](const Term& input) { return input.holdsSizes && !isKnownAtLoad(input); });
 }
 
@@ -196,8 +199,10 @@ Terms startingAtInt64(Speller& out, const Call& call) {
   return out.again(call, {call.inputs[0], call.inputs[1], start});
 }
 
-// With computed amounts, padding stays on the CPU.
-bool lacksFourAxes(const Call& call) { return call.input().rank() < 4 && !hasComputedSizes(call); }
+bool lacksFourAxes(const Call& call) { return call.input().rank() < 4; }
+
+constexpr std::string_view sizesWhileRunning =
+    "finds its result's size only as it runs, which keeps a model from loading; fix any dynamic axes of the inputs";
 
 // Those that it takes with 8 and 16 bits, and that compute or may have a constant operand.
 constexpr std::string_view integerOps =
@@ -205,9 +210,8 @@ constexpr std::string_view integerOps =
     "SUM REDUCE_PROD REDUCE_MIN REDUCE_MAX CONCATENATION GATHER SELECT_V2 PAD PADV2";
 
 constexpr auto quirks = std::to_array<Quirk>({
-    {"*", sizesWhileRunning, noAnswer,
-     "finds its result's size only as it runs, which keeps a model from loading; fix any dynamic axes of the inputs",
-     ran},
+    {"WHERE IF WHILE", hasDynamicResult, Limit::DynamicShape, sizesWhileRunning, ran},
+    {"*", takesLateSizes, noAnswer, sizesWhileRunning, ran},
     {"RESHAPE CAST", [](const Call& call) { return call.output().isEmpty(); }, filledWithNothing,
      "crashes on a tensor without elements", ran},
     {"SPLIT_V", [](const Call& call) { return call.anyTerm([](const Term& term) { return term.isEmpty(); }); },
