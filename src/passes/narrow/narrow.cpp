@@ -26,8 +26,10 @@ void eraseDeadNodes(Graph& graph) {
 // Without a Cast to the type, no single node has another form. A whole chain may.
 void avoidUnsigned(Graph& graph, const NarrowingContext& context, DType dtype) {
   if (!holds(graph, dtype) || !context.probe(Cast{dtype}, DType::Int32)) return;
+  // An input cannot be cast, but the runtime may take it as it is.
+  const auto isGiven = [&](const Value* value) { return value->isInput() && value->dtype() == dtype; };
   for (Node* node : graph.nodes())
-    if (std::ranges::contains(node->inputs(), dtype, &Value::dtype))
+    if (std::ranges::contains(node->inputs(), dtype, &Value::dtype) && std::ranges::none_of(node->inputs(), isGiven))
       context.expand(*node, [&](Builder& b) { return computeAsSigned(b, *node, context.ranges); });
   eraseDeadNodes(graph);
 }

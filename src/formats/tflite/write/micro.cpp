@@ -45,7 +45,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"FILL", f32},
     {"CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED MAX_POOL_2D AVERAGE_POOL_2D", to16},
     {"RESIZE_NEAREST_NEIGHBOR UNIDIRECTIONAL_SEQUENCE_LSTM", to16},
-    {detectionOpName, anyType},
+    {detectionOpName, f32},
     {"IF WHILE CALL_ONCE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE", anyType},
 });
 
@@ -98,6 +98,8 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"SPACE_TO_BATCH_ND", padsQuantized, Limit::Op, "pads with the code 0, not the zero point", ran},
     {"RESIZE_BILINEAR", driftsInInt8, Limit::Quantization, "of int8 steps in 1024ths of a pixel", ran},
     {"SOFTMAX", mayOverflow, Limit::Quantization, "aborts once a row's exponentials add up to 512", ran},
+    {"ADD", [](const Call& call) { return hasActivation(call) && call.input().element() == DType::Int32; },
+     Limit::Activation, "of int32 ignores its activation", ran},
     {"TRANSPOSE_CONV", hasActivation, Limit::Activation, "has no fused activation", ran},
     {"GATHER GATHER_ND ARG_MAX ARG_MIN",
      hasWideIndices,
