@@ -137,3 +137,20 @@ def test_large_integers_are_ranked_exactly(ferry):
 
 def test_one_pixel_of_many_channels_with_computed_weights(ferry):
     ferry.check(onnx_model("(float[1,1600,1,1] x, float[8,1600,1,1] w) => (float[] y) { y = Conv(x, w) }"), "ms")
+
+
+@pytest.mark.parametrize("padding", ["pads=[3,3,3,3]", 'auto_pad="SAME_UPPER"'])
+@pytest.mark.parametrize("width", ["2", "w"])
+def test_depthwise_convolution_pads_more_than_its_width(ferry, padding, width):
+    model = onnx_model(
+        f"(float[1,40,4,{width}] x) => (float[1,40,4,{width}] y) {{ y = Conv<group=40, {padding}>(x, f) }}",
+        f=noise(40, 1, 7, 7),
+    )
+    ferry.check(model, "ms", inputs={"x": noise(1, 40, 4, 2)})
+
+
+def test_layer_norm_of_five_axes(ferry):
+    model = onnx_model(
+        "(float[n,2,3,2,8] x) => (float[n,2,3,2,8] y) { y = LayerNormalization(x, scale) }", scale=noise(8)
+    )
+    ferry.check(model, "ms")

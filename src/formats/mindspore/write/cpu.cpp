@@ -44,7 +44,8 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"ArgMaxFusion ArgMinFusion", numbers, 4},
 
     {"Conv2DFusion MaxPoolFusion AvgPoolFusion Resize DepthToSpace", f32 | q8},
-    {"Conv2dTransposeFusion SpaceToDepth LRN LayerNormFusion LSTM NonMaxSuppression", f32},
+    {"Conv2dTransposeFusion SpaceToDepth LRN LSTM NonMaxSuppression", f32},
+    {"LayerNormFusion", f32, 4},
     {"MatMulFusion", f32, 0, 2},
     {"FullConnection", q8, 4, 2},
     {"Softmax LogSoftmax", f32, 5},

@@ -31,6 +31,14 @@ bool isDepthwise(const Call& call) {
   return call.input(1).shape()[0] == call.integer("groups") && call.input(1).shape().back() == 1;
 }
 
+bool mayPadMoreThanItsWidth(const Call& call) {
+  if (!isDepthwise(call)) return false;
+  const Window& window = call.spells<Conv>()->window;
+  const int64_t widest = window.same ? window.reach(1, kernelOf(call.input(1).type)[1]) / 2
+                                     : std::max(window.padBefore[1], window.padAfter[1]);
+  return widest > 1 && !provablyAtMost(widest, call.input().shape()[2]);
+}
+
 bool isGrouped(const Call& call) { return call.integer("groups") > 1 && !isDepthwise(call); }
 
 bool groupsHalfWeights(const Call& call) {
@@ -91,6 +99,8 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"Conv2DFusion", groupsSamePadding<false>, Limit::Padding, "does not work out the padding of its groups", ran},
     {"Conv2DFusion MaxPoolFusion AvgPoolFusion", mayCoverOnlyPadding, Limit::Padding,
      "reads stray memory for a window that covers only padding", ran},
+    {"Conv2DFusion", mayPadMoreThanItsWidth, Limit::Padding,
+     "crashes when it is depthwise and pads more than its width", ran},
     {"Conv2dTransposeFusion",
      [](const Call& call) { return isDepthwise(call) && call.spells<ConvTranspose>()->window.isDilated(); },
      Limit::Dilation, "is wrong when it is depthwise and dilated", ran},
