@@ -198,6 +198,7 @@ MOVES = {
     "split with an empty part": case(
         "(float[2,4] x) => (float[2,4] y) { all, none = Split<axis=1>(x, sizes)  y = Exp(all) }", sizes=[4, 0]
     ),
+    "split of long rows": case("(float[2,8198] x) => (float[2,4099] y, float[2,4099] z) { y, z = Split<axis=1>(x) }"),
     "one hot": case(
         "(int32[2,3] at) => (float[2,3,4] y) { y = OneHot(at, depth, values) }", depth=4.0, values=[0.5, 2.0]
     ),

@@ -180,6 +180,15 @@ Terms withScaleForEachRow(Speller& out, const Call& call) {
 
 int64_t spareLanesOf(const Call& call) { return (4 - (call.input().shape().back().valueOr(0) % 4)) % 4; }
 
+// Unless the parts are whole vectors, the shader has a line for each element of a row.
+bool splitsLongRowsOddly(const Call& call) {
+  const Dim& length = call.node->input()->shape().back();
+  const auto isOddPart = [&](const Term* part) {
+    return part->shape().back() != length && part->shape().back().valueOr(0) % 4 != 0;
+  };
+  return length.valueOr(0) > 1024 && std::ranges::any_of(call.outputs, isOddPart);
+}
+
 // Among equal elements the first are picked, so the added ones never are.
 Terms withFullVectors(Speller& out, const Call& call) {
   const Term& x = call.input();
@@ -277,6 +286,7 @@ constexpr auto quirks = std::to_array<Quirk>({
      ran},
     {"EMBEDDING_LOOKUP", [](const Call& call) { return call.input(1).element().isPerTensor(); }, withScaleForEachRow,
      "reads a scale for each row", ran},
+    {"SPLIT SPLIT_V", splitsLongRowsOddly, Limit::Op, "takes minutes to compile for such long rows", ran},
     {"ONE_HOT", nullptr, Limit::Op, "misplaces axes, and reads its values as floats", ran},
     {"ARG_MAX", nullptr, Limit::Op, "misses very low maxima, and the first of equal ones", ran},
     {"TOPK_V2", [](const Call& call) { return holds<f32 | q8 | qu8>(call) && spareLanesOf(call) > 0; }, withFullVectors,
