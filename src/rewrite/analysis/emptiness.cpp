@@ -33,12 +33,13 @@ bool countsWindows(const Node& node, const Dim& size) {
   return std::ranges::contains(result.begin() + 1, result.end(), size);
 }
 
-// Such as the size that a -1 stands for.
+// Such as the size that a -1 stands for. The operand is judged by its formulas alone, since looking back from each
+// reshape in turn would take exponential time.
 bool regroupsSomeElements(const Node& node, const Dim& size) {
   if (!node.is<Reshape>() || !node.input()->type().isRanked()) return false;
   const Shape& operand = node.input()->shape();
   return std::ranges::contains(node.output()->shape(), size) && !std::ranges::contains(operand, size) &&
-         axesThatMayBeZero(node, operand).empty();
+         axesThatMayBeZero(*node.graph().first(), operand).empty();
 }
 
 bool hasSize(const Values& values, const Dim& size) {
