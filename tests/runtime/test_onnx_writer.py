@@ -248,3 +248,20 @@ def test_infinities_meet_only_the_bounds_that_are_there(ferry, to):
     inputs = {"x": np.float32([np.inf, -np.inf, 1])}
     actual, expected = (ferry.run(each, inputs).samples[0] for each in (ferry.convert(model, to), model))
     np.testing.assert_array_equal(actual, expected)
+
+
+def test_float_weights_between_integers_stay_floats(ferry):
+    model = onnx_model(
+        """(float[1,3,1,1] x) => (float[1,1,1,1] y) {
+            q = QuantizeLinear(x, scale, zero)
+            d = DequantizeLinear(q, scale, zero)
+            c = Conv(d, w)
+            r = QuantizeLinear(c, scale, zero)
+            y = DequantizeLinear(r, scale, zero)
+        }""",
+        scale=1.0,
+        zero=np.uint8(0),
+        w=np.float32([1000, 1, 2]).reshape(1, 3, 1, 1),
+    )
+    inputs = {"x": np.float32([0, 10, 20]).reshape(1, 3, 1, 1)}
+    ferry.check(model, "onnx", inputs=inputs, expected={"y": np.full((1, 1, 1, 1), 50, np.float32)})

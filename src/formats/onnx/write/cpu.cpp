@@ -5,6 +5,7 @@
 #include "formats/onnx/write/runtimes.h"
 #include "ir/core_ops.h"
 #include "ops/assembly.h"
+#include "ops/conversion.h"
 #include "ops/convolution.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
@@ -94,6 +95,19 @@ bool undoesWidening(const Call& call) {
 
 Terms asBeforeWidening(Speller& out, const Call& call) { return {out.call("Identity", call.input().maker->inputs)}; }
 
+bool hasFloatWeightsAmongIntegers(const Call& call) {
+  const auto isQuantize = [](const Use& use) { return use.node && use.node->is<Quantize>(); };
+  return call.input().isMadeBy("DequantizeLinear") && call.input(1).constant() &&
+         std::ranges::any_of(call.node->output()->uses(), isQuantize);
+}
+
+// The maximum of one operand is a copy that the optimiser does not see through.
+Terms onOpaqueCopy(Speller& out, const Call& call) {
+  Terms inputs = call.inputs;
+  inputs[0] = out.call(call.input().type, "Max", {inputs[0]});
+  return out.again(call, inputs);
+}
+
 // Every tensor has one name, and a block's results are made within it.
 bool needsCopy(const Call& end) {
   const Term& term = end.input();
@@ -114,6 +128,8 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"Pad", reflectsTwice, Limit::Attribute, "reflects an axis only once", ran},
     {"ScatterND ScatterElements", combinesHalves, Limit::ElementType, "does not combine updates of 16 bits", ran},
     {"Cast", undoesWidening, asBeforeWidening, "is removed, even if a subgraph reads its result", ran},
+    {"Conv ConvTranspose Gemm", hasFloatWeightsAmongIntegers, onOpaqueCopy, "has its float weights rounded to int8",
+     "weight_bias_quantization.cc"},
     {"output result", needsCopy, copied, "takes each from a node of its own", "onnx/checker.cc"},
 });
 
