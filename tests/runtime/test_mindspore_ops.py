@@ -30,10 +30,11 @@ def elementwise(m):
         yield m.op("Eltwise", [x, positive], mode=mode)
     yield m.op("AddN", [x, positive, x])
     yield m.op("Clip", [x], min=0, max=6)
-    yield m.op("ExpFusion", [x], base=2, scale=0.5, shift=1)
+    yield m.op("ExpFusion", [x], base=-1, scale=0.5, shift=0)
+    yield m.op("ExpFusion", [x], base=-1, scale=1, shift=1)
     yield m.op("PowFusion", [positive, f32([1.5])], scale=2, shift=1)
     yield m.op("ScaleFusion", [x, noise(2), noise(2, seed=1)], axis=0, activation="Relu")
-    yield m.op("GLU", [x], axis=0)
+    yield m.op("GLU", [m.op("Concat", [x, positive], axis=1)], axis=1)
 
 
 def logic(m):
@@ -144,7 +145,8 @@ def images(m):
     x = m.input("x", [4, 4, 6, 4])
     for coordinates in ("Asymmetric", "AlignCorners", "HalfPixel"):
         for method in ("Nearest", "Linear", "Cubic"):
-            yield m.op("Resize", [x, [7, 5]], method=method, coordinates=coordinates, cubic_coefficient=-0.75)
+            sizes = [3, 5] if (coordinates, method) == ("HalfPixel", "Cubic") else [7, 5]
+            yield m.op("Resize", [x, sizes], method=method, coordinates=coordinates, cubic_coefficient=-0.75)
     yield m.op("DepthToSpace", [x], block=2, mode="DCR")
     yield m.op("SpaceToDepth", [x], block=2, format="NHWC")
     for kind in ("BatchToSpace", "SpaceToBatch", "SpaceToBatchND"):
@@ -211,10 +213,19 @@ def test_primitives_that_the_runtime_cannot_check(ferry):
     ferry.check(m.save(ferry), "onnx", inputs={"x": x}, expected=expected)
 
 
-def test_an_activation_that_the_runtime_ignores_is_refused(ferry):
+@pytest.mark.parametrize(
+    ("kind", "operands", "attributes", "word"),
+    [
+        ("DivFusion", [noise(2)], {"activation": "Relu"}, "activation"),
+        ("ExpFusion", [], {"base": 2, "scale": 1}, "base"),
+        ("GLU", [], {"axis": 1}, "axis"),
+        ("Resize", [[7, 5]], {"method": "Cubic", "coordinates": "HalfPixel"}, "cubic"),
+    ],
+)
+def test_a_form_that_the_runtime_gets_wrong_is_refused(ferry, kind, operands, attributes, word):
     m = MindSporeModel()
-    m.output(m.op("DivFusion", [m.input("x", [3]), noise(3)], activation="Relu"))
-    assert "activation" in ferry.refuse(m.save(ferry), "onnx")
+    m.output(m.op(kind, [m.input("x", [1, 2, 2, 2]), *operands], **attributes))
+    assert word in ferry.refuse(m.save(ferry), "onnx")
 
 
 def test_an_input_without_a_shape_needs_one_unless_a_use_shows_it(ferry):

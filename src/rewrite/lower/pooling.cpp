@@ -169,7 +169,8 @@ Values poolByReducing(Builder& b, const Node& node, const Refusal& /*refusal*/) 
     const int64_t at = parts.axisOf(axis);
     const Expr starts = iota(b, node.output()->dim(at)) * pool.window.strides[axis];
     const Expr taps = starts.unsqueeze({1}) + iota(b, parts.kernel[axis]) * pool.window.dilations[axis];
-    parts.x = parts.x.apply(Gather{at}, {taps}).reduce(pool.kind == Pool::Max ? Reduce::Max : Reduce::Mean, {at + 1}, false);
+    parts.x =
+        parts.x.apply(Gather{at}, {taps}).reduce(pool.kind == Pool::Max ? Reduce::Max : Reduce::Mean, {at + 1}, false);
   }
   return {parts.x.clip(pool.activation)};
 }

@@ -57,8 +57,10 @@ Expr readEltwise(const Reading& n) {
 }
 
 Expr readExp(const Reading& n) {
-  const double logOfBase = n.real("base") == -1 ? 1 : std::log(n.real("base"));
-  return (n[0] * (n.real("scale") * logOfBase) + n.real("shift") * logOfBase).unary(Unary::Exp);
+  const bool isNatural = n.real("base") == -1 || std::abs(std::log(n.real("base")) - 1) < 1e-6;
+  if (!isNatural || (n.real("scale") != 1 && n.real("shift") != 0))
+    unsupported("the runtime is wrong for a base other than e, and for a scale together with a shift");
+  return (n[0] * n.real("scale") + n.real("shift")).unary(Unary::Exp);
 }
 
 Expr readPow(const Reading& n) {
@@ -87,6 +89,7 @@ Values readScale(const Reading& n) {
 Expr readGlu(const Reading& n) {
   const Expr x = n[0];
   const int64_t axis = n.axis("axis", x->rank());
+  if (axis != x->rank() - 1) unsupported("the runtime gives it the wrong shape on any axis but the last");
   const Dim half = floorDiv(x->dim(axis), 2);
   return x.narrow(axis, 0, half) * x.narrow(axis, half, half).unary(Unary::Sigmoid);
 }

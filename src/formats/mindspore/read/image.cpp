@@ -101,7 +101,11 @@ Expr readResize(const Reading& n) {
     default: invalid("its method is unknown");
   }
   switch (n.enumerated<fb::Coordinates>("coordinates")) {
-    case fb::Coordinates::HalfPixel: break;
+    case fb::Coordinates::HalfPixel:
+      if (op.method == Resize::Method::Cubic &&
+          !(provablyAtMost(sizes[0], x->dim(1)) && provablyAtMost(sizes[1], x->dim(2))))
+        unsupported("the runtime moves the first samples of a cubic enlargement from half-pixel coordinates");
+      break;
     case fb::Coordinates::Asymmetric: op.coordinates = Resize::Coordinates::Asymmetric; break;
     case fb::Coordinates::AlignCorners:
       op.coordinates = Resize::Coordinates::AlignCorners;

@@ -62,7 +62,8 @@ Expr readReduce(const Reading& n) {
   const Expr x = n[0];
   Ints axes = n.ints(1);
   if (axes.empty() || n.flag("to_end")) axes = sequence(axes.empty() ? 0 : resolveAxis(axes[0], x->rank()), x->rank());
-  const Expr result = reduced(x, n.enumerated<fb::Reduction>("mode"), axes, n.flag("keep_dims"));
+  const bool keepsAxes = n.flag("keep_dims") && !n.flag("to_end");
+  const Expr result = reduced(x, n.enumerated<fb::Reduction>("mode"), axes, keepsAxes);
   // The kernel applies the coefficient only together with `to_end`, as for Caffe's Reduction, and takes 0 for none.
   const double coefficient = n.real("coefficient");
   const bool isScaled = n.flag("to_end") && std::abs(coefficient) > 1e-5 && isFloat(x->dtype());
