@@ -101,7 +101,7 @@ TEST(ElementTypes, Indices) {
 
 TEST(ElementTypes, MissingCasts) {
   EXPECT_EQ(lowered("x: int8[9]", "y = Cast(x) to=int64", lackingCast(DType::Int8, DType::Int64)),
-            (Labels{"Cast", "Cast"}));
+            (Labels{"Reinterpret", "Dequantize", "Cast"}));
   EXPECT_EQ(lowered("x: float32[9]", "y = Cast(x) to=bool", lackingCast(DType::Float32, DType::Bool)),
             Labels{"NotEqual"});
   EXPECT_EQ(resultFor("(x: int32[2]) { y = Cast(x) to=int8 return y }", lackingCast(DType::Int32, DType::Int8),

@@ -265,3 +265,17 @@ def test_float_weights_between_integers_stay_floats(ferry):
     )
     inputs = {"x": np.float32([0, 10, 20]).reshape(1, 3, 1, 1)}
     ferry.check(model, "onnx", inputs=inputs, expected={"y": np.full((1, 1, 1, 1), 50, np.float32)})
+
+
+@pytest.mark.parametrize("op", ["MaxPool<kernel_shape=[2,2], pads=[0,0,1,1]>(q)", "Max(q, floor)", "Clip(q, floor)"])
+def test_plain_ops_on_quantized_integers(ferry, op):
+    model = onnx_model(
+        f"""(float[1,2,3,3] x) => (uint8[1,2,3,3] y) {{
+            q = QuantizeLinear(x, scale, zero)
+            y = {op}
+        }}""",
+        scale=0.01,
+        zero=np.uint8(128),
+        floor=np.uint8(100),
+    )
+    ferry.check(model, "onnx")

@@ -158,12 +158,13 @@ class NetLister {
         {layer.text("name"), layer.text("type"), {raw}, {write(tops[0], layer.text("name"))}, refusal(reason)});
   }
 
-  // The states need their shapes before any are inferred, so the batch must be known from the markers' declaration.
+  // The states need their shapes before any are inferred, so the batch must be declared for the steps or the markers.
   bool addStates(const Message& layer, size_t count, ListedNode& node) {
-    const std::optional<Type> markers =
-        node.inputs.size() < 2 ? std::nullopt : listing_->tensors[node.inputs[1]].declared;
-    if (!markers || !markers->isStatic() || markers->rank() < 2 || !options_.inputShapes.empty()) return false;
-    const Ints shape{1, markers->dim(1).value(), layer.child("recurrent_param").integer("num_output")};
+    if (node.inputs.size() < 2 || !options_.inputShapes.empty()) return false;
+    std::optional<Type> sequence = listing_->tensors[node.inputs[1]].declared;
+    if (!sequence) sequence = listing_->tensors[node.inputs[0]].declared;
+    if (!sequence || !sequence->isStatic() || sequence->rank() < 2) return false;
+    const Ints shape{1, sequence->dim(1).value(), layer.child("recurrent_param").integer("num_output")};
     const Constant zeros = Constant::splat(Tensor::zeros(DType::Float32, {}), shape);
     for (size_t i = 0; i < count; ++i) {
       const std::string name = text(node.name, i == 0 ? "/hidden" : "/cell");

@@ -1,4 +1,6 @@
 // Arithmetic, activations, and changes of element type.
+#include <algorithm>
+
 #include <array>
 #include <cmath>
 #include <numbers>
@@ -101,6 +103,10 @@ Spelled convert(Speller& out, const Node& node) { return cast(out, out.input(), 
 Spelled reinterpret(Speller& out, const Node& node) {
   const DType to = node.output()->dtype();
   const DType from = node.input()->dtype();
+  // The tables tell quantized terms from plain ones, so an op on the stored integers needs a term of its own.
+  const auto isReadByOp = [](const Use& use) { return use.node != nullptr; };
+  if (from == to && !node.output()->isQuantized() && std::ranges::any_of(node.output()->uses(), isReadByOp))
+    return out.call("Identity", {out.input()});
   if (from == to || (isInteger(from) && isInteger(to))) return cast(out, out.input(), to);
   return out.call("BitCast", {out.input()}, {{"to", codeOf(to)}});
 }
