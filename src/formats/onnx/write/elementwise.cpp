@@ -1,6 +1,5 @@
 // Arithmetic, activations, and changes of element type.
 #include <algorithm>
-
 #include <array>
 #include <cmath>
 #include <numbers>
