@@ -55,22 +55,22 @@ struct Exchange {
     if (depth > mostDepth) invalid("its parts are nested more than ", mostDepth, " deep");
     Spliced out;
     WireReader reader(*file, begin, end);
+    uint64_t done = begin;  // the fields between two routes are copied in one read
     for (std::optional<WireField> next = reader.next(); next;) {
-      const WireField field = *std::exchange(next, std::nullopt);
+      const WireField field = *std::exchange(next, reader.next());
       const auto route = std::ranges::find_if(
           routes, [&](const Route& known) { return known.message == message && known.field == field.number; });
-      if (route != routes.end() && isUnpacked(*route, field)) {
+      if (route == routes.end() || (field.type != WireType::Delimited && !isUnpacked(*route, field))) continue;
+      out.literal += readString(*file, done, field.start - done);
+      if (field.type != WireType::Delimited)
         out.appendPayload(field.number, replacement(gather(field, reader, next)));
-        continue;
-      }
-      if (route == routes.end() || field.type != WireType::Delimited)
-        out.literal += readString(*file, field.start, field.end - field.start);
       else if (route->holds < Route::bytes)
         out.appendMessage(field.number, copy(route->holds, field.begin, field.end, depth + 1));
       else
         out.appendPayload(field.number, replacement(rangeOf(file, field.begin, field.end - field.begin)));
-      next = reader.next();
+      done = next ? next->start : end;
     }
+    out.literal += readString(*file, done, end - done);
     return out;
   }
 
@@ -79,10 +79,11 @@ struct Exchange {
            (route.holds == Route::fixed64 && field.type == WireType::Fixed64);
   }
 
-  // Packs a run of numbers that each have their own tag. `next` becomes the field after the run.
+  // Packs a run of numbers that each have their own tag. `next` moves from the field after `first` to the one after
+  // the run.
   SourcePtr gather(const WireField& first, WireReader& reader, std::optional<WireField>& next) const {
-    Bytes numbers;
-    for (next = first; next && next->number == first.number && next->type == first.type; next = reader.next()) {
+    Bytes numbers = readBytes(*file, first.begin, first.end - first.begin);
+    for (; next && next->number == first.number && next->type == first.type; next = reader.next()) {
       const size_t size = numbers.size();
       numbers.resize(memorySize(size + next->end - next->begin));
       file->read(next->begin, std::span(numbers).subspan(size));

@@ -88,6 +88,11 @@ std::vector<WireField> leadingFields(std::string_view head) {
 }
 
 std::optional<uint64_t> takeVarint(std::string_view& bytes) {
+  // Most tags and lengths are one byte, which is not worth a stream.
+  if (const auto first = static_cast<uint8_t>(bytes.empty() ? 0x80 : bytes[0]); first < 0x80) {
+    bytes.remove_prefix(1);
+    return first;
+  }
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
                                                 static_cast<int>(std::min(bytes.size(), longestVarint)));
   uint64_t value = 0;
