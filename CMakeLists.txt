@@ -39,8 +39,8 @@ endforeach()
 
 if(EMSCRIPTEN)
   # At -Oz, these would clear and free their buffers one byte at a time.
-  set_property(SOURCE src/base/source.cpp src/base/plan.cpp src/ir/tensor.cpp src/formats/encodings/protobuf/payloads.cpp
-    APPEND PROPERTY COMPILE_OPTIONS -O2)
+  set_property(SOURCE src/base/source.cpp src/base/plan.cpp src/ir/tensor.cpp
+    src/formats/encodings/protobuf/payloads.cpp src/formats/encodings/protobuf/wire.cpp APPEND PROPERTY COMPILE_OPTIONS -O2)
   # Eigen takes 32-bit pointers to mean eight vector registers, and the processors under wasm have 16 or more.
   set_property(SOURCE src/ops/kernels/matrix_kernel.cpp
     APPEND PROPERTY COMPILE_DEFINITIONS EIGEN_ARCH_DEFAULT_NUMBER_OF_REGISTERS=16)
