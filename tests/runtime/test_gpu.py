@@ -359,3 +359,21 @@ def test_sizes_that_are_known_at_load_are_taken(ferry):
 def test_random_graph(ferry, seed):
     graph = RandomGraph(seed, dynamic=False)
     ferry.check_on_gpu(graph.model(), inputs=graph.feeds()[0], tolerance=1e-3)
+
+
+def test_a_loop_whose_result_grows_is_not_unrolled_from_under_its_size(ferry):
+    model = onnx_model(
+        """(float[1,2] x, int64[1] margin) => (float[k,4] y) {
+            y = Loop(two, go, none) <body = step (int64 i, bool on, float[n,4] rows) => (bool more, float[m,4] longer) {
+                pads = Concat<axis=0>(zero, margin, zero, margin)
+                row = Pad(x, pads)
+                longer = Concat<axis=0>(rows, row)
+                more = Identity(on)
+            }>
+        }""",
+        two=2,
+        go=True,
+        zero=[0],
+        none=np.zeros((0, 4), np.float32),
+    )
+    assert "GPU" in ferry.refuse(model, "tflite", "--target", "gpu")

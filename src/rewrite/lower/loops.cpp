@@ -80,6 +80,12 @@ Values testBeforeEntering(Builder& b, const Node& node, const Refusal& /*refusal
   return b.conditional(enters, loop, [&](Builder& /*inner*/) { return initial; });
 }
 
+// A size that only the loop's result reveals must not vanish while later nodes speak of it.
+bool canStandFor(const Value* result, const Value* unrolled) {
+  const auto namesSizes = [](const Use& use) { return use.node && !use.node->op().symbols().empty(); };
+  return result->type() == unrolled->type() || std::ranges::none_of(result->uses(), namesSizes);
+}
+
 // Only where the condition folds to a constant at every pass.
 Values unroll(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   constexpr int mostPasses = 1024;
@@ -89,7 +95,10 @@ Values unroll(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   for (int pass = 0; pass <= mostPasses && b.graph().nodeCount() - firstNode < mostNodes; ++pass) {
     const Constant* proceeds = b.inlined(*node.subgraphs[0], arguments)[0]->constant();
     if (!proceeds) return {};
-    if (proceeds->ints()[0] == 0) return {arguments.begin(), arguments.begin() + std::ssize(node.outputs())};
+    if (proceeds->ints()[0] == 0) {
+      arguments.resize(node.outputs().size());
+      return std::ranges::equal(node.outputs(), arguments, canStandFor) ? arguments : Values();
+    }
     std::ranges::copy(b.inlined(*node.subgraphs[1], arguments), arguments.begin());
   }
   unsupported("unrolling stops at its cap of ", mostPasses, " passes or ", mostNodes, " nodes");
