@@ -49,6 +49,17 @@ def test_loop_stops_by_count_or_condition(ferry, target):
     ferry.check(model, target, inputs=[{"x": noise(3), "most": np.array(most)} for most in (2, 50)])
 
 
+def test_a_function_is_mapped_over_a_sequence(ferry):
+    model = onnx_model(
+        """(float[2] x, float[3] z) => (float[5] y) {
+            items = SequenceConstruct(x, z)
+            mapped = SequenceMap(items) <body = each (float[] item) => (float[] result) { result = Exp(item) }>
+            y = ConcatFromSequence<axis=0>(mapped)
+        }"""
+    )
+    ferry.check(model, "tflite")
+
+
 def test_short_loop_builds_a_ragged_sequence(ferry):
     model = onnx_model(
         """(float[2] x) => (float[14] y) {

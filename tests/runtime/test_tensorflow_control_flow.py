@@ -40,6 +40,13 @@ def test_one_predicate_decides_two_conditionals_in_a_row(ferry):
     check(ferry, g, "onnx", [second, f"{first}:1"], lambda n: [np.exp(-2 * X if n else abs(X)), np.int32(n > 0)])
 
 
+def test_an_index_chooses_among_three_branches(ferry):
+    g, x, n = counted()
+    switch = g._SwitchN(g.RefIdentity(x), n, num_outs=3)
+    y = g.Merge(g.Neg(switch), g.Square(f"{switch}:1"), g.Abs(f"{switch}:2"))
+    check(ferry, g, "onnx", [y], lambda n: [[-X, X * X, abs(X)][n]], counts=(0, 1, 2))
+
+
 def test_constant_predicate_leaves_one_branch(ferry):
     g, x, n = counted()
     (y,) = g.cond(g.PlaceholderWithDefault(False), [x], lambda x: [g.UnheardOf(x)], lambda x: [g.Neg(x)])

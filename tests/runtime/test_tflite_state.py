@@ -43,6 +43,16 @@ def bidirectional_lstm(m):
     return m.op("BIDIRECTIONAL_SEQUENCE_LSTM", inputs, options, fusedActivationFunction=TANH, mergeOutputs=True)
 
 
+def rnn(m):
+    inputs = [m.input("x", [2, 3]), noise(4, 3), noise(4, 4), noise(4), variable(m, 2, 4)]
+    return m.op("RNN", inputs, "RNNOptions", fusedActivationFunction=TANH)
+
+
+def sequence_rnn(m):
+    inputs = [m.input("x", [5, 2, 3]), noise(4, 3), noise(4, 4), noise(4), variable(m, 2, 4)]
+    return m.op("UNIDIRECTIONAL_SEQUENCE_RNN", inputs, "SequenceRNNOptions", fusedActivationFunction=1, timeMajor=True)
+
+
 def bidirectional_rnn(m):
     inputs = [m.input("x", [2, 5, 3])]
     for seed in (0, 1):
@@ -101,7 +111,7 @@ def stream(ferry, layer):
 
 
 LAYERS = pytest.mark.parametrize(
-    "layer", [sequence_lstm, projected_lstm, bidirectional_lstm, bidirectional_rnn, svdf, resource]
+    "layer", [sequence_lstm, projected_lstm, bidirectional_lstm, rnn, sequence_rnn, bidirectional_rnn, svdf, resource]
 )
 
 
