@@ -114,7 +114,7 @@ double Reading::real(Parameter parameter, std::optional<double> fallback) const 
 }
 
 Ints Reading::perAxis(Parameter parameter, int64_t count, Ints fallback) const {
-  const Ints numbers = ints(parameter, std::move(fallback));
+  Ints numbers = ints(parameter, std::move(fallback));
   if (numbers.size() == 1) return Ints(count, numbers[0]);
   if (std::ssize(numbers) != count) invalid("its ", parameter.name, " ", numbers, " does not suit ", count, " axes");
   return numbers;

@@ -68,7 +68,7 @@ Values fitUpdate(Builder& b, const Node& node, const Refusal& /*refusal*/) {
 // while (condition) body  ->  if (condition) do body while (condition)
 Values testBeforeEntering(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   const auto firstCapture = node.inputs().begin() + std::ssize(node.outputs());
-  const Values initial(node.inputs().begin(), firstCapture);
+  Values initial(node.inputs().begin(), firstCapture);
   const auto run = [&](size_t subgraph, Builder& inner, const Values& now) {
     return inner.inlined(*node.subgraphs[subgraph], joined(now, {firstCapture, node.inputs().end()}));
   };

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <algorithm>
-
 #include "formats/encodings/packing.h"
 #include "formats/tflite/read/sparsity.h"
 
