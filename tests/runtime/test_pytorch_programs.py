@@ -138,6 +138,12 @@ def test_a_size_that_the_export_ruled_out_is_refused(ferry, pytorch):
     assert "at most 5" in ferry.refuse(model, "onnx", "--input-shape", "6,3,4")
 
 
+def test_a_scale_that_some_dynamic_sizes_would_lose_is_refused(ferry, pytorch):
+    model = pytorch.export("return F.interpolate(x.permute(1, 2, 0), scale_factor=1.2, mode='linear')", GROWING).default
+    assert "ignores the scale" in ferry.refuse(model, "onnx")
+    ferry.convert(model, "onnx", "--dim", "x_dim0=5")
+
+
 def test_weights_that_are_views_of_a_storage(ferry, pytorch):
     setup = """
         whole = w(6, 9)

@@ -37,6 +37,12 @@ Resize resizeOf(const Reading& n, Resize op) {
   return op;
 }
 
+// Whether a size above 1 may be so small that the fraction by which the scale exceeds `whole` adds no element.
+bool mayLoseFraction(const Dim& size, double scale, int whole) {
+  const auto smallest = static_cast<double>(std::max<int64_t>(size.lowerBound(), 2));
+  return size != 1 && scale > whole && (scale - whole) * smallest < 1;
+}
+
 // The variant says whether it samples at the pixels' centres. Positions are float32 products, whose last place decides
 // between two elements.
 Expr upsampleNearest(const Reading& n) {
@@ -50,9 +56,8 @@ Expr upsampleNearest(const Reading& n) {
   Expr y = n[0];
   for (int64_t axis = std::ssize(op.shape) - 1; axis >= 2; --axis) {
     // Some kernels ignore the scale where the size stays or doubles, and others do not.
-    const Dim size = y->dim(axis);
-    const bool isDisputed = !isCentred && y->rank() > 3 && !isWhole(op.scales[axis]) && size != 1 &&
-                            (op.shape[axis] == size || op.shape[axis] == size * 2);
+    const auto mayBeTimes = [&](int whole) { return mayLoseFraction(y->dim(axis), op.scales[axis], whole); };
+    const bool isDisputed = !isCentred && y->rank() > 3 && (mayBeTimes(1) || mayBeTimes(2));
     if (isDisputed)
       unsupported("PyTorch's kernels disagree on the scale ", op.scales[axis], " here; give it a size instead");
     const Expr at = (iota(n.b, op.shape[axis]).cast(DType::Float32) + (isCentred ? 0.5 : 0)) * (1 / op.scales[axis]);
@@ -72,7 +77,11 @@ Expr interpolate(const Reading& n, Resize op) {
   op.infer(typesOf({n[0]}));
   // An axis that keeps its size is copied, except by the plain cubic kernel, where ONNX Runtime would copy it too.
   for (size_t axis = 0; axis < op.scales.size(); ++axis) {
-    if (op.scales[axis] == 1 || op.shape[axis] != n[0]->shape()[axis]) continue;
+    const Dim size = n[0]->shape()[axis];
+    if (!size.isStatic() && mayLoseFraction(size, op.scales[axis], 1))
+      unsupported("PyTorch ignores the scale ", op.scales[axis], " where a size stays; give it a size instead, or add ",
+                  option("inputShapes"));
+    if (op.scales[axis] == 1 || op.shape[axis] != size) continue;
     if (op.method == Resize::Method::Cubic && !op.antialias) return resizedByGathers(n[0], op);
     op.scales[axis] = 1;
   }
