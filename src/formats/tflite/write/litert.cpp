@@ -235,6 +235,7 @@ bool lacksVariable(const Call& call) {
 bool findsItsSizeWhileRunning(const Call& end) {
   const Term& output = end.input();
   if (!output.type.isRanked() || output.type.isStatic() || !(castable & typeSetOf(output.element()))) return false;
+  if (!output.value || !output.value->producer()) return false;  // another cure has copied it already
   const Node& producer = *output.value->producer();
   if (!producer.subgraphs.empty() || producer.is<NonZero>()) return true;
   const auto dependsOnData = [&](const Dim& symbol) {
