@@ -263,10 +263,8 @@ bool mayFailSizeChecks(const Call& end) {
 
 // All kernels after one whose result has no known size are checked only once they run. The CAST hides the size.
 Terms withUnknownSize(Speller& out, const Call& end) {
-  const Type& type = end.input().type;
-  const Type sizes = type.isRanked() ? Type(DType::Int32, {type.rank()}) : Type::unranked(DType::Int32);
-  Term* shape = out.call(sizes, "SHAPE", end.inputs, {{"out_type", TensorType::INT32}});
-  return {out.call(type, "RESHAPE", {&end.input(), out.call(sizes, "CAST", {shape})})};
+  Term* x = end.inputs[0];
+  return {out.call(x->type, "RESHAPE", {x, castAlike(out, shapeAtRunTime(out, x))})};
 }
 
 constexpr std::string_view ran = "run in LiteRT 2.4.1";
@@ -323,7 +321,7 @@ const Runtime liteRt{.name = "LiteRT", .kernels = kernels, .quirks = quirks, .ma
 const Runtime oneCompilers{
     .name = "ONE", .kernels = circleKernels, .extends = &liteRt, .maxRank = 6, .takesKept = takesAny};
 
-Terms copied(Speller& out, const Call& end) { return {out.call(end.input().type, "CAST", end.inputs)}; }
+Terms copied(Speller& out, const Call& end) { return {castAlike(out, end.inputs[0])}; }
 
 bool hasBlockWeights(const Call& call) { return call.spells<BlockDense>() != nullptr; }
 

@@ -195,10 +195,7 @@ Terms keepingNan(Speller& out, const Call& call) {
 // Memory, branches and loops
 
 // A copy of any type and rank, which is dynamic since its shape is given as a tensor.
-Term* madeDynamic(Speller& out, Term* x) {
-  const Type sizes = x->type.isRanked() ? Type(DType::Int32, {x->rank()}) : Type::unranked(DType::Int32);
-  return out.call(x->type, "RESHAPE", {x, out.call(sizes, "SHAPE", {x}, {{"out_type", TensorType::INT32}})});
-}
+Term* madeDynamic(Speller& out, Term* x) { return out.call(x->type, "RESHAPE", {x, shapeAtRunTime(out, x)}); }
 
 Terms dynamicCopy(Speller& out, const Call& call) { return {madeDynamic(out, call.inputs[0])}; }
 

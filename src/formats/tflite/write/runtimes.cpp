@@ -15,6 +15,11 @@ bool isReadAgain(const Call& end) { return end.input().isRead && canCopy(end.inp
 
 Term* castAlike(Speller& out, Term* x) { return out.call(x->type, "CAST", {x}); }
 
+Term* shapeAtRunTime(Speller& out, Term* x) {
+  const Type sizes = x->type.isRanked() ? Type(DType::Int32, {x->rank()}) : Type::unranked(DType::Int32);
+  return out.call(sizes, "SHAPE", {x}, {{"out_type", TensorType::INT32}});
+}
+
 Term* filled(Speller& out, Term* empty) {
   return out.call(empty->type, "FILL", {out.sizes(empty->shape()), out.constant(Tensor::zeros(empty->element(), {}))});
 }

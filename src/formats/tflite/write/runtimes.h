@@ -30,6 +30,7 @@ constexpr TypeSet castable = f16 | f32 | f64 | i8 | i16 | i32 | i64 | u8 | u16 |
 // The cure of an end: a CAST to its own type, which needs no shape.
 Terms copied(Speller& out, const Call& end);
 Term* castAlike(Speller& out, Term* x);
+Term* shapeAtRunTime(Speller& out, Term* x);
 bool canCopy(const Term& term);
 // A tensor without elements, made by a FILL.
 Term* filled(Speller& out, Term* empty);
