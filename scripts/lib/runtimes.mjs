@@ -25,6 +25,9 @@ const runtimes = [
   { format: "micro", prefix: "runtimes", python: "3.11", packages: ["tflite-micro==0.dev20261023182759"] },
   { format: "circle", prefix: "runtimes", python: "3.11", packages: ["onert==0.1.0"] },
   { format: "tensorflow", prefix: "runtimes", python: "3.11", packages: ["tensorflow-cpu==2.22.1"] },
+  // The requirements of these two serve only a model downloader and tools, which the tests never import.
+  { format: "ncnn", prefix: "runtimes", python: "3.11", packages: ["--no-deps", "ncnn==1.0.20261020"] },
+  { format: "mnn", prefix: "runtimes", python: "3.11", packages: ["--no-deps", "MNN==3.6.1"] },
   { format: "ms", prefix: "runtimes-ms", python: "3.7.12", packages: ["mindspore-lite==2.0.0", "numpy<1.22"] },
   { format: "pt2", prefix: "runtimes-pt2", python: "3.12", condaPackages: ["pytorch-cpu=2.10", "torchvision=0.25"] },
 ];
