@@ -2,9 +2,11 @@
 // that the module returns: keys and positions joined by "_", after "output" unless a key comes first.
 #pragma once
 
-#include "formats/pytorch/json.h"
+#include "formats/encodings/json/json.h"
 
 namespace ferry::pytorch {
+
+using json::Json;
 
 // One for each of the user's outputs, tensor or not: "output", "output_1_0", "logits", "parts_0".
 std::vector<std::string> outputNames(const Json& graphModule);

@@ -5,10 +5,12 @@
 #include <deque>
 #include <map>
 
+#include "formats/encodings/json/json.h"
 #include "formats/format.h"
-#include "formats/pytorch/json.h"
 
 namespace ferry::pytorch {
+
+using json::Json;
 
 // Tensors are computed in float32 where the program has float16 or bfloat16.
 bool isHalf(DType dtype);

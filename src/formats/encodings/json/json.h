@@ -1,4 +1,4 @@
-// JSON as views into its text. Most of a program's text is stack traces and names that need no copy and no unescaping,
+// JSON as views into its text. Most of a model's text is stack traces and names that need no copy and no unescaping,
 // and reading it as a general document would take longer than the rest of a conversion's listing.
 #pragma once
 
@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ferry::pytorch {
+namespace ferry::json {
 
 // A value of another kind than is asked for is an error.
 struct Json {
@@ -20,9 +20,10 @@ struct Json {
   const Json* find(std::string_view name) const;
   const Json& operator[](std::string_view name) const;
   const Json& at(size_t index) const;
-  // PyTorch writes a union as an object with one member, whose key says which.
+  // Of a union that is written as an object with one member, whose key says which.
   const Json& chosen() const { return at(0); }
 
+  bool isNull() const { return kind == Word && raw == "null"; }
   int64_t integer() const;
   // Also from the strings "Infinity", "-Infinity" and "NaN".
   double real() const;
@@ -35,4 +36,4 @@ struct Json {
   std::vector<Json> items;
 };
 
-}  // namespace ferry::pytorch
+}  // namespace ferry::json

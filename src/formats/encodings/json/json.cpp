@@ -1,4 +1,4 @@
-#include "formats/pytorch/json.h"
+#include "formats/encodings/json/json.h"
 
 #include <charconv>
 #include <cstdlib>
@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "formats/encodings/text_proto/lexer.h"
 
-namespace ferry::pytorch {
+namespace ferry::json {
 namespace {
 
 constexpr int mostNesting = 200;
@@ -106,7 +106,7 @@ Json Json::parse(std::string_view text) {
 
 const Json* Json::find(std::string_view name) const {
   for (const Json& item : items)
-    if (item.key == name) return item.kind == Word && item.raw == "null" ? nullptr : &item;
+    if (item.key == name) return item.isNull() ? nullptr : &item;
   return nullptr;
 }
 
@@ -142,4 +142,4 @@ std::string Json::string() const {
   return raw.contains('\\') ? Lexer({raw.data() - 1, raw.size() + 2}).string() : std::string(raw);
 }
 
-}  // namespace ferry::pytorch
+}  // namespace ferry::json
