@@ -2,14 +2,13 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
-import { setTimeout } from "node:timers/promises";
 import { convertOnPage, openModel, serveSite } from "../../scripts/lib/browser.mjs";
 import { convolutions } from "../../scripts/models/convolutions.mjs";
-import { assertSameBytes, cli, converted, example, largeModel, newFolder, place } from "../support/hosts.mjs";
-import { pageTests, singleFile } from "../support/page.mjs";
+import { assertSameBytes, cli, converted, example, largeModel, place } from "../support/hosts.mjs";
+import { isFirefox, pageTests, singleFile } from "../support/page.mjs";
 import { zipOf } from "../support/zip.mjs";
 
-const test = pageTests("chromium");
+const test = pageTests();
 const small = { layers: 2, channels: 4 };
 
 /** Loads the site once, then takes its server and the network away. */
@@ -52,8 +51,11 @@ test("a folder, a zip, a drop and a paste open like picked files", async (page) 
   await page.goto(singleFile);
   const files = convolutions.tfjs(small);
   const [model] = place(files);
-  await page.locator("input[webkitdirectory]").setInputFiles(path.dirname(model));
-  await assertConvertsLikeCli(page, model, "tflite");
+  // Firefox's driver cannot pick a folder.
+  if (!isFirefox(page)) {
+    await page.locator("input[webkitdirectory]").setInputFiles(path.dirname(model));
+    await assertConvertsLikeCli(page, model, "tflite");
+  }
 
   const inFolder = Object.fromEntries(Object.entries(files).map(([name, content]) => [`net/${name}`, content]));
   await openModel(page, place({ "net.zip": zipOf(inFolder) }));
@@ -130,21 +132,4 @@ test("a result past 2 GB streams to disk, as one zip of its files", async (page)
   assert.equal(download.name, "model.converted.onnx.zip");
   assert.ok(fs.statSync(download.path).size >= fs.statSync(files[1]).size);
   assert.equal(JSON.parse(cli("inspect", download.path, "--json").stdout).ops.Tanh, 33);
-});
-
-// Playwright gets no event for a blob that stock Firefox downloads, so this test watches the folder.
-const downloads = newFolder();
-pageTests("firefox", downloads)("Firefox converts the example, from the site and from file://", async (page, t) => {
-  const { address, stop } = await serveSite();
-  t.after(stop);
-  const [saved, expected] = [path.join(downloads, "classifier.tflite"), converted(example, "tflite")];
-  for (const start of [address, singleFile]) {
-    await page.goto(start);
-    await page.getByRole("button", { name: "Try the example" }).click();
-    await page.getByRole("button", { name: "Convert and save" }).click();
-    await page.getByRole("region", { name: "Result graph" }).locator(".box").first().waitFor();
-    while (!fs.statSync(saved, { throwIfNoEntry: false })?.size) await setTimeout(100, null, { signal: t.signal });
-    assertSameBytes(saved, expected);
-    fs.rmSync(saved);
-  }
 });

@@ -2,13 +2,13 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
-import { convertOnPage, openModel } from "../../scripts/lib/browser.mjs";
+import { convertOnPage, downloadOf, openModel } from "../../scripts/lib/browser.mjs";
 import { graph, node, onnxModel, transformerStack } from "../../scripts/models/onnx.mjs";
 import { assertSameBytes, cliPath, converted, example, noisyPng, place } from "../support/hosts.mjs";
 import { pageTests, singleFile } from "../support/page.mjs";
 import { zipOf } from "../support/zip.mjs";
 
-const test = pageTests("chromium");
+const test = pageTests();
 
 async function open(page, bytes = fs.readFileSync(example), name = "m.onnx") {
   const files = place({ [name]: bytes });
@@ -181,7 +181,7 @@ test("the keyboard alone converts a model and walks its graph", async (page) => 
   };
   await page.goto(singleFile);
   await tabTo(page.getByRole("button", { name: "Try the example" }));
-  await Promise.all([page.waitForEvent("download"), tabTo(page.getByRole("button", { name: "Convert and save" }))]);
+  await downloadOf(page, () => tabTo(page.getByRole("button", { name: "Convert and save" })));
   await tabTo(pane(page, "Source").getByRole("application"));
   await tabTo(details(page).getByRole("button", { name: "image" }));
   assert.match(await details(page).textContent(), /Tensor.*image.*Used by/);

@@ -4,18 +4,28 @@ import path from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { browserPaths, launch } from "../../scripts/lib/browser.mjs";
-import { root } from "./hosts.mjs";
+import { newFolder, root } from "./hosts.mjs";
 
 export const singleFile = pathToFileURL(path.join(root, "dist/web/tensorferry.html")).href;
 
-/** Returns a `test` whose body gets a new page. Outside CI it is skipped, by name, if the browser is not installed. */
-export function pageTests(name, downloads) {
+export const screens = {
+  phone: { width: 390, height: 720 },
+  tablet: { width: 820, height: 1180 },
+  laptop: { width: 1280, height: 800 },
+};
+
+export function isFirefox(page) {
+  return page.context().browser().browserType().name() === "firefox";
+}
+
+/** Outside CI a test is skipped, by name, if the browser is not installed. */
+function testsIn(name) {
   const skip = !browserPaths[name] && !process.env.CI && `${name} is not installed`;
   let browser;
   after(async () => (await browser)?.close());
   return (title, body, settings = {}) =>
-    test(title, { skip, timeout: 300_000 }, async (t) => {
-      browser ??= launch(name, downloads);
+    test(`${name}: ${title}`, { skip, timeout: 300_000 }, async (t) => {
+      browser ??= launch(name, newFolder());
       const context = await (await browser).newContext({
         viewport: { width: 1440, height: 900 },
         ...settings,
@@ -31,4 +41,12 @@ export function pageTests(name, downloads) {
       await body(page, t);
       assert.deepEqual(faults, []);
     });
+}
+
+/** Returns a `test` whose body gets a new page in each of the named browsers, and by default in all. */
+export function pageTests(...names) {
+  const tests = (names.length > 0 ? names : Object.keys(browserPaths)).map(testsIn);
+  return (...definition) => {
+    for (const define of tests) define(...definition);
+  };
 }
