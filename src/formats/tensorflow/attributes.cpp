@@ -60,11 +60,6 @@ tf::DataType typeIn(const tf::AttrValue& value, int index) {
 std::string spelled(tf::DataType type) { return std::string(tensorflow_fields::DataType.find(int64_t{type})->name); }
 std::string spelled(const tf::TensorShapeProto& shape) { return shape.unknown_rank() ? "[*]" : text(sizesOf(shape)); }
 
-void addType(NodeAttribute& attribute, tf::DataType type) {
-  attribute.integers.push_back(type);
-  attribute.texts.push_back(spelled(type));
-}
-
 void fill(NodeAttribute& attribute, const tf::AttrValue::ListValue& list) {
   attribute.isList = true;
   attribute.integers.assign(list.i().begin(), list.i().end());
@@ -89,6 +84,11 @@ void fill(NodeAttribute& attribute, const tf::AttrValue& value) {
 }
 
 }  // namespace
+
+void addType(NodeAttribute& attribute, tf::DataType type) {
+  attribute.integers.push_back(type);
+  attribute.texts.push_back(spelled(type));
+}
 
 const tf::AttrValue* Attributes::find(std::string_view name) const {
   if (!node_) return nullptr;

@@ -1,7 +1,6 @@
 #include "formats/tensorflow/lister.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
 #include "formats/tensorflow/ops/control.h"
@@ -10,13 +9,6 @@
 
 namespace ferry::tensorflow {
 namespace {
-
-Values translate(const Step& step, const OpRow& row, const Translation& translation) {
-  const Reading n(translation, step, row.variant);
-  const bool isComplex = std::ranges::any_of(std::array{"T", "Tparams", "SrcT", "DstT"},
-                                             [&](auto name) { return step.attributes.isComplex(name); });
-  return isComplex ? translateComplex(row, n) : respell(row.read, n);
-}
 
 // Why no output may depend on a step; empty if there is no such reason.
 Message problemOf(const Step& step) {
@@ -93,7 +85,7 @@ void Lister::addStep(Step& step) {
   else if (const OpRow* row = findOp(step.op))
     node.translate = [program = program_, &step, row](const Translation& translation) {
       if (step.isInlined) translation.attributes.excuseAll();  // they belonged to the call
-      return translate(step, *row, translation);
+      return translateStep(step, *row, translation);
     };
   listing_->nodes.push_back(std::move(node));
 }

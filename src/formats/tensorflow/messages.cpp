@@ -135,6 +135,12 @@ DType dtypeOf(tf::DataType type) {
   return DType::Other;
 }
 
+tf::DataType dataTypeOf(DType dtype) {
+  for (const auto& [type, known] : realTypes)
+    if (known == dtype) return type;
+  return tf::DT_INVALID;
+}
+
 bool isComplex(tf::DataType type) { return type == tf::DT_COMPLEX64 || type == tf::DT_COMPLEX128; }
 
 Ints sizesOf(const tf::TensorShapeProto& shape) {

@@ -30,6 +30,9 @@ class Messages {
 
 // Other for what is not a real number. Quantized types are plain integers.
 DType dtypeOf(tf::DataType type);
+tf::DataType dataTypeOf(DType dtype);
+// As a number and as a name.
+void addType(NodeAttribute& attribute, tf::DataType type);
 bool isComplex(tf::DataType type);
 // Unknown sizes become new symbols.
 Type typeOf(tf::DataType type, const tf::TensorShapeProto& shape);

@@ -76,6 +76,7 @@ using Manifest = std::map<std::string, Constant>;
 
 class Program {
  public:
+  Program() = default;
   // Holds the graph's own nodes at first.
   Program(std::shared_ptr<const Messages> messages, const tf::GraphDef& graph, std::optional<Manifest> manifest = {});
 

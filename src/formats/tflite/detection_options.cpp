@@ -1,12 +1,8 @@
 #include "formats/tflite/detection_options.h"
 
-// Its locale object is the one thing that would need the compiled library.
-#define FLATBUFFERS_LOCALE_INDEPENDENT 0  // NOLINT(*-macro-usage, *-macro-to-enum)
-#include <flatbuffers/flexbuffers.h>
-
 #include <array>
 
-#include "base/error.h"
+#include "formats/tflite/flexbuffer.h"
 
 namespace ferry::tflite {
 namespace {
@@ -33,11 +29,8 @@ constexpr const char* perClassKey = "use_regular_nms";
 }  // namespace
 
 void listDetectionOptions(const Source& options, NodeAttributes& attributes) {
-  const Bytes bytes = readBytes(options, 0, options.size());
-  const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
-  std::vector<uint8_t> visited;
-  if (bytes.empty() || !flexbuffers::VerifyBuffer(data, bytes.size(), &visited)) invalid("its options are damaged");
-  const flexbuffers::Map map = flexbuffers::GetRoot(data, bytes.size()).AsMap();
+  const Flexbuffer buffer(options);
+  const flexbuffers::Map map = buffer.root().AsMap();
   for (size_t i = 0; i < map.size(); ++i) {
     const std::string name = map.Keys()[i].AsKey();
     const flexbuffers::Reference value = map.Values()[i];

@@ -1,6 +1,7 @@
 #include "formats/tensorflow/ops/table.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/error.h"
@@ -50,6 +51,13 @@ std::optional<Ints> Reading::shape(std::string_view name) const {
 const OpRow* findOp(std::string_view name) {
   const auto found = rowsByName().find(name);
   return found == rowsByName().end() ? nullptr : found->second;
+}
+
+Values translateStep(const Step& step, const OpRow& row, const Translation& translation) {
+  const Reading n(translation, step, row.variant);
+  const bool isComplex = std::ranges::any_of(std::array{"T", "Tparams", "SrcT", "DstT"},
+                                             [&](auto name) { return step.attributes.isComplex(name); });
+  return isComplex ? translateComplex(row, n) : respell(row.read, n);
 }
 
 std::vector<std::string> opNames() {

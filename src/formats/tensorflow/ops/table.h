@@ -50,6 +50,7 @@ OpRows signalRows();
 // Null for an op that we do not know.
 const OpRow* findOp(std::string_view name);
 std::vector<std::string> opNames();
+Values translateStep(const Step& step, const OpRow& row, const Translation& translation);
 
 // The height and width that an input gives, for a node whose first input is an image.
 Shape imageSize(const Reading& n, size_t input);

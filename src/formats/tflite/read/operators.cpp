@@ -1,5 +1,7 @@
 #include "formats/tflite/read/operators.h"
 
+#include <algorithm>
+
 #include "formats/tflite/detection_options.h"
 #include "ops/conversion.h"
 
@@ -55,10 +57,7 @@ Values translate(const Reading& n, const OperatorReader& reader) {
   Values results = reader.read(n);
   if (results.size() != n.outputCount && results.size() != n.outputCount + stateInputsOf(op.code).size())
     invalid("it cannot have ", n.outputCount, n.outputCount == 1 ? " output" : " outputs");
-  for (size_t i = 0; i < n.outputCount; ++i)
-    if (op.table->outputs()->Get(i) >= 0)
-      results[i] = withDeclaredElement(n.b, results[i], op.file->typeOf(op.outputTensor(i)).element);
-  return results;
+  return withDeclaredElements(n, std::move(results));
 }
 
 }  // namespace
@@ -83,6 +82,13 @@ ListedNode listedNodeOf(const Operator& op, const OperatorReader* reader) {
 Value* withDeclaredElement(Builder& b, Value* value, const Element& declared) {
   if (value->dtype() != declared.dtype || value->element() == declared) return value;
   return b.add(Reinterpret{declared}, {value});
+}
+
+Values withDeclaredElements(const Reading& n, Values results) {
+  for (size_t i = 0; i < std::min(n.outputCount, results.size()); ++i)
+    if (results[i] && n.op.table->outputs()->Get(i) >= 0)
+      results[i] = withDeclaredElement(n.b, results[i], n.op.file->typeOf(n.op.outputTensor(i)).element);
+  return results;
 }
 
 }  // namespace ferry::tflite

@@ -13,5 +13,6 @@ ListedNode listedNodeOf(const Operator& op, const OperatorReader* reader);
 
 // Kernels that move bytes give them whatever quantization the file declares for the result.
 Value* withDeclaredElement(Builder& b, Value* value, const Element& declared);
+Values withDeclaredElements(const Reading& n, Values results);
 
 }  // namespace ferry::tflite

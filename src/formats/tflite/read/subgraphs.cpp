@@ -51,8 +51,8 @@ class SubgraphReader::Lister {
     for (const schema::Operator* table : itemsOf(graph_.operators()))
       operators_.push_back(operatorOf(reader_.file_, &graph_, table));
     listing_.name = stringOf(graph_.name());
-    pairsComplexNumbers_ = canPairComplexNumbers();
     listTensors();
+    pairsComplexNumbers_ = canPairComplexNumbers();
     for (const int32_t input : itemsOf(graph_.inputs())) listing_.inputs.push_back({tensorAt(input).name, input});
     for (size_t position = 0; position < operators_.size(); ++position) listOperator(operators_[position], position);
     for (const int32_t output : itemsOf(graph_.outputs())) listOutput(output);
@@ -68,14 +68,18 @@ class SubgraphReader::Lister {
   }
   bool isComplex(int64_t index) const { return tableAt(index).type() == TensorType::COMPLEX64; }
 
-  // Whether complex numbers only go from an FFT, through reshapes, to an operator that makes them real again.
+  // Whether complex numbers only go through FFTs, reshapes and Flex operators until they are made real again.
   bool canPairComplexNumbers() const {
     constexpr std::array known{RFFT2D, RESHAPE, SQUEEZE, EXPAND_DIMS, REAL, IMAG, COMPLEX_ABS};
     const auto hasComplex = [&](const Ints& tensors) {
       return std::ranges::any_of(tensors, [&](int64_t i) { return isComplex(i); });
     };
+    const auto isComplexConstant = [&](int64_t i) { return isComplex(i) && !isComputed_[i]; };
     for (const Operator& op : operators_)
-      if (!std::ranges::contains(known, op.code) && hasComplex(tensorsTouchedBy(op))) return false;
+      if (std::ranges::any_of(tensorsTouchedBy(op), isComplexConstant)) return false;
+    for (const Operator& op : operators_)
+      if (!std::ranges::contains(known, op.code) && !reader_.flex_.isKnown(op) && hasComplex(tensorsTouchedBy(op)))
+        return false;
     return !hasComplex(intsOf(graph_.inputs())) && !hasComplex(intsOf(graph_.outputs()));
   }
 
@@ -114,6 +118,26 @@ class SubgraphReader::Lister {
     listing_.states.push_back({name, before, before, initial});
   }
 
+  bool hasOtherType(int64_t index) {
+    const std::optional<Type>& type = tensorAt(index).declared;
+    return type && type->dtype() == DType::Other;
+  }
+
+  // Whether only operators that pass through can use a tensor. Pairs and lists stand for types that the IR lacks.
+  bool isForeign(int64_t index) {
+    const bool isPair = pairsComplexNumbers_ && isComplex(index);
+    const bool isList = reader_.flex_.followsLists() && tableAt(index).type() == TensorType::VARIANT;
+    return hasOtherType(index) && !isPair && !isList;
+  }
+
+  ListedNode nodeFor(const Operator& op, const Ints& touched) {
+    if (op.subgraphs.empty() && std::ranges::any_of(touched, [&](int64_t index) { return isForeign(index); }))
+      return listedNodeOf(op, nullptr);
+    if (!reader_.flex_.isKnown(op)) return listedNodeOf(op, readerFor(op, reader_.readers_));
+    const bool mayPassThrough = std::ranges::none_of(touched, [&](int64_t index) { return hasOtherType(index); });
+    return reader_.flex_.listedNodeOf(op, mayPassThrough);
+  }
+
   void listOperator(Operator& op, size_t position) {
     if (op.code == CALL_ONCE)
       return reader_.initialiseResources(op.options<schema::CallOnceOptions>().init_subgraph_index());
@@ -128,12 +152,7 @@ class SubgraphReader::Lister {
     for (const int64_t index : subgraphsOf(op)) op.subgraphs.push_back(reader_.listNested(index));
     const Ints touched = tensorsTouchedBy(op);
     for (const int64_t index : touched) tableAt(index);
-    const auto isForeign = [&](int64_t index) {
-      const std::optional<Type>& type = tensorAt(index).declared;
-      return type && type->dtype() == DType::Other && !(pairsComplexNumbers_ && isComplex(index) && isComputed_[index]);
-    };
-    const bool passesThrough = op.subgraphs.empty() && std::ranges::any_of(touched, isForeign);
-    ListedNode node = listedNodeOf(op, passesThrough ? nullptr : readerFor(op, reader_.readers_));
+    ListedNode node = nodeFor(op, touched);
     for (const int32_t input : itemsOf(op.table->inputs())) {
       const bool isUnlisted = input == absent ||
                               (!isComputed_[input] && (isForeign(input) || faults_.contains(input))) ||
@@ -258,7 +277,7 @@ class SubgraphReader::Lister {
 };
 
 SubgraphReader::SubgraphReader(std::shared_ptr<const LiteFile> file, const OperatorReaders& readers)
-    : file_(std::move(file)), readers_(readers) {
+    : file_(std::move(file)), readers_(readers), flex_(*file_) {
   std::set<int64_t> initialisers;
   std::multimap<int64_t, std::string> assigned;
   int64_t index = 0;

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "formats/import/importer.h"
-#include "formats/tflite/read/reading.h"
+#include "formats/tflite/read/flex.h"
 
 namespace ferry::tflite {
 
@@ -29,6 +29,7 @@ class SubgraphReader {
 
   std::shared_ptr<const LiteFile> file_;
   const OperatorReaders& readers_;
+  FlexOperators flex_;
   std::map<int64_t, std::shared_ptr<Listing>> nested_;
   Ints open_;  // the subgraphs that are being listed, outermost first
   Ints initialisers_;
