@@ -84,6 +84,9 @@ struct Format {
   std::vector<Profile> profiles;
   bool holdsLabels = false;
   bool hasOpsets = false;
+  bool fixesCache = false;  // its runtime wants a language model's cache to keep one size
+  // For a container around another format's file: puts what `writer` has written into it.
+  void (*bundle)(Written&, const Model&) = nullptr;
 };
 
 }  // namespace ferry

@@ -20,6 +20,9 @@ struct ImportOptions {
   StateHandling state = StateHandling::Keep;
   bool quantizes = false;  // the user asks for integers, so how floats are rounded onto a grid need not be kept
   std::string to;          // the format to be written, if any: within its family a reader may keep a node as Opaque
+  // For a reader that builds a language model's graphs itself: see formats/chat/interface.h.
+  bool fixesCache = false;
+  std::optional<int64_t> context;  // the tokens that a fixed cache holds
 };
 
 // Nodes that cannot be translated are the model's problems. Options that do not fit the model are usage errors.

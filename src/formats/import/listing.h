@@ -13,6 +13,7 @@
 namespace ferry {
 
 class Importer;
+struct ChatSetup;
 struct ImportOptions;
 struct Listing;
 
@@ -91,6 +92,7 @@ struct Annotations {
   std::vector<Message> warnings;
   // The format has float ops between Dequantize and Quantize where it means quantized ones.
   bool simulatesQuantization = false;
+  std::shared_ptr<const ChatSetup> chat;  // of a language model
 };
 
 struct ListedModel {
