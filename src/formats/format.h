@@ -46,6 +46,10 @@ struct Profile {
   // The tables that every call must satisfy, in order of severity. The first lists all that can be written.
   std::vector<const kit::Runtime*> runtimes;
   bool narrowsInputs = false;  // from int64 to int32
+
+  // For an app with conventions of its own: whether a source is one of its exports, and what makes a model follow them.
+  bool (*isOwnExport)(const Annotations&) = nullptr;
+  void (*adapt)(Model&) = nullptr;
 };
 
 struct WriteOptions {

@@ -27,6 +27,11 @@ struct ListedTensor {
   std::optional<Type> declared;  // required of the model's inputs; elsewhere a hint, but for its quantization
   std::optional<Constant> constant;
   std::optional<Type> inferred;  // set by the importer
+
+  // For `inspect`: the file's element type, such as "float16" or "string", if the tensor is listed in another.
+  // With a complex type, floats have a last axis of two parts that the file's tensor lacks.
+  std::string storedType;
+  std::optional<Constant> folded;  // set by the importer, for the result of a node without inputs
 };
 
 // What a node's translation works with. If the node's results are declared quantized, `b` knows.
@@ -44,6 +49,11 @@ struct Translation {
   void warn(const Message& warning) const;
 };
 
+struct Wiring {
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> outputs;
+};
+
 struct ListedNode {
   std::string name;  // if empty, the first output's is used
   std::string op;
@@ -56,6 +66,7 @@ struct ListedNode {
   std::function<NodeAttributes()> attributes;       // may be empty; `translate` must read or excuse each that is set
   std::vector<std::shared_ptr<Listing>> subgraphs;  // for `inspect`
   std::vector<std::string> origins;                 // where the file itself records which nodes this one came from
+  std::optional<Wiring> storedWiring;               // for `inspect`: the file's own, if the reader has rewired the node
 };
 
 struct ListedEnd {
