@@ -117,7 +117,7 @@ void set(Options& options, const std::string& name, const Json& json) {
   else if (name == "allow")
     options.narrowing = given.lists("32-bit") ? Narrowing::OnTrust : Narrowing::WhereSafe;
   else if (name == "quantize")
-    options.quantize.mode = static_cast<QuantizeMode>(1 + given.choice({"fp16", "weights", "int4", "int8", "int16"}));
+    options.quantize.mode = static_cast<QuantizeMode>(1 + given.choice({"fp16", "weights", "dynamic", "int4", "int8", "int16"}));
   else if (name == "ioType")
     options.quantize.ioType =
         std::array{DType::Float32, DType::Int8, DType::UInt8}[given.choice({"float32", "int8", "uint8"})];

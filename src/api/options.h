@@ -8,10 +8,11 @@
 
 namespace ferry {
 
-enum class QuantizeMode : uint8_t { None, Float16, Weights, Int4, Int8, Int16 };
+enum class QuantizeMode : uint8_t { None, Float16, Weights, Dynamic, Int4, Int8, Int16 };
 
 struct QuantizeOptions {
   QuantizeMode mode = QuantizeMode::None;
+  std::optional<int64_t> blockSize;
   std::optional<DType> ioType;
   std::vector<std::string> keepFloat;
   std::optional<double> mostError;  // also what verification allows

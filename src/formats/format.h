@@ -46,6 +46,7 @@ struct Profile {
   // The tables that every call must satisfy, in order of severity. The first lists all that can be written.
   std::vector<const kit::Runtime*> runtimes;
   bool narrowsInputs = false;  // from int64 to int32
+  bool wantsIntegers = false;  // also where a CPU is faster in floats
 
   // For an app with conventions of its own: whether a source is one of its exports, and what makes a model follow them.
   bool (*isOwnExport)(const Annotations&) = nullptr;

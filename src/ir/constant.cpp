@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ir/block_weights.h"
 #include "ir/slabs.h"
 #include "ir/view.h"
 
@@ -46,6 +47,18 @@ Constant Constant::computed(Element element, Ints shape, Rows rows, bool inSlabs
   Constant constant(std::move(element), std::move(shape), std::move(source));
   constant.cost_ = cost;
   return constant;
+}
+
+Constant::Constant(BlockWeights blocks) : Constant(widened(blocks)) {
+  blocks_ = std::make_shared<BlockWeights>(std::move(blocks));
+}
+
+std::shared_ptr<const BlockWeights> Constant::blocks() const {
+  if (!blocks_ || shape_.size() != 2 || count() == 0 || !isDense()) return nullptr;
+  const int64_t columns = blocks_->steps.shape()[1];
+  if (shape_[1] != columns || view_.offset % columns != 0) return nullptr;
+  if (shape_ == blocks_->steps.shape()) return blocks_;
+  return std::make_shared<BlockWeights>(blocks_->rows(view_.offset / columns, (view_.offset / columns) + shape_[0]));
 }
 
 bool Constant::isDense() const {
@@ -106,6 +119,7 @@ Constant Constant::viewed(const Ints& shape, const View& view) const {
     result.view_ = std::move(*merged);
   } else {
     result.storage_ = bytes();
+    result.blocks_ = nullptr;
     result.view_ = view;
     ++result.cost_;
   }
@@ -144,6 +158,7 @@ Constant Constant::relabelled(Element to) const {
   if (byteSize(to.dtype) != byteSize(dtype())) invalid(dtype(), " cannot be read as ", to.dtype);
   Constant result = *this;
   result.element_ = type().withElement(std::move(to)).element;
+  if (result.element_ != element_) result.blocks_ = nullptr;
   return result;
 }
 

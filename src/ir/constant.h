@@ -6,6 +6,8 @@
 
 namespace ferry {
 
+struct BlockWeights;
+
 class Constant {
  public:
   // Densely packed little-endian elements. A size that does not match the shape is an error.
@@ -18,6 +20,8 @@ class Constant {
   using Rows = std::function<Tensor(int64_t begin, int64_t end)>;
   // `rows` is asked for a few at a time, or for all at once unless `inSlabs`. `cost` counts the recipes behind it.
   static Constant computed(Element element, Ints shape, Rows rows, bool inSlabs = true, int cost = 1);
+  // The float32 matrix that the blocks stand for.
+  explicit Constant(BlockWeights blocks);
 
   const Element& element() const { return element_; }
   DType dtype() const { return element_.dtype; }
@@ -27,6 +31,8 @@ class Constant {
   Type type() const { return {element_, shapeOf(shape_)}; }
   int cost() const { return cost_; }
   bool isSplat() const;
+  // The blocks that it was made of, as long as it shows whole rows of them in their order; otherwise null.
+  std::shared_ptr<const BlockWeights> blocks() const;
 
   // For writers: the dense elements, still unread.
   SourcePtr bytes() const;
@@ -57,6 +63,7 @@ class Constant {
   SourcePtr storage_;
   View view_;  // into storage_
   int cost_ = 0;
+  std::shared_ptr<const BlockWeights> blocks_;  // that storage_ widens
 };
 
 }  // namespace ferry

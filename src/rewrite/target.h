@@ -68,6 +68,9 @@ class Target {
   // Whether the runtime itself turns a float op between Dequantize and Quantize into an integer one.
   virtual bool fusesQuantization() const { return false; }
 
+  // Whether the file would hold this node's weights in their blocks, rather than as the floats that those stand for.
+  virtual bool keepsBlocks(const Node& /*node*/) const { return false; }
+
   // `judge`, with the promises above kept.
   Verdict verdictOn(const Node& node) const;
 };

@@ -56,6 +56,15 @@ Verdict Writer::judge(const Node& node) const {
   return gravest;
 }
 
+bool Writer::keepsBlocks(const Node& node) const {
+  Program trial;
+  Block block;
+  const auto readsBlocks = [](const Call* call) {
+    return call->anyInput([](const Term& term) { return term.blocks != nullptr; });
+  };
+  return !Speller(*this, trial, block, nullptr).spell(node) && std::ranges::any_of(block.calls, readsBlocks);
+}
+
 Program Writer::spellModel(Model& model, const LegaliseSizes& legaliseSizes, std::vector<Problem>& offDevice) const {
   const auto check = [&](const Call& call) {
     const Verdict refusal = verdictOf([&] { return judge_.verdictOn(call, /*isFinal=*/true); });

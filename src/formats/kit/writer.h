@@ -24,6 +24,7 @@ class Writer : public Target {
 
   // Spells the node on trial, and judges its calls.
   Verdict judge(const Node& node) const final;
+  bool keepsBlocks(const Node& node) const final;
 
   // Spells every signature, and judges every call. What the file cannot have is added to the model's problems, and
   // what only leaves the device to `offDevice`.
