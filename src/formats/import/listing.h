@@ -104,6 +104,9 @@ struct Annotations {
   // The format has float ops between Dequantize and Quantize where it means quantized ones.
   bool simulatesQuantization = false;
   std::shared_ptr<const ChatSetup> chat;  // of a language model
+  // What a classifier's files say of its classes and its images. The user's options come first.
+  std::vector<std::string> labels;
+  PixelScale pixels;
 };
 
 struct ListedModel {
