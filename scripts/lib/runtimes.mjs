@@ -25,6 +25,8 @@ const runtimes = [
   { format: "micro", prefix: "runtimes", python: "3.11", packages: ["tflite-micro==0.dev20261023182759"] },
   { format: "circle", prefix: "runtimes", python: "3.11", packages: ["onert==0.1.0"] },
   { format: "tensorflow", prefix: "runtimes", python: "3.11", packages: ["tensorflow-cpu==2.22.1"] },
+  // Keras 3 and Keras 2. The second would otherwise bring the build of TensorFlow for GPUs.
+  { format: "keras", prefix: "runtimes", python: "3.11", packages: ["--no-deps", "keras==3.16.0", "tf-keras==2.22.0"] },
   // The requirements of these two serve only a model downloader and tools, which the tests never import.
   { format: "ncnn", prefix: "runtimes", python: "3.11", packages: ["--no-deps", "ncnn==1.0.20261020"] },
   { format: "mnn", prefix: "runtimes", python: "3.11", packages: ["--no-deps", "MNN==3.6.1"] },

@@ -46,6 +46,21 @@ std::vector<std::string> readLabels(const FileSet& extras, std::string path) {
   return splitAt('\n', content);
 }
 
+// The labels and pixel scale that came with the model, unless the user gives others or changes what they describe.
+void adoptDescription(Annotations& source, const Format& format, Options& options) {
+  const ImportOptions& import = options.import;
+  const bool keepsInputs = import.inputs.empty() && !options.normalize;
+  if (keepsInputs && !options.write.pixels.isGiven()) options.write.pixels = source.pixels;
+  if (source.labels.empty() || options.labels || !import.outputs.empty() || !import.bypass.empty()) return;
+  if (format.holdsLabels) {
+    options.write.labels = source.labels;
+    return;
+  }
+  std::string lines;
+  for (const std::string& label : source.labels) lines += label + "\n";
+  source.metadata.push_back({.name = "labels", .content = memorySource(lines), .voidedBy = {EndChange::Meaning}});
+}
+
 Options optionsForModel(std::string_view json) {
   const Options options = parseOptions(json);
   if (!options.from.empty()) badUsage("the option from is only for ops: a model's format is found from its content");
@@ -63,6 +78,7 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
   if (chosen.verify && !format.read) badUsage(option("verify"), ": we cannot read a ", format.title, " file back");
   if (chosen.labels) chosen.write.labels = readLabels(*extras, *chosen.labels);
   OpenModel source = openModel(files, model, chosen.import);
+  adoptDescription(source.listed.annotations, format, chosen);
   auto [converted, written, quantization, dequantized] = runPasses(source.listed, format, chosen, extras);
   if (!converted.problems.empty())
     throw refusalOf(converted, source.listed, text("this model cannot be converted to ", format.title));

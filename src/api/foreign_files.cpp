@@ -35,11 +35,10 @@ constexpr std::array kinds{
          },
          "this is a PaddlePaddle model; export it with: paddle2onnx --model_dir . --model_filename MODEL "
          "--params_filename PARAMS --save_file model.onnx"},
-    Kind{[](std::string_view head, std::string_view name) {
-           return (isZip(head) && (name.ends_with(".keras") || head.contains("keras_version"))) ||
-                  head.starts_with("\x89HDF");
-         },
-         "this is a Keras file; export it with: keras.models.load_model(FILE).export(\"saved_model\")"},
+    Kind{
+        [](std::string_view head, std::string_view) { return head.starts_with("\x89HDF"); },
+        "this HDF5 file holds no architecture, at most weights. If Keras wrote it, convert the model's JSON with this "
+        "file beside it, or build the model in Python, load the weights and save it with: model.save(\"model.keras\")"},
     Kind{[](std::string_view head, std::string_view name) {
            return isZip(head) &&
                   (head.contains("serialized_exported_program") || (name.ends_with(".pt2") && !head.contains(".pkl")));
@@ -58,12 +57,6 @@ constexpr std::array kinds{
          },
          "this is a safetensors file, which holds weights but no graph; export the model with: optimum-cli export onnx "
          "--model FOLDER onnx"},
-    Kind{[](std::string_view head, std::string_view) {
-           return isJson(head) && (head.contains("\"layers-model\"") || head.contains("\"keras_version\"") ||
-                                   (head.contains("\"modelTopology\"") && head.contains("\"class_name\"")));
-         },
-         "this is a TF.js layers model; export it with: tensorflowjs_converter --input_format tfjs_layers_model "
-         "--output_format tfjs_graph_model model.json graph"},
     Kind{[](std::string_view head, std::string_view) { return head.starts_with("GGUF"); },
          "this is a GGUF file, which holds weights but no graph; export the original model to ONNX"},
     Kind{[](std::string_view head, std::string_view) { return head.starts_with("\x1F\x8B"); },

@@ -235,8 +235,3 @@ def test_web_model_has_the_constants_of_its_functions_in_shards_too(ferry):
     manifest = [({"name": "function_0/factor", "shape": [3], "dtype": "float32"}, BIAS[:3].tobytes())]
     ferry.check(web_model(ferry, g, manifest), "onnx", inputs={"x": X}, expected={"y": (X + 1) * BIAS[:3]})
     assert "manifest lacks" in ferry.refuse(web_model(ferry, g, []), "onnx")
-
-
-def test_layers_model_is_explained(ferry):
-    model = web_model(ferry, Graph(), [], format="layers-model", modelTopology={"model_config": {"layers": [[1]]}})
-    assert "tfjs_graph_model" in ferry.refuse(model, "onnx")

@@ -15,5 +15,7 @@ ListedModel readSavedModel(const ModelFile& file, const ImportOptions& options);
 // The model.json of TensorFlow.js.
 Recognition recogniseWebModel(const ModelFile& file);
 ListedModel readWebModel(const ModelFile& file, const ImportOptions& options);
+// The weights that the JSON of a weightsManifest lists, which layers models have too.
+std::map<std::string, Constant> readWebWeights(const ModelFile& file, std::string_view manifest);
 
 }  // namespace ferry::tensorflow

@@ -105,13 +105,15 @@ Recognition recogniseWebModel(const ModelFile& file) {
   return hasKey && head.substr(0, head.find('"')).contains('{') ? Recognition::Perhaps : Recognition::No;
 }
 
+std::map<std::string, Constant> readWebWeights(const ModelFile& file, std::string_view manifest) {
+  const Messages messages(memorySource(text(R"({"weightsManifest":)", manifest, "}")), Messages::Kind::Web, true);
+  return manifestOf(file, messages.web);
+}
+
 ListedModel readWebModel(const ModelFile& file, const ImportOptions& options) {
   const auto messages = std::make_shared<const Messages>(file.content(), Messages::Kind::Web, true);
   const tf::WebModel& web = messages->web;
-  if (web.format() == "layers-model" || (web.has_model_topology() && web.model_topology().node().empty()))
-    unsupported(
-        "it is a TensorFlow.js layers model; make a graph model of it with tensorflowjs_converter "
-        "--input_format tfjs_layers_model --output_format tfjs_graph_model");
+  if (web.model_topology().node().empty()) invalid("its modelTopology has no nodes");
   const auto program = std::make_shared<Program>(messages, web.model_topology(), manifestOf(file, web));
   const tf::SignatureDef& signature = web.has_signature() ? web.signature() : web.user_defined_metadata().signature();
   ListedModel model{.annotations = {.metadata = metadataOf(*messages)}};

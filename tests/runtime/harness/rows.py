@@ -10,7 +10,7 @@ import pytest
 from .ferry import cli_command
 
 # Formats that share one table count together.
-READERS = {"circle": "tflite", "saved_model": "graphdef", "tfjs": "graphdef"}
+READERS = {"circle": "tflite", "saved_model": "graphdef", "tfjs": "graphdef", "tfjs_layers": "keras"}
 
 # These have no row: they are resolved while the file is listed, so no report counts them.
 STRUCTURAL = {
