@@ -117,7 +117,10 @@ void set(Options& options, const std::string& name, const Json& json) {
   else if (name == "allow")
     options.narrowing = given.lists("32-bit") ? Narrowing::OnTrust : Narrowing::WhereSafe;
   else if (name == "quantize")
-    options.quantize.mode = static_cast<QuantizeMode>(1 + given.choice({"fp16", "weights", "dynamic", "int4", "int8", "int16"}));
+    options.quantize.mode =
+        static_cast<QuantizeMode>(1 + given.choice({"fp16", "weights", "dynamic", "int4", "int8", "int16"}));
+  else if (name == "blockSize")
+    options.quantize.blockSize = given.size();
   else if (name == "ioType")
     options.quantize.ioType =
         std::array{DType::Float32, DType::Int8, DType::UInt8}[given.choice({"float32", "int8", "uint8"})];
@@ -176,6 +179,10 @@ Options parseOptions(std::string_view json) {
              option("calibration"));
   if (options.calibration && !needsCalibration)
     badUsage(option("calibration"), " needs ", option("quantize", "int8"), " or int16");
+  if (options.quantize.blockSize && options.quantize.mode != QuantizeMode::Int4)
+    badUsage(option("blockSize"), " needs ", option("quantize", "int4"));
+  if (const auto size = options.quantize.blockSize; size && !contains({32, 64, 128, 256}, *size))
+    badUsage(option("blockSize"), " must be 32, 64, 128 or 256, not ", *size);
   if (options.normalize && !options.write.pixels.isGiven())
     badUsage(option("normalize"), " needs ", option("mean"), " or ", option("std"));
   if (options.normalize) options.normalize = std::exchange(options.write.pixels, {{0}, {1}});

@@ -9,20 +9,22 @@
 #include "formats/kit/runtime.h"
 #include "ops/binary.h"
 #include "ops/normalization.h"
+#include "passes/quantize/compress.h"
 #include "passes/quantize/ends.h"
 #include "passes/quantize/pixels.h"
 
 namespace ferry {
 namespace {
 
-void compress(Model& model, QuantizeMode mode, const Target& target, const NodeFilter& staysFloat) {
-  const DType stored = mode == QuantizeMode::Float16 ? DType::Float16 : DType::Int8;
-  int64_t count = 0;
-  for (const Signature& signature : model.signatures) {
-    if (mode == QuantizeMode::Int4) count += compressInBlocks(*signature.graph, target, staysFloat);
-    count += compressWeights(*signature.graph, stored, target, staysFloat);
-  }
-  if (count == 0)
+void compress(Model& model, const QuantizeOptions& options, const Target& target, const NodeFilter& staysFloat) {
+  CompressionRequest request{CompressionRequest::Float16, staysFloat};
+  if (options.mode == QuantizeMode::Weights) request.form = CompressionRequest::Int8;
+  if (options.mode == QuantizeMode::Dynamic) request.form = CompressionRequest::Dynamic;
+  if (options.mode == QuantizeMode::Int4) request.form = CompressionRequest::Int4;
+  request.blockSize = options.blockSize.value_or(request.blockSize);
+  std::vector<Graph*> graphs;
+  for (const Signature& signature : model.signatures) graphs.push_back(signature.graph.get());
+  if (compressWeights(graphs, target, request) == 0)
     model.annotations.warnings.push_back(message(
         option("quantize"), " changed nothing: the model has no large float32 weights that this format can shrink"));
 }
@@ -126,7 +128,7 @@ std::optional<QuantizationResult> quantize(Model& model, const Target& target, c
   if (options.quantize.needsCalibration())
     result = quantizeFully(model, target, options, extras, request);
   else if (mode != QuantizeMode::None)
-    compress(model, mode, target, request.staysFloat);
+    compress(model, options.quantize, target, request.staysFloat);
 
   for (const Signature& signature : model.signatures) {
     if (options.quantize.ioType) applyIoType(signature, options, model.annotations.warnings);

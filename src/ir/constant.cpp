@@ -1,6 +1,7 @@
 #include "ir/constant.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "ir/block_weights.h"
@@ -22,6 +23,31 @@ class TensorSource final : public Source {
 
  private:
   Tensor tensor_;
+};
+
+// The conversions that are still in use. Asking for one again gives the same source, so that a file holds it once.
+class Conversions {
+ public:
+  std::weak_ptr<const Source>& entryFor(const Constant& from, const Element& to) {
+    if (entries_.size() > 2 * sizeWhenSwept_) {
+      std::erase_if(entries_, [](const auto& each) { return each.second.result.expired(); });
+      sizeWhenSwept_ = entries_.size();
+    }
+    const auto identity = from.identity();
+    for (auto [each, end] = entries_.equal_range(identity); each != end; ++each)
+      if (each->second.from == from.element() && each->second.to == to) return each->second.result;
+    return entries_.emplace(identity, Entry{from.element(), to})->second.result;
+  }
+
+ private:
+  struct Entry {
+    Element from;
+    Element to;
+    std::weak_ptr<const Source> result;  // it keeps its operand, and so that address, alive
+  };
+
+  std::multimap<std::pair<const Source*, Ints>, Entry> entries_;
+  size_t sizeWhenSwept_ = 0;
 };
 
 }  // namespace
@@ -151,7 +177,12 @@ Constant Constant::converted(const Element& to) const {
     return part.converted(
         *elementThrough(to, whole.shape_, part.shape(), {strides, strides.empty() ? 0 : begin * strides[0]}));
   };
-  return computed(to, shape_, slab, true, cost_ + 1);
+  Constant result = computed(to, shape_, slab, true, cost_ + 1);
+  static Conversions conversions;
+  std::weak_ptr<const Source>& earlier = conversions.entryFor(*this, to);
+  if (earlier.expired()) earlier = result.storage_;
+  result.storage_ = earlier.lock();
+  return result;
 }
 
 Constant Constant::relabelled(Element to) const {

@@ -93,6 +93,13 @@ void quantize(std::span<double> block, const Tensor& to, size_t first) {
   });
 }
 
+void quantizeRun(std::span<const float> values, float scale, float zero, int8_t* steps) {
+  for (const float value : values) {
+    const float step = std::nearbyint(value / scale) + zero;
+    *steps++ = static_cast<int8_t>(std::isnan(step) ? 0 : std::clamp(step, -128.F, 127.F));
+  }
+}
+
 template <class Wide>
 void convertThrough(const Tensor& from, const Tensor& to) {
   std::array<Wide, blockSize> buffer{};
@@ -108,11 +115,31 @@ void convertThrough(const Tensor& from, const Tensor& to) {
   }
 }
 
+// What weights go through, in loops that vectorise. They give the same as the way through double.
+bool convertDirectly(const Tensor& from, const Tensor& to) {
+  const Element& result = to.element();
+  if (from.element() == DType::BFloat16 && result == DType::Float32) {
+    std::ranges::transform(from.as<uint16_t>(), to.as<uint32_t>().begin(), [](uint32_t half) { return half << 16U; });
+    return true;
+  }
+  if (from.element() != DType::Float32 || result.dtype != DType::Int8 || !result.isQuantized()) return false;
+  const Quantization& parameters = *result.quantization;
+  const auto isFloatScale = [](double scale) { return static_cast<float>(scale) == scale; };
+  if (parameters.axis != 0 || parameters.bits != 0 || !std::ranges::all_of(parameters.scales, isFloatScale))
+    return false;
+  const size_t run = from.count() / parameters.scales.size();
+  for (size_t row = 0; row < parameters.scales.size(); ++row)
+    quantizeRun(from.as<float>().subspan(row * run, run), static_cast<float>(parameters.scales[row]),
+                static_cast<float>(parameters.zeroPoints[row]), to.as<int8_t>().data() + (row * run));
+  return true;
+}
+
 }  // namespace
 
 Tensor Tensor::converted(const Element& to) const {
   if (to == element_) return *this;
   Tensor result(to, shape_);
+  if (convertDirectly(*this, result)) return result;
   const bool isReal = isFloat(dtype()) || isFloat(to.dtype) || element_.isQuantized() || to.isQuantized();
   if (isReal)
     convertThrough<double>(*this, result);

@@ -9,6 +9,7 @@
 #include "ir/core_ops.h"
 #include "ir/invariants.h"
 #include "ir/noise.h"
+#include "passes/quantize/compress.h"
 #include "passes/quantize/histogram.h"
 #include "passes/simplify.h"
 #include "support/graphs.h"
@@ -153,8 +154,9 @@ TEST(Histogram, ClipsARareOutlierUnlessItIsAnOutput) {
 
 TEST(CompressWeights, ShrinksLargeWeightsOnly) {
   for (const DType stored : {DType::Float16, DType::Int8}) {
+    const auto form = stored == DType::Int8 ? CompressionRequest::Int8 : CompressionRequest::Float16;
     const auto compress = [&](Graph& graph) {
-      EXPECT_EQ(compressWeights(graph, stored, TestTarget(without({})), nothing), 1);
+      EXPECT_EQ(compressWeights(std::array{&graph}, TestTarget(without({})), {form, nothing}), 1);
       EXPECT_EQ(graph.first()->input()->dtype(), stored);
     };
     afterChange(network, compress, stored == DType::Int8 ? 1e-2 : 1e-3);
@@ -163,7 +165,8 @@ TEST(CompressWeights, ShrinksLargeWeightsOnly) {
 
 TEST(CompressWeights, WeightsTooLargeForHalfPrecisionStay) {
   const auto graph = parseGraph("(x: float32[1,64]) { w = float32[64,64] {1e6}  y = Dense(x, w)  return y }");
-  EXPECT_EQ(compressWeights(*graph, DType::Float16, TestTarget(without({})), nothing), 0);
+  EXPECT_EQ(compressWeights(std::array{graph.get()}, TestTarget(without({})), {CompressionRequest::Float16, nothing}),
+            0);
 }
 
 }  // namespace

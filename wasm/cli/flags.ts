@@ -120,7 +120,8 @@ export const sampleFlags = table([
 // biome-ignore format: a table
 export const outputFlags = table([
   ["verify", undefined, "verify", on, "compares the result with the source before keeping it"],
-  ["quantize", "MODE", "quantize", word, "fp16, weights, int4, int8 or int16"],
+  ["quantize", "MODE", "quantize", word, "fp16, weights, dynamic, int4, int8 or int16"],
+  ["block-size", "N", "blockSize", number, "the weights that share a scale in int4: 32 (the default) to 256"],
   ["calibration", "PATH", "calibration", word, "samples for int8 and int16"],
   ["io-type", "float32|int8|uint8", "ioType", word, "of a quantized model's inputs and outputs"],
   ["keep-float", "NODE", "keepFloat", words, "leaves a node, or all norms, out of quantization"],

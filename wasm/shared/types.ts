@@ -80,7 +80,9 @@ export interface SampleOptions<Files = ModelFiles> {
 }
 
 export interface QuantizeOptions<Files = ModelFiles> {
-  quantize?: "fp16" | "weights" | "int4" | "int8" | "int16";
+  quantize?: "fp16" | "weights" | "dynamic" | "int4" | "int8" | "int16";
+  /** The number of weights that share a scale in `int4`. The default is 32. */
+  blockSize?: 32 | 64 | 128 | 256;
   /** The samples from which `int8` and `int16` take their ranges. */
   calibration?: Files;
   /** The element type of a quantized model's inputs and outputs. */

@@ -33,6 +33,7 @@ export const fields = {
       "": "No",
       fp16: "Weights to float16",
       weights: "Weights to int8",
+      dynamic: "Weights to int8, with integer kernels",
       int4: "Weights to int4, in blocks",
       int8: "Everything to int8",
       int16: "Activations to int16",

@@ -1,56 +1,83 @@
-// Four-bit weights. The scales and the integers are both computed while the output streams, and never held whole.
+#include "passes/quantize/blocks.h"
+
 #include <algorithm>
 
 #include "base/error.h"
-#include "ops/blockwise.h"
-#include "ops/formulas/expr.h"
-#include "ops/linear.h"
-#include "passes/quantize/quantize.h"
-#include "passes/quantize/weights.h"
-#include "rewrite/staging.h"
+#include "passes/quantize/histogram.h"
 
 namespace ferry {
 namespace {
 
-// The smallest that XNNPACK takes.
-constexpr int64_t blockSize = 32;
+struct Rounded {
+  Tensor steps;
+  Tensor scales;
+};
 
-bool fitsBlocks(const Node& node) {
-  const Value* weights = node.is<Dense>() ? node.input(1) : nullptr;
-  if (!weights || !isCompressible(weights) || weights->uses().size() > 1 || weights->dim(1).value() % blockSize != 0)
-    return false;
-  return std::ranges::max(rowMagnitudes(*weights->constant())) <= highestOf(DType::Float16);
+Rounded rounded(const Tensor& weights, int64_t blockSize) {
+  if (largestMagnitude(weights.as<float>()) > highestOf(DType::Float16))
+    unsupported("int4 has float16 scales, and some weights are beyond their range; try ",
+                option("quantize", "dynamic"));
+  Rounded result{{DType::Int8, weights.shape()},
+                 {DType::Float32, {weights.shape()[0], weights.shape()[1] / blockSize}}};
+  roundBlocks(weights.as<float>(), result.scales.as<float>(), result.steps.as<int8_t>());
+  return result;
 }
 
-Value* inBlocks(Builder& b, const Node& dense) {
-  constexpr double smallestScale = 0x1p-24;
-  const Shape& shape = dense.input(1)->shape();
-  const Expr blocks = Expr(b, dense.input(1)).reshape({-1, blockSize});
-  const Expr exact = (blocks.reduce(Reduce::Max, {1}) / 7).binary(Binary::Max, blocks.reduce(Reduce::Min, {1}) / -8);
-  // Files hold float16, and XNNPACK narrows that to bfloat16.
-  const Expr scales = exact.clip({.min = smallestScale}).cast(DType::BFloat16).cast(DType::Float16);
-  const Expr steps = (blocks / scales.cast(DType::Float32)).unary(Unary::Round).clip({-8, 7}).cast(DType::Int8);
-  Values operands{steps.reshape(shape), scales.reshape({shape[0], -1})};
-  operands[0]->name = dense.input(1)->name;
-  if (dense.inputs().size() > 2) operands.push_back(dense.input(2));
-  return Expr(b, dense.input()).apply(BlockDense(), operands);
+// The squared error of four bits over the weights' own square, in some of their rows.
+double relativeError(const Constant& weights, int64_t blockSize) {
+  constexpr int64_t mostRows = 16;
+  const Tensor exact = weights.rows(0, std::min(mostRows, weights.shape()[0])).load();
+  const auto [steps, scales] = rounded(exact, blockSize);
+  double error = 0;
+  double size = 0;
+  for (int64_t i = 0; i < exact.count(); ++i) {
+    const double weight = exact.as<float>()[i];
+    const double lost = weight - (steps.as<int8_t>()[i] * static_cast<double>(scales.as<float>()[i / blockSize]));
+    error += lost * lost;
+    size += weight * weight;
+  }
+  return size > 0 ? error / size : 0;
 }
 
 }  // namespace
 
-int64_t compressInBlocks(Graph& graph, const Target& target, const NodeFilter& staysFloat) {
-  int64_t count = 0;
-  for (Graph* each : withSubgraphs(graph))
-    for (Node* node : each->nodes()) {
-      if (!fitsBlocks(*node) || staysFloat(*node)) continue;
-      Staging staging(*node);
-      const Expr product(staging.builder(), inBlocks(staging.builder(), *node));
-      if (const Verdict refusal = target.verdictOn(*product->producer()))
-        unsupported("the weights cannot be stored as int4: ", refusal->reason);
-      staging.commit({product.clip(node->as<Dense>()->activation)}, "compress-in-blocks");
-      ++count;
-    }
-  return count;
+bool fitsBlocks(const Constant& weights, int64_t blockSize) {
+  return weights.shape().size() == 2 && weights.shape()[1] % blockSize == 0;
+}
+
+BlockWeights inBlocks(const Constant& weights, int64_t blockSize) {
+  const Constant dense(weights.element(), weights.shape(), weights.bytes());
+  const auto slab = [dense, blockSize](int64_t begin, int64_t end) {
+    return rounded(dense.rows(begin, end).load(), blockSize);
+  };
+  const auto steps = [slab](int64_t begin, int64_t end) { return slab(begin, end).steps; };
+  const auto scales = [slab](int64_t begin, int64_t end) { return slab(begin, end).scales.converted(DType::Float16); };
+  return {Constant::computed(DType::Int8, weights.shape(), steps),
+          Constant::computed(DType::Float16, {weights.shape()[0], weights.shape()[1] / blockSize}, scales)};
+}
+
+// A layer's relative error reaches the outputs whatever its size, so eight bits buy most in the small layers and in
+// those that round worst. A table that is also a layer, as in a tied embedding, gives the outputs themselves.
+std::vector<size_t> leastSensitive(std::span<const BlockCandidate> candidates, int64_t blockSize) {
+  constexpr double wideShare = 0.15;  // of the layers' weights
+  std::vector<size_t> chosen;
+  std::vector<std::pair<double, size_t>> layers;
+  double budget = 0;
+  for (size_t index = 0; index < candidates.size(); ++index) {
+    const auto& [weights, feedsLayer, isLookedUp] = candidates[index];
+    if (!feedsLayer) chosen.push_back(index);
+    if (isLookedUp) continue;
+    const auto count = static_cast<double>(weights.count());
+    layers.emplace_back(-relativeError(weights, blockSize) / count, index);
+    budget += wideShare * count;
+  }
+  std::ranges::sort(layers);
+  for (const auto& [sensitivity, index] : layers) {
+    budget -= static_cast<double>(candidates[index].weights.count());
+    if (budget < 0) chosen.push_back(index);
+  }
+  std::ranges::sort(chosen);
+  return chosen;
 }
 
 }  // namespace ferry

@@ -12,13 +12,6 @@ namespace ferry {
 
 using NodeFilter = std::function<bool(const Node&)>;
 
-// Stores large float32 weights as Float16, or as Int8 with a scale for each output channel, behind a Dequantize.
-// Covers subgraphs, and gives the number of tensors that shrank. A target that cannot hold them is an error.
-int64_t compressWeights(Graph& graph, DType stored, const Target& target, const NodeFilter& staysFloat);
-
-// The same for the weights of dense layers, as int4 with a scale for each block of 32.
-int64_t compressInBlocks(Graph& graph, const Target& target, const NodeFilter& staysFloat);
-
 struct QuantizationResult {
   struct Layer {
     Origin origin;

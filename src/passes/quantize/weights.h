@@ -5,8 +5,6 @@
 
 namespace ferry {
 
-bool isCompressible(const Value* weights);
-
 // Calls `visit` with each index of axis 0 of a float32 constant, and its elements.
 void forEachRow(const Constant& weights, const std::function<void(int64_t row, std::span<const float>)>& visit);
 

@@ -12,6 +12,11 @@ int64_t channelAxisOf(const Node& layer) {
   return channelAxis(layoutOf(layer.op()).value_or(Layout::ChannelsLast), layer.output()->rank());
 }
 
+bool isDynamicRange(const Node& node) {
+  return node.op().traits().isLayer && node.input()->element() == DType::Float32 && node.input(1)->isQuantized() &&
+         node.input(1)->constant() && !node.output()->isQuantized();
+}
+
 Element biasElementFor(const Element& x, const Element& weights) {
   std::vector<double> scales = weights.quantization->scales;
   for (double& scale : scales) scale = static_cast<float>(scale * x.quantization->scales[0]);

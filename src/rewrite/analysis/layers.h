@@ -8,6 +8,9 @@ namespace ferry {
 // Of the layer's first operand, and of its result.
 int64_t channelAxisOf(const Node& layer);
 
+// A layer with a float input and constant integer weights, whose kernel rounds that input as it runs.
+bool isDynamicRange(const Node& node);
+
 // Integer kernels add the bias to the raw sum of products, so it must be in that sum's scale.
 Element biasElementFor(const Element& x, const Element& weights);
 // Nothing if it does not fit.

@@ -28,9 +28,14 @@ Value* perChannel(Builder& b, Value* constant, const Value* tensor, int64_t axis
   return Expr(b, constant).reshape({size}).broadcast({tensor->dim(axis)});
 }
 
-// Shared weights would be stored twice, and half precision has no room for the products.
+// Shared weights would be stored twice, and those in blocks would be widened.
+bool canChange(const Value* weights) {
+  return weights->constant() && weights->uses().size() == 1 && !weights->constant()->blocks();
+}
+
+// Half precision has no room for the products.
 bool canScale(const Value* weights, const Value* factors) {
-  return weights->constant() && weights->uses().size() == 1 && isWithin(factors, highestOf(DType::Float32));
+  return canChange(weights) && isWithin(factors, highestOf(DType::Float32));
 }
 
 Rule denseInsteadOfMatMul() {
@@ -62,8 +67,7 @@ Rule foldScaleAfter() {
 bool leadsToLayer(const Value* value) {
   for (const Node* node = value->producer(); node && node->outputs().size() == 1 && node->output()->uses().size() == 1;
        node = node->input()->producer()) {
-    if (node->op().traits().isLayer)
-      return activationOf(node->op())->isNone() && node->input(1)->constant() && node->input(1)->uses().size() == 1;
+    if (node->op().traits().isLayer) return activationOf(node->op())->isNone() && canChange(node->input(1));
     if (!node->is<Reshape>() && !node->is<Transpose>() && !node->is<MatMul>()) return false;
   }
   return false;

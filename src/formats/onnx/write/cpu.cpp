@@ -37,6 +37,8 @@ constexpr auto kernels = std::to_array<Kernel>({
      "HardSigmoid InstanceNormalization LRN LSTM LeakyRelu PRelu RNN Sinh Softplus Tan",
      floats},
     {"GlobalAveragePool NonMaxSuppression com.microsoft.MatMulNBits", f32},
+    {"MatMulInteger com.microsoft.GatherBlockQuantized", u8},
+    {.ops = "DynamicQuantizeLinear", .types = f32, .until = 27},
     {.ops = "RandomUniform RandomUniformLike", .types = f32, .until = 21},
     {.ops = "RoiAlign", .types = floats, .until = 21},
     {"Add Div MatMul Mul Sub", reals | wide | wideUnsigned},

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "formats/onnx/write/compact_weights.h"
 #include "formats/onnx/write/spelling.h"
 #include "ops/reduction.h"
 
@@ -17,6 +18,7 @@ Term* wideIndices(Speller& out, const Node& node) {
 Spelled gather(Speller& out, const Node& node) {
   const Gather& op = *node.as<Gather>();
   if (op.batchAxes > 0) return Refusal{Limit::Attribute, "ONNX's Gather has no batch axes"};
+  if (Term* rows = compactLookup(out, node)) return rows;
   return out.call("Gather", {out.input(0), out.input(1)}, {{"axis", op.axis}});
 }
 

@@ -1,12 +1,11 @@
 // Products, norms and recurrent layers.
 #include <array>
 
-#include "formats/encodings/packing.h"
 #include "formats/onnx/recurrent_functions.h"
+#include "formats/onnx/write/compact_weights.h"
 #include "formats/onnx/write/spelling.h"
 #include "ir/core_ops.h"
 #include "ops/attention.h"
-#include "ops/blockwise.h"
 #include "ops/einsum.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
@@ -47,26 +46,12 @@ Spelled matMul(Speller& out, const Node& node) {
 Spelled dense(Speller& out, const Node& node) {
   Term* x = out.input();
   Term* bias = out.input(2);
+  if (Term* product = compactProduct(out, node)) return bias ? out.call("Add", {product, bias}) : product;
   if (x->rank() == 2 && isFloat(x->dtype()) && bias) return out.call("Gemm", {x, out.input(1), bias}, {{"transB", 1}});
   const Constant* weights = compressedWeights(node);
   Term* product =
       weights ? exactProduct(out, x, x->rank(), *weights) : out.call("MatMul", {x, swapped(out, node.input(1))});
   return bias ? out.call("Add", {product, bias}) : product;
-}
-
-// Its nibbles count from -8.
-Spelled blockDense(Speller& out, const Node& node) {
-  const Constant* steps = node.input(1)->constant();
-  const Constant* scales = node.input(2)->constant();
-  if (!steps || !scales) return noSuchOp(node);
-  const int64_t block = steps->count() / scales->count();
-  const Constant nibbles = steps->relabelled({DType::Int8, {{1}}}).converted({DType::UInt8, {{1}, {8}}});
-  const Constant packed(DType::UInt8, joined(scales->shape(), {block / 2}), packedNibbles(nibbles.bytes()));
-  Term* product = out.call(
-      "com.microsoft.MatMulNBits",
-      {out.input(), out.constant(packed), out.constant(scales->converted(DType::Float32).reshaped({scales->count()}))},
-      {{"N", steps->shape()[0]}, {"K", steps->shape()[1]}, {"bits", 4}, {"block_size", block}});
-  return node.inputs().size() > 3 ? out.call("Add", {product, out.input(3)}) : product;
 }
 
 Spelled einsum(Speller& out, const Node& node) {
@@ -180,10 +165,13 @@ Spelled recurrent(Speller& out, const Node& node) {
 }  // namespace
 
 std::vector<Spelling> layerSpellings() {
-  return {{&kindOf<Attention>, attention}, {&kindOf<BlockDense>, blockDense},
-          {&kindOf<MatMul>, matMul},       {&kindOf<Dense>, dense},
-          {&kindOf<Einsum>, einsum},       {&kindOf<Softmax>, softmax},
-          {&kindOf<Normalize>, normalize}, {&kindOf<LocalResponseNorm>, localResponseNorm},
+  return {{&kindOf<Attention>, attention},
+          {&kindOf<MatMul>, matMul},
+          {&kindOf<Dense>, dense},
+          {&kindOf<Einsum>, einsum},
+          {&kindOf<Softmax>, softmax},
+          {&kindOf<Normalize>, normalize},
+          {&kindOf<LocalResponseNorm>, localResponseNorm},
           {&kindOf<Recurrent>, recurrent}};
 }
 

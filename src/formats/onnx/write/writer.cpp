@@ -6,6 +6,7 @@
 #include "formats/onnx/metadata.h"
 #include "formats/onnx/opsets.h"
 #include "formats/onnx/source_op.h"
+#include "formats/onnx/write/compact_weights.h"
 #include "formats/onnx/write/graph_writer.h"
 #include "formats/onnx/write/runtimes.h"
 #include "ops/attributes/clamp.h"
@@ -61,7 +62,7 @@ bool movesIntegers(const Node& node) {
 Verdict checkCommonLimits(const Node& node) {
   if (layoutOf(node.op()) == Layout::ChannelsLast)
     return Refusal{.limit = Limit::Layout, .reason = "ONNX has the channels first", .layout = Layout::ChannelsFirst};
-  if (touchesQuantized(node) && !node.op().kind().seesQuantization && !movesIntegers(node))
+  if (touchesQuantized(node) && !node.op().kind().seesQuantization && !movesIntegers(node) && !multipliesIntegers(node))
     return Refusal{Limit::Quantization, "ONNX has no quantized form of it", DType::Other};
   if (!activationOf(node.op()).value_or(Clamp()).isNone())
     return Refusal{Limit::Activation, "ONNX has no fused activations"};

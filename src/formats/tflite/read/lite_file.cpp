@@ -4,6 +4,7 @@
 
 #include "formats/encodings/packing.h"
 #include "formats/tflite/read/sparsity.h"
+#include "ir/block_weights.h"
 
 namespace ferry::tflite {
 namespace {
@@ -111,8 +112,8 @@ SourcePtr LiteFile::elementsOf(const schema::Tensor& tensor, SourcePtr stored) c
   return tensor.sparsity() ? densified(*tensor.sparsity(), dtypeOf(tensor.type()), shape, std::move(stored)) : stored;
 }
 
-// The IR's scales run along one axis, so weights with a scale for each block become floats.
-Constant LiteFile::expandedBlocks(const schema::Tensor& tensor, const schema::SubGraph& graph) const {
+// Blocks that lie within the rows of a matrix are kept. Others become floats.
+Constant LiteFile::blockWeights(const schema::Tensor& tensor, const schema::SubGraph& graph) const {
   const schema::BlockwiseQuantization& blocks = *tensor.quantization()->details();
   const schema::Tensor& scaleTensor = *itemAt(graph.tensors(), blocks.scales(), "tensor");
   const Ints shape = sizesOf(tensor.shape());
@@ -127,10 +128,13 @@ Constant LiteFile::expandedBlocks(const schema::Tensor& tensor, const schema::Su
     invalid("the tensor ", stringOf(tensor.name()), " has ", scales.count(), " blocks, and scales of shape ",
             sizesOf(scaleTensor.shape()));
 
+  const Constant steps(DType::Int8, shape, elementsOf(tensor, buffer(tensor.buffer())));
+  if (shape.size() == 2 && block[0] == 1) return Constant(BlockWeights{steps, scales.reshaped(blockCounts)});
+
   // A run is the part of a block that lies along the last axis. Its elements are neighbours in the file.
   Ints runCounts = shape;
   runCounts.back() = blockCounts.back();
-  const Constant runs(DType::Int8, {product(runCounts), block.back()}, elementsOf(tensor, buffer(tensor.buffer())));
+  const Constant runs = steps.reshaped({product(runCounts), block.back()});
   const auto blockOf = [runCounts, block, strides = denseStrides(blockCounts)](int64_t run) {
     int64_t index = run % runCounts.back();
     for (size_t axis = block.size() - 1; axis-- > 0;) {
@@ -158,7 +162,7 @@ std::optional<Constant> LiteFile::constantOf(const schema::Tensor& tensor, const
   const Ints shape = sizesOf(tensor.shape());
   const bool hasData = stored->size() > 0 || tensor.sparsity() || contains(shape, 0);
   if (!hasData || element.dtype == DType::Other) return std::nullopt;
-  if (isBlockwise(tensor, dialect)) return expandedBlocks(tensor, graph);
+  if (isBlockwise(tensor, dialect)) return blockWeights(tensor, graph);
   return Constant(element, shape, elementsOf(tensor, stored));
 }
 

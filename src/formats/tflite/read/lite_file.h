@@ -32,7 +32,7 @@ class LiteFile {
   void refuseUnknownFields(const schema::Tensor& tensor) const;
   Element elementOf(const schema::Tensor& tensor) const;
   SourcePtr elementsOf(const schema::Tensor& tensor, SourcePtr stored) const;
-  Constant expandedBlocks(const schema::Tensor& tensor, const schema::SubGraph& graph) const;
+  Constant blockWeights(const schema::Tensor& tensor, const schema::SubGraph& graph) const;
 
   std::vector<SourcePtr> buffers_;  // made once, so that the writer sees which tensors share one
 };

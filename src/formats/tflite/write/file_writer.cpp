@@ -43,6 +43,19 @@ uint32_t FileWriter::buffer(const Constant& constant, bool packsNibbles) {
   return isNew ? buffer(bytes) : entry->second;
 }
 
+Offset<schema::QuantizationParameters> FileWriter::quantization(const Element& element) {
+  if (!element.isQuantized()) return 0;
+  auto& table = quantizations_[element.quantization];
+  if (!table.IsNull()) return table;
+  const Quantization& parameters = *element.quantization;
+  const auto scales = builder.CreateVectorScalarCast<float>(parameters.scales.data(), parameters.scales.size());
+  auto& zeroPoints = zeroPoints_[parameters.zeroPoints];
+  if (zeroPoints.IsNull()) zeroPoints = builder.CreateVector(parameters.zeroPoints);
+  table =
+      schema::CreateQuantizationParameters(builder, scales, zeroPoints, 0, 0, static_cast<int32_t>(parameters.axis));
+  return table;
+}
+
 uint32_t FileWriter::operatorCode(Code code, const std::string& customCode, int version) {
   const auto [entry, isNew] = codeIndices_.emplace(std::tuple(code, version, customCode), codes_.size());
   if (!isNew) return entry->second;

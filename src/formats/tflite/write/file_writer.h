@@ -18,6 +18,8 @@ class FileWriter {
   // Each gives the index of what it adds. Equal constants share a buffer.
   uint32_t buffer(SourcePtr bytes);
   uint32_t buffer(const Constant& constant, bool packsNibbles);
+  // Tensors share these tables too, which take 12 bytes for each channel.
+  Offset<schema::QuantizationParameters> quantization(const Element& element);
   uint32_t operatorCode(Code code, const std::string& customCode, int version);
   // A subgraph needs its index before the ones within it get theirs.
   int32_t reserveSubgraph();
@@ -45,6 +47,8 @@ class FileWriter {
   std::vector<SourcePtr> buffers_;
   std::map<std::string, uint32_t> smallBuffers_;
   std::map<std::pair<const Source*, Ints>, uint32_t> largeBuffers_;
+  std::map<std::shared_ptr<const Quantization>, Offset<schema::QuantizationParameters>> quantizations_;
+  std::map<Ints, Offset<flatbuffers::Vector<int64_t>>> zeroPoints_;
   std::map<std::tuple<Code, int, std::string>, uint32_t> codeIndices_;
   std::vector<Code> codes_;
   std::vector<Offset<schema::OperatorCode>> codeTables_;

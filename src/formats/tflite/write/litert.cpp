@@ -12,7 +12,6 @@
 #include "ir/symbols.h"
 #include "ops/assembly.h"
 #include "ops/binary.h"
-#include "ops/blockwise.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
 #include "ops/reduction.h"
@@ -323,7 +322,13 @@ const Runtime oneCompilers{
 
 Terms copied(Speller& out, const Call& end) { return {castAlike(out, end.inputs[0])}; }
 
-bool hasBlockWeights(const Call& call) { return call.spells<BlockDense>() != nullptr; }
+bool hasBlockWeights(const Call& call) { return call.input(1).blocks != nullptr; }
+
+Terms withWideWeights(Speller& out, const Call& call) {
+  if (call.op == "EMBEDDING_LOOKUP")
+    return {out.call(call.output().type, "GATHER", {out.input(0), call.inputs[0]}, {{"axis", 0}})};
+  return out.again(call, {call.inputs[0], out.input(1), call.inputs[2]});
+}
 
 bool hasActivation(const Call& call) { return call.integer("fused_activation_function") != 0; }
 

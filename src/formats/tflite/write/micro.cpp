@@ -69,7 +69,7 @@ bool padsQuantized(const Call& call) {
   return call.input().isQuantized() && elementCount(call.input().shape()) != elementCount(call.output().shape());
 }
 
-bool isDynamicRange(const Call& call) {
+bool hasIntegerWeightsUnderFloats(const Call& call) {
   return call.node->input()->element() == DType::Float32 && call.node->input(1)->isQuantized();
 }
 
@@ -106,9 +106,9 @@ constexpr auto quirks = std::to_array<Quirk>({
      {Limit::IndexType, DType::Int32},
      "has only int32 indices",
      ran},
-    {"CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED BATCH_MATMUL", isDynamicRange, Limit::Quantization,
+    {"CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED BATCH_MATMUL", hasIntegerWeightsUnderFloats, Limit::Quantization,
      "takes no integer weights under floats", ran},
-    {"FULLY_CONNECTED", hasBlockWeights, Limit::Op, "has no weights in blocks", ran},
+    {"FULLY_CONNECTED EMBEDDING_LOOKUP", hasBlockWeights, withWideWeights, "has no weights in blocks", ran},
     // It plans its memory once, from the shapes in the file.
     {"input", hasDynamicShape, Limit::DynamicShape, "needs fixed shapes", ran},
     {"*", hasDynamicShape, noAnswer, "needs fixed shapes", ran},

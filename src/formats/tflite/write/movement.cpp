@@ -84,20 +84,32 @@ Spelled blocks(Speller& out, const Node& node) {
                   {out.input(), out.ints(op.block), pairsOf(out, op.before, op.after)});
 }
 
-// EMBEDDING_LOOKUP dequantizes the rows that it takes, instead of the whole table.
-bool isLookup(const Node& node) {
-  const Constant* table = weightsOf(node.input());
-  if (!table || node.input()->constant() || table->dtype() != DType::Int8 || table->shape().size() != 2) return false;
+// Null unless it is stored in a form that EMBEDDING_LOOKUP takes.
+Term* compactTable(Speller& out, const Value* value) {
+  const Constant* table = weightsOf(value);
+  if (!table || value->constant()) return stepsOfBlocks(out, value);
+  if (table->dtype() != DType::Int8 || table->shape().size() != 2) return nullptr;
   const Quantization& parameters = *table->element().quantization;
-  return node.as<Gather>()->axis == 0 && node.input(1)->rank() == 1 && node.input(1)->dtype() == DType::Int32 &&
-         parameters.axis == 0 && allEqual(parameters.zeroPoints, 0);
+  const bool isSymmetric = parameters.axis == 0 && allEqual(parameters.zeroPoints, 0);
+  return isSymmetric ? weights(out, value->producer()->input()) : nullptr;
+}
+
+// It dequantizes the rows that it takes, instead of the whole table. Its indices are a vector of int32.
+Term* lookUp(Speller& out, const Node& node, Term* table) {
+  Term* indices = out.input(1);
+  if (indices->dtype() != DType::Int32) indices = out.call(indices->type.withElement(DType::Int32), "CAST", {indices});
+  if (indices->rank() == 1) return out.call("EMBEDDING_LOOKUP", {indices, table});
+  const Dim count = elementCount(indices->shape());
+  indices = out.call(indices->type.withShape({count}), "RESHAPE", {indices, out.ints({-1})});
+  Term* rows = out.call({DType::Float32, {count, table->shape()[1]}}, "EMBEDDING_LOOKUP", {indices, table});
+  return out.call("RESHAPE", {rows, out.newShape(node.output()->shape())});
 }
 
 Spelled gather(Speller& out, const Node& node) {
   const Gather& op = *node.as<Gather>();
   if (op.wraps) return lacks(Limit::NegativeIndex, "negative indices");
-  if (isLookup(node))
-    return out.call("EMBEDDING_LOOKUP", {out.input(1), weights(out, node.input()->producer()->input())});
+  const bool takesRows = op.axis == 0 && node.input(1)->type().isRanked();
+  if (Term* table = takesRows ? compactTable(out, node.input()) : nullptr) return lookUp(out, node, table);
   return out.call("GATHER", out.inputs(), {{"axis", op.axis}, {"batch_dims", op.batchAxes}});
 }
 

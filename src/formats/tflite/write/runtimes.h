@@ -41,6 +41,7 @@ bool hasComputedSizes(const Call& call);
 bool isPacked(const Term& term);
 Term* unpacked(Speller& out, Term* weights);
 bool hasBlockWeights(const Call& call);
+Terms withWideWeights(Speller& out, const Call& call);
 bool hasActivation(const Call& call);
 
 // Faults of the reference kernels, which LiteRT and TFLite Micro share.

@@ -1,6 +1,7 @@
 #include "formats/tflite/write/spelling.h"
 
 #include "base/error.h"
+#include "ir/block_weights.h"
 #include "ir/core_ops.h"
 #include "ops/pooling.h"
 
@@ -37,6 +38,16 @@ Term* weights(Speller& out, const Value* value, const Ints& permutation) {
   const Type type = value->type().withShape(permuted(value->shape(), permutation));
   if (!known) return out.call(type, "TRANSPOSE", {out.of(value), out.ints(permutation)});
   return out.call(type, "DEQUANTIZE", {stored(out, known->transposed(permutation), value->producer()->input()->name)});
+}
+
+Term* stepsOfBlocks(Speller& out, const Value* matrix) {
+  constexpr int64_t smallestBlock = 32;
+  auto blocks = matrix->constant() ? matrix->constant()->blocks() : nullptr;
+  if (!blocks || blocks->bits > 4 || blocks->zeroPoints || blocks->blockSize() % smallestBlock != 0) return nullptr;
+  Term* steps = out.constant(blocks->steps.relabelled({DType::Int8, {{1}}}), matrix->name);
+  steps->attributes = {{"type", TensorType::INT4}};
+  steps->blocks = std::move(blocks);
+  return steps;
 }
 
 Attribute inputQuantization(const Speller& out, const Value* x, const Value* weights) {

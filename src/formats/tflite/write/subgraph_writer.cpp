@@ -7,18 +7,11 @@
 #include "formats/tflite/detection_options.h"
 #include "formats/tflite/write/runtimes.h"
 #include "formats/tflite/write/versions.h"
+#include "ir/block_weights.h"
 #include "ops/streaming.h"
 
 namespace ferry::tflite {
 namespace {
-
-Offset<schema::QuantizationParameters> quantizationTable(StreamedBuilder& builder, const Element& element) {
-  if (!element.isQuantized()) return 0;
-  const Quantization& parameters = *element.quantization;
-  const auto scales = builder.CreateVectorScalarCast<float>(parameters.scales.data(), parameters.scales.size());
-  const auto zeroPoints = builder.CreateVector(parameters.zeroPoints);
-  return schema::CreateQuantizationParameters(builder, scales, zeroPoints, 0, 0, static_cast<int32_t>(parameters.axis));
-}
 
 // The file gives a dynamic axis a size to start with. One that follows from the others spares a runtime surprises.
 Ints initialSizes(const Shape& shape) {
@@ -88,7 +81,7 @@ class SubgraphWriter {
     return index_;
   }
 
-  int64_t indexOf(const Term* term, Offset<schema::BlockwiseQuantization> blocks = 0) {
+  int64_t indexOf(const Term* term) {
     if (!term) return -1;
     if (const auto known = indices_.find(term); known != indices_.end()) return known->second;
     const auto given = static_cast<TensorType>(integerIn(term->attributes, "type"));
@@ -105,7 +98,7 @@ class SubgraphWriter {
                // LiteRT would trust the declared shape of a SLICE's result.
                .showsDynamicAxes =
                    file_.runtime.readsInnerShapes || (term->isEnd && !term->maker) || term->isMadeBy("SLICE"),
-               .blocks = blocks,
+               .blocks = term->blocks ? tableOf(*term->blocks) : 0,
            });
   }
 
@@ -145,7 +138,7 @@ class SubgraphWriter {
     const auto signature = isDynamic ? file_.ints(sizesOr(type.shape(), -1)) : 0;
     const auto quantization =
         tensor.blocks.IsNull()
-            ? quantizationTable(builder_, type.element)
+            ? file_.quantization(type.element)
             : schema::CreateQuantizationParameters(builder_, 0, 0, file_.dialect.blockwiseDetails, tensor.blocks);
     tensors_.push_back(schema::CreateTensor(builder_, shape, tensor.code, tensor.buffer,
                                             builder_.CreateString(tensor.name), quantization, tensor.isVariable, 0,
@@ -183,16 +176,16 @@ class SubgraphWriter {
     return {{"init_subgraph_index", *file_.initialiser}};
   }
 
-  void attachBlockScales(const Term& weights, const Constant& scales) {
+  // The scales are a tensor of their own.
+  Offset<schema::BlockwiseQuantization> tableOf(const BlockWeights& blocks) {
+    const Constant scales = blocks.scales.converted(DType::Float16);
     const int64_t tensor =
-        add({scales.type(), names_.claim("scales"), tensorTypeOf(scales.dtype()), file_.buffer(scales, false)});
-    const auto blockSize = static_cast<int32_t>(weights.constant()->count() / scales.count());
-    indexOf(&weights,
-            schema::CreateBlockwiseQuantization(builder_, static_cast<int32_t>(tensor), /*zero_points=*/-1, blockSize));
+        add({scales.type(), names_.claim("scales"), TensorType::FLOAT16, file_.buffer(scales, false)});
+    return schema::CreateBlockwiseQuantization(builder_, static_cast<int32_t>(tensor), /*zero_points=*/-1,
+                                               static_cast<int32_t>(blocks.blockSize()));
   }
 
   Offset<schema::Operator> write(const Call& call) {
-    if (hasBlockWeights(call)) attachBlockScales(call.input(1), *call.node->input(2)->constant());
     const Code code = codeNamed(call.op);
     OperatorEntry entry{.code = code, .version = lowestVersion(code, call), .inputs = indicesOf(call.inputs)};
     if (code == Code::CUSTOM) {

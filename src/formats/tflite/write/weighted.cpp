@@ -1,7 +1,7 @@
 // Spellings of convolutions and matrix products.
 #include "formats/tflite/write/spelling.h"
+#include "ir/block_weights.h"
 #include "ir/kernel.h"
-#include "ops/blockwise.h"
 #include "ops/convolution.h"
 #include "ops/linear.h"
 #include "rewrite/staging.h"
@@ -136,21 +136,14 @@ Spelled convTranspose(Speller& out, const Node& node) {
 
 Spelled dense(Speller& out, const Node& node) {
   if (!hasKernelTypes(node)) return lacksTypes(node);
-  return withFusedActivation(out, node, "FULLY_CONNECTED",
-                             {out.input(), weights(out, node.input(1)), biasOf(node) ? biasFor(out, node) : nullptr},
-                             {{"keep_num_dims", node.input()->rank() != 2},
-                              inputQuantization(out, node.input(0), node.input(1)),
-                              biasTypeOf(node)});
-}
-
-// The serialiser attaches the scales to the weights.
-Spelled blockDense(Speller& out, const Node& node) {
-  if (!node.input(1)->constant() || !node.input(2)->constant())
-    return lacks(Limit::Op, "FULLY_CONNECTED with blocks that are computed");
-  Term* steps = out.constant(*node.input(1)->constant(), node.input(1)->name);
-  steps->attributes = {{"type", TensorType::INT4}};
-  return out.call("FULLY_CONNECTED", {out.input(), steps, out.input(3)},
-                  {{"keep_num_dims", node.input()->rank() != 2}, {"asymmetric_quantize_inputs", true}});
+  Term* steps = stepsOfBlocks(out, node.input(1));
+  if (steps && !steps->blocks->roundsInputs) steps = nullptr;
+  Term* matrix = steps ? steps : weights(out, node.input(1));
+  return withFusedActivation(
+      out, node, "FULLY_CONNECTED", {out.input(), matrix, biasOf(node) ? biasFor(out, node) : nullptr},
+      {{"keep_num_dims", node.input()->rank() != 2},
+       steps ? Attribute{"asymmetric_quantize_inputs", true} : inputQuantization(out, node.input(0), node.input(1)),
+       biasTypeOf(node)});
 }
 
 Spelled matMul(Speller& out, const Node& node) {
@@ -167,7 +160,6 @@ std::vector<Spelling> weightedSpellings() {
   return {{&kindOf<Conv>, conv},
           {&kindOf<ConvTranspose>, convTranspose},
           {&kindOf<Dense>, dense},
-          {&kindOf<BlockDense>, blockDense},
           {&kindOf<MatMul>, matMul}};
 }
 

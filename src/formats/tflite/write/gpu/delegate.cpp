@@ -116,7 +116,7 @@ constexpr auto quirks = std::to_array<Quirk>({
     {binaryOps, broadcastsOddly, Limit::Broadcast, "does not broadcast so", check},
     {"PAD PADV2 MIRROR_PAD", padsBatch, Limit::Attribute, "does not pad the batch", check},
     {"TRANSPOSE_CONV", hasActivation, Limit::Activation, "has no fused activation", check},
-    {"FULLY_CONNECTED", hasBlockWeights, Limit::Op, "has no weights in blocks", check},
+    {"FULLY_CONNECTED EMBEDDING_LOOKUP", hasBlockWeights, withWideWeights, "has no weights in blocks", check},
     {"BATCH_MATMUL", [](const Call& call) { return call.integer("adj_x") || call.integer("adj_y"); }, Limit::Attribute,
      "ignores its flags for transposing", check},
     {"BATCH_MATMUL", broadcastsBatch, Limit::Broadcast, "does not broadcast", check},
