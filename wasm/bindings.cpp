@@ -8,6 +8,7 @@
 
 #include "api/api.h"
 #include "base/error.h"
+#include "formats/format.h"
 
 namespace ferry {
 namespace {
@@ -73,6 +74,8 @@ auto guarded(Work work) {
   std::string failure;
   try {
     return work();
+  } catch (const MissingFiles& error) {
+    failure = describeError(error, error.names);
   } catch (const std::exception&) {
     failure = describeError(currentError());
   }
@@ -108,8 +111,9 @@ class Output {
   std::string chunk_;
 };
 
-std::string inspectFiles(val files, const std::string& model, const std::string& options) {
-  return guarded([&] { return inspect(HostFiles(std::move(files)), model, options); });
+std::string inspectFiles(val files, const std::string& model, const std::string& options, val extraFiles) {
+  const HostFiles extras(std::move(extraFiles));
+  return guarded([&] { return inspect(HostFiles(std::move(files)), model, options, &extras); });
 }
 
 std::string verifyFiles(val sourceFiles, const std::string& source, val convertedFiles, const std::string& converted,
@@ -118,6 +122,27 @@ std::string verifyFiles(val sourceFiles, const std::string& source, val converte
   return guarded([&] {
     return verify(HostFiles(std::move(sourceFiles)), source, HostFiles(std::move(convertedFiles)), converted, options,
                   &samples);
+  });
+}
+
+val tryFiles(val sourceFiles, const std::string& source, val convertedFiles, const std::string& converted,
+             const std::string& options, val sampleFiles, size_t sample) {
+  const HostFiles samples(std::move(sampleFiles));
+  const Tried tried = guarded([&] {
+    return tryOn(HostFiles(std::move(sourceFiles)), source, HostFiles(std::move(convertedFiles)), converted, options,
+                 &samples, sample);
+  });
+  val found = val::object();
+  found.set("report", tried.report);
+  found.set("numbers",
+            val(emscripten::typed_memory_view(tried.numbers.size(), tried.numbers.data())).call<val>("slice"));
+  return found;
+}
+
+std::string surveyAll(val files, const val& names, const val& entry) {
+  return guarded([&] {
+    return survey(HostFiles(std::move(files)), emscripten::vecFromJSArray<std::string>(names),
+                  entry.isUndefined() ? std::nullopt : std::optional(entry.as<std::string>()));
   });
 }
 
@@ -134,6 +159,8 @@ EMSCRIPTEN_BINDINGS(tensorferry) {
       .function("read", &Output::read);
   emscripten::function("inspect", &inspectFiles);
   emscripten::function("verify", &verifyFiles);
+  emscripten::function("tryOn", &tryFiles);
+  emscripten::function("survey", &surveyAll);
   emscripten::function("ops", &ops);
 }
 

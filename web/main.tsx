@@ -4,13 +4,17 @@ import { Details } from "./graph/details.tsx";
 import { GraphPane } from "./graph/pane.tsx";
 import { Commands } from "./panels/commands.tsx";
 import { Convert } from "./panels/convert.tsx";
+import { FilePanel } from "./panels/files.tsx";
 import { Formats } from "./panels/formats.tsx";
 import { Images } from "./panels/images.tsx";
 import { Options } from "./panels/options.tsx";
 import { Quantization } from "./panels/quantization.tsx";
 import { Summary } from "./panels/summary.tsx";
 import { Welcome } from "./panels/welcome.tsx";
-import { openFiles, setModel, source } from "./state/model.ts";
+import { addFiles, removeEverything } from "./state/files.ts";
+import { source } from "./state/model.ts";
+import { isTrying, offerFiles } from "./state/trial.ts";
+import { TrialDialog } from "./trial/dialog.tsx";
 
 function Page() {
   const inspection = source.value;
@@ -20,7 +24,7 @@ function Page() {
         <h1>tensorferry</h1>
         <span class="muted">The same model, in another format</span>
         {inspection && (
-          <button type="button" onClick={() => setModel(undefined)}>
+          <button type="button" onClick={removeEverything}>
             Open another
           </button>
         )}
@@ -29,6 +33,7 @@ function Page() {
         <main class="workspace">
           <div class="sidebar">
             <div class="settings">
+              <FilePanel />
               <Summary inspection={inspection} />
               <Formats />
               <Options />
@@ -41,6 +46,7 @@ function Page() {
           <GraphPane side="source" />
           <GraphPane side="result" />
           <Details />
+          {isTrying.value && <TrialDialog />}
         </main>
       ) : (
         <Welcome />
@@ -53,7 +59,9 @@ function receive(event: Event, transfer: DataTransfer | null): void {
   document.body.classList.remove("dragging");
   if (!transfer?.types.includes("Files")) return;
   event.preventDefault();
-  openFiles(transferredFiles(transfer));
+  const files = transferredFiles(transfer);
+  if (isTrying.value) files.then(offerFiles, () => addFiles(files));
+  else addFiles(files);
 }
 
 addEventListener("dragover", (event) => {

@@ -1,5 +1,5 @@
 // Keeps the site's files for use offline, and turns a stream from the page into a download of any size.
-import type { StreamedDownload } from "./files/download.ts";
+import type { Demand, StreamedDownload, Supply } from "./files/download.ts";
 
 interface WorkerEvent {
   request: Request;
@@ -19,7 +19,7 @@ declare const self: {
 
 const cachePrefix = `tensorferry ${self.registration.scope} `;
 const cacheName = cachePrefix + SITE_VERSION;
-const downloads = new Map<string, StreamedDownload>();
+const downloads = new Map<string, StreamedDownload & { port: MessagePort }>();
 
 async function install(): Promise<void> {
   const cache = await caches.open(cacheName);
@@ -33,6 +33,24 @@ async function activate(): Promise<void> {
   await self.clients.claim();
 }
 
+function streamFrom(port: MessagePort): ReadableStream<Uint8Array> {
+  const demand = (what: Demand) => port.postMessage(what);
+  return new ReadableStream({
+    start(controller) {
+      port.onmessage = ({ data }: MessageEvent<Supply>) => {
+        if (data === "end") controller.close();
+        else if (data === "failure") controller.error(new Error("the conversion did not finish"));
+        else controller.enqueue(data);
+      };
+    },
+    pull: () => demand("more"),
+    cancel() {
+      port.onmessage = null;
+      demand("cancel");
+    },
+  });
+}
+
 async function respond(request: Request): Promise<Response> {
   const download = downloads.get(request.url);
   downloads.delete(request.url);
@@ -42,14 +60,15 @@ async function respond(request: Request): Promise<Response> {
     "Content-Length": String(download.size),
     "Content-Disposition": `attachment; filename*=UTF-8''${encodeURIComponent(download.name).replaceAll("'", "%27")}`,
   };
-  return new Response(download.stream, { headers });
+  return new Response(streamFrom(download.port), { headers });
 }
 
 self.addEventListener("install", (event) => event.waitUntil(install()));
 self.addEventListener("activate", (event) => event.waitUntil(activate()));
 self.addEventListener("fetch", (event) => event.respondWith(respond(event.request)));
 // An empty message only keeps this worker from being stopped as idle.
-self.addEventListener("message", ({ data, ports }) => {
-  if (data) downloads.set(data.address, data);
-  ports[0]?.postMessage(null);
+self.addEventListener("message", ({ data, ports: [port] }) => {
+  if (!data || !port) return;
+  downloads.set(data.address, { ...data, port });
+  port.postMessage("ready" satisfies Demand);
 });

@@ -122,10 +122,6 @@ async function bundleSite() {
     '<link rel="icon" href="icon.svg"><link rel="manifest" href="app.webmanifest">' +
       '<link rel="stylesheet" href="main.css"><script type="module" src="main.js"></script>',
   );
-  const names = fs.readdirSync(site);
-  const version = sha256(Buffer.concat(names.map((name) => fs.readFileSync(path.join(site, name)))));
-  const constants = { SITE_FILES: JSON.stringify(names), SITE_VERSION: JSON.stringify(version) };
-  fs.writeFileSync(path.join(site, "service-worker.js"), await script("web/service-worker.ts", constants));
 }
 
 async function bundleSingleFile() {
@@ -144,6 +140,15 @@ async function bundleSingleFile() {
   );
 }
 
+/** It keeps every other file of the site, the single file too. */
+async function bundleServiceWorker() {
+  const site = path.join(dist, "web");
+  const names = fs.readdirSync(site);
+  const version = sha256(Buffer.concat(names.map((name) => fs.readFileSync(path.join(site, name)))));
+  const constants = { SITE_FILES: JSON.stringify(names), SITE_VERSION: JSON.stringify(version) };
+  fs.writeFileSync(path.join(site, "service-worker.js"), await script("web/service-worker.ts", constants));
+}
+
 export async function bundleAll() {
   fs.rmSync(dist, { recursive: true, force: true });
   fs.mkdirSync(dist);
@@ -151,4 +156,5 @@ export async function bundleAll() {
   await bundlePackage();
   await bundleSite();
   await bundleSingleFile();
+  await bundleServiceWorker();
 }

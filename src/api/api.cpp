@@ -61,6 +61,12 @@ void adoptDescription(Annotations& source, const Format& format, Options& option
   source.metadata.push_back({.name = "labels", .content = memorySource(lines), .voidedBy = {EndChange::Meaning}});
 }
 
+void loadLabels(Options& options, const Format& format, const FileSet* extras) {
+  if (!options.labels) return;
+  if (!format.holdsLabels) badUsage(option("labels"), ": a ", format.title, " file has no place for labels");
+  options.write.labels = readLabels(*extras, *options.labels);
+}
+
 Options optionsForModel(std::string_view json) {
   const Options options = parseOptions(json);
   if (!options.from.empty()) badUsage("the option from is only for ops: a model's format is found from its content");
@@ -71,12 +77,13 @@ Options optionsForModel(std::string_view json) {
 
 Conversion convert(const FileSet& files, const std::string& model, std::string_view options, const FileSet* extras) {
   Options chosen = optionsForModel(options);
+  if (chosen.quantize.needsCalibration() && !chosen.calibration)
+    badUsage(option("quantize", "int8"), " and int16 need real inputs to find their ranges; give them with ",
+             option("calibration"));
   const Format& format = formatNamed(chosen.to, true);
   if (chosen.write.outputName.empty()) chosen.write.outputName = text("model", format.extension);
-  if (chosen.labels && !format.holdsLabels)
-    badUsage(option("labels"), ": a ", format.title, " file has no place for labels");
   if (chosen.verify && !format.read) badUsage(option("verify"), ": we cannot read a ", format.title, " file back");
-  if (chosen.labels) chosen.write.labels = readLabels(*extras, *chosen.labels);
+  loadLabels(chosen, format, extras);
   OpenModel source = openModel(files, model, chosen.import);
   adoptDescription(source.listed.annotations, format, chosen);
   auto [converted, written, quantization, dequantized] = runPasses(source.listed, format, chosen, extras);
@@ -100,9 +107,27 @@ std::string verify(const FileSet& files, const std::string& source, const FileSe
   return describeVerification(verifyFiles(files, source, convertedFiles, converted, optionsForModel(options), extras));
 }
 
-std::string inspect(const FileSet& files, const std::string& model, std::string_view options) {
+Tried tryOn(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
+            const std::string& converted, std::string_view options, const FileSet* extras, size_t sample) {
   Options chosen = optionsForModel(options);
-  if (chosen.quantize.mode != QuantizeMode::None) badUsage("the option quantize is only for convert");
+  chosen.import.to.clear();
+  OpenModel first = openModel(files, source, chosen.import);
+  OpenModel second = openModel(convertedFiles, converted, {});
+  adoptDescription(first.listed.annotations, *second.format, chosen);
+  const Trial trial = trySample(pairModels(first, second, chosen, extras), sample);
+  Tried tried{describeTrial(trial)};
+  for (const Trial::Output& output : trial.outputs)
+    for (const std::span<float> numbers : {output.source.as<float>(), output.result.as<float>()})
+      tried.numbers.insert(tried.numbers.end(), numbers.begin(), numbers.end());
+  return tried;
+}
+
+std::string inspect(const FileSet& files, const std::string& model, std::string_view options, const FileSet* extras) {
+  Options chosen = optionsForModel(options);
+  if (chosen.calibration) badUsage(option("calibration"), " is only for convert");
+  if (chosen.quantize.mode != QuantizeMode::None && chosen.to.empty())
+    badUsage(option("quantize"), " needs ", option("to"));
+  if (!chosen.to.empty()) loadLabels(chosen, formatNamed(chosen.to, true), extras);
   OpenModel source = openModel(files, model, chosen.import);
   std::vector<std::string> signatures;
   for (const auto& signature : source.listed.signatures) signatures.push_back(signature->name);
@@ -111,6 +136,7 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
   chooseSignatures(source.listed, chosen, false);
   if (chosen.to.empty()) return describeModel(source, signatures, importWithEnds(source.listed, chosen), chosen.to);
 
+  adoptDescription(source.listed.annotations, formatNamed(chosen.to, true), chosen);
   Model tried;
   try {
     Converted converted = runPasses(source.listed, formatNamed(chosen.to, true), chosen, nullptr);
@@ -122,6 +148,11 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
     tried.problems.push_back({.reason = error.message});
   }
   return describeModel(source, signatures, tried, chosen.to);
+}
+
+std::string survey(const FileSet& files, const std::vector<std::string>& names,
+                   const std::optional<std::string>& entry) {
+  return describeSurvey(surveyFiles(files, names, entry));
 }
 
 std::string listOps(std::string_view options) {

@@ -12,6 +12,8 @@
 // A tensor is described as {name, type: "float32", shape: [1, "batch", null] | null, quantization?}.
 #pragma once
 
+#include <optional>
+
 #include "base/error.h"
 #include "base/source.h"
 
@@ -35,20 +37,37 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
 std::string verify(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
                    const std::string& converted, std::string_view options, const FileSet* extras = nullptr);
 
+struct Tried {
+  // {samples, outputs: [{name, layout: "nchw" | "nhwc" | null, source: shape, result: shape}]}
+  std::string report;
+  std::vector<float> numbers;  // of each output in turn, the source's and then the result's
+};
+
+// Runs both models on one of the samples of `data`.
+Tried tryOn(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
+            const std::string& converted, std::string_view options, const FileSet* extras, size_t sample);
+
 // {format, bytes, signatures: [key], metadata: [{key, bytes, text?}], inputs: [tensor], outputs: [tensor],
 //  ops: {op: count}, warnings: [message], problems: [{op, reason, nodes: [name]}], to?, convertible?,
 //  graphs: [{name, inputs: [value], outputs: [value],
 //    values: [{...tensor, constant, producer: node | null, users: [node]}],
 //    nodes: [{name, op, attributes: {name: text}, inputs: [value | null], outputs: [value | null],
 //      subgraphs: [graph]}]}]}
-// where value, node and graph are indices. With `to`, the problems include what that format cannot hold.
-std::string inspect(const FileSet& files, const std::string& model, std::string_view options);
+// where value, node and graph are indices. With `to`, the problems include what that format cannot hold,
+// also after `quantize`, which needs no calibration here.
+std::string inspect(const FileSet& files, const std::string& model, std::string_view options,
+                    const FileSet* extras = nullptr);
+
+// {models: [name], model?: {entry, files: [name], missing: [name], wanted: [name]}, problem?: as from describeError,
+//  samples: [name], labels: [name]}. `names` are those of all the files.
+std::string survey(const FileSet& files, const std::vector<std::string>& names,
+                   const std::optional<std::string>& entry);
 
 // {formats: [{name, title, extension, reads: [op], writes: [op] | null, options: [name], profiles: {name: device}}]},
 // narrowed by the options `from` and `to`.
 std::string listOps(std::string_view options);
 
-// {code, message, nodes: [name]}
-std::string describeError(const Error& error);
+// {code, message, nodes: [name], missingFiles: [name]}
+std::string describeError(const Error& error, const std::vector<std::string>& missingFiles = {});
 
 }  // namespace ferry

@@ -174,6 +174,14 @@ Json describe(const Verification& verification) {
   return json;
 }
 
+Json describe(const Error& error) {
+  Json failure;
+  failure["code"] = nameOf(error.code);
+  failure["message"] = error.message;
+  failure["nodes"] = error.nodes;
+  return failure;
+}
+
 int64_t countNodes(const Model& model, const OpKind& kind) {
   int64_t count = 0;
   for (const Signature& signature : model.signatures)
@@ -259,11 +267,40 @@ std::string describeModel(const OpenModel& source, const std::vector<std::string
   return dump(info);
 }
 
-std::string describeError(const Error& error) {
-  Json failure;
-  failure["code"] = nameOf(error.code);
-  failure["message"] = error.message;
-  failure["nodes"] = error.nodes;
+std::string describeTrial(const Trial& trial) {
+  Json json;
+  json["samples"] = trial.samples;
+  json["outputs"] = Json::array();
+  for (const Trial::Output& output : trial.outputs) {
+    Json entry;
+    entry["name"] = output.name;
+    entry["layout"] = output.layout ? Json(output.layout == Layout::ChannelsLast ? "nhwc" : "nchw") : Json();
+    entry["source"] = output.source.shape();
+    entry["result"] = output.result.shape();
+    json["outputs"].push_back(std::move(entry));
+  }
+  return dump(json);
+}
+
+std::string describeSurvey(const Survey& survey) {
+  Json json;
+  json["models"] = survey.models;
+  json["samples"] = survey.samples;
+  json["labels"] = survey.labels;
+  if (survey.problem) json["problem"] = describe(*survey.problem);
+  if (survey.model) {
+    Json& model = json["model"];
+    model["entry"] = survey.model->entry;
+    model["files"] = survey.model->files;
+    model["missing"] = survey.model->missing;
+    model["wanted"] = survey.model->wanted;
+  }
+  return dump(json);
+}
+
+std::string describeError(const Error& error, const std::vector<std::string>& missingFiles) {
+  Json failure = describe(error);
+  failure["missingFiles"] = missingFiles;
   return dump(failure);
 }
 

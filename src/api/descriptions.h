@@ -2,6 +2,8 @@
 #pragma once
 
 #include "api/quantization.h"
+#include "api/survey.h"
+#include "api/trial.h"
 #include "api/verification.h"
 
 namespace ferry {
@@ -15,6 +17,10 @@ struct Findings {
 
 std::string describeConversion(const OpenModel& source, const Format& format, const Model& model,
                                const Written& written, const Findings& findings);
+
+std::string describeTrial(const Trial& trial);
+
+std::string describeSurvey(const Survey& survey);
 
 std::string describeVerification(const Verification& verification);
 

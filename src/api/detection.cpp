@@ -5,6 +5,7 @@
 #include <set>
 
 #include "api/foreign_files.h"
+#include "api/samples/samples.h"
 #include "base/error.h"
 #include "base/words.h"
 #include "base/zip/archive.h"
@@ -23,22 +24,21 @@ class MountedArchive final : public FileSet {
   MountedArchive(const FileSet& outer, const std::string& name, const SourcePtr& file)
       : outer_(outer), name_(name), archive_(file) {}
 
-  // The host is asked first, and so learns the name of a file that is missing.
+  // The host may have been given a file that the archive lacks.
   SourcePtr open(const std::string& name) const override {
     if (name == name_) return nullptr;
     const SourcePtr outside = outer_.open(name);
     return outside ? outside : archive_.open(inside(name));
   }
 
-  std::vector<std::string> list(const std::string& folder) const override { return archive_.list(inside(folder)); }
+  std::vector<std::string> list(const std::string& folder) const override {
+    return joined(archive_.list(inside(folder)), outer_.list(folder));
+  }
 
-  std::set<std::string> foldersWithFiles() const {
-    std::set<std::string> folders;
-    for (const std::string& name : archive_.names()) {
-      const std::string path = pathIn(name_, name);
-      folders.insert(path.substr(0, path.rfind('/')));
-    }
-    return folders;
+  std::vector<std::string> paths() const {
+    std::vector<std::string> paths;
+    for (const std::string& name : archive_.names()) paths.push_back(pathIn(name_, name));
+    return paths;
   }
 
  private:
@@ -60,7 +60,7 @@ Recognised recognise(const ModelFile& file) {
     const Recognition recognition = format.recognise ? format.recognise(file) : Recognition::No;
     if (recognition == Recognition::Surely) return {.formats = {&format}, .isSure = true};
     if (recognition == Recognition::Perhaps)
-      possible.insert(file.name().ends_with(format.extension) ? possible.begin() : possible.end(), &format);
+      possible.insert(hasExtension(file.name(), format.extension) ? possible.begin() : possible.end(), &format);
   }
   return {.formats = possible};
 }
@@ -73,6 +73,16 @@ Recognised recognise(const ModelFile& file) {
   fail(ErrorCode::UnknownFormat, "this is not a model in a format that we read: ", enumerate(titles, titles.size()));
 }
 
+// One message for all the files that are missing, rather than one for each attempt.
+[[noreturn]] void failMissing(const ModelFile& file, const Format& format, const ImportOptions& options,
+                              const MissingFiles& first) {
+  std::vector<std::string> paths = file.missingFor([&](const ModelFile& lenient) { format.read(lenient, options); });
+  if (paths.size() < 2) throw first;
+  const std::string reason = text("the model needs the files ", enumerate(paths), " beside it");
+  for (std::string& path : paths) path = file.resolve(path);
+  throw MissingFiles(reason, paths);
+}
+
 // Advice on a foreign file is the last resort, once every format that might be the file's has failed to read it.
 OpenModel read(const ModelFile& file, const Recognised& recognised, const ImportOptions& options) {
   std::optional<Error> firstError;
@@ -80,7 +90,9 @@ OpenModel read(const ModelFile& file, const Recognised& recognised, const Import
     try {
       ListedModel listed = format->read(file, options);
       if (listed.signatures.empty()) invalid("it holds no graph");
-      return {format, std::move(listed), file.bytesOpened()};
+      return {format, std::move(listed), file.bytesOpened(), file.wanted()};
+    } catch (const MissingFiles& first) {
+      failMissing(file, *format, options, first);
     } catch (const Error& error) {
       if (error.code != ErrorCode::InvalidModel) throw;
       if (!firstError)
@@ -102,15 +114,22 @@ struct Search {
   void visit(const FileSet& files, const std::string& path) {
     const ModelFile folder(files, path);
     if (!recognise(folder).formats.empty()) return add(path, named);
-    for (const std::string& name : folder.list()) consider(ModelFile(files, pathIn(path, name)));
+    for (const std::string& name : folder.list())
+      if (!holdsSamples(name)) consider(ModelFile(files, pathIn(path, name)));
+  }
+
+  void visitFoldersOf(const FileSet& files, const std::vector<std::string>& paths) {
+    std::set<std::string> folders;
+    for (const std::string& path : paths) folders.insert(path.contains('/') ? path.substr(0, path.rfind('/')) : "");
+    for (const std::string& folder : folders) visit(files, folder);
   }
 
   void consider(const ModelFile& file) {
     const auto [formats, isSure] = recognise(file);
     const std::optional<std::string> foreign = isSure ? std::nullopt : adviceOnForeignFile(file);
-    if (!advice) advice = foreign;
+    if (!advice && foreign) advice = text(file.name(), ": ", *foreign);
     if (formats.empty()) return;
-    if (file.name().ends_with(formats[0]->extension))
+    if (hasExtension(file.name(), formats[0]->extension))
       add(file.name(), foreign ? namedButLooksForeign : named);
     else if (!foreign)
       add(file.name(), unnamed);
@@ -147,7 +166,7 @@ OpenModel openArchive(const FileSet& files, const ModelFile& file, const ImportO
   if (advice && !file.name().ends_with(".zip")) failUnknown(advice);
   const MountedArchive mounted(files, file.name(), file.content());
   Search search;
-  for (const std::string& folder : mounted.foldersWithFiles()) search.visit(mounted, folder);
+  search.visitFoldersOf(mounted, mounted.paths());
   if (advice && !search.byRank.contains(Search::named)) failUnknown(advice);
   return openFound(mounted, file.name(), search, options);
 }
@@ -181,6 +200,22 @@ const Format* formatWrittenAs(const std::string& fileName) {
   const auto found = std::ranges::find_if(
       allFormats(), [&](const Format& format) { return format.writer && hasExtension(fileName, format.extension); });
   return found == allFormats().end() ? nullptr : &*found;
+}
+
+LikelyModels findModels(const FileSet& files, const std::vector<std::string>& names) {
+  Search search;
+  search.visitFoldersOf(files, names);
+  const bool hasLooseModel = search.byRank.contains(Search::named);
+  for (const std::string& name : names) {
+    if (hasLooseModel || !hasExtension(name, ".zip")) continue;
+    const ModelFile file(files, name);
+    if (!zip::isArchive(*file.content()) || !recognise(file).formats.empty()) continue;
+    const MountedArchive mounted(files, name, file.content());
+    search.visitFoldersOf(mounted, mounted.paths());
+  }
+  if (search.byRank.empty()) failUnknown(search.advice);
+  const auto& [rank, models] = *search.byRank.begin();
+  return {models, rank == Search::named};
 }
 
 OpenModel openModel(const FileSet& files, const std::string& name, const ImportOptions& options) {

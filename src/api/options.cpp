@@ -174,9 +174,6 @@ Options parseOptions(std::string_view json) {
   for (const auto& [name, value] : all.items())
     if (!value.is_null()) set(options, name, value);
   const bool needsCalibration = options.quantize.needsCalibration();
-  if (needsCalibration && !options.calibration)
-    badUsage(option("quantize", "int8"), " and int16 need real inputs to find their ranges; give them with ",
-             option("calibration"));
   if (options.calibration && !needsCalibration)
     badUsage(option("calibration"), " needs ", option("quantize", "int8"), " or int16");
   if (options.quantize.blockSize && options.quantize.mode != QuantizeMode::Int4)

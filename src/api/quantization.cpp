@@ -66,11 +66,12 @@ QuantizationResult quantizeFully(Model& model, const Target& target, const Optio
   const Signature& signature = model.signatures[0];
   if (!signature.states.empty())
     badUsage("a model with state needs ", option("state", "expose"), " or reset to be calibrated");
-  const Samples samples = samplesFor(signature, options, extras, true);
+  const Samples samples = options.calibration ? samplesFor(signature, options, extras, true) : Samples();
   for (const ImageInput& image : pixelInputsOf(*signature.graph, options))
     request.inputRanges[image.index] = rangeOfPixels(image.scale);
   try {
-    const QuantizationResult result = quantize(*signature.graph, samples, target, request);
+    const QuantizationResult result = options.calibration ? quantize(*signature.graph, samples, target, request)
+                                                          : rehearseQuantization(*signature.graph, target, request);
     if (result.layers.empty()) refuseAllFloat(request.activations, *options.write.profile.runtimes.back());
     return result;
   } catch (const Error& error) {

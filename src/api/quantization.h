@@ -10,6 +10,7 @@ namespace ferry {
 QuantizationRequest quantizationRequest(const Model& model, const Options& options);
 
 // Gives a result for int8 and int16. The model needs fitting again afterwards.
+// Without `calibration`, as in `inspect`, those two are only rehearsed.
 std::optional<QuantizationResult> quantize(Model& model, const Target& target, const Options& options,
                                            const FileSet* extras, const QuantizationRequest& request);
 

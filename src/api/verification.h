@@ -26,6 +26,6 @@ struct Verification {
 };
 
 // `options` apply to the source, as they did when it was converted.
-Verification verify(OpenModel source, OpenModel converted, Options options, const FileSet* extras);
+Verification verify(OpenModel source, OpenModel converted, const Options& options, const FileSet* extras);
 
 }  // namespace ferry

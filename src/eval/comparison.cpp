@@ -150,6 +150,16 @@ Comparison compare(const Graph& reference, const Graph& other, const Samples& sa
   return comparison;
 }
 
+std::vector<std::pair<Tensor, Tensor>> outputsOfBoth(const Graph& reference, const Graph& other,
+                                                     const std::vector<Tensor>& sample) {
+  const std::vector<Tensor> inputs = inputsFor(reference, sample);
+  const std::vector<Tensor> actual = run(other, inputsFor(other, inputs));
+  std::vector<std::pair<Tensor, Tensor>> outputs;
+  for (const Tensor& expected : run(reference, inputs))
+    outputs.emplace_back(expected, fitted(comparable(actual.at(outputs.size()), expected), expected.type()));
+  return outputs;
+}
+
 const Comparison::Pair* firstMismatch(const Comparison& comparison, const Graph& reference, double tolerance) {
   std::vector<bool> feedsMismatch(reference.valueCount());
   const auto feeds = [&](const Value* value) { return feedsMismatch[value->id()]; };

@@ -23,6 +23,10 @@ struct Comparison {
 // compared in whichever axis order fits best; an input or output is reordered only if its shape shows that it must be.
 Comparison compare(const Graph& reference, const Graph& other, const Samples& samples, Measure measure);
 
+// Each output of the two graphs on one sample, the other's on the reference's scale and in its axis order.
+std::vector<std::pair<Tensor, Tensor>> outputsOfBoth(const Graph& reference, const Graph& other,
+                                                     const std::vector<Tensor>& sample);
+
 // The first pair that exceeds the tolerance and feeds an output that does; null if there is none. If that node was
 // fed by a Transpose whose result is scrambled, the Transpose is to blame.
 const Comparison::Pair* firstMismatch(const Comparison& comparison, const Graph& reference, double tolerance);

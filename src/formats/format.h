@@ -2,10 +2,19 @@
 // those functions.
 #pragma once
 
+#include "base/error.h"
 #include "eval/pixel_scale.h"
 #include "formats/import/importer.h"
 
 namespace ferry {
+
+// The error for files that a model needs and that are not there, with their names in its FileSet.
+struct MissingFiles : Error {
+  MissingFiles(Message reason, std::vector<std::string> files)
+      : Error(ErrorCode::MissingFile, std::move(reason)), names(std::move(files)) {}
+
+  std::vector<std::string> names;
+};
 
 // The file or folder that the user named.
 class ModelFile {
@@ -18,20 +27,28 @@ class ModelFile {
   std::string_view head() const { return head_; }        // the first 4 KB; empty for a folder
 
   // Files beside the model, or inside it if it is a folder. A path that leaves that folder is an error.
-  SourcePtr find(std::string_view path) const;       // null if missing
+  SourcePtr find(std::string_view path) const;       // null if missing; the extension may be in either case
   SourcePtr companion(std::string_view path) const;  // an error that asks for the file by name
   std::vector<std::string> list(std::string_view folder = "") const;
   // The size of the model and of the companions that were opened.
   uint64_t bytesOpened() const;
-
- private:
+  // Such a file's name in the FileSet.
   std::string resolve(std::string_view path) const;
 
+  // Notes a file that is not there and that usually comes with the model, which is read without it.
+  void want(std::string_view path) const { wanted_.push_back(resolve(path)); }
+  const std::vector<std::string>& wanted() const { return wanted_; }
+  // The companions that `read` asks for in vain. It gets a stand-in for each, so that it may go on to the next.
+  std::vector<std::string> missingFor(const std::function<void(const ModelFile&)>& read) const;
+
+ private:
   const FileSet& files_;
   std::string name_;
   SourcePtr content_;
   std::string head_;
   mutable std::map<std::string, SourcePtr> companions_;
+  mutable std::vector<std::string> wanted_;
+  std::vector<std::string>* missing_ = nullptr;  // within `missingFor`
 };
 
 class Writer;

@@ -117,14 +117,24 @@ test("cancelling, or a source that changes, saves nothing, and the page goes on"
   await page.getByRole("button", { name: "Cancel" }).click();
   fs.truncateSync(files[1], 100);
   await page.getByRole("button", { name: "Convert and save" }).click();
-  assert.match(await page.getByRole("alert").textContent(), /cannot read weights.bin: it was changed/);
+  assert.match(await page.getByRole("alert").textContent(), /weights.bin.* was changed/);
   assert.deepEqual(downloads, []);
   await page.getByRole("button", { name: "Open another" }).click();
   await openModel(page, [example]);
   await assertConvertsLikeCli(page, example, "ms");
 });
 
-test("a result past 2 GB streams to disk, as one zip of its files", async (page) => {
+test("a result past 2 GB streams to disk as one zip, also where a stream cannot be transferred", async (page) => {
+  await page.addInitScript(() => {
+    for (const { prototype } of [ServiceWorker, MessagePort, Worker]) {
+      const post = prototype.postMessage;
+      prototype.postMessage = function (message, options = []) {
+        if ((options.transfer ?? options).some((item) => item instanceof ReadableStream))
+          throw new DOMException("as in Safari", "DataCloneError");
+        post.call(this, message, options);
+      };
+    }
+  });
   await installSite(page);
   const files = largeModel(33);
   await openModel(page, files);

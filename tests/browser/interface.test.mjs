@@ -133,8 +133,7 @@ test("a message names the page's own fields, and leads to them", async (page) =>
   await page.getByText("Pixels and labels").click();
   await page.getByLabel("The model does this itself").check();
   await page.getByText("Pixels and labels").click();
-  await page.getByRole("button", { name: "Convert and save" }).click();
-  assert.equal(await page.getByRole("alert").textContent(), "“The model does this itself” needs “Mean” or “Std”");
+  await page.getByRole("alert").getByText("m.onnx: “The model does this itself” needs “Mean” or “Std”").waitFor();
   await page.getByRole("alert").getByRole("button", { name: "“Std”" }).click();
   assert.ok(await page.getByLabel("Std").evaluate((field) => field === document.activeElement));
 });

@@ -5,8 +5,8 @@ import { once } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { writeFiles } from "../../scripts/models/convolutions.mjs";
-import { externalLayers } from "../../scripts/models/onnx.mjs";
+import { convolutions, writeFiles } from "../../scripts/models/convolutions.mjs";
+import { externalLayers, weights as initializer, node, onnxModel } from "../../scripts/models/onnx.mjs";
 import { noise } from "../../scripts/models/wire.mjs";
 import { assertSameBytes, cli, cliPath, converted, example, largeModel, newFolder, place } from "../support/hosts.mjs";
 
@@ -137,4 +137,16 @@ test("paths may hold spaces, any letters, and the separators of a model saved on
   const output = path.join(folder, "résultat 😀.ms");
   assert.equal(cli("convert", model, "-o", output).status, 0);
   assertSameBytes(output, converted(place({ "m.onnx": modelWith("w.bin"), "w.bin": weights })[0], "ms"));
+});
+
+test("the halves of a Caffe model find each other with their names in capitals", () => {
+  const files = convolutions.caffe({ layers: 1, channels: 4 });
+  const capitals = place(Object.fromEntries(Object.entries(files).map(([name, one]) => [name.toUpperCase(), one])));
+  for (const half of capitals) assertSameBytes(converted(half, "tflite"), converted(place(files)[0], "tflite"));
+});
+
+test("all of the companions that are missing are named at once", () => {
+  const parts = ["a", "b"].map((name) => initializer(name, [4], { location: `${name}.bin` }));
+  const [model] = place({ "m.onnx": onnxModel({ x: [4] }, { y: [4] }, [node("Sum", ["x", "a", "b"], "y")], parts) });
+  assertFails(cli("convert", model, "-o", olderFile()), 1, /needs the files a.bin.* b.bin/);
 });

@@ -5,9 +5,9 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import v8 from "node:v8";
 import vm from "node:vm";
-import { convert, inspect, ops, TensorferryError, targetFormats } from "tensorferry";
+import { convert, inspect, ops, survey, TensorferryError, targetFormats, tryOn } from "tensorferry";
 import { deepChain, externalLayers, node, onnxModel } from "../../scripts/models/onnx.mjs";
-import { noise } from "../../scripts/models/wire.mjs";
+import { noise, npy } from "../../scripts/models/wire.mjs";
 import { assertSameBytes, converted, example, largeModel, newFolder, place } from "../support/hosts.mjs";
 import { zipOf } from "../support/zip.mjs";
 
@@ -205,4 +205,32 @@ test("a result past 2 GB names its companion after the saved file, and is not gi
   assert.deepEqual([model, companion.startsWith("renamed")], ["renamed.onnx", true]);
   assert.equal((await inspect(output)).ops.Tanh, 33);
   fs.rmSync(path.dirname(output), { recursive: true });
+});
+
+test("a survey says what each file is for, and what the model lacks", async () => {
+  const others = { "in/x.npy": npy([1, 64]), "labels.txt": Buffer.from("cat"), "README.md": Buffer.from("A model") };
+  assert.deepEqual(await survey({ ...others, "net/m.onnx": split["m.onnx"] }), {
+    models: ["net/m.onnx"],
+    model: { entry: "net/m.onnx", files: ["net/m.onnx"], missing: ["net/data/w.bin"], wanted: [] },
+    samples: ["in/x.npy"],
+    labels: ["labels.txt"],
+  });
+  assert.equal((await survey(others)).problem.code, "unknown-format");
+});
+
+test("a trial gives the outputs of both models for the chosen sample", async () => {
+  const [source, other] = ["Neg", "Abs"].map((op) => onnxModel({ x: [4] }, { y: [4] }, [node(op, ["x"], "y")]));
+  const data = { "x.npy": npy([3, 4]) };
+  const x = new Float32Array(Uint8Array.from(noise([3, 4])).buffer).subarray(8);
+  const numbers = (change) => ({ shape: [4], values: x.map(change) });
+  assert.deepEqual(await tryOn(source, other, { data, sample: 2 }), {
+    samples: 3,
+    outputs: [{ name: "y", layout: null, source: numbers((one) => -one), result: numbers(Math.abs) }],
+  });
+  await assert.rejects(tryOn(source, other, { data, sample: 3 }), failure("usage", /less than 3/));
+});
+
+test("an inspection says whether a quantization converts, with no samples", async () => {
+  assert.equal((await inspect(bytes, { to: "tflite", quantize: "int8" })).convertible, true);
+  assert.equal((await inspect(bytes, { to: "ms", quantize: "int16" })).convertible, false);
 });

@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { deflateSync } from "node:zlib";
+import { deflateSync, gzipSync } from "node:zlib";
 import { root } from "../../scripts/lib/process.mjs";
 import { writeFiles } from "../../scripts/models/convolutions.mjs";
 import { externalLayers } from "../../scripts/models/onnx.mjs";
@@ -43,13 +43,16 @@ export function assertSameBytes(actual, expected) {
   assert.ok(bytesOf(actual).equals(bytesOf(expected)), "the bytes differ");
 }
 
-/** An RGB image of 41 x 41 pixels. Its checksums are zeros, which the decoder does not check. */
+/** An RGB image of 41 x 41 pixels. */
 export function noisyPng(seed) {
   const chunk = (kind, data) => [
     Buffer.of(0, 0, data.length >> 8, data.length),
     Buffer.from(kind),
     data,
-    Buffer.alloc(4),
+    // A gzip file ends with the same checksum, in the other byte order, and its size.
+    gzipSync(Buffer.concat([Buffer.from(kind), data]))
+      .subarray(-8, -4)
+      .reverse(),
   ];
   const rows = noise([41, 31], seed).map((byte, index) => (index % 124 === 0 ? 0 : byte));
   const header = Buffer.of(0, 0, 0, 41, 0, 0, 0, 41, 8, 2, 0, 0, 0);

@@ -18,6 +18,12 @@ export function isFirefox(page) {
   return page.context().browser().browserType().name() === "firefox";
 }
 
+/** With SCREENSHOTS set to a folder, each test leaves a picture of its last state there. */
+async function keepScreenshot(page, title) {
+  const folder = process.env.SCREENSHOTS;
+  if (folder) await page.screenshot({ path: path.join(folder, `${title.replace(/\W+/g, "-")}.png`) });
+}
+
 /** Outside CI a test is skipped, by name, if the browser is not installed. */
 function testsIn(name) {
   const skip = !browserPaths[name] && !process.env.CI && `${name} is not installed`;
@@ -38,7 +44,7 @@ function testsIn(name) {
         "request",
         (request) => /^(blob:|data:|file:|http:\/\/127\.0\.0\.1:)/.test(request.url()) || faults.push(request.url()),
       );
-      await body(page, t);
+      await body(page, t).finally(() => keepScreenshot(page, `${name} ${title}`));
       assert.deepEqual(faults, []);
     });
 }
@@ -49,4 +55,44 @@ export function pageTests(...names) {
   return (...definition) => {
     for (const define of tests) define(...definition);
   };
+}
+
+/** As `pageTests`, on each screen in turn. SCREENS=all runs every test on every screen. */
+export function screenTests() {
+  const all = Object.entries(screens);
+  const browsers = Object.keys(browserPaths).map(testsIn);
+  let turn = 0;
+  return (title, body) => {
+    turn++;
+    for (const [index, define] of browsers.entries()) {
+      const chosen = process.env.SCREENS === "all" ? all : [all[(turn + index) % all.length]];
+      for (const [screen, viewport] of chosen) define(`${screen}: ${title}`, body, { viewport });
+    }
+  };
+}
+
+/** Drops files as a browser hands them over, with folders where their paths have some, and waits until they are read. */
+export async function drop(page, files) {
+  const send = (encoded) => {
+    const entriesIn = (folder) => {
+      const inside = Object.keys(encoded).filter((path) => path.startsWith(folder));
+      return [...new Set(inside.map((path) => path.slice(folder.length).split("/")[0]))].map((name) => {
+        const path = folder + name;
+        if (!(path in encoded)) {
+          const batches = [entriesIn(`${path}/`), []];
+          return { isDirectory: true, createReader: () => ({ readEntries: (take) => take(batches.shift()) }) };
+        }
+        const bytes = Uint8Array.from(atob(encoded[path]), (letter) => letter.charCodeAt(0));
+        const content = new File([bytes], name, { lastModified: 0 });
+        return { fullPath: `/${path}`, content, file: (take) => take(content) };
+      });
+    };
+    const entries = entriesIn("");
+    const items = entries.map((entry) => ({ webkitGetAsEntry: () => entry }));
+    const dataTransfer = { types: ["Files"], items, files: entries.flatMap((entry) => entry.content ?? []) };
+    dispatchEvent(Object.assign(new Event("drop"), { dataTransfer }));
+  };
+  const encoded = Object.entries(files).map(([path, content]) => [path, Buffer.from(content).toString("base64")]);
+  await page.evaluate(send, Object.fromEntries(encoded));
+  await page.locator(".files[aria-busy=true]").waitFor({ state: "detached" });
 }

@@ -17,7 +17,8 @@ function readSlice(name: string, blob: Blob, start: number, end: number): Uint8A
     const bytes = new Uint8Array(new FileReaderSync().readAsArrayBuffer(blob.slice(start, end)));
     if (bytes.length === end - start) return bytes;
   } catch (error) {
-    if (!(error instanceof DOMException)) throw error;
+    // Only a lack of memory is not the file's fault. Firefox's errors here are of no standard class.
+    if (error instanceof RangeError) throw error;
   }
   fail("io", `cannot read ${name}: it was changed, moved or removed after it was chosen`);
 }

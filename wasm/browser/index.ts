@@ -1,11 +1,14 @@
 // The package in a browser. Each call runs in a worker of its own.
 
 import { spellingFailures } from "../shared/error.ts";
-import { gather, type Job } from "../shared/files.ts";
+import { byName, gather, type Job } from "../shared/files.ts";
 import { spelledInspection, spelledReport } from "../shared/message.ts";
 import { splitOptions } from "../shared/options.ts";
 import { type ReadChunk, Result, type Watchers } from "../shared/result.ts";
+import { type Survey, spelledSurvey } from "../shared/survey.ts";
+import { splitSample, type Trial, type TrialOptions } from "../shared/trial.ts";
 import type {
+  CallOptions,
   ConvertOptions,
   FormatOps,
   Inspection,
@@ -75,6 +78,22 @@ export function verify(source: Model, converted: Model, options?: VerifyOptions)
   return spellingFailures(options, () =>
     Session.once(options?.signal, "verify", jobOf(source, options), gather(converted)),
   );
+}
+
+/** Runs two models on one sample, and gives the outputs of both. */
+export function tryOn(source: Model, converted: Model, options: TrialOptions): Promise<Trial> {
+  return spellingFailures(options, () => {
+    const [sample, others] = splitSample(options);
+    return Session.once(others.signal, "tryOn", jobOf(source, others), gather(converted), sample);
+  });
+}
+
+/** Says which of some files is a model, which companions it reads or lacks, and which files are samples or labels. */
+export function survey(files: ModelFiles, options?: CallOptions): Promise<Survey> {
+  return spellingFailures(options, async () => {
+    const found = await Session.once(options?.signal, "survey", byName(files), options?.entry);
+    return spelledSurvey(found, options?.spellOption);
+  });
 }
 
 /** Describes each format: its extension, the ops that its reader and writer know, its options and its profiles. */

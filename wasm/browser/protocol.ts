@@ -3,6 +3,8 @@ import type { Failure } from "../shared/error.ts";
 import type { Job, Located } from "../shared/files.ts";
 import type { CoreInspection, CoreReport } from "../shared/message.ts";
 import type { Settings } from "../shared/options.ts";
+import type { CoreSurvey } from "../shared/survey.ts";
+import type { Trial } from "../shared/trial.ts";
 import type { FormatOps, Verification } from "../shared/types.ts";
 
 export type PostedFiles = Map<string, Blob | Uint8Array>;
@@ -13,6 +15,8 @@ export interface Calls {
   read(file: number, offset: number): Uint8Array<ArrayBuffer>;
   inspect(job: Job<PostedFiles>): CoreInspection;
   verify(job: Job<PostedFiles>, converted: Located<PostedFiles>): Verification;
+  tryOn(job: Job<PostedFiles>, converted: Located<PostedFiles>, sample: number): Trial;
+  survey(files: PostedFiles, entry: string | undefined): CoreSurvey;
   ops(settings: Settings): FormatOps[];
 }
 

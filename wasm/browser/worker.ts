@@ -8,12 +8,16 @@ import type { Calls, PostedFiles, Reply, Request } from "./protocol.ts";
 /** Each chunk is a round trip to another thread, so they are large. */
 const chunkSize = 4 << 20;
 
-function open({ files, entry }: Located<PostedFiles>): Located {
+function openAll(files: PostedFiles): Map<string, InputFile> {
   const opened = new Map<string, InputFile>();
   for (const [name, content] of files) {
     opened.set(name, content instanceof Blob ? blobFile(name, content) : bytesFile(content));
   }
-  return { files: namedFiles(opened), entry };
+  return opened;
+}
+
+function open({ files, entry }: Located<PostedFiles>): Located {
+  return { files: namedFiles(openAll(files)), entry };
 }
 
 function openJob({ model, settings, samples }: Job<PostedFiles>): Job {
@@ -34,6 +38,8 @@ const calls: Calls = {
   read: (file, offset) => plan.read(file, offset, chunkSize).slice(),
   inspect: (job) => core.inspect(openJob(job)),
   verify: (job, converted) => core.verify(openJob(job), open(converted)),
+  tryOn: (job, converted, sample) => core.tryOn(openJob(job), open(converted), sample),
+  survey: (files, entry) => core.survey(openAll(files), entry),
   ops: (settings) => core.ops(settings),
 };
 

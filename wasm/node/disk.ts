@@ -80,16 +80,18 @@ export class DiskFiles implements FileSet {
     };
   }
 
-  list(folder: string): string[] {
+  list(folder: string, isDeep = false): string[] {
     const place = path.join(this.#folder, folder);
     return trying(`list ${place}`, () => {
       if (!statOf(place)?.isDirectory()) return [];
       if (!this.#contains(place)) failOutside(folder);
       const leadsToFileInside = (link: string) => fs.existsSync(link) && statOf(link)?.isFile() && this.#contains(link);
-      return fs
-        .readdirSync(place, { withFileTypes: true })
-        .filter((item) => item.isFile() || (item.isSymbolicLink() && leadsToFileInside(path.join(place, item.name))))
-        .map((item) => item.name);
+      return fs.readdirSync(place, { withFileTypes: true }).flatMap((item) => {
+        if (item.isFile() || (item.isSymbolicLink() && leadsToFileInside(path.join(place, item.name))))
+          return item.name;
+        if (!isDeep || !item.isDirectory() || item.name.startsWith(".")) return [];
+        return this.list(path.join(folder, item.name), true).map((name) => `${item.name}/${name}`);
+      });
     });
   }
 

@@ -3,19 +3,24 @@ import fs from "node:fs";
 import path from "node:path";
 import { Core, type Plan } from "../shared/core.ts";
 import { spellingFailures, throwIfCancelled } from "../shared/error.ts";
+import { byName } from "../shared/files.ts";
 import { spelledInspection, spelledReport } from "../shared/message.ts";
 import { splitOptions } from "../shared/options.ts";
 import { chunksOf, type ReadChunk, Result, type Watchers } from "../shared/result.ts";
+import { type Survey, spelledSurvey } from "../shared/survey.ts";
+import { splitSample, type Trial, type TrialOptions } from "../shared/trial.ts";
 import type {
+  CallOptions,
   ConvertOptions,
   FormatOps,
   Inspection,
   InspectOptions,
+  ModelFiles,
   OpsOptions,
   Verification,
   VerifyOptions,
 } from "../shared/types.ts";
-import { Inputs, type Model, pathOf } from "./inputs.ts";
+import { Inputs, loadAll, type Model, pathOf } from "./inputs.ts";
 import { saveFiles } from "./save.ts";
 
 export * from "../shared/index.ts";
@@ -104,7 +109,7 @@ export function convert(model: Model, options: ConvertOptions<Model>): Promise<C
 }
 
 /** Describes a model: its inputs, outputs and graph, and what stands in the way of converting it. */
-export function inspect(model: Model, options?: InspectOptions): Promise<Inspection> {
+export function inspect(model: Model, options?: InspectOptions<Model>): Promise<Inspection> {
   return spellingFailures(options, async () => {
     const inputs = new Inputs();
     const job = await inputs.job(model, splitOptions(options));
@@ -122,6 +127,27 @@ export function verify(source: Model, converted: Model, options?: VerifyOptions<
     const other = await inputs.locate(converted);
     const core = await newCore(options?.signal);
     return inputs.during(() => core.verify(job, other));
+  });
+}
+
+/** Runs two models on one sample, and gives the outputs of both. */
+export function tryOn(source: Model, converted: Model, options: TrialOptions<Model>): Promise<Trial> {
+  return spellingFailures(options, async () => {
+    const [sample, others] = splitSample(options);
+    const inputs = new Inputs();
+    const job = await inputs.job(source, splitOptions(others));
+    const other = await inputs.locate(converted);
+    const core = await newCore(others.signal);
+    return inputs.during(() => core.tryOn(job, other, sample));
+  });
+}
+
+/** Says which of some files is a model, which companions it reads or lacks, and which files are samples or labels. */
+export function survey(files: ModelFiles, options?: CallOptions): Promise<Survey> {
+  return spellingFailures(options, async () => {
+    const loaded = await loadAll(byName(files));
+    const core = await newCore(options?.signal);
+    return spelledSurvey(core.survey(loaded, options?.entry), options?.spellOption);
   });
 }
 

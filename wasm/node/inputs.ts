@@ -24,6 +24,11 @@ async function load(name: string, content: Blob | Uint8Array): Promise<[string, 
 }
 
 /** @internal */
+export async function loadAll(files: Map<string, Blob | Uint8Array>): Promise<Map<string, InputFile>> {
+  return new Map(await Promise.all([...files].map(([name, content]) => load(name, content))));
+}
+
+/** @internal */
 export class Inputs {
   readonly #disks: DiskFiles[] = [];
 
@@ -37,8 +42,7 @@ export class Inputs {
       return { files: disk, entry: disk.entry };
     }
     const gathered = gather(given, entry);
-    const files = await Promise.all([...gathered.files].map(([name, content]) => load(name, content)));
-    return { files: namedFiles(new Map(files)), entry: gathered.entry };
+    return { files: namedFiles(await loadAll(gathered.files)), entry: gathered.entry };
   }
 
   async job(model: Model, { entry, settings, samples }: ReturnType<typeof splitOptions<Model>>): Promise<Job> {

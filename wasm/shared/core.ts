@@ -1,10 +1,12 @@
 // Calls into the wasm. Each call has an instance of its own: calls cannot mix, a failure harms no later call,
 // and all of a call's memory is collected with its result.
 import instantiate, { type Bindings } from "#glue";
-import { type Failure, TensorferryError, toError } from "./error.ts";
-import { type FileSet, type Job, type Located, mounted, normalizeName } from "./files.ts";
+import { TensorferryError, toError } from "./error.ts";
+import { type FileSet, type InputFile, type Job, type Located, mounted, namedFiles, normalizeName } from "./files.ts";
 import type { CoreInspection, CoreReport } from "./message.ts";
 import type { Settings } from "./options.ts";
+import type { CoreSurvey } from "./survey.ts";
+import { type Trial, trialOf } from "./trial.ts";
 import type { FormatOps, Verification } from "./types.ts";
 
 /** A converted graph whose files are yet to be computed. */
@@ -16,7 +18,6 @@ export interface Plan {
 
 export class Core {
   readonly #bindings: Bindings;
-  #lastMissing: string | undefined;
 
   private constructor(bindings: Bindings) {
     this.#bindings = bindings;
@@ -40,19 +41,30 @@ export class Core {
 
   inspect(job: Job): CoreInspection {
     const { files, entry } = job.model;
-    const [options] = this.#optionsOf(job);
-    return this.#call(() => JSON.parse(this.#bindings.inspect(this.#confine(files), entry, options)));
+    return this.#call(() => JSON.parse(this.#bindings.inspect(this.#confine(files), entry, ...this.#optionsOf(job))));
   }
 
   verify(job: Job, converted: Located): Verification {
-    const pair = ({ files, entry }: Located) => [this.#confine(files), entry] as const;
-    return this.#call(() =>
-      JSON.parse(this.#bindings.verify(...pair(job.model), ...pair(converted), ...this.#optionsOf(job))),
-    );
+    return this.#call(() => JSON.parse(this.#bindings.verify(...this.#pairOf(job, converted))));
+  }
+
+  tryOn(job: Job, converted: Located, sample: number): Trial {
+    const { report, numbers } = this.#call(() => this.#bindings.tryOn(...this.#pairOf(job, converted), sample));
+    return trialOf(JSON.parse(report), numbers);
+  }
+
+  survey(files: ReadonlyMap<string, InputFile>, entry: string | undefined): CoreSurvey {
+    const names = [...files.keys()].sort();
+    return this.#call(() => JSON.parse(this.#bindings.survey(this.#confine(namedFiles(files)), names, entry)));
   }
 
   ops(settings: Settings): FormatOps[] {
     return this.#call(() => JSON.parse(this.#bindings.ops(JSON.stringify(settings))).formats);
+  }
+
+  #pairOf(job: Job, converted: Located) {
+    const opened = ({ files, entry }: Located) => [this.#confine(files), entry] as const;
+    return [...opened(job.model), ...opened(converted), ...this.#optionsOf(job)] as const;
   }
 
   /** The core finds all samples in one set of files, by the paths that their options hold. */
@@ -65,12 +77,7 @@ export class Core {
   /** The names come from the model, so they are checked before any host sees them. */
   #confine(files: FileSet): FileSet {
     return {
-      open: (given) => {
-        const name = normalizeName(given);
-        const file = files.open(name);
-        if (!file) this.#lastMissing = name;
-        return file;
-      },
+      open: (name) => files.open(normalizeName(name)),
       list: (folder) => files.list(normalizeName(folder)).sort(),
     };
   }
@@ -80,11 +87,7 @@ export class Core {
       return work();
     } catch (thrown) {
       if (typeof thrown !== "string") throw toError(thrown);
-      const failure: Failure = JSON.parse(thrown);
-      throw new TensorferryError({
-        ...failure,
-        missingFile: failure.code === "missing-file" ? this.#lastMissing : undefined,
-      });
+      throw new TensorferryError(JSON.parse(thrown));
     }
   }
 }

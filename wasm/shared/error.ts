@@ -18,7 +18,7 @@ export interface Failure {
   code: ErrorCode;
   message: string | Message;
   nodes?: string[];
-  missingFile?: string;
+  missingFiles?: string[];
 }
 
 /** Every failure of this package. `code` is stable; `message` is for people. */
@@ -27,7 +27,9 @@ export class TensorferryError extends Error {
   readonly code: ErrorCode;
   /** The source's names for the nodes at fault. */
   readonly nodes: string[];
-  /** With the code `missing-file`, the companion's path within the model's folder. */
+  /** With the code `missing-file`, the companions' paths within the model's folder. */
+  readonly missingFiles: string[];
+  /** The first of those. */
   readonly missingFile: string | undefined;
   /** The options that the message asks to give or to change. */
   readonly waysOut: WayOut[];
@@ -35,19 +37,20 @@ export class TensorferryError extends Error {
   readonly failure: Failure;
 
   constructor(failure: Failure, cause?: unknown, spell?: SpellOption) {
-    const { code, message, nodes = [], missingFile } = failure;
+    const { code, message, nodes = [], missingFiles = [] } = failure;
     const parts = [message].flat();
     super(spelled(parts, spell), cause === undefined ? undefined : { cause });
     this.failure = failure;
     this.waysOut = waysOutIn(parts);
     this.code = code;
     this.nodes = nodes;
-    this.missingFile = missingFile;
+    this.missingFiles = missingFiles;
+    this.missingFile = missingFiles[0];
   }
 
   toJSON() {
-    const { code, message, nodes, missingFile, waysOut } = this;
-    return { code, message, nodes, missingFile, waysOut };
+    const { code, message, nodes, missingFile, missingFiles, waysOut } = this;
+    return { code, message, nodes, missingFile, missingFiles: missingFile && missingFiles, waysOut };
   }
 }
 

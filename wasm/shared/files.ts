@@ -12,7 +12,8 @@ export interface InputFile {
 /** Names are normalized paths within the model's folder, which is "". */
 export interface FileSet {
   open(name: string): InputFile | undefined;
-  list(folder: string): string[];
+  /** The names of the files in a folder. If `isDeep`, also the paths of those in its subfolders. */
+  list(folder: string, isDeep?: boolean): string[];
 }
 
 /** A model's files, and which file or folder among them is the model. */
@@ -58,21 +59,21 @@ export function bytesFile(bytes: Uint8Array): InputFile {
 export function namedFiles(files: ReadonlyMap<string, InputFile>): FileSet {
   return {
     open: (name) => files.get(name),
-    list(folder) {
+    list(folder, isDeep) {
       const prefix = folder && `${folder}/`;
       const inside = [...files.keys()].filter((name) => name.startsWith(prefix));
-      return inside.map((name) => name.slice(prefix.length)).filter((name) => !name.includes("/"));
+      return inside.map((name) => name.slice(prefix.length)).filter((name) => isDeep || !name.includes("/"));
     },
   };
 }
 
-/** Several sets as one, each under a folder's name. */
+/** Several sets of samples as one, each under a folder's name. Samples are often sorted into subfolders, which count. */
 export function mounted(sets: ReadonlyMap<string, FileSet>): FileSet {
   const setOf = (path: string) => sets.get(path.split("/")[0] ?? "");
   const restOf = (path: string) => path.split("/").slice(1).join("/");
   return {
     open: (path) => setOf(path)?.open(restOf(path)),
-    list: (path) => setOf(path)?.list(restOf(path)) ?? [],
+    list: (path) => setOf(path)?.list(restOf(path), true) ?? [],
   };
 }
 
@@ -92,8 +93,8 @@ function entriesOf(model: ModelFiles): [string, unknown][] {
   return Object.entries(model);
 }
 
-/** Brings every accepted form of a model in memory to one. Of several files, the core picks the model. */
-export function gather(model: ModelFiles, entry?: string): Located<Map<string, Blob | Uint8Array>> {
+/** Brings every accepted form of files in memory to one. */
+export function byName(model: ModelFiles): Map<string, Blob | Uint8Array> {
   const usage = "a model or samples must be a File, Blob, Uint8Array or ArrayBuffer, or a set of named ones";
   const files = new Map<string, Blob | Uint8Array>();
   for (const [given, content] of entriesOf(model)) {
@@ -103,6 +104,12 @@ export function gather(model: ModelFiles, entry?: string): Located<Map<string, B
     files.set(name, content instanceof ArrayBuffer ? new Uint8Array(content) : content);
   }
   if (files.size === 0) fail("usage", usage);
+  return files;
+}
+
+/** A model in memory. Of several files, the core picks the model. */
+export function gather(model: ModelFiles, entry?: string): Located<Map<string, Blob | Uint8Array>> {
+  const files = byName(model);
   const names = [...files.keys()];
   const path = pathOfModel(names, entry);
   // As on a disk, the set is rooted at the model's own folder, or at that of the archive which holds it.

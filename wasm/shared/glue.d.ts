@@ -17,7 +17,17 @@ declare module "#glue" {
       options: string,
       samples: Files,
     ): string;
-    inspect(files: Files, entry: string, options: string): string;
+    tryOn(
+      files: Files,
+      entry: string,
+      converted: Files,
+      convertedEntry: string,
+      options: string,
+      samples: Files,
+      sample: number,
+    ): { report: string; numbers: Float32Array };
+    inspect(files: Files, entry: string, options: string, extras: Files): string;
+    survey(files: Files, names: string[], entry: string | undefined): string;
     ops(options: string): string;
   }
 

@@ -105,7 +105,9 @@ export interface ConvertOptions<Files = ModelFiles> extends VerifyOptions<Files>
   onProgress?: (progress: Progress) => void;
 }
 
-export interface InspectOptions extends ModelOptions, CallOptions {
+/** With `to`, it takes the options of a conversion, but for its samples. */
+export interface InspectOptions<Files = ModelFiles>
+  extends Omit<ConvertOptions<Files>, "calibration" | "data" | "verify" | "onProgress"> {
   /** Also report what this format cannot hold. */
   to?: TargetFormat;
 }

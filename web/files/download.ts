@@ -2,12 +2,15 @@
 import { makeZip, predictLength } from "client-zip";
 import type { OutputFile } from "tensorferry";
 
+/** Sent with a port, on which the service worker asks for each chunk. Safari cannot transfer a stream. */
 export interface StreamedDownload {
   address: string;
   name: string;
   size: number;
-  stream: ReadableStream<Uint8Array>;
 }
+
+export type Demand = "ready" | "more" | "cancel";
+export type Supply = Uint8Array | "end" | "failure";
 
 export interface Saved {
   name: string;
@@ -18,7 +21,7 @@ export interface Saved {
 /** Up to this size a result is kept in blobs, from which its graph is drawn. */
 const mostKept = 1e9;
 
-function downloadBlob(name: string, blob: Blob): void {
+export function downloadBlob(name: string, blob: Blob): void {
   const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download: name });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
@@ -26,16 +29,27 @@ function downloadBlob(name: string, blob: Blob): void {
 
 /** The browser writes the stream to disk as it comes, and discards the file if the stream fails. */
 async function downloadStream(worker: ServiceWorker, name: string, size: number, source: ReadableStream<Uint8Array>) {
-  const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>();
-  const { port1, port2 } = new MessageChannel();
+  const { port1: port, port2 } = new MessageChannel();
+  const demands = new ReadableStream<Demand>({
+    start(controller) {
+      port.onmessage = ({ data }) => controller.enqueue(data);
+    },
+  }).getReader();
+  const supply = (what: Supply) => port.postMessage(what);
   const address = new URL(`download/${crypto.randomUUID()}`, worker.scriptURL).href;
-  worker.postMessage({ address, name, size, stream: readable } satisfies StreamedDownload, [readable, port2]);
-  await new Promise((received) => {
-    port1.onmessage = received;
-  });
+  worker.postMessage({ address, name, size } satisfies StreamedDownload, [port2]);
+  await demands.read();
   document.body.append(Object.assign(document.createElement("iframe"), { hidden: true, src: address }));
   const keepAwake = setInterval(() => worker.postMessage(null), 10_000);
-  await source.pipeTo(writable).finally(() => clearInterval(keepAwake));
+  const sink = new WritableStream<Uint8Array>({
+    async write(chunk) {
+      if ((await demands.read()).value === "cancel") throw new Error("the download was cancelled in the browser");
+      supply(chunk);
+    },
+    close: () => supply("end"),
+    abort: () => supply("failure"),
+  });
+  await source.pipeTo(sink).finally(() => clearInterval(keepAwake));
 }
 
 function zipOf(files: { name: string; input: Blob | ReadableStream<Uint8Array>; size: number }[]) {

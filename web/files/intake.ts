@@ -1,8 +1,8 @@
 // Turns whatever was dropped, picked or pasted into files by path.
 
-export type Files = Map<string, Blob>;
+export type Files = Map<string, File>;
 
-type Entry = [path: string, content: Blob];
+type Entry = [path: string, content: File];
 
 async function childrenOf(folder: FileSystemDirectoryEntry): Promise<FileSystemEntry[]> {
   const reader = folder.createReader();
@@ -29,28 +29,30 @@ export function pickedFiles(files: Iterable<File>): Files {
   return collect([...files].map((file) => [file.webkitRelativePath || file.name, file]));
 }
 
+async function* walkHandle(handle: FileSystemHandle, folder = ""): AsyncGenerator<Entry> {
+  const path = folder + handle.name;
+  if (handle instanceof FileSystemFileHandle) yield [path, await handle.getFile()];
+  else for await (const child of (handle as FileSystemDirectoryHandle).values()) yield* walkHandle(child, `${path}/`);
+}
+
+type Item = DataTransferItem & { getAsFileSystemHandle?(): Promise<FileSystemHandle | null> };
+
 /** For a drop or a paste. It must be called while the event is being handled. */
 export async function transferredFiles(transfer: DataTransfer): Promise<Files> {
-  const entries = [...transfer.items].flatMap((item) => item.webkitGetAsEntry() ?? []);
+  const items: Item[] = [...transfer.items];
+  const entries = items.flatMap((item) => item.webkitGetAsEntry() ?? []);
   if (!entries.some((entry) => entry.isDirectory)) return pickedFiles(transfer.files);
-  return collect((await Promise.all(entries.map(walk))).flat());
-}
-
-export function baseName(path: string): string {
-  return path.slice(path.lastIndexOf("/") + 1);
-}
-
-/** The folder that holds all the paths, with its slash, or "". */
-export function commonFolder(paths: string[]): string {
-  let folder = (paths[0] ?? "").replace(/[^/]*$/, "");
-  while (!paths.every((path) => path.startsWith(folder))) folder = folder.replace(/[^/]*\/$/, "");
-  return folder;
-}
-
-export function isZip(files: Files): boolean {
-  return files.size === 1 && [...files.keys()].every((path) => /\.zip$/i.test(path));
-}
-
-export function areSamples(files: Files): boolean {
-  return [...files.keys()].every((path) => /\.(npy|npz|png|jpe?g)$/i.test(path));
+  // On a page that was opened from disk, Chromium can read a folder only through handles.
+  const handles = location.protocol === "file:" ? items.flatMap((item) => item.getAsFileSystemHandle?.() ?? []) : [];
+  try {
+    if (handles.length === 0) return collect((await Promise.all(entries.map(walk))).flat());
+    const found: Entry[] = [];
+    for (const handle of await Promise.all(handles))
+      if (handle) for await (const entry of walkHandle(handle)) found.push(entry);
+    return collect(found);
+  } catch (cause) {
+    throw new Error("the browser would not read the folder that was dropped; choose it with the button instead", {
+      cause,
+    });
+  }
 }

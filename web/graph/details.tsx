@@ -4,7 +4,7 @@ import { formatType } from "../../wasm/shared/format.ts";
 import { Facts, Group } from "../panels/common.tsx";
 import { Message } from "../panels/message.tsx";
 import { fields } from "../state/fields.ts";
-import { options, setOptions, verdict } from "../state/model.ts";
+import { options, setOptions } from "../state/model.ts";
 import { quantization, setQuantization } from "../state/output.ts";
 import {
   counterparts,
@@ -16,6 +16,7 @@ import {
   select,
   selection,
 } from "../state/selection.ts";
+import { verdict } from "../state/verdicts.ts";
 
 function NodeLinks({ title, places }: { title: string; places: Place[] }) {
   return (

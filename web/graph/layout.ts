@@ -1,13 +1,10 @@
-// Lays a diagram out off the main thread. The layout code is loaded only when a graph is first shown.
+// Lays a diagram out off the main thread. The code comes with the page's own, since a later deployment may not have it.
+import workerSource from "#layout-worker-source";
 import type { Diagram, Layout } from "./diagram.ts";
 
-let workerAddress: Promise<string> | undefined;
+const address = URL.createObjectURL(new Blob([workerSource], { type: "text/javascript" }));
 
 export async function layOut(diagram: Diagram, cancelled: AbortSignal): Promise<Layout> {
-  workerAddress ??= import("#layout-worker-source").then(({ default: source }) => {
-    return URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
-  });
-  const address = await workerAddress;
   cancelled.throwIfAborted();
   const worker = new Worker(address, { name: "layout" });
   return new Promise<Layout>((resolve, reject) => {

@@ -2,7 +2,7 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Graph } from "tensorferry";
 import { formatCount } from "../../wasm/shared/format.ts";
-import { options, titleOf, verdict } from "../state/model.ts";
+import { options, titleOf } from "../state/model.ts";
 import {
   counterparts,
   focus,
@@ -14,6 +14,7 @@ import {
   select,
   selection,
 } from "../state/selection.ts";
+import { verdict } from "../state/verdicts.ts";
 import { Camera } from "./camera.ts";
 import { type Box, diagramOf, type Point } from "./diagram.ts";
 import { Drawing, type Drawn } from "./drawing.tsx";

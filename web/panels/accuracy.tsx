@@ -4,7 +4,7 @@ import { formatCount, formatError } from "../../wasm/shared/format.ts";
 import { type Converted, toVerify, verification } from "../state/conversion.ts";
 import { revealNamed } from "../state/selection.ts";
 import { Group } from "./common.tsx";
-import { ErrorNotice } from "./message.tsx";
+import { ErrorNotice, Message } from "./message.tsx";
 
 interface Layer {
   node: string;
@@ -91,7 +91,9 @@ function WorstLayers({ summary, layers }: { summary: string; layers: Layer[] }) 
 function Verdict({ matches, message, tensors, tolerance }: Verification) {
   return (
     <>
-      <p class={matches ? "notice good" : "notice bad"}>{message}</p>
+      <p class={matches ? "notice good" : "notice bad"}>
+        <Message text={message} />
+      </p>
       {tensors.length > 0 && <ErrorPlot layers={tensors} tolerance={tolerance} />}
       {tensors.length > 0 && <WorstLayers summary="Layers by error" layers={tensors} />}
     </>
@@ -109,7 +111,7 @@ export function Verify({ converted }: { converted: Converted }) {
     toVerify.value = busy ? undefined : converted;
   };
   if (value && !busy) return <Verdict {...value} />;
-  if (error && !busy) return <ErrorNotice error={error} />;
+  if (error && !busy) return <ErrorNotice error={error} subject={converted.name} />;
   return (
     <button type="button" onClick={toggle}>
       {busy ? "Verifying… (cancel)" : "Verify it against the source"}

@@ -2,8 +2,9 @@
 import { useState } from "preact/hooks";
 import { flagsFor } from "../../wasm/cli/flags.ts";
 import { outputName } from "../state/conversion.ts";
-import { format, model, optionsFor } from "../state/model.ts";
-import { labels, outputOptions } from "../state/output.ts";
+import { labels, model } from "../state/files.ts";
+import { format } from "../state/model.ts";
+import { isCalibrated, settingsFor } from "../state/output.ts";
 
 /** Names come from the model, so whatever a shell could act on is quoted. */
 function shellWord(word: string): string {
@@ -27,13 +28,16 @@ function Snippet({ title, code }: { title: string; code: string }) {
 }
 
 export function Commands() {
-  const [source, output] = [model.value?.name ?? "", outputName.value].map((name) => name.replace(/^-/, "./-"));
-  const { calibration, labels: labelFile, data: _, ...plain } = outputOptions.value;
-  const paths = { ...(calibration && { calibration: "samples/" }), ...(labelFile && { labels: labels.value?.name }) };
-  const settings = { ...optionsFor(format.value), ...plain, ...paths };
+  const [source, output] = [model.value?.entry || ".", outputName.value].map((name) => name.replace(/^-/, "./-"));
+  const { to, labels: labelFile, ...plain } = settingsFor(format.value);
+  const paths = {
+    ...(isCalibrated.value && { calibration: "samples/" }),
+    ...(labelFile && { labels: labels.value?.name }),
+  };
+  const settings = { ...plain, ...paths };
   const words = ["tensorferry", "convert", source ?? "", "-o", output ?? "", ...flagsFor(settings)];
   const fields = Object.entries({
-    to: format.value,
+    to,
     ...(output?.endsWith(".cc") && { outputName: output }),
     ...settings,
   }).map(([key, value]) => `  ${key}: ${JSON.stringify(value)},`);

@@ -51,11 +51,11 @@ export function Facts({ facts }: { facts: [string, ComponentChildren][] }) {
 interface PickerProps {
   label: string;
   folder?: boolean;
-  primary?: boolean;
+  look?: "primary" | "link";
   onPick(files: Files): void;
 }
 
-export function FilePicker({ label, folder, primary, onPick }: PickerProps) {
+export function FilePicker({ label, folder, look, onPick }: PickerProps) {
   const input = useRef<HTMLInputElement>(null);
   const pick = ({ currentTarget }: { currentTarget: HTMLInputElement }) => {
     if (currentTarget.files?.length) onPick(pickedFiles(currentTarget.files));
@@ -63,7 +63,7 @@ export function FilePicker({ label, folder, primary, onPick }: PickerProps) {
   };
   return (
     <>
-      <button type="button" class={primary ? "primary" : undefined} onClick={() => input.current?.click()}>
+      <button type="button" class={look} onClick={() => input.current?.click()}>
         {label}
       </button>
       <input ref={input} type="file" multiple hidden onChange={pick} {...(folder && { webkitdirectory: true })} />

@@ -4,18 +4,25 @@ import {
   type Converted,
   cancelConversion,
   conversion,
+  job,
+  obstacle,
   outputName,
   progress,
   resultFiles,
   startConversion,
+  wasCancelled,
 } from "../state/conversion.ts";
-import { verdict } from "../state/model.ts";
+import { spellOption } from "../state/fields.ts";
+import { model } from "../state/files.ts";
+import { format, titleOf } from "../state/model.ts";
+import { isTrying } from "../state/trial.ts";
+import { isRefused, verdict } from "../state/verdicts.ts";
 import { QuantizationError, Verify } from "./accuracy.tsx";
 import { Facts } from "./common.tsx";
 import { ErrorNotice, Message } from "./message.tsx";
 import { Ends, OpCounts } from "./summary.tsx";
 
-function Running() {
+export function Running() {
   const { stage, done = 0, total = 0 } = progress.value ?? {};
   const text = stage === "writing" ? `${formatBytes(done)} of ${formatBytes(total)}` : "Converting the graph…";
   return (
@@ -62,24 +69,49 @@ function Outcome({ converted }: { converted: Converted }) {
   );
 }
 
+/** Why the button is off, or why it saved nothing. */
+function Hindrance() {
+  const subject = model.value?.entry;
+  const error = conversion.value.error ?? (isRefused.value ? verdict.value?.error : undefined);
+  if (error) return <ErrorNotice error={error} subject={subject} />;
+  if (!isRefused.value) return obstacle.value ? <ErrorNotice error={new Error(obstacle.value)} /> : null;
+  return (
+    <p class="notice bad">
+      <Message
+        text={`${subject || "This model"} does not convert to ${titleOf(format.value)}. The reasons are under ${spellOption({ option: "to" })}.`}
+      />
+    </p>
+  );
+}
+
 export function Convert() {
-  const { busy, value, error } = conversion.value;
-  const checked = verdict.value;
-  const isRefused = !checked?.busy && (checked?.error !== undefined || checked?.value?.convertible === false);
-  // One button for both jobs, so that the keyboard's focus stays on it.
+  const { busy, value } = conversion.value;
+  const isOff = isRefused.value || !job.value;
+  // One button both starts and cancels, so that the keyboard's focus stays on it. A double click counts once.
+  const press = ({ detail: clicks }: MouseEvent) => {
+    if (clicks <= 1) (busy ? cancelConversion : startConversion)();
+  };
+  const startTrying = () => {
+    isTrying.value = true;
+  };
   return (
     <footer class="convert">
-      <div role="status">{value && <Outcome converted={value} />}</div>
-      {error && <ErrorNotice error={error} />}
-      {busy && <Running />}
-      <button
-        type="button"
-        class={busy ? undefined : "primary"}
-        disabled={isRefused && !busy}
-        onClick={busy ? cancelConversion : startConversion}
-      >
-        {busy ? "Cancel" : `Convert and save ${outputName.value}`}
-      </button>
+      <div class="news">
+        <div role="status">
+          {value && <Outcome converted={value} />}
+          {wasCancelled.value && <p class="notice">Cancelled. Nothing was saved.</p>}
+        </div>
+        <Hindrance />
+        {busy && <Running />}
+      </div>
+      <div class="actions">
+        <button type="button" class={busy ? undefined : "primary"} disabled={isOff && !busy} onClick={press}>
+          {busy ? "Cancel" : `Convert and save ${outputName.value}`}
+        </button>
+        <button type="button" disabled={isOff} onClick={startTrying}>
+          Try it
+        </button>
+      </div>
     </footer>
   );
 }

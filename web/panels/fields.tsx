@@ -1,6 +1,9 @@
 // The controls of the option forms.
 import type { ComponentChildren } from "preact";
+import { useEffect, useId, useState } from "preact/hooks";
+import { setComplaint } from "../state/complaints.ts";
 import { type Choices, fieldOf, fields, type Option } from "../state/fields.ts";
+import type { Notation } from "../state/notations.ts";
 import { Group } from "./common.tsx";
 
 /** A field has a label of its own, or that of an option. Messages that name the option lead to it. */
@@ -29,18 +32,17 @@ export function Switch({ isOn, onChange, ...labelled }: Labelled & { isOn?: bool
 }
 
 interface ChoiceProps {
-  option: Option;
   value: unknown;
   /** For an option whose values depend on the model or the format. */
   choices?: Choices;
   onChange(value: never): void;
 }
 
-export function Choice({ option, value, choices = fieldOf(option)?.choices, onChange }: ChoiceProps) {
+export function Choice({ value, choices, onChange, ...labelled }: Labelled & ChoiceProps) {
   return (
-    <Field option={option}>
+    <Field {...labelled}>
       <select value={String(value ?? "")} onChange={({ currentTarget }) => onChange(currentTarget.value as never)}>
-        {Object.entries(choices ?? {}).map(([choice, text]) => (
+        {Object.entries(choices ?? fieldOf(labelled.option ?? "")?.choices ?? {}).map(([choice, text]) => (
           <option key={choice} value={choice}>
             {text}
           </option>
@@ -50,43 +52,61 @@ export function Choice({ option, value, choices = fieldOf(option)?.choices, onCh
   );
 }
 
-export function NumberInput(props: {
-  label: string;
-  value?: number | null;
+interface TypedProps<Value> {
+  notation: Notation<Value>;
+  value: Value | undefined;
+  /** What an empty field means. */
   hint: string;
-  onChange(value: number | null): void;
-}) {
-  return (
-    <input
-      type="number"
-      min={1}
-      aria-label={props.label}
-      placeholder={props.hint}
-      value={props.value ?? ""}
-      onInput={({ currentTarget }) => props.onChange(currentTarget.value ? currentTarget.valueAsNumber : null)}
-    />
-  );
+  onChange(value: Value | undefined): void;
 }
 
-/** Numbers with commas between them. It keeps its own text, so that a half-typed number stays as typed. */
-export function NumbersField({
-  option,
-  hint,
-  onChange,
-}: {
-  option: Option;
-  hint: string;
-  onChange(numbers: number[]): void;
-}) {
-  const parse = (text: string) =>
-    text
-      .split(/[,\s]+/)
-      .filter(Boolean)
-      .map(Number);
+/** Text stays as it was typed until the value changes by other means. Text that means nothing is a complaint. */
+function useTyped<Value>(label: string, { notation, value, hint, onChange }: TypedProps<Value>) {
+  const printed = (some: Value | undefined) => (some === undefined ? "" : notation.print(some));
+  const [typed, setTyped] = useState<{ text: string; meaning: string; complaint?: string }>();
+  const { text = printed(value), complaint } = typed?.meaning === printed(value) ? typed : {};
+  useEffect(() => {
+    setComplaint(label, complaint);
+    return () => setComplaint(label, undefined);
+  }, [label, complaint]);
+  const onInput = ({ currentTarget: { value: text } }: { currentTarget: HTMLInputElement }) => {
+    try {
+      const parsed = text.trim() ? notation.parse(text.trim()) : undefined;
+      setTyped({ text, meaning: printed(parsed) });
+      onChange(parsed);
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) throw error;
+      setTyped({ text, meaning: printed(value), complaint: error.message });
+      setComplaint(label, error.message);
+    }
+  };
+  const attributes = {
+    type: "text",
+    value: text,
+    placeholder: hint,
+    "aria-invalid": complaint !== undefined,
+    onInput,
+  } as const;
+  return { attributes, complaint };
+}
+
+export function TypedInput<Value>({ label, ...props }: TypedProps<Value> & { label: string }) {
+  const { attributes, complaint } = useTyped(label, props);
+  return <input {...attributes} aria-label={label} title={complaint} />;
+}
+
+export function TypedField<Value>({ option, ...props }: TypedProps<Value> & { option: Option }) {
+  const { attributes, complaint } = useTyped(fields[option].label, props);
+  const id = useId();
   return (
-    <Field option={option}>
-      <input type="text" placeholder={hint} onInput={({ currentTarget }) => onChange(parse(currentTarget.value))} />
-    </Field>
+    <>
+      <Field option={option}>
+        <input {...attributes} aria-describedby={id} />
+      </Field>
+      <small id={id} class="bad complaint">
+        {complaint && `It ${complaint}.`}
+      </small>
+    </>
   );
 }
 

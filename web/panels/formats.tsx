@@ -1,31 +1,24 @@
 // The choice of format, with each one's verdict on the model.
 import type { Inspection, Problem, TargetFormat } from "tensorferry";
 import { fields } from "../state/fields.ts";
-import {
-  format,
-  optionsFor,
-  profiles,
-  profileVerdicts,
-  setFormatOptions,
-  verdict,
-  verdicts,
-  writtenFormats,
-} from "../state/model.ts";
+import { format, optionsFor, setFormatOptions, writtenFormats } from "../state/model.ts";
 import { isCArray } from "../state/output.ts";
 import { revealNamed } from "../state/selection.ts";
+import { checksOnlyChosen, profiles, profileVerdicts, verdict, verdicts } from "../state/verdicts.ts";
 import { Group } from "./common.tsx";
 import { Choice, Switch } from "./fields.tsx";
-import { ErrorNotice, Message } from "./message.tsx";
+import { Message } from "./message.tsx";
 
 function Verdict({ to }: { to: TargetFormat }) {
-  const { busy, value, error } = verdicts.value.get(to)?.value ?? {};
+  const { busy, value, error } = verdicts.get(to)?.value ?? {};
+  if (checksOnlyChosen.value && to !== format.value) return <small>Choose it to check</small>;
   if (busy || !(value || error)) return <small>Checking…</small>;
   return value?.convertible ? <small class="good">✓ Converts</small> : <small class="bad">✕ Does not convert</small>;
 }
 
-function markOf(found: Inspection | undefined): string {
-  if (!found) return "…";
-  if (!found.convertible) return "✕";
+function markOf(found: Inspection | null | undefined): string {
+  if (found === undefined) return checksOnlyChosen.value ? "" : "…";
+  if (!found?.convertible) return "✕";
   return found.warnings.length > 0 ? "△" : "✓";
 }
 
@@ -69,7 +62,7 @@ function ProblemItem({ op, reason, nodes }: Problem) {
 }
 
 export function Formats() {
-  const { value, error } = verdict.value ?? {};
+  const { value } = verdict.value ?? {};
   const choose = (to: TargetFormat) => {
     format.value = to;
   };
@@ -88,7 +81,6 @@ export function Formats() {
         ))}
       </fieldset>
       {Object.keys(profiles.value).length > 0 && <Device />}
-      {error && <ErrorNotice error={error} />}
       <Group title="Why not" items={value?.problems ?? []}>
         {(problem) => <ProblemItem {...problem} />}
       </Group>

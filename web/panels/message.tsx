@@ -6,8 +6,8 @@ import { source } from "../state/model.ts";
 function goToField(option: string): void {
   const field = document.querySelector<HTMLElement>(`[data-option~="${option}"]`);
   if (!field) return;
+  document.querySelector("dialog")?.close();
   field.closest("details")?.setAttribute("open", "");
-  field.closest("[hidden]")?.removeAttribute("hidden");
   field.scrollIntoView({ block: "center" });
   (field.querySelector<HTMLElement>("input:not([hidden]), select, button") ?? field).focus();
 }
@@ -21,18 +21,28 @@ function Mention({ wayOut }: { wayOut: WayOut }) {
   );
 }
 
+/** The converter's messages start in lower case. One that starts with a file's name keeps that as it is. */
+function asSentence(text: string): string {
+  return text.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase());
+}
+
 export function Message({ text }: { text: string }) {
   return (
-    <>{partsOf(text).map((part, index) => (typeof part === "string" ? part : <Mention key={index} wayOut={part} />))}</>
+    <>
+      {partsOf(asSentence(text)).map((part, index) =>
+        typeof part === "string" ? part : <Mention key={index} wayOut={part} />,
+      )}
+    </>
   );
 }
 
-export function ErrorNotice({ error }: { error: Error }) {
+/** `subject` is the file that the error is about. */
+export function ErrorNotice({ error, subject }: { error: Error; subject?: string }) {
   const isBug = error instanceof TensorferryError && error.code === "internal";
   return (
     <p class="notice bad" role="alert">
-      {isBug && "This is a bug in tensorferry: "}
-      <Message text={error.message} />
+      {isBug && "This is a bug in tensorferry. "}
+      <Message text={subject && !error.message.includes(subject) ? `${subject}: ${error.message}` : error.message} />
     </p>
   );
 }

@@ -1,7 +1,10 @@
 // The options, as a form that holds only what applies to this model and format.
-import type { Inspection, Tensor } from "tensorferry";
+import { useState } from "preact/hooks";
+import type { Inspection, Layout, Tensor } from "tensorferry";
 import { fields } from "../state/fields.ts";
+import { modelName } from "../state/files.ts";
 import {
+  ends,
   format,
   formatOptions,
   formatTakes,
@@ -12,17 +15,25 @@ import {
   setOptions,
   withChanges,
 } from "../state/model.ts";
+import * as notations from "../state/notations.ts";
 import { Group } from "./common.tsx";
-import { Choice, Field, NumberInput, Picked, Switch } from "./fields.tsx";
+import { Choice, Field, Picked, Switch, TypedField, TypedInput } from "./fields.tsx";
 
 /** Sets or, given nothing, removes one entry of an option that maps names to values. */
-function setEntry(option: "inputShapes" | "rename", name: string, value: unknown): void {
-  setOptions({ [option]: withChanges<Record<string, unknown>>(options.value[option], { [name]: value }) });
+function setEntry(option: "inputShapes" | "rename" | "ioLayout", name: string, value: unknown): void {
+  const before = options.value[option];
+  setOptions({
+    [option]: withChanges<Record<string, unknown>>(typeof before === "object" ? before : {}, { [name]: value }),
+  });
+}
+
+function chosenShape(name: string) {
+  return new Map(Object.entries(options.value.inputShapes ?? {})).get(name);
 }
 
 function RankedShape({ name, shape }: { name: string; shape: NonNullable<Tensor["shape"]> }) {
   const declared = shape.map((size) => (typeof size === "number" ? size : null));
-  const chosen = new Map(Object.entries(options.value.inputShapes ?? {})).get(name) ?? declared;
+  const chosen = chosenShape(name) ?? declared;
   const setAxis = (axis: number, size: number | null) => {
     const next = chosen.map((before, index) => (index === axis ? size : before));
     setEntry("inputShapes", name, next.some((now, index) => now !== declared[index]) && next);
@@ -31,28 +42,26 @@ function RankedShape({ name, shape }: { name: string; shape: NonNullable<Tensor[
     typeof size === "number" ? (
       <span key={axis}>{size}</span>
     ) : (
-      <NumberInput
+      <TypedInput
+        notation={notations.size}
         key={axis}
         label={`${name}, axis ${axis}`}
         hint={size ?? "any"}
-        value={chosen[axis]}
-        onChange={(to) => setAxis(axis, to)}
+        value={chosen[axis] ?? undefined}
+        onChange={(to) => setAxis(axis, to ?? null)}
       />
     ),
   );
 }
 
 function UnrankedShape({ name }: { name: string }) {
-  const set = (text: string) => {
-    const sizes = text.match(/\d+|\?/g)?.map((size) => (size === "?" ? null : Number(size)));
-    setEntry("inputShapes", name, sizes);
-  };
   return (
-    <input
-      type="text"
-      aria-label={`Shape of ${name}`}
-      placeholder="1, 224, 224, 3"
-      onInput={({ currentTarget }) => set(currentTarget.value)}
+    <TypedInput
+      label={`Shape of ${name}`}
+      notation={notations.shape}
+      hint="any shape"
+      value={chosenShape(name)}
+      onChange={(sizes) => setEntry("inputShapes", name, sizes)}
     />
   );
 }
@@ -62,7 +71,7 @@ function DynamicAxes({ inputs }: { inputs: Tensor[] }) {
   return (
     <Group title={`${fields.inputShapes.label} (leave empty to keep them so)`} items={dynamic}>
       {({ name, shape }) => (
-        <div class="field">
+        <div key={name} class="field">
           <span class="name">{name}</span>
           <span class="axes">{shape ? <RankedShape name={name} shape={shape} /> : <UnrankedShape name={name} />}</span>
         </div>
@@ -72,15 +81,8 @@ function DynamicAxes({ inputs }: { inputs: Tensor[] }) {
 }
 
 function Renames({ model }: { model: Inspection }) {
-  const { inputs = [], outputs, rename } = options.value;
-  const namesOf = (tensors: Tensor[]) => tensors.map(({ name }) => name);
-  const names = new Set([
-    ...namesOf(model.inputs),
-    ...inputs,
-    ...(outputs ?? namesOf(model.outputs)),
-    ...Object.keys(rename ?? {}),
-  ]);
-  const renamed = new Map(Object.entries(rename ?? {}));
+  const names = new Set([...model.inputs, ...model.outputs].map(({ name }) => name));
+  const renamed = new Map(Object.entries(options.value.rename ?? {}));
   return (
     <Group title={fields.rename.label} items={[...names]}>
       {(name) => (
@@ -99,37 +101,87 @@ function Renames({ model }: { model: Inspection }) {
 
 function Opset() {
   return (
-    <Field option="opset">
-      <NumberInput
-        label={fields.opset.label}
-        hint="default"
-        value={formatOptions.value[format.value]?.opset}
-        onChange={(opset) => setFormatOptions({ opset: opset ?? undefined })}
-      />
-    </Field>
+    <TypedField
+      key={format.value}
+      option="opset"
+      notation={notations.size}
+      hint="default"
+      value={formatOptions.value[format.value]?.opset}
+      onChange={(opset) => setFormatOptions({ opset })}
+    />
+  );
+}
+
+function Cuts() {
+  const hints = { inputs: "tensors", outputs: "tensors", bypass: "nodes" };
+  return (
+    <div class="group">
+      <h3>Type names, or click a tensor or a node in the source graph</h3>
+      {(["inputs", "outputs", "bypass"] as const).map((option) => (
+        <TypedField
+          key={option}
+          option={option}
+          notation={notations.names}
+          hint={hints[option]}
+          value={options.value[option]}
+          onChange={(names) => setOptions({ [option]: names })}
+        />
+      ))}
+    </div>
+  );
+}
+
+/** One layout for all of the images, or one for each. */
+function Layouts({ images }: { images: string[] }) {
+  const { ioLayout } = options.value;
+  const [wantsEach, setWantsEach] = useState(false);
+  const isEach = wantsEach || typeof ioLayout === "object";
+  const each = new Map(Object.entries(typeof ioLayout === "object" ? ioLayout : {}));
+  const choose = (to: Layout | "each") => {
+    setWantsEach(to === "each");
+    setOptions({ ioLayout: to === "each" ? undefined : to });
+  };
+  const choices = { ...fields.ioLayout.choices, ...((isEach || images.length > 1) && { each: "Choose for each" }) };
+  return (
+    <>
+      <Choice option="ioLayout" value={isEach ? "each" : ioLayout} choices={choices} onChange={choose} />
+      <Group items={isEach ? images : []}>
+        {(name) => (
+          <Choice
+            label={name}
+            value={each.get(name)}
+            choices={fields.ioLayout.choices}
+            onChange={(to) => setEntry("ioLayout", name, to)}
+          />
+        )}
+      </Group>
+    </>
   );
 }
 
 export function Options() {
-  const model = original.value.value;
+  const model = ends.value;
+  const signatures = original.value.value?.signatures ?? [];
   if (!model) return null;
-  const { ioLayout, signature, state, dequantize, allow, inputs, outputs, bypass } = options.value;
+  const { signature, state, dequantize, allow, inputs, outputs, bypass } = options.value;
   const chooseSignature = (key: string) => {
-    options.value = { signature: key };
+    options.value = withChanges({}, { signature: key });
   };
-  const hasImages = [...model.inputs, ...model.outputs].some(({ shape }) => (shape?.length ?? 4) === 4);
+  const images = [...model.inputs, ...model.outputs].flatMap(({ name, shape }) =>
+    (shape?.length ?? 4) === 4 ? name : [],
+  );
   return (
     <section aria-label="Options">
       <h2>Options</h2>
-      {model.signatures.length > 1 && (
+      {signatures.length > 1 && (
         <Choice
           option="signature"
           value={signature}
-          choices={{ "": "Default", ...Object.fromEntries(model.signatures.filter(Boolean).map((key) => [key, key])) }}
+          choices={{ "": "Default", ...Object.fromEntries(signatures.filter(Boolean).map((key) => [key, key])) }}
           onChange={chooseSignature}
         />
       )}
-      {hasImages && <Choice option="ioLayout" value={ioLayout} onChange={(to) => setOptions({ ioLayout: to })} />}
+      {images.length > 0 && <Layouts key={modelName.value} images={images} />}
       {isQuantized.value && (
         <Switch option="dequantize" isOn={dequantize} onChange={(isOn) => setOptions({ dequantize: isOn })} />
       )}
@@ -147,9 +199,7 @@ export function Options() {
         <div data-option="rename">
           <Renames model={model} />
         </div>
-        <p class="muted" data-option="inputs outputs bypass keepFloat" tabIndex={-1}>
-          To cut the model, click a tensor in the source graph. To bypass a node or keep it float, click that.
-        </p>
+        <Cuts />
       </details>
     </section>
   );

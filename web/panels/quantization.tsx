@@ -1,49 +1,41 @@
-// Quantization, and the samples that it and verification use.
-import { formatCount } from "../../wasm/shared/format.ts";
-import type { Files } from "../files/intake.ts";
-import { fields } from "../state/fields.ts";
-import { isQuantized, samples } from "../state/model.ts";
+// Quantization, and the error that it may cost.
+import { isQuantized } from "../state/model.ts";
+import * as notations from "../state/notations.ts";
 import { isCalibrated, quantization, setQuantization } from "../state/output.ts";
-import { FilePicker } from "./common.tsx";
-import { Choice, NumbersField, Picked } from "./fields.tsx";
-
-function Samples() {
-  const names = [...(samples.value?.keys() ?? [])];
-  const purpose = isCalibrated.value ? "Calibration needs samples." : "Samples make verification more telling.";
-  const pick = (files: Files) => {
-    samples.value = files;
-  };
-  return (
-    <div class="field" data-option="calibration data">
-      <span class="muted">
-        {names.length > 0
-          ? `${formatCount(names.length, "file")} of samples`
-          : `${purpose} Drop images, .npy or .npz files, or a zip.`}
-      </span>
-      <FilePicker label={fields.calibration.label} onPick={pick} />
-    </div>
-  );
-}
+import { Choice, TypedField } from "./fields.tsx";
+import { Samples } from "./files.tsx";
 
 export function Quantization() {
-  const { quantize, ioType, keepFloat } = quantization.value;
+  const { quantize, ioType, keepFloat, maxError } = quantization.value;
   return (
     <section aria-label="Quantization">
       <Choice option="quantize" value={quantize} onChange={(to) => setQuantization({ quantize: to })} />
-      <div class="group" hidden={!isCalibrated.value && !isQuantized.value}>
+      {(isCalibrated.value || isQuantized.value) && (
         <Choice option="ioType" value={ioType} onChange={(to) => setQuantization({ ioType: to })} />
-      </div>
-      <div class="group" hidden={!isCalibrated.value}>
-        <NumbersField
-          option="maxError"
-          hint="no limit, or such as 0.05"
-          onChange={([maxError]) => setQuantization({ maxError })}
-        />
-      </div>
-      {quantize && (
-        <Picked title="Stays float" names={keepFloat} onChange={(names) => setQuantization({ keepFloat: names })} />
       )}
-      <Samples />
+      {quantize && (
+        <>
+          <TypedField
+            option="maxError"
+            notation={notations.share}
+            hint="not set"
+            value={maxError}
+            onChange={(to) => setQuantization({ maxError: to })}
+          />
+          <small>
+            Such as 0.05 or 5%. {isCalibrated.value ? "Layers stay float until it is met, and verifying" : "Verifying"}{" "}
+            holds the result to it.
+          </small>
+          <TypedField
+            option="keepFloat"
+            notation={notations.names}
+            hint="nodes, or norms"
+            value={keepFloat}
+            onChange={(names) => setQuantization({ keepFloat: names })}
+          />
+        </>
+      )}
+      <Samples purpose={isCalibrated.value ? "Calibration needs samples." : "Samples make verifying more telling."} />
     </section>
   );
 }

@@ -1,7 +1,8 @@
 // The open model at a glance.
 import type { Inspection, Tensor } from "tensorferry";
 import { commonestFirst, formatBytes, formatCount, formatType, totalOf } from "../../wasm/shared/format.ts";
-import { model, titleOf } from "../state/model.ts";
+import { model } from "../state/files.ts";
+import { titleOf } from "../state/model.ts";
 import { Facts, Group } from "./common.tsx";
 
 export function Ends({ inputs, outputs }: { inputs: Tensor[]; outputs: Tensor[] }) {
@@ -38,7 +39,7 @@ export function Summary({ inspection }: { inspection: Inspection }) {
   const { format, bytes, ops, metadata } = inspection;
   return (
     <section aria-label="Model">
-      <h2 class="name">{model.value?.name}</h2>
+      <h2 class="name">{model.value?.entry || model.value?.stem}</h2>
       <p class="muted">
         {titleOf(format)}, {formatBytes(bytes)}
       </p>

@@ -1,46 +1,31 @@
 // What shows until a model is open: the drop zone, and why a file could not be opened.
 import type { FormatOps } from "tensorferry";
 import example from "../../examples/classifier.onnx";
+import { downloadBlob } from "../files/download.ts";
 import { pickedFiles } from "../files/intake.ts";
-import {
-  candidates,
-  chooseCandidate,
-  formats,
-  intakeError,
-  missingFile,
-  model,
-  openFiles,
-  original,
-  writtenFormats,
-} from "../state/model.ts";
-import { FilePicker, Group } from "./common.tsx";
+import { addFiles, pendingChanges } from "../state/files.ts";
+import { formats, loading, original, writtenFormats } from "../state/model.ts";
+import { FilePicker } from "./common.tsx";
+import { FileList } from "./files.tsx";
 import { ErrorNotice } from "./message.tsx";
 
-function Candidates() {
-  return (
-    <Group title="There are several models here. Which one?" items={candidates.value}>
-      {(name) => (
-        <button type="button" onClick={() => chooseCandidate(name)}>
-          {name}
-        </button>
-      )}
-    </Group>
-  );
+const singleFile = "tensorferry.html";
+
+/** Chromium fetches a download past the service worker, so the copy that this keeps is handed over instead. */
+async function saveSingleFile(event: Event): Promise<void> {
+  if (!navigator.serviceWorker?.controller) return;
+  event.preventDefault();
+  const kept = await caches.match(singleFile);
+  if (kept) downloadBlob(singleFile, await kept.blob());
+  else Object.assign(document.createElement("a"), { href: singleFile, download: singleFile }).click();
 }
 
 function Status() {
-  const error = intakeError.value ?? original.value.error;
-  if (original.value.busy)
-    return (
-      <p class="notice" role="status">
-        Reading {model.value?.name}…
-      </p>
-    );
-  if (candidates.value.length > 0) return <Candidates />;
-  if (!missingFile.value) return error ? <ErrorNotice error={error} /> : null;
+  const error = loading.value.error ?? original.value.error;
+  if (pendingChanges.value === 0 && !original.value.busy) return error ? <ErrorNotice error={error} /> : null;
   return (
-    <p class="notice" role="alert">
-      {model.value?.name} also needs <strong>{missingFile.value}</strong>. Drop or choose that file too.
+    <p class="notice" role="status">
+      Reading…
     </p>
   );
 }
@@ -50,20 +35,21 @@ function titlesOf(some: FormatOps[]): string {
 }
 
 export function Welcome() {
-  const openExample = () => openFiles(pickedFiles([new File([example], "classifier.onnx")]));
+  const openExample = () => addFiles(pickedFiles([new File([example], "classifier.onnx")]));
   return (
     <main class="welcome">
       <div class="drop-zone">
         <h2>Drop a model here</h2>
         <p class="muted">A file, several files, a folder or a zip. It never leaves this device.</p>
         <div class="row">
-          <FilePicker label="Choose files" primary onPick={openFiles} />
-          <FilePicker label="Choose a folder" folder onPick={openFiles} />
+          <FilePicker label="Choose files" look="primary" onPick={addFiles} />
+          <FilePicker label="Choose a folder" folder onPick={addFiles} />
           <button type="button" onClick={openExample}>
             Try the example
           </button>
         </div>
         <Status />
+        <FileList />
       </div>
       <dl>
         <dt>From</dt>
@@ -74,7 +60,7 @@ export function Welcome() {
       {IS_SITE && (
         <p class="muted">
           This page works offline. You can also{" "}
-          <a href="tensorferry.html" download>
+          <a href={singleFile} download onClick={saveSingleFile}>
             keep it as one file
           </a>
           .

@@ -2,10 +2,14 @@
 import { computed, effect, signal } from "@preact/signals";
 import { convert, inspect, type Progress, type Report, verify } from "tensorferry";
 import { prepareDownload, type Saved } from "../files/download.ts";
-import { baseName } from "../files/intake.ts";
+import { failIfChanged } from "../files/freshness.ts";
+import { baseName } from "../files/paths.ts";
+import { complaints } from "./complaints.ts";
 import { spellOption } from "./fields.ts";
-import { chosenFormat, format, model, options, optionsFor, samples } from "./model.ts";
-import { isCArray, isCalibrated, outputOptions, pixelScale } from "./output.ts";
+import { model, samples } from "./files.ts";
+import { chosenFormat, format, isLarge, isSettled, optionsFor } from "./model.ts";
+import { isCArray, isCalibrated, settingsFor } from "./output.ts";
+import { rescaled } from "./pixels.ts";
 import { task } from "./task.ts";
 
 export interface Converted extends Saved {
@@ -13,50 +17,35 @@ export interface Converted extends Saved {
   seconds: number;
 }
 
-/** The model's name without its folder, and for a file without its extension. */
-const stem = computed(() => {
-  const { name = "", files } = model.value ?? {};
-  const isFile = files?.has(name) || name.includes("/");
-  return isFile ? baseName(name).replace(/\.\w+$/, "") : name;
-});
-
 export const outputName = computed(() => {
+  const { stem, entry = "" } = model.value ?? {};
   const isSourceCode = isCArray.value && optionsFor(format.value).target !== undefined;
   const extension = isSourceCode ? ".cc" : chosenFormat.value?.extension;
-  const name = stem.value + extension;
-  return name === model.value?.name ? `${stem.value}.converted${extension}` : name;
+  return `${stem}${extension}` === baseName(entry) ? `${stem}.converted${extension}` : `${stem}${extension}`;
+});
+
+/** What the user must put right before the converter can be asked. */
+export const obstacle = computed(() => {
+  const [[label, complaint] = []] = complaints.value;
+  if (complaint) return `“${label}” ${complaint}.`;
+  if (rescaled.value)
+    return `${spellOption({ option: "mean" })} and ${spellOption({ option: "std" })} must be for pixels from 0 to 255.`;
+  if (isCalibrated.value && !samples.value) return `Calibration needs ${spellOption({ option: "calibration" })}.`;
+  return undefined;
 });
 
 /** A conversion that can be asked for. It is another object whenever the model or an option changes. */
-const job = computed(() => {
-  const settings = {
-    ...optionsFor(format.value),
-    ...outputOptions.value,
-    to: format.value,
-    outputName: outputName.value,
-  };
-  return model.value && { model: model.value, settings };
+export const job = computed(() => {
+  if (!model.value || !isSettled.value || obstacle.value) return undefined;
+  const calibration = isCalibrated.value ? samples.value : undefined;
+  return { model: model.value, settings: { ...settingsFor(format.value), calibration, outputName: outputName.value } };
 });
-type Job = NonNullable<typeof job.value>;
+export type Job = NonNullable<typeof job.value>;
 
 /** Set by the button. Any change to the model or its options withdraws it, and with it the result. */
 const request = signal<Job | undefined>(undefined);
 export const progress = signal<Progress | undefined>(undefined);
-
-effect(() => {
-  if (request.value !== job.value) request.value = undefined;
-});
-
-export function startConversion(): void {
-  request.value = undefined;
-  request.value = job.value;
-}
-
-export function cancelConversion(): void {
-  ahead?.controller.abort();
-  ahead = undefined;
-  request.value = undefined;
-}
+export const wasCancelled = signal(false);
 
 async function prepare({ model, settings }: Job, signal: AbortSignal) {
   const onProgress = (now: Progress) => {
@@ -69,29 +58,62 @@ async function prepare({ model, settings }: Job, signal: AbortSignal) {
   return { ...download, report: result.report };
 }
 
-/** Below this size, converting costs little enough to do it before the click. */
-const mostBytesAhead = 300e6;
-let ahead: { job: Job; controller: AbortController; work: ReturnType<typeof prepare> } | undefined;
+let latest: { job: Job; controller: AbortController; work: ReturnType<typeof prepare> } | undefined;
 
-effect(() => {
-  const bytes = [...(model.value?.files.values() ?? [])].reduce((sum, { size }) => sum + size, 0);
-  ahead = undefined;
-  if (!job.value || bytes >= mostBytesAhead || isCalibrated.value) return undefined;
+function discardPrepared(): void {
+  latest?.controller.abort();
+  latest = undefined;
+}
+
+/** Converts once for each job, however often its result is tried or saved. A failure is not kept. */
+export function prepared(asked: Job): ReturnType<typeof prepare> {
+  if (latest?.job === asked) return latest.work;
+  discardPrepared();
   const controller = new AbortController();
-  ahead = { job: job.value, controller, work: prepare(job.value, controller.signal) };
-  ahead.work.catch(() => {}); // a failure is shown after the click
-  return () => controller.abort();
+  const work = prepare(asked, controller.signal);
+  latest = { job: asked, controller, work };
+  work.catch(() => latest?.work === work && discardPrepared());
+  return work;
+}
+
+// A small model is converted ahead, so that the click only saves it.
+effect(() => {
+  const asked = job.value;
+  request.value = undefined;
+  wasCancelled.value = false;
+  if (asked && !isLarge.peek() && !asked.settings.calibration) prepared(asked);
+  return discardPrepared;
 });
+
+export function startConversion(): void {
+  wasCancelled.value = false;
+  request.value = undefined;
+  request.value = job.value;
+}
+
+export function cancelConversion(): void {
+  request.value = undefined;
+  wasCancelled.value = true;
+  discardPrepared();
+}
 
 async function run(asked: Job, signal: AbortSignal): Promise<Converted> {
   const started = performance.now();
-  const { start, ...converted } = await (ahead?.job === asked ? ahead.work : prepare(asked, signal));
+  const { start, ...converted } = await prepared(asked).finally(
+    () => signal.aborted || failIfChanged(asked.model.parts),
+  );
   signal.throwIfAborted();
   await start();
   return { ...converted, seconds: (performance.now() - started) / 1000 };
 }
 
 export const conversion = task((signal) => request.value && run(request.value, signal));
+
+/** The options with which a source is read again, to be held against its result. */
+export function comparingOptions({ model, settings }: Job) {
+  const { quantize, keepFloat, calibration, labels, outputName, ...reading } = settings;
+  return { ...reading, entry: model.entry, spellOption };
+}
 
 /** The files of the result, unless they are C source or were too large to keep. */
 export const resultFiles = computed(() => {
@@ -110,14 +132,7 @@ export const toVerify = signal<Converted | undefined>(undefined);
 
 export const verification = task((signal) => {
   const converted = conversion.value.value;
-  if (!model.value || !converted?.files || toVerify.value !== converted) return undefined;
-  const { files, entry } = model.value;
-  return verify(files, converted.files, {
-    ...options.value,
-    ...pixelScale.value,
-    data: samples.value,
-    entry,
-    signal,
-    spellOption,
-  });
+  const asked = request.value;
+  if (!asked || !converted?.files || toVerify.value !== converted) return undefined;
+  return verify(asked.model.files, converted.files, { ...comparingOptions(asked), data: samples.value, signal });
 });

@@ -42,12 +42,12 @@ export const fields = {
   ioType: { label: "Inputs and outputs", choices: { "": "Default", float32: "float32", int8: "int8", uint8: "uint8" } },
   maxError: { label: "Largest error" },
   keepFloat: { label: "Keep it float" },
-  calibration: { label: "Choose samples" },
-  data: { label: "Choose samples" },
+  calibration: { label: "Samples" },
+  data: { label: "Samples" },
   mean: { label: "Mean" },
   std: { label: "Std" },
   normalize: { label: "The model does this itself" },
-  labels: { label: "Choose labels" },
+  labels: { label: "Labels in the file" },
 } satisfies Partial<Record<keyof ConvertOptions, Field>>;
 
 export type Option = keyof typeof fields;

@@ -1,18 +1,18 @@
-// The options that change only what is written: quantization, the scale of pixels, labels and C source.
+// The options that change only what is written: quantization, labels and C source.
 import { computed, effect, signal } from "@preact/signals";
-import type { ConvertOptions, QuantizeOptions, SampleOptions } from "tensorferry";
-import { formatTakes, isQuantized, model, samples, withChanges } from "./model.ts";
+import type { InspectOptions, QuantizeOptions, SampleOptions, TargetFormat } from "tensorferry";
+import { labels, modelName } from "./files.ts";
+import { formatTakes, isQuantized, optionsFor, withChanges } from "./model.ts";
+import { pixelScale } from "./pixels.ts";
 
 export const quantization = signal<Omit<QuantizeOptions, "calibration"> & Pick<SampleOptions, "maxError">>({});
-export const pixelScale = signal<Omit<SampleOptions, "data">>({});
-export const labels = signal<File | undefined>(undefined);
+export const packsLabels = signal(true);
 export const isCArray = signal(false);
 
 effect(() => {
-  if (model.value) return;
+  modelName.value;
   quantization.value = {};
-  pixelScale.value = {};
-  labels.value = undefined;
+  packsLabels.value = true;
   isCArray.value = false;
 });
 
@@ -20,18 +20,21 @@ export function setQuantization(changes: typeof quantization.value): void {
   quantization.value = withChanges(quantization.value, changes);
 }
 
-export function setPixelScale(changes: typeof pixelScale.value): void {
-  pixelScale.value = withChanges(pixelScale.value, changes);
-}
-
 export const isCalibrated = computed(() => ["int8", "int16"].includes(quantization.value.quantize ?? ""));
 
-/** What was chosen for one mode or format does not reach another, which would refuse it. */
-export const outputOptions = computed(() => {
-  const { quantize, keepFloat, ioType } = quantization.value;
-  const quantizing = isCalibrated.value
-    ? { ...quantization.value, calibration: samples.value }
-    : { quantize, keepFloat: quantize && keepFloat, ioType: isQuantized.value ? ioType : undefined };
-  const described = formatTakes("labels") && labels.value ? { labels: labels.value } : {};
-  return { ...withChanges<Partial<ConvertOptions>>(pixelScale.value, quantizing), ...described };
+/** What was chosen for one mode does not reach another, which would refuse it. */
+const quantizing = computed(() => {
+  const { quantize, keepFloat, ioType, maxError } = quantization.value;
+  return {
+    quantize,
+    keepFloat: quantize && keepFloat,
+    maxError: quantize && maxError,
+    ioType: isCalibrated.value || isQuantized.value ? ioType : undefined,
+  };
 });
+
+/** Every option of a conversion to the format, but for the samples. */
+export function settingsFor(to: TargetFormat) {
+  const described = { labels: formatTakes("labels", to) && packsLabels.value ? labels.value : undefined };
+  return withChanges<InspectOptions>(optionsFor(to), { ...pixelScale.value, ...quantizing.value, ...described, to });
+}

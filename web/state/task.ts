@@ -7,6 +7,9 @@ export interface Outcome<Value> {
   error?: Error;
 }
 
+/** Work that waits for another task. It keeps a task busy until a signal starts that again. */
+export const notYet = new Promise<never>(() => {});
+
 /**
  * Follows asynchronous work that depends on signals. When a signal that `start` read changes, the work under way is
  * cancelled and starts again. `start` returns nothing while there is nothing to do.

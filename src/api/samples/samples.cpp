@@ -15,11 +15,6 @@ bool isImage(const std::string& name) {
   return hasExtension(name, ".png") || hasExtension(name, ".jpg") || hasExtension(name, ".jpeg");
 }
 
-bool holdsSamples(const std::string& path) {
-  const bool isHidden = path.substr(path.rfind('/') + 1).starts_with('.');
-  return !isHidden && (isImage(path) || hasExtension(path, ".npy") || hasExtension(path, ".npz"));
-}
-
 bool fits(const Ints& shape, const Ints& declared) {
   return std::ranges::equal(shape, declared, [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; });
 }
@@ -85,26 +80,38 @@ void blamingFile(const NamedFile& file, const std::function<void()>& work) {
   }
 }
 
-// Those of the named files that hold samples, in the order of their names.
-std::vector<NamedFile> samplesAmong(const FileSet& files, const std::string& folder, std::vector<std::string> names) {
+// Adds those of the named files that hold samples, in the order of their names.
+void addSamplesAmong(const FileSet& files, const std::string& folder, std::vector<std::string> names,
+                     std::vector<NamedFile>& found) {
   std::ranges::sort(names);
-  std::vector<NamedFile> found;
   for (const std::string& name : names) {
     const SourcePtr file = holdsSamples(name) ? files.open(folder.empty() ? name : text(folder, "/", name)) : nullptr;
     if (file) found.push_back({name, file});
   }
-  return found;
 }
 
-std::vector<NamedFile> sampleFilesAt(const FileSet& files, const std::string& path) {
-  const NamedFile file{path, files.open(path)};
-  if (!file.content) return samplesAmong(files, path, files.list(path));
-  if (!hasExtension(path, ".zip")) return {file};
-  std::vector<NamedFile> found;
+void addSamplesInZip(const NamedFile& file, std::vector<NamedFile>& found) {
   blamingFile(file, [&] {
     const zip::Archive archive(file.content);
-    found = samplesAmong(archive, "", archive.names());
+    addSamplesAmong(archive, "", archive.names(), found);
   });
+}
+
+// The host lists a folder of samples with its subfolders.
+std::vector<NamedFile> sampleFilesAt(const FileSet& files, const std::string& path) {
+  std::vector<NamedFile> found;
+  if (const SourcePtr content = files.open(path)) {
+    const NamedFile file{path.substr(path.rfind('/') + 1), content};
+    if (!hasExtension(path, ".zip")) return {file};
+    addSamplesInZip(file, found);
+    return found;
+  }
+  const std::vector<std::string> names = files.list(path);
+  addSamplesAmong(files, path, names, found);
+  for (const std::string& name : names) {
+    const SourcePtr file = hasExtension(name, ".zip") ? files.open(text(path, "/", name)) : nullptr;
+    if (file && zip::isArchive(*file)) addSamplesInZip({name, file}, found);
+  }
   return found;
 }
 
@@ -171,6 +178,11 @@ class SampleReader {
 };
 
 }  // namespace
+
+bool holdsSamples(const std::string& path) {
+  const bool isHidden = path.substr(path.rfind('/') + 1).starts_with('.');
+  return !isHidden && (isImage(path) || hasExtension(path, ".npy") || hasExtension(path, ".npz"));
+}
 
 Samples openSamples(const FileSet& files, const std::string& path, const std::vector<ModelInput>& inputs,
                     const PixelScale& pixels, bool splitsBatches) {

@@ -13,6 +13,9 @@ struct ModelInput {
   std::optional<Layout> imageLayout;
 };
 
+// Whether a file is an array or an image, going by its name.
+bool holdsSamples(const std::string& path);
+
 // `path` names, in `files`, an .npy or .npz file, or a folder or .zip of those or of PNG and JPEG images. Every sample
 // has the inputs' element types and fits their shapes; what does not is a usage error that names the file and the
 // input. With `splitsBatches`, an array for an input whose first axis is dynamic gives one sample for each index of

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "formats/caffe/net.h"
 #include "schema/caffe_fields.h"
 
@@ -20,9 +21,9 @@ bool isText(const ModelFile& file) {
 }
 
 Recognition recognise(const ModelFile& file) {
-  if (isText(file)) return file.name().ends_with(textExtension) ? Recognition::Surely : Recognition::Perhaps;
+  if (isText(file)) return hasExtension(file.name(), textExtension) ? Recognition::Surely : Recognition::Perhaps;
   const std::vector<protobuf::WireField> fields = protobuf::leadingFields(file.head());
-  if (!fields.empty() && file.name().ends_with(weightsExtension)) return Recognition::Surely;
+  if (!fields.empty() && hasExtension(file.name(), weightsExtension)) return Recognition::Surely;
   const auto isLayer = [](const protobuf::WireField& field) {
     return field.number == 100 && field.type == protobuf::WireType::Delimited;
   };
@@ -32,15 +33,18 @@ Recognition recognise(const ModelFile& file) {
 // The other file of the pair: the one with the same stem, else the deploy prototxt, else the only candidate.
 SourcePtr partnerOf(const ModelFile& file, std::string_view extension) {
   const std::string name = file.name().substr(file.name().rfind('/') + 1);
-  if (SourcePtr twin = file.find(text(name.substr(0, name.rfind('.')), extension))) return twin;
+  const std::string twin = text(name.substr(0, name.rfind('.')), extension);
+  if (SourcePtr found = file.find(twin)) return found;
   std::vector<std::string> candidates = file.list();
   std::erase_if(candidates,
-                [&](const std::string& other) { return !other.ends_with(extension) || other.contains("solver"); });
+                [&](const std::string& other) { return !hasExtension(other, extension) || other.contains("solver"); });
   const auto isOther = [](const std::string& other) { return !other.contains("deploy"); };
   if (!std::ranges::all_of(candidates, isOther)) std::erase_if(candidates, isOther);
   if (candidates.size() > 1)
-    fail(ErrorCode::MissingFile, "any of ", enumerate(candidates), " may belong to ", name,
-         "; give the right one the same name");
+    throw MissingFiles(
+        text("any of ", enumerate(candidates), " may belong to ", name, "; give the right one the same name"),
+        {file.resolve(twin)});
+  if (candidates.empty()) file.want(twin);
   return candidates.empty() ? nullptr : file.companion(candidates[0]);
 }
 
@@ -49,7 +53,13 @@ Message netIn(const SourcePtr& bytes) { return {buffered(bytes), caffe_fields::N
 ListedModel read(const ModelFile& file, const ImportOptions& options) {
   const SourcePtr structure = isText(file) ? file.content() : partnerOf(file, textExtension);
   // The weights' file repeats the layers as they were in training.
-  if (!structure) return listNet({netIn(file.content())}, options);
+  if (!structure) {
+    ListedModel listed = listNet({netIn(file.content())}, options);
+    listed.annotations.warnings.emplace_back(
+        "there is no prototxt beside the weights, so the layers and the input's size are those that they were saved "
+        "with");
+    return listed;
+  }
   WireMessage wire = wireFromText(*structure, caffe_fields::NetParameter);
   Net net{netIn(wire.bytes), std::move(wire.unknownFields)};
   if (const SourcePtr weights = isText(file) ? partnerOf(file, weightsExtension) : file.content())

@@ -1,6 +1,7 @@
 #include "passes/quantize/quantize.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ir/builder.h"
 #include "ir/core_ops.h"
@@ -47,7 +48,35 @@ void rewrite(Node& node, const QuantizedNode& planned) {
   node.graph().erase(&node);
 }
 
+// As if every tensor held numbers from -1 to 1.
+Calibration nominalCalibration(const Graph& graph) {
+  const std::vector<Calibration::Channels> none(graph.nodeCount());
+  Calibration calibration{std::vector<Histogram>(graph.valueCount()), none, none};
+  Values computed = graph.inputs();
+  for (const Node* node : graph.nodes())
+    for (Value* output : node->outputs()) computed.push_back(output);
+  for (const Value* value : computed) {
+    calibration.histograms[value->id()].add(std::array{-1.0F, 1.0F});
+    calibration.knownRanges[value->id()] = {-1, 1};
+  }
+  return calibration;
+}
+
 }  // namespace
+
+QuantizationResult rehearseQuantization(Graph& graph, const Target& target, const QuantizationRequest& request) {
+  const QuantizationPlan plan = planQuantization(
+      graph, request.activations, nominalCalibration(graph), target,
+      [&](const Node& node) { return request.staysFloat(node) ? Precision::Float : Precision::Usual; });
+  QuantizationResult result;
+  for (Node* node : graph.nodes()) {
+    const auto& planned = plan[node->id()];
+    if (!planned) continue;
+    if (!onlySelects(node->op())) result.layers.push_back({node->origin, 0});
+    rewrite(*node, *planned);
+  }
+  return result;
+}
 
 QuantizationResult quantize(Graph& graph, const Samples& samples, const Target& target,
                             const QuantizationRequest& request) {

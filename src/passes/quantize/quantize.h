@@ -31,6 +31,10 @@ struct QuantizationRequest {
   std::map<size_t, Clamp> inputRanges;  // by the input's index: those that are known without samples
 };
 
+// Quantizes with invented ranges and runs nothing. The numbers are useless, but the graph shows what the target
+// accepts.
+QuantizationResult rehearseQuantization(Graph& graph, const Target& target, const QuantizationRequest& request);
+
 // Integer activations with int8 weights, for every node that the target can run so; subgraphs stay float.
 QuantizationResult quantize(Graph& graph, const Samples& samples, const Target& target,
                             const QuantizationRequest& request);

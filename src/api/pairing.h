@@ -1,0 +1,18 @@
+// A source and its result, read as they are and made to take the same samples.
+#pragma once
+
+#include "api/detection.h"
+#include "api/options.h"
+
+namespace ferry {
+
+struct Pairing {
+  Model source;
+  Model converted;  // with its ends in the source's order
+  Samples samples;  // those of `data` or else of `calibration`; none if neither is given
+};
+
+// `options` apply to the source, as they did when it was converted.
+Pairing pairModels(OpenModel& source, OpenModel& converted, Options options, const FileSet* extras);
+
+}  // namespace ferry

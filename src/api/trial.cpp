@@ -1,0 +1,31 @@
+#include "api/trial.h"
+
+#include "base/error.h"
+#include "eval/comparison.h"
+#include "passes/interface.h"
+#include "passes/quantize/pixels.h"
+
+namespace ferry {
+
+Trial trySample(const Pairing& models, size_t index) {
+  if (models.samples.count == 0) badUsage("there is no sample to try; give one with ", option("data"));
+  if (index >= models.samples.count) badUsage(option("sample"), " must be less than ", models.samples.count);
+  const Signature& signature = models.source.signatures[0];
+  std::vector<std::pair<Tensor, Tensor>> outputs;
+  try {
+    outputs = outputsOfBoth(*signature.graph, *models.converted.signatures[0].graph, models.samples.load(index));
+  } catch (const Error& error) {
+    if (error.code != ErrorCode::InvalidModel) throw;
+    badUsage("the model does not run on this sample: ", error.message);
+  }
+  Trial trial{.samples = models.samples.count};
+  for (const auto& [source, result] : outputs) {
+    const size_t place = trial.outputs.size();
+    const std::optional<Layout> layout = imageLayoutOf(signature.graph->outputs()[place]);
+    trial.outputs.push_back({signature.outputNames[place], layout ? layout : imageLayoutByShape(source.type()),
+                             source.converted(DType::Float32), result.converted(DType::Float32)});
+  }
+  return trial;
+}
+
+}  // namespace ferry

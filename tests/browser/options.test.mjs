@@ -1,0 +1,111 @@
+// The form says what will happen.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { saveOnPage } from "../../scripts/lib/browser.mjs";
+import { node, onnxModel } from "../../scripts/models/onnx.mjs";
+import { assertSameBytes, converted, example, place } from "../support/hosts.mjs";
+import { drop, screenTests, singleFile } from "../support/page.mjs";
+
+const test = screenTests();
+
+async function open(page, bytes = fs.readFileSync(example)) {
+  await page.goto(singleFile);
+  await drop(page, { "m.onnx": bytes });
+}
+
+const convertButton = (page) => page.getByRole("button", { name: "Convert and save" });
+const hindrance = (page, text) => page.locator(".convert .notice.bad", { hasText: text }).waitFor();
+
+test("pixels have named normalizations, and a mean for pixels from 0 to 1 is caught", async (page) => {
+  await open(page);
+  await page.getByText("Pixels and labels").click();
+  await page.getByLabel("Mean").fill("[0.485, 0.456, 0.406]");
+  assert.equal(await page.getByLabel("Std").getAttribute("placeholder"), "1");
+  await hindrance(page, "must be for pixels from 0 to 255");
+  await page.getByLabel("Std").fill("(0.229, 0.224, 0.225)");
+  await page.getByRole("button", { name: "Multiply them by 255" }).click();
+  assert.equal(await page.getByLabel("Pixels become").inputValue(), "ImageNet");
+  await page.getByLabel("The model does this itself").check();
+  const flags = ["--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375", "--normalize"];
+  assertSameBytes((await saveOnPage(page)).path, converted(example, "tflite", ...flags));
+});
+
+test("text that means nothing turns the button off and says why", async (page) => {
+  await open(page);
+  await page.getByLabel("image, axis 0").fill("0");
+  await hindrance(page, "“image, axis 0” needs a whole number from 1");
+  assert.ok(await convertButton(page).isDisabled());
+  await page.getByLabel("image, axis 0").fill("1");
+  await page.getByLabel("Quantize").selectOption("weights");
+  await page.getByLabel("Largest error").fill("5");
+  await hindrance(page, "such as 0.05 or 5%");
+  assert.ok(await convertButton(page).isDisabled());
+});
+
+test("verifying holds the result to the largest error, and leaves the button in view", async (page) => {
+  await open(page);
+  await page.getByLabel("Quantize").selectOption("fp16");
+  for (const [limit, verdict] of [
+    ["0.00001%", ".notice.bad"],
+    ["5%", ".notice.good:has-text('0.05 is allowed')"],
+  ]) {
+    await page.getByLabel("Largest error").fill(limit);
+    await saveOnPage(page);
+    await page.getByRole("button", { name: "Verify" }).click();
+    await page.locator(`.outcome ${verdict}`).waitFor();
+  }
+  const { y, height } = await convertButton(page).boundingBox();
+  assert.ok(y >= 0 && y + height <= page.viewportSize().height, "the button is out of view");
+});
+
+test("a format's verdict takes in the quantization, and the message names fields and the file", async (page) => {
+  await open(page);
+  const verdict = page.locator(".formats label", { has: page.locator("[value=ms]") });
+  await verdict.click();
+  await verdict.getByText("✓ Converts").waitFor();
+  await page.getByLabel("Quantize").selectOption("int16");
+  await verdict.getByText("✕ Does not convert").waitFor();
+  await hindrance(page, "m.onnx does not convert to MindSpore Lite");
+  assert.doesNotMatch(await page.locator(".notice").allTextContents().then(String), /--\w/);
+});
+
+test("after a cut, the form asks for the new input and not for the removed one", async (page) => {
+  const bytes = onnxModel({ x: ["n", 4] }, { y: ["n", 4] }, [
+    node("Tanh", ["x"], "middle"),
+    node("Relu", ["middle"], "y"),
+  ]);
+  await open(page, bytes);
+  await page.getByLabel("x, axis 0").fill("2");
+  await page.getByText("More options").click();
+  await page.getByLabel("Start the model here").fill("middle");
+  await page.getByLabel("middle, axis 0").fill("3");
+  assert.equal(await page.getByLabel("x, axis 0").count(), 0);
+  await saveOnPage(page);
+  assert.match(await page.locator(".outcome").textContent(), /middlefloat32 \[3, 4\]/);
+});
+
+test("a double click saves once", async (page) => {
+  await open(page);
+  await page.evaluate(() => {
+    window.saved = [];
+    HTMLAnchorElement.prototype.click = function () {
+      window.saved.push(this.download);
+    };
+  });
+  for (const delay of [0, 150]) {
+    await convertButton(page).dblclick({ delay });
+    await page.getByText("✓ Saved m.tflite").waitFor();
+    await convertButton(page).waitFor();
+    assert.deepEqual(await page.evaluate(() => window.saved.splice(0)), ["m.tflite"]);
+  }
+});
+
+test("each image can have a layout of its own", async (page) => {
+  const shape = [1, 3, 4, 5];
+  const bytes = onnxModel({ x: shape }, { y: shape }, [node("Relu", ["x"], "y")]);
+  await open(page, bytes);
+  await page.getByLabel("Image layout").selectOption("each");
+  await page.getByRole("combobox", { name: /^x/ }).selectOption("nhwc");
+  const [model] = place({ "m.onnx": bytes });
+  assertSameBytes((await saveOnPage(page)).path, converted(model, "tflite", "--io-layout", "x=nhwc"));
+});

@@ -1,0 +1,20 @@
+// Paths have forward slashes, and may lead into a zip.
+
+export function baseName(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+/** With its slash, or "". */
+export function folderOf(path: string): string {
+  return path.slice(0, path.lastIndexOf("/") + 1);
+}
+
+/** Names that exporters give to every model. The folder's name then says more. */
+const commonStems = /^(model|saved_model|config|deploy|)$/i;
+
+/** What to name the result of a model after. */
+export function stemOf(entry: string, isFolder: boolean): string {
+  const path = isFolder ? entry : entry.replace(/\.\w+$/, "");
+  const parts = path.split("/").map((part) => part.replace(/\.zip$/i, ""));
+  return parts.findLast((part) => !commonStems.test(part)) ?? (parts.at(-1) || "model");
+}
