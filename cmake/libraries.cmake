@@ -24,10 +24,10 @@ set_source_files_properties(src/api/samples/codecs.cpp PROPERTIES COMPILE_OPTION
 
 # zlib is built from source in both builds, and for speed.
 enable_language(C)
-find_path(FOLDER_OF_ZLIB inflate.c HINTS ${FOLDER_OF_STB}/../zlib-1.2.13 REQUIRED NO_CMAKE_FIND_ROOT_PATH)
-file(GLOB zlib_sources ${FOLDER_OF_ZLIB}/*.c)
+find_path(ZLIB_FOLDER deflate.c HINTS ${FOLDER_OF_STB}/../zlib-1.2.13-streams REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+file(GLOB zlib_sources ${ZLIB_FOLDER}/*.c)
 add_library(zlib OBJECT ${zlib_sources})
 target_compile_options(zlib PRIVATE -O3 -w)
 target_link_libraries(ferry_core PRIVATE zlib)
-set_property(SOURCE src/base/zip/deflated.cpp src/base/zip/records.cpp
-  APPEND PROPERTY COMPILE_OPTIONS -I${FOLDER_OF_ZLIB})
+set_property(SOURCE src/base/zip/deflated.cpp src/base/zip/records.cpp src/base/zip/zlib_stream.cpp
+  APPEND PROPERTY COMPILE_OPTIONS -I${ZLIB_FOLDER})

@@ -14,6 +14,7 @@ const testTools = [
 ];
 
 const liteRt = { prefix: "runtimes", python: "3.11", packages: ["ai-edge-litert==2.4.1"] };
+const pyTorch = { prefix: "runtimes-pt2", python: "3.12", condaPackages: ["pytorch-cpu=2.10", "torchvision=0.25"] };
 /** Mesa's Vulkan driver for CPUs, on which LiteRT's WebGPU accelerator runs with no GPU. */
 const softwareVulkan = ["mesa-lavapipe=26.2", "libvulkan-loader=1.4"];
 
@@ -30,8 +31,10 @@ const runtimes = [
   // The requirements of these two serve only a model downloader and tools, which the tests never import.
   { format: "ncnn", prefix: "runtimes", python: "3.11", packages: ["--no-deps", "ncnn==1.0.20261020"] },
   { format: "mnn", prefix: "runtimes", python: "3.11", packages: ["--no-deps", "MNN==3.6.1"] },
+  { format: "litertlm", prefix: "runtimes", python: "3.11", packages: ["litert-lm-api==0.20.1"] },
   { format: "ms", prefix: "runtimes-ms", python: "3.7.12", packages: ["mindspore-lite==2.0.0", "numpy<1.22"] },
-  { format: "pt2", prefix: "runtimes-pt2", python: "3.12", condaPackages: ["pytorch-cpu=2.10", "torchvision=0.25"] },
+  { format: "pt2", ...pyTorch },
+  { format: "huggingface", ...pyTorch, packages: ["transformers==5.17.0"] },
 ];
 
 /**

@@ -119,14 +119,17 @@ export function stbSource() {
   });
 }
 
-/** The folder that holds the part of zlib which inflates. */
+/** The folder that holds the parts of zlib which inflate and deflate. */
 export function zlibSource() {
-  const modules = ["crc32", "inffast", "inflate", "inftrees", "zutil"].flatMap((name) => [`${name}.c`, `${name}.h`]);
+  const modules = ["crc32", "deflate", "inffast", "inflate", "inftrees", "trees", "zutil"].flatMap((name) => [
+    `${name}.c`,
+    `${name}.h`,
+  ]);
   return fetched({
-    name: "zlib-1.2.13",
-    sha256: "6091ca2c9dab91b42f2de142cd4227f7043644d52ddd6d006b489a2e5f852992",
+    name: "zlib-1.2.13-streams",
+    sha256: "c70d1914e80015ec844485d9899e48b10f8e7160e0f6b6f4554c1ce18d8c03ae",
     debianPackage: "zlib",
-    members: [...modules, "adler32.c", "gzguts.h", "inffixed.h", "zconf.h", "zlib.h"],
+    members: [...modules, "adler32.c", "compress.c", "gzguts.h", "inffixed.h", "zconf.h", "zlib.h"],
     upstream: "https://raw.githubusercontent.com/madler/zlib/v1.2.13/",
   });
 }

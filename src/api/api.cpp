@@ -30,6 +30,8 @@ class WrittenFiles final : public FileSet {
 Verification verifyFiles(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
                          const std::string& converted, Options options, const FileSet* extras) {
   options.import.to.clear();
+  // A chat model's growing cache is the quicker reference for a fixed one, and shares less with it.
+  options.import.fixesCache = !options.import.signature.empty();
   return verify(openModel(files, source, options.import), openModel(convertedFiles, converted, {}), options, extras);
 }
 
@@ -90,6 +92,10 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
   if (!converted.problems.empty())
     throw refusalOf(converted, source.listed, text("this model cannot be converted to ", format.title));
   Findings findings{.quantization = quantization, .dequantized = dequantized};
+  if (converted.annotations.chat && chosen.quantize.mode == QuantizeMode::None)
+    findings.hints.push_back(message("the weights are float32: ", option("quantize", "dynamic"),
+                                     " makes the file a quarter as large, and ", option("quantize", "int4"),
+                                     " about a sixth"));
 
   if (chosen.verify) {
     const Verification& found = findings.verification.emplace(

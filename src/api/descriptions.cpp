@@ -167,6 +167,10 @@ Json describe(const Verification& verification) {
   json["tolerance"] = verification.tolerance;
   json["samples"] = verification.samples;
   json["message"] = verification.message;
+  if (const auto& top = verification.topTokens) {
+    json["topTokens"]["same"] = top->same;
+    json["topTokens"]["steps"] = top->steps;
+  }
   json["outputs"] = json["tensors"] = Json::array();
   for (const auto& output : verification.outputs) json["outputs"].push_back(describe(output, "name"));
   for (const auto& tensor : verification.tensors) json["tensors"].push_back(describe(tensor, "name"));
@@ -194,12 +198,17 @@ int64_t countNodes(const Model& model, const OpKind& kind) {
 
 std::string describeConversion(const OpenModel& source, const Format& format, const Model& model,
                                const Written& written, const Findings& findings) {
-  const Signature& signature = model.signatures[0];
   Json report;
   report["from"] = source.format->name;
   report["to"] = format.name;
-  report["inputs"] = describeEnds(signature.inputNames, signature.graph->inputs());
-  report["outputs"] = describeEnds(signature.outputNames, signature.graph->outputs());
+  for (const Signature& signature : model.signatures) {
+    Json entry;
+    entry["key"] = signature.key;
+    entry["inputs"] = describeEnds(signature.inputNames, signature.graph->inputs());
+    entry["outputs"] = describeEnds(signature.outputNames, signature.graph->outputs());
+    report["signatures"].push_back(std::move(entry));
+  }
+  for (const char* ends : {"inputs", "outputs"}) report[ends] = Json(report["signatures"][0][ends]);
   report["sourceOps"] = countOps(listingsOf(source.listed));
   report["transposes"] = countNodes(model, kindOf<Transpose>);
   report["opaqueOps"] = countNodes(model, kindOf<Opaque>);
@@ -216,6 +225,7 @@ std::string describeConversion(const OpenModel& source, const Format& format, co
 
   report["warnings"] = model.annotations.warnings;
   for (const Message& warning : written.warnings) report["warnings"].push_back(warning);
+  report["hints"] = findings.hints;
   if (!written.registration.empty()) report["registration"] = written.registration;
   uint64_t bytes = 0;
   for (const NamedFile& file : written.files) {

@@ -13,6 +13,7 @@ struct Findings {
   std::optional<QuantizationResult> quantization;
   Origin dequantized;
   std::optional<Verification> verification;
+  std::vector<Message> hints;
 };
 
 std::string describeConversion(const OpenModel& source, const Format& format, const Model& model,

@@ -55,8 +55,8 @@ constexpr std::array kinds{
     Kind{[](std::string_view head, std::string_view) {
            return head.size() > 10 && head.substr(4, 6) == "\0\0\0\0{\""sv;
          },
-         "this is a safetensors file, which holds weights but no graph; export the model with: optimum-cli export onnx "
-         "--model FOLDER onnx"},
+         "this is a safetensors file, which holds weights but no graph. For a chat model, name its folder, "
+         "with config.json in it; export any other with: optimum-cli export onnx --model FOLDER onnx"},
     Kind{[](std::string_view head, std::string_view) { return head.starts_with("GGUF"); },
          "this is a GGUF file, which holds weights but no graph; export the original model to ONNX"},
     Kind{[](std::string_view head, std::string_view) { return head.starts_with("\x1F\x8B"); },

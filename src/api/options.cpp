@@ -102,6 +102,8 @@ void set(Options& options, const std::string& name, const Json& json) {
     import.rename = given.byName(&Given::string);
   else if (name == "signature")
     import.signature = given.string();
+  else if (name == "context")
+    import.context = given.size();
   else if (name == "state")
     import.state = given.choice({"expose", "reset"}) == 0 ? StateHandling::Expose : StateHandling::Reset;
   else if (name == "ioLayout" && json.is_string())
@@ -148,13 +150,14 @@ void set(Options& options, const std::string& name, const Json& json) {
     badUsage("there is no option named ", name);
 }
 
-// A named profile belongs to one format, and so also says which is meant.
+// A named profile belongs to one format, which a bundle may wrap, and so also says which is meant.
 void findProfile(Options& options) {
   std::vector<std::string> choices;
   for (const Format& format : allFormats())
     for (const Profile& profile : format.profiles) {
       if (!profile.name.empty()) choices.push_back(text(profile.name, " (", format.name, ")"));
-      const bool fitsFormat = options.to == format.name || (options.to.empty() && !profile.name.empty());
+      const bool fitsFormat =
+          options.to == format.name || (options.to.empty() && !profile.name.empty() && !format.bundle);
       if (profile.name != options.profile || !fitsFormat) continue;
       options.write.profile = profile;
       options.to = format.name;
@@ -190,6 +193,10 @@ Options parseOptions(std::string_view json) {
     badUsage(options.write.outputName, " has the extension of no format that we write: name the format with ",
              option("to"));
   options.import.to = options.to;
+  const auto format = std::ranges::find(allFormats(), options.to, &Format::name);
+  options.import.fixesCache = format == allFormats().end() ? options.import.context.has_value() : format->fixesCache;
+  if (options.import.context && !options.import.fixesCache)
+    badUsage(option("context"), " sizes a fixed cache, and in ", options.to, " the cache grows with the text");
   options.import.quantizes = needsCalibration || (options.quantize.ioType && !isFloat(*options.quantize.ioType));
   return options;
 }

@@ -5,8 +5,10 @@
 #include <ranges>
 #include <set>
 
+#include "api/dialogue.h"
 #include "api/loading.h"
 #include "api/problems.h"
+#include "formats/chat/interface.h"
 #include "ir/core_ops.h"
 #include "passes/quantize/ends.h"
 #include "passes/quantize/pixels.h"
@@ -29,9 +31,15 @@ std::map<std::string, int64_t> steadyAxes(const Graph& graph, const Samples& sam
   return steady;
 }
 
+bool hasPrefillAndDecode(const ListedModel& listed) {
+  const auto isPrefill = [](const auto& listing) { return listing->name.starts_with(chat::fixed::prefill); };
+  return std::ranges::contains(listed.signatures, chat::fixed::decode, &Listing::name) &&
+         std::ranges::any_of(listed.signatures, isPrefill);
+}
+
 // With the user's samples, a node that needs a fixed size may get it from them.
 Model readAsItIs(OpenModel& opened, Options options, const FileSet* extras, std::string_view which) {
-  chooseSignatures(opened.listed, options, false);
+  chooseSignatures(opened.listed, options, /*keepsSeveral=*/!options.data && hasPrefillAndDecode(opened.listed));
   Model model = importWithEnds(opened.listed, options);
   if (!model.problems.empty() && options.data) {
     const Signature& signature = model.signatures[0];
@@ -44,8 +52,9 @@ Model readAsItIs(OpenModel& opened, Options options, const FileSet* extras, std:
   }
   if (!model.problems.empty()) throw refusalOf(model, opened.listed, text("the ", which, " model cannot be verified"));
   // Readers leave dead placeholder nodes, as for a list that is still empty, and the interpreter cannot run those.
-  for (Graph* graph : withSubgraphs(*model.signatures[0].graph))
-    for (Node* node : graph->nodes()) graph->eraseIfDead(node);
+  for (const Signature& signature : model.signatures)
+    for (Graph* graph : withSubgraphs(*signature.graph))
+      for (Node* node : graph->nodes()) graph->eraseIfDead(node);
   return model;
 }
 
@@ -111,6 +120,10 @@ Pairing pairModels(OpenModel& source, OpenModel& converted, Options options, con
   Samples samples = isSeeded ? Samples() : samplesFor(signature, options, extras, !options.data);
   if (!isSeeded) settleRanks(*converted.listed.signatures[0], signature.inputNames, samples, plain.import);
   Model candidate = readAsItIs(converted, plain, extras, "converted");
+  if (isSeeded && holdsDialogue(reference) && holdsDialogue(candidate))
+    return {.source = std::move(reference), .converted = std::move(candidate), .isDialogue = true};
+  if (reference.signatures.size() > 1 || candidate.signatures.size() > 1)
+    badUsage("the model has several signatures; choose with ", option("signature"));
   Graph& other = *candidate.signatures[0].graph;
   alignEnds(signature, candidate.signatures[0]);
   makeEndsComparable(*signature.graph, other, options.write.pixels);

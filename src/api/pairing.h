@@ -10,6 +10,8 @@ struct Pairing {
   Model source;
   Model converted;  // with its ends in the source's order
   Samples samples;  // those of `data` or else of `calibration`; none if neither is given
+  // They are language models and have no samples. Their ends may differ, and are left as they are: see dialogue.h.
+  bool isDialogue = false;
 };
 
 // `options` apply to the source, as they did when it was converted.

@@ -128,6 +128,7 @@ Converted runPasses(ListedModel& listed, const Format& format, const Options& op
 
   carryMetadata(model, importedElements, *writer, options.write.pixels);
   converted.written = writer->serialise(program, model);
+  if (format.bundle) format.bundle(converted.written, model);
   return converted;
 }
 

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <map>
 
+#include "api/dialogue.h"
 #include "api/pairing.h"
 #include "api/samples/wide.h"
 #include "eval/comparison.h"
+#include "formats/chat/interface.h"
 #include "ir/core_ops.h"
 #include "ir/noise.h"
 #include "rewrite/staging.h"
@@ -69,7 +71,9 @@ std::string rounded(double error) {
 
 std::string verdictOf(const Verification& result) {
   const auto& worst = std::ranges::max(result.outputs, {}, &Verification::Difference::error);
-  const std::string figures = text(rounded(worst.error), ", and ", result.tolerance, " is allowed");
+  std::string figures = text(rounded(worst.error), ", and ", result.tolerance, " is allowed");
+  if (const auto& top = result.topTokens)
+    figures += text(". After a prefill, the top token agrees in ", top->same, " of ", top->steps, " decode steps");
   if (result.matches)
     return text("the outputs match: the error is ", figures,
                 ". This ran in our interpreter, which cannot see a fault in the device's runtime");
@@ -104,10 +108,29 @@ std::optional<Comparison> mismatchOnLargeNumbers(Graph& source, const Graph& con
   return std::ranges::max(comparison.outputErrors) > result.tolerance ? std::optional(comparison) : std::nullopt;
 }
 
+// The caches are judged by the logits that they lead to, so the models may differ in how they keep them.
+Verification compareInDialogue(const Model& source, const Model& converted, Verification result) {
+  const Dialogue dialogue = dialogueFor(source, converted);
+  const Tensor expected = logitsIn(source, dialogue);
+  const Tensor actual = logitsIn(converted, dialogue);
+  const auto topToken = [](const Tensor& logits, int64_t step) {
+    const auto row = logits.as<float>().subspan(step * logits.shape()[1], logits.shape()[1]);
+    return std::ranges::max_element(row) - row.begin();
+  };
+  Verification::TopTokens& top = result.topTokens.emplace(0, expected.shape()[0]);
+  for (int64_t step = 0; step < top.steps; ++step)
+    top.same += topToken(actual, step) == topToken(expected, step) ? 1 : 0;
+  result.samples = 1;
+  result.outputs = {{std::string(chat::logits), "", distance(actual, expected, result.measure)}};
+  result.matches = result.outputs[0].error <= result.tolerance;
+  result.message = verdictOf(result);
+  return result;
+}
+
 }  // namespace
 
 Verification verify(OpenModel source, OpenModel converted, const Options& options, const FileSet* extras) {
-  auto [reference, candidate, samples] = pairModels(source, converted, options, extras);
+  auto [reference, candidate, samples, isDialogue] = pairModels(source, converted, options, extras);
   const Signature& signature = reference.signatures[0];
   Graph& other = *candidate.signatures[0].graph;
   const bool isSeeded = samples.count == 0;
@@ -115,6 +138,7 @@ Verification verify(OpenModel source, OpenModel converted, const Options& option
   const double usual = std::max(toleranceFor(*signature.graph), toleranceFor(other));
   Verification result{.measure = usual > floatTolerance ? Measure::L2 : Measure::Largest,
                       .tolerance = options.quantize.mostError.value_or(usual)};
+  if (isDialogue) return compareInDialogue(reference, candidate, result);
   if (isSeeded) samples = seededSamples(*signature.graph, other);
   constexpr size_t mostCalibrationSamples = 4;
   if (!options.data) samples.count = std::min(samples.count, mostCalibrationSamples);

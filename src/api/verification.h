@@ -15,6 +15,11 @@ struct Verification {
     double error;
   };
 
+  struct TopTokens {
+    int64_t same;
+    int64_t steps;
+  };
+
   bool matches = false;
   Measure measure = Measure::Largest;
   double tolerance = 0;
@@ -22,6 +27,7 @@ struct Verification {
   std::vector<Difference> outputs;
   std::vector<Difference> tensors;
   std::optional<Difference> firstMismatch;
+  std::optional<TopTokens> topTokens;  // of a language model
   std::string message;
 };
 

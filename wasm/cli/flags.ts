@@ -100,6 +100,7 @@ export const modelFlags = table([
   ["rename", "OLD=NEW", "rename", names, "renames an input or output"],
   ["io-layout", "nhwc|nchw", "ioLayout", wordOrNames, "reorders the image inputs and outputs; NAME=nhwc for one"],
   ["signature", "KEY", "signature", word, "for a model with several"],
+  ["context", "N", "context", number, "the tokens that a chat model's cache holds; by default up to 4096"],
   ["state", "expose|reset", "state", word, "variables become inputs and outputs, or start afresh at each run"],
   ["opset", "N", "opset", number, "for a format that has opsets"],
   ["target", "PROFILE", "target", word, "fits the model to a device; the profiles are listed below"],

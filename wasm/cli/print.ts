@@ -2,12 +2,14 @@
 import type { TensorferryError } from "../shared/error.ts";
 import {
   commonestFirst,
+  type Ends,
   formatBytes,
   formatCount,
   formatDequantized,
   formatError,
   formatType,
   totalOf,
+  withCacheFolded,
 } from "../shared/format.ts";
 import type { FormatOps, Inspection, Report, Tensor, Verification } from "../shared/types.ts";
 
@@ -57,10 +59,22 @@ function wrapped(items: string[]): string[] {
   return lines;
 }
 
-function endLines({ inputs, outputs }: { inputs: Tensor[]; outputs: Tensor[] }): string[] {
+function endLines(ends: Ends): string[] {
+  const { inputs, outputs, cache } = withCacheFolded(ends);
   const column = [...inputs, ...outputs].reduce((most, { name }) => Math.max(most, Math.min(name.length, 40)), 0);
   const describe = (tensor: Tensor) => `${tensor.name.padEnd(column)}  ${formatType(tensor)}`;
-  return [...labelled("inputs", inputs.map(describe)), ...labelled("outputs", outputs.map(describe))];
+  return [
+    ...labelled("inputs", inputs.map(describe)),
+    ...labelled("outputs", outputs.map(describe)),
+    ...labelled("cache", cache ? [cache] : []),
+  ];
+}
+
+function signatureLines({ signatures }: Report): string[] {
+  return signatures.flatMap((each) => [
+    ...labelled("signature", signatures.length > 1 ? [each.key] : []),
+    ...endLines(each),
+  ]);
 }
 
 function quantizationLines({ error, floatNodes, layers }: NonNullable<Report["quantization"]>): string[] {
@@ -83,12 +97,13 @@ export function reportLines(report: Report, output: string): string[] {
   return [
     `Wrote ${output} (${report.from} to ${report.to}, ${formatBytes(report.bytes)})`,
     ...labelled("beside it", companions),
-    ...endLines(report),
+    ...signatureLines(report),
     ...labelled("ops", [`${counts}, with ${formatCount(report.transposes, "transpose")}${custom}`]),
     ...labelled("quantized", report.quantization ? quantizationLines(report.quantization) : []),
     ...labelled("in floats", report.dequantized.length > 0 ? [formatDequantized(report.dequantized)] : []),
     ...labelled("register", report.registration ?? []),
     ...labelled("verified", report.verification?.message.split("\n") ?? []),
+    ...labelled("hint", report.hints),
   ];
 }
 

@@ -43,6 +43,12 @@ function locate(model: string): { place: string; stats: fs.BigIntStats } {
   }
 }
 
+/** Hugging Face's cache has a model's files in `blobs`, and links to them in `snapshots/REVISION`. */
+function blobsBehind(folder: string): string[] {
+  const snapshots = path.dirname(folder);
+  return path.basename(snapshots) === "snapshots" ? [path.join(snapshots, "../blobs")] : [];
+}
+
 function failChanged(file: KnownFile): never {
   fail("io", `${file.path} changed while it was being converted`);
 }
@@ -67,7 +73,7 @@ export class DiskFiles implements FileSet {
     this.#folder = fs.realpathSync.native(folder);
     this.entry = path.relative(folder, model).replaceAll(path.sep, "/");
     const realFolder = stats.isFile() ? path.dirname(fs.realpathSync.native(place)) : this.#folder;
-    this.#realFolders = confined ? [this.#folder, realFolder] : undefined;
+    this.#realFolders = confined ? [this.#folder, realFolder, ...blobsBehind(this.#folder)] : undefined;
   }
 
   open(name: string): InputFile | undefined {

@@ -16,6 +16,30 @@ export function formatType({ type, shape, quantization }: Tensor): string {
   return type ? `${type} ${formatShape(shape)}${quantization ? " quantized" : ""}` : "unknown type";
 }
 
+export interface Ends {
+  inputs: Tensor[];
+  outputs: Tensor[];
+}
+
+const cacheName = /^(kv_cache_|[kv]_cache_|past_key_values\.|present\.)(?:[kv]_)?\d/;
+
+export function isCache({ name }: { name: string }): boolean {
+  return cacheName.test(name);
+}
+
+/** A language model has four ends for each layer's keys and values. They become one line, `cache`. */
+export function withCacheFolded({ inputs, outputs }: Ends): Ends & { cache?: string } {
+  const [taken, given] = [inputs.filter(isCache), outputs.filter(isCache)];
+  if (taken.length === 0) return { inputs, outputs };
+  const distinct = (texts: string[]) => [...new Set(texts)].join(" and ");
+  const names = distinct([...taken, ...given].map(({ name }) => `${cacheName.exec(name)?.[1]}*`));
+  return {
+    inputs: inputs.filter((input) => !isCache(input)),
+    outputs: outputs.filter((output) => !isCache(output)),
+    cache: `${names}, ${taken.length} in and ${given.length} out: ${distinct(taken.map(formatType))}`,
+  };
+}
+
 export function formatError(error: number | null): string {
   return error === null ? "infinite" : error === 0 ? "0" : error.toExponential(1);
 }

@@ -4,7 +4,7 @@ import type { Inspection, Problem, Report, SpellOption, WayOut } from "./types.t
 export type Message = (string | WayOut)[];
 
 /** A report and an inspection as they leave the core. */
-export type CoreReport = Omit<Report, "warnings"> & { warnings: Message[] };
+export type CoreReport = Omit<Report, "warnings" | "hints"> & { warnings: Message[]; hints: Message[] };
 export type CoreInspection = Omit<Inspection, "warnings" | "problems"> & {
   warnings: Message[];
   problems: (Omit<Problem, "reason" | "waysOut"> & { reason: Message })[];
@@ -23,8 +23,12 @@ export function waysOutIn(message: Message): WayOut[] {
   return message.filter((part) => typeof part !== "string");
 }
 
-export function spelledReport<Found extends { warnings: Message[] }>(found: Found, spell: SpellOption | undefined) {
-  return { ...found, warnings: found.warnings.map((warning) => spelled(warning, spell)) };
+function spelledEach(messages: Message[], spell: SpellOption | undefined): string[] {
+  return messages.map((message) => spelled(message, spell));
+}
+
+export function spelledReport(found: CoreReport, spell: SpellOption | undefined): Report {
+  return { ...found, warnings: spelledEach(found.warnings, spell), hints: spelledEach(found.hints, spell) };
 }
 
 export function spelledInspection(found: CoreInspection, spell: SpellOption | undefined): Inspection {
@@ -34,5 +38,5 @@ export function spelledInspection(found: CoreInspection, spell: SpellOption | un
     waysOut: waysOutIn(reason),
     nodes,
   }));
-  return { ...spelledReport(found, spell), problems };
+  return { ...found, warnings: spelledEach(found.warnings, spell), problems };
 }

@@ -52,6 +52,8 @@ export interface ModelOptions {
   ioLayout?: Layout | Record<string, Layout>;
   /** For a model with several signatures. */
   signature?: string;
+  /** The tokens that a chat model's cache holds, in a format where its size is fixed. By default up to 4096. */
+  context?: number;
   /** Variables become extra inputs and outputs, or start afresh at each run. */
   state?: "expose" | "reset";
   /** The opset to write, for a format that has them. */
@@ -129,8 +131,11 @@ export interface Tensor {
 export interface Report {
   from: string;
   to: TargetFormat;
+  /** Those of the first signature. */
   inputs: Tensor[];
   outputs: Tensor[];
+  /** The key is `""` where the source has none. */
+  signatures: { key: string; inputs: Tensor[]; outputs: Tensor[] }[];
   /** How many nodes of each op the source and the result have. */
   sourceOps: Record<string, number>;
   ops: Record<string, number>;
@@ -138,6 +143,8 @@ export interface Report {
   /** Custom ops that were carried over without being understood. */
   opaqueOps: number;
   warnings: string[];
+  /** Options that would suit this model. */
+  hints: string[];
   sourceBytes: number;
   bytes: number;
   files: { name: string; bytes: number }[];
@@ -165,6 +172,8 @@ export interface Verification {
   /** The inner tensors that both models have, in the source's order. */
   tensors: { name: string; node: string; error: number | null }[];
   firstMismatch: { node: string; tensor: string; error: number | null } | null;
+  /** For a language model: in how many decode steps both models rank the same token first. */
+  topTokens?: { same: number; steps: number };
 }
 
 /** Why some nodes cannot be converted. */

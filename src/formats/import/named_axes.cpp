@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "ir/core_ops.h"
 #include "ir/kernel.h"
+#include "ops/attention.h"
 #include "ops/binary.h"
 #include "ops/einsum.h"
 #include "ops/linear.h"
@@ -59,6 +60,7 @@ bool needsEqual(const Op& op, const Types& operands, const Dim& a, const Dim& b)
 }
 
 bool multipliesComputedTensors(const Node& node) {
+  if (node.is<GroupedAttention>()) return true;
   return (node.is<MatMul>() || node.is<Einsum>()) && std::ranges::none_of(node.inputs(), weightsOf);
 }
 

@@ -26,6 +26,7 @@ Format formatOf(std::string_view name, std::string_view extension) {
                    const Annotations& source) { return makeWriter(Dialect, options, source); },
       .profiles = profilesOf(Dialect),
       .holdsLabels = &Dialect == &tflite::tfliteDialect,
+      .fixesCache = &Dialect == &tflite::tfliteDialect,
   };
 }
 

@@ -1,6 +1,9 @@
 #include "ops/formulas/attention.h"
 
+#include <cmath>
+
 #include "base/error.h"
+#include "ops/attention.h"
 #include "ops/checks/layers.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
@@ -13,6 +16,15 @@ constexpr double infinity = Clamp::unbounded;
 Expr additive(const Expr& mask, const Expr& scores) {
   return mask->dtype() == DType::Bool ? mask.select(scores.like(0), scores.like(-infinity))
                                       : mask.cast(scores->dtype());
+}
+
+std::optional<Expr> biasOf(const Values& masks, const Expr& scores) {
+  std::optional<Expr> bias;
+  for (Value* mask : masks) {
+    const Expr term = additive({scores.builder(), mask}, scores);
+    bias = bias ? *bias + term : term;
+  }
+  return bias;
 }
 
 }  // namespace
@@ -39,13 +51,17 @@ Expr mergeHeads(const Expr& x) {
   return x.transpose({0, 2, 1, 3}).apply(Reshape{{x->dim(0), x->dim(2), x->dim(1) * x->dim(3)}});
 }
 
+void checkSharedHeads(const Dim& heads, const Dim& shared) {
+  if (heads != shared && (shared == 0 || provablyDifferent(floorMod(heads, shared), 0)))
+    invalid("its ", heads, " query heads cannot share ", shared, " heads of keys and values");
+}
+
 Expr groupedProduct(const Expr& x, const Expr& shared, bool transposesShared) {
   const MatMul product{.transposeB = transposesShared};
   const Dim& heads = x->dim(1);
   const Dim& groups = shared->dim(1);
   if (heads == groups) return x.apply(product, {shared});
-  if (groups == 0 || provablyDifferent(floorMod(heads, groups), 0))
-    invalid("its ", heads, " query heads cannot share ", groups, " heads of keys and values");
+  checkSharedHeads(heads, groups);
   const Expr stacked = x.apply(Reshape{{x->dim(0), groups, floorDiv(heads, groups) * x->dim(2), x->dim(3)}});
   const Expr products = stacked.apply(product, {shared});
   return products.apply(Reshape{{products->dim(0), heads, x->dim(2), products->dim(3)}});
@@ -66,40 +82,43 @@ AttentionStages attend(const Expr& queries, const Expr& keys, const Expr& values
   const Expr scaled = groupedProduct(queries * scale, keys, true);
   const Expr capped = options.softcap > 0 ? (scaled / options.softcap).unary(Unary::Tanh) * options.softcap : scaled;
 
-  std::optional<Expr> bias;
-  for (Value* mask : options.masks) bias = bias ? *bias + additive({b, mask}, scaled) : additive({b, mask}, scaled);
+  const std::optional<Expr> bias = biasOf(options.masks, scaled);
   const Expr masked = bias ? capped + *bias : capped;
   const std::optional<Expr> isOpen =
       bias && options.zeroesRowsUpTo ? openRows(*bias, *options.zeroesRowsUpTo) : std::nullopt;
   if (!isOpen) {
     const Expr probabilities = masked.apply(Softmax{3});
-    return {groupedProduct(probabilities, values, false), scaled, capped, masked, probabilities};
+    return {groupedProduct(probabilities, values, options.transposesValues), scaled, capped, masked, probabilities};
   }
   // A row without keys goes through the softmax unmasked, since some runtimes stop at a row of -inf.
   const Expr probabilities = (capped + withRowsOpened(*bias, *isOpen)).apply(Softmax{3});
   const Expr oneIfOpen = isOpen->cast(scaled->dtype());
-  return {groupedProduct(probabilities, values, false) * oneIfOpen, scaled, capped, masked, probabilities * oneIfOpen};
+  return {groupedProduct(probabilities, values, options.transposesValues) * oneIfOpen, scaled, capped, masked,
+          probabilities * oneIfOpen};
+}
+
+Expr attention(const Expr& queries, const Expr& keys, const Expr& values, const AttentionOptions& options) {
+  checkRank("queries", queries->type(), 4);
+  const Dim& size = queries->dim(3);
+  if (!options.scale && !size.isStatic()) return {queries.builder(), attend(queries, keys, values, options).output};
+  const GroupedAttention op{.scale = options.scale ? *options.scale : 1 / std::sqrt(size.value()),
+                            .softcap = options.softcap,
+                            .transposesValues = options.transposesValues};
+  const std::optional<Expr> bias = biasOf(options.masks, queries);
+  if (!bias) return queries.apply(op, {keys, values});
+  const std::optional<Expr> isOpen = options.zeroesRowsUpTo ? openRows(*bias, *options.zeroesRowsUpTo) : std::nullopt;
+  if (!isOpen) return queries.apply(op, {keys, values, *bias});
+  return queries.apply(op, {keys, values, withRowsOpened(*bias, *isOpen)}) * isOpen->cast(queries->dtype());
+}
+
+Expr writtenToCache(const Expr& cache, const Expr& rows, int64_t axis, const Expr& start) {
+  Shape begin(cache->rank());
+  begin[axis] = cache.builder().readSizes(start).at(0);
+  return cache.apply(UpdateSlice{begin}, {rows});
 }
 
 Expr rotaryEmbedding(const Expr& x, const Expr& cos, const Expr& sin, bool interleaved) {
-  Builder& b = x.builder();
-  const int64_t last = x->rank() - 1;
-  const Dim pairs = cos->dim(-1);
-  const Dim rest = x->dim(last) - pairs * 2;
-  if (rest.upperBound() < 0) invalid("it rotates ", pairs, " pairs among ", x->dim(last), " features");
-  const auto member = [&](int64_t index) {
-    return interleaved ? x.slice({{last, index, pairs * 2, 2}}) : x.narrow(last, pairs * index, pairs);
-  };
-  const Expr first = member(0);
-  const Expr second = member(1);
-  Values parts{first * cos - second * sin, first * sin + second * cos};
-  if (interleaved) {
-    const Shape shape = joined(part(parts[0]->shape(), 0, last), {pairs * 2});
-    for (Value*& half : parts) half = Expr(b, half).apply(Reshape{{elementCount(half->shape()), 1}});
-    parts = {concat(b, parts, 1).apply(Reshape{shape})};
-  }
-  if (rest != 0) parts.push_back(x.narrow(last, pairs * 2, rest));
-  return concat(b, parts, last);
+  return x.apply(Rotary{interleaved}, {cos, sin});
 }
 
 }  // namespace ferry

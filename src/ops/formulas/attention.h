@@ -9,6 +9,8 @@ namespace ferry {
 Expr splitHeads(const Expr& x, int64_t heads);
 Expr mergeHeads(const Expr& x);
 
+void checkSharedHeads(const Dim& heads, const Dim& shared);
+
 // x[batch, heads, rows, depth] times shared[batch, fewer heads, ...]. The rows of heads that share are stacked, which
 // spares repeating `shared`.
 Expr groupedProduct(const Expr& x, const Expr& shared, bool transposesShared);
@@ -28,6 +30,7 @@ struct AttentionOptions {
   Values masks;
   // If set, a query gives zeros when the masks add no more than this to any of its scores.
   std::optional<double> zeroesRowsUpTo;
+  bool transposesValues = false;  // they are [batch, heads, size, length]
 };
 
 // All but `output` are [batch, heads, queries, keys]: the scores at each stage.
@@ -40,10 +43,14 @@ struct AttentionStages {
 };
 
 // The operands are [batch, heads, length, size]. Keys and values may have fewer heads, each shared by a run of queries.
+Expr attention(const Expr& queries, const Expr& keys, const Expr& values, const AttentionOptions& options);
+// The same in parts, for a node that also gives its scores.
 AttentionStages attend(const Expr& queries, const Expr& keys, const Expr& values, const AttentionOptions& options);
 
-// Rotates pairs among the leading elements of x's last axis: neighbours if `interleaved`, otherwise the two halves.
-// `cos` and `sin` have one element for each pair along their last axis, and broadcast to x's other axes.
+// A cache of fixed size with `rows` written over it along `axis`, from the first element of `start` on.
+Expr writtenToCache(const Expr& cache, const Expr& rows, int64_t axis, const Expr& start);
+
+// See Rotary.
 Expr rotaryEmbedding(const Expr& x, const Expr& cos, const Expr& sin, bool interleaved);
 
 }  // namespace ferry

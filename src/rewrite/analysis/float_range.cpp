@@ -159,6 +159,10 @@ bool mayMaskWholeRow(const Node& softmax, const std::function<FloatRange(const V
 }
 
 FloatRange beforeActivation(const Node& node, const std::function<FloatRange(const Value*)>& rangeOfOperand) {
+  if (node.is<GroupedAttention>() && node.inputs().size() > 3) {
+    const FloatRange bias = rangeOfOperand(node.input(3));
+    return {.nan = bias.nan || bias.holds(infinity) || (bias.holds(-infinity) && !opensEveryRow(node.input(3)))};
+  }
   if (node.inputs().empty() || sumsProducts(node)) return {};
   const FloatRange x = rangeOfOperand(node.input());
   if (const auto* unary = node.as<Unary>()) return ofUnary(unary->kind, x);
@@ -204,7 +208,7 @@ FloatRange rangeOf(const Constant& constant) {
 
 bool sumsProducts(const Node& node) {
   return node.op().traits().isLayer || node.is<MatMul>() || node.is<Normalize>() || node.is<Einsum>() ||
-         node.is<Attention>() || node.is<Recurrent>();
+         node.is<Attention>() || node.is<GroupedAttention>() || node.is<Rotary>() || node.is<Recurrent>();
 }
 
 FloatRange rangeOfResults(const Node& node, const std::function<FloatRange(const Value*)>& rangeOfOperand) {

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "ir/core_ops.h"
+#include "ops/attention.h"
 #include "ops/binary.h"
 
 #include "base/trace.h"
@@ -106,7 +107,8 @@ class Search {
   static bool isTable(const Value* constant) {
     constexpr int64_t mostElements = 1 << 16;
     return constant->constant()->count() > mostElements && std::ranges::none_of(constant->uses(), [](const Use& use) {
-             return use.node && (use.node->is<Binary>() || use.node->is<Select>() || use.node->is<Slice>());
+             return use.node && (use.node->is<Binary>() || use.node->is<Select>() || use.node->is<Slice>() ||
+                                 use.node->is<GroupedAttention>());
            });
   }
 
@@ -149,7 +151,7 @@ class Search {
     for (const Value* result : node.outputs())
       if (isFloat(result->dtype())) tested |= facts_[result].tested;
     if (!tested.any()) return;
-    if (node.is<Softmax>()) tested.infinity = true;  // a row of -inf gives NaN
+    if (node.is<Softmax>() || node.is<GroupedAttention>()) tested.infinity = true;  // a row of -inf gives NaN
     for (const Value* operand : node.inputs())
       if (!operand->constant() && (!sumsProducts(node) || facts_[operand].isSpoilt)) facts_[operand].tested |= tested;
   }

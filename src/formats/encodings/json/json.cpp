@@ -13,7 +13,8 @@ constexpr int mostNesting = 200;
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : start_(text.data()), next_(start_), end_(start_ + text.size()) {}
+  Parser(std::string_view text, bool keepsNested)
+      : start_(text.data()), next_(start_), end_(start_ + text.size()), keepsNested_(keepsNested) {}
 
   void parseWhole(Json& value) {
     parse(value, 0);
@@ -41,8 +42,9 @@ class Parser {
     value.kind = *next_++ == '[' ? Json::Array : Json::Object;
     const char closing = value.kind == Json::Array ? ']' : '}';
     if (accept(closing)) return;
+    Json dropped;
     do {
-      Json& item = value.items.emplace_back();
+      Json& item = keepsNested_ || depth == 0 ? value.items.emplace_back() : dropped;
       if (value.kind == Json::Object) {
         item.key = quoted();
         expect(':');
@@ -89,6 +91,7 @@ class Parser {
   const char* start_;
   const char* next_;
   const char* end_;
+  bool keepsNested_;
 };
 
 [[noreturn]] void rejectValue(const Json& value, const char* expected) {
@@ -100,7 +103,13 @@ class Parser {
 
 Json Json::parse(std::string_view text) {
   Json whole;
-  Parser(text).parseWhole(whole);
+  Parser(text, /*keepsNested=*/true).parseWhole(whole);
+  return whole;
+}
+
+Json Json::outline(std::string_view text) {
+  Json whole;
+  Parser(text, /*keepsNested=*/false).parseWhole(whole);
   return whole;
 }
 

@@ -15,6 +15,8 @@ struct Json {
 
   // The text must outlive the result.
   static Json parse(std::string_view text);
+  // For a large text: the outermost items, each with its `raw` and none of its own items.
+  static Json outline(std::string_view text);
 
   // Null for a member that is missing or null.
   const Json* find(std::string_view name) const;

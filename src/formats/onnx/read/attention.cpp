@@ -69,13 +69,14 @@ Values standardAttention(const Reading& n) {
     options.zeroesRowsUpTo = n.opset < 25 ? lowestOf(queries->dtype()) : -Clamp::unbounded;
   if (n.hasData(6)) options.masks.push_back(leadingKeys(n[6], keys->dim(2)));
 
+  const int64_t stage = n.integer("qk_matmul_output_mode", 0);
+  const auto withSourceRank = [&](const Expr& output) { return n[0]->rank() == 4 ? output : mergeHeads(output); };
+  if (!n.gives(3)) return {withSourceRank(attention(queries, keys, values, options)), keys, values};
+  if ((stage == 1 || stage == 2) && (options.softcap > 0 || !options.masks.empty()))
+    unsupported("ONNX and its runtime disagree on what its qk_matmul_output_mode ", stage, " gives");
   const AttentionStages result = attend(queries, keys, values, options);
   const std::array stages{result.scaled, result.masked, result.masked, result.probabilities};
-  const int64_t stage = resolveAxis(n.integer("qk_matmul_output_mode", 0), std::ssize(stages));
-  if (n.gives(3) && (stage == 1 || stage == 2) && (options.softcap > 0 || !options.masks.empty()))
-    unsupported("ONNX and its runtime disagree on what its qk_matmul_output_mode ", stage, " gives");
-  const Expr output(n.b, result.output);
-  return {n[0]->rank() == 4 ? output : mergeHeads(output), keys, values, stages.at(stage)};
+  return {withSourceRank({n.b, result.output}), keys, values, stages.at(resolveAxis(stage, std::ssize(stages)))};
 }
 
 // x is [batch, heads, length, size], and the tables are [batch, length, pairs].
@@ -146,7 +147,7 @@ Expr runtimeAttend(const Reading& n, const std::array<Expr, 3>& operands, Value*
   if (mask) options.masks.push_back(keyBias(n, {n.b, mask}, keys));
   if (bias) options.masks.push_back(bias);
   if (n.flag("unidirectional")) options.masks.push_back(unidirectionalMask(n.b, queries->dim(2), keys->dim(2), past));
-  return mergeHeads({n.b, attend(queries, keys, values, options).output});
+  return mergeHeads(attention(queries, keys, values, options));
 }
 
 // The last axis holds the queries, then the keys, then the values.
@@ -196,16 +197,22 @@ Values multiHeadAttention(const Reading& n) {
           operands[2]};
 }
 
-// The cache of the next run: the past, grown to `capacity`, with the new rows at `positions` [batch, length] and zeros
-// after them.
-Expr updatedCache(const Reading& n, size_t past, const Expr& rows, const Expr& positions, const Dim& capacity) {
-  const Expr slots = iota(n.b, capacity).alongAxis(2, 4);
-  const Expr offsets = slots - positions.narrow(1, 0, 1).alongAxis(0, 4);
-  const Expr last = sizeScalar(n.b, rows->dim(2) - 1, DType::Int32);
-  const Expr sources = offsets.clip(Clamp::relu()).binary(Binary::Min, last).squeeze({1, 3});
-  const Expr placed = offsets.binary(Binary::LessEqual, last).select(rows.apply(Gather{2, 1}, {sources}), rows.like(0));
-  if (!n.has(past)) return placed;
-  return offsets.binary(Binary::Less, 0.0).select(n[past].pad(Shape(4), {0, 0, capacity - n[past]->dim(2), 0}), placed);
+// Where each entry of a batch has its own start, every row of the cache is picked from the past, the new rows or zeros.
+Expr gatheredCache(const Expr& past, const Expr& rows, const Expr& starts, const Dim& capacity) {
+  Builder& b = past.builder();
+  const Expr slots = iota(b, capacity).unsqueeze({0});
+  const Expr offsets = (slots - starts).binary(Binary::Min, sizeScalar(b, rows->dim(2), DType::Int32));
+  const Expr sources =
+      offsets.binary(Binary::Less, 0.0).select(slots, offsets + sizeScalar(b, past->dim(2), DType::Int32));
+  return concat(b, {past, rows.pad(Shape(4), {0, 0, 1, 0})}, 2).apply(Gather{2, 1}, {sources});
+}
+
+// The cache of the next run: the past, grown to `capacity`, with the new rows from `starts` [batch, 1] on. In a single
+// entry the later rows stay, as when ONNX Runtime has one buffer for the past and the present. Nothing attends to them.
+Expr updatedCache(const Reading& n, size_t past, const Expr& rows, const Expr& starts, const Dim& capacity) {
+  const Expr before = n.has(past) ? n[past] : rows.narrow(2, 0, 0);
+  if (rows->dim(0) != 1) return gatheredCache(before, rows, starts, capacity);
+  return writtenToCache(before.pad(Shape(4), {0, 0, capacity - before->dim(2), 0}), rows, 2, starts);
 }
 
 // Input 5 is each entry's length with the new tokens, less 1, and input 6 is the largest such length.
@@ -236,8 +243,8 @@ Values groupQueryAttention(const Reading& n) {
     for (Expr* x : {&queries, &keys})
       *x = rotatedAt(n, *x, n.hasData(9) ? n[9] : positions, 7, n.flag("rotary_interleaved"));
   const Dim capacity = max(total, n.has(3) ? n[3]->dim(2) : length);
-  keys = updatedCache(n, 3, keys, positions, capacity);
-  values = updatedCache(n, 4, splitHeads(values, sharedHeads), positions, capacity);
+  keys = updatedCache(n, 3, keys, starts, capacity);
+  values = updatedCache(n, 4, splitHeads(values, sharedHeads), starts, capacity);
 
   AttentionOptions options = optionsOf(n);
   const Expr ages = positions.unsqueeze({1, 3}) - iota(n.b, capacity);
@@ -245,7 +252,7 @@ Values groupQueryAttention(const Reading& n) {
   if (const int64_t window = n.integer("local_window_size", -1); window >= 0)
     options.masks.push_back(ages.binary(Binary::Less, static_cast<double>(window)));
   if (n.hasData(10)) options.masks.push_back(n[10].pad(Shape(4), {0, 0, 0, capacity - n[10]->dim(3)}));
-  return {mergeHeads({n.b, attend(queries, keys, values, options).output}), keys, values};
+  return {mergeHeads(attention(queries, keys, values, options)), keys, values};
 }
 
 }  // namespace
