@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "base/words.h"
 #include "formats/import/place.h"
 #include "formats/import/schedule.h"
 
@@ -22,6 +23,14 @@ bool isAtFault(const Listing& listing, const ListedNode& node, const std::set<st
       if (isAtFault(*nested, inner, faulty, seen)) return true;
   }
   return false;
+}
+
+// Whether a node only hands on or repackages its first input, so that a model of such nodes would be of no use.
+bool doesNoWork(const ListedNode& node) {
+  return hasWord(
+      "Identity IdentityN StopGradient Cast CAST Reshape RESHAPE Flatten Squeeze SQUEEZE Unsqueeze ExpandDims "
+      "EXPAND_DIMS Transpose TRANSPOSE Shape SHAPE",
+      node.op);
 }
 
 // The computed tensors that the first nodes at fault use, and the outputs that need none of them.
@@ -46,7 +55,7 @@ Names tensorsBefore(const Listing& listing, const std::set<std::string>& faulty)
       kind = Kind::Lost;
     }
     for (const TensorId id : node.outputs)
-      if (id != absent) kinds[id] = kind == Kind::Given ? Kind::Computed : kind;
+      if (id != absent) kinds[id] = kind == Kind::Given && !doesNoWork(node) ? Kind::Computed : kind;
   }
   std::ranges::for_each(tensorsOf(listing.outputs), offer);
   return names;

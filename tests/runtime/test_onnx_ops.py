@@ -189,6 +189,9 @@ QUANTIZED = [
          p = com.microsoft.QLinearWhere(above, q, s, z, h, s, z, t, u); y5 = DequantizeLinear(p, t, u);
          n = com.microsoft.NhwcMaxPool<kernel_shape=[2,2]>(q); y6 = DequantizeLinear(n, s, z)""", tolerance=0.05,
          w=uint8(3, 2, 2, 2), **LINEAR),
+    case("codebook-weights", "float[2,3,21] x", """y1 = com.microsoft.MatMulBnb4<K=21, N=5, block_size=16,
+         quant_type=0>(x, w, s); y2 = com.microsoft.MatMulBnb4<K=21, N=5, block_size=16, quant_type=1>(x, w, s)""",
+         w=uint8(53), s=scales(7)),
     case("n-bit-table", "int64[2,3] k", "y = com.microsoft.GatherBlockQuantized<block_size=16>(w, k, s, z)",
          w=uint8(4, 16), s=scales(4, 2), z=uint8(4, 1)),
 ]
@@ -206,6 +209,9 @@ OPTIMISED = [
          g=noise(8), c=noise(8, seed=1), d=noise(8, seed=2)),
     case("embeddings", "int32[2,3] k", "y, j = com.microsoft.EmbedLayerNormalization(k, k, w, p, t, g, g, m)",
          w=noise(4, 8), p=noise(5, 8), t=noise(4, 8, seed=1), g=noise(8), m=int32([[1, 1, 0], [1, 0, 0]])),
+    case("quantized-embeddings", "int32[2,3] k", """y, j = com.microsoft.QEmbedLayerNormalization(k, k, w, p, t, g, g,
+         m, s, r, s, r, s, z, u, z, u, z)""", w=uint8(4, 8), p=uint8(5, 8), t=uint8(6, 8), g=uint8(8),
+         m=int32([[1, 1, 0], [1, 0, 0]]), s=0.01, r=0.02, z=np.uint8(128), u=np.uint8(100)),
     case("projected-attention", TOKENS, """y1 = com.microsoft.Attention<num_heads=2>(x, w, c, lengths);
          y2, y3 = com.microsoft.Attention<num_heads=2, unidirectional=1>(x, w, c, flags, past)""",
          w=noise(8, 24), c=noise(24), lengths=int32([3, 5]), flags=int32([[1] * 7, [1, 0, 1, 1, 1, 0, 1]]),

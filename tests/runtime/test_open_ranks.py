@@ -44,6 +44,21 @@ def test_a_search_that_stops_early_says_so(ferry):
     ferry.convert(model, "tflite", "--input-shape", "2,3,1")
 
 
+def test_a_squeeze_with_no_axes_drops_a_batch_of_one(ferry, target):
+    graph = """(float[n,1,3] x) => (float[] y, float[?] flat) {
+        squeezed = Squeeze(x)
+        gate = Sigmoid(squeezed)
+        gated = Mul(squeezed, gate)
+        y = Add(gated, one)
+        flat = Reshape(squeezed, all)
+    }"""
+    model = onnx_model(graph, one=1.0, all=[-1])
+    feeds = [{"x": noise(n, 1, 3)} for n in (1, 4, 1)]
+    result = ferry.check(model, target, inputs=feeds)
+    assert [y.shape for y, _ in result.run.samples] == [(3,), (4, 3), (3,)]
+    ferry.check(result, "onnx", inputs=feeds)
+
+
 def test_loop_variable_that_starts_as_a_dummy(ferry, target):
     graph = """(float[2,3] x) => (float[3,2] y) {
         state, last = Loop(passes, "", x, dummy) <

@@ -89,6 +89,21 @@ def test_shapes_and_slices(check):
     check(noise(3, 4, 5), cases)
 
 
+def test_xla_products(check):
+    def cases(g, x, a):
+        w = noise(5, 2, 3)
+        plain, batched = "\x0a\x01\x02\x12\x01\x00", "\x0a\x01\x02\x12\x01\x00\x1a\x01\x01\x22\x01\x02"
+        return [
+            (g.XlaDot(x, w, dimension_numbers=plain, precision_config=""), np.einsum("abc,cde->abde", a, w)),
+            (
+                g.XlaDotV2(x, w, dimension_numbers=batched, preferred_element_type=np.float32),
+                np.einsum("abc,cdb->bad", a, w),
+            ),
+        ]
+
+    check(noise(4, 3, 5), cases)
+
+
 def test_indexing(check):
     def cases(g, x, a):
         picks = np.int32([[2, 0], [1, 1], [0, 3]])

@@ -253,6 +253,45 @@ def control_flow(g):
         yield tf.while_loop(lambda y: tf.reduce_sum(y) < 9, lambda y, step=step: [y + step()], [x])
 
 
+def categories(g):
+    ids = g.input(i64([[3, 0, 3, 9], [1, 2**40, 1, 4]]))
+    small, weights = g.input(i32([[3, 0, 3, 9], [1, 5, 1, 4]])), g.input(noise(2, 4))
+    yield g.Bincount(small, 5, weights), g.Bincount(small, 5, i32([]))
+    yield g.DenseBincount(small, 5, weights), g.DenseBincount(small[0], 5, i64([]))
+    yield g.DenseBincount(ids, i64(5), f32([]), binary_output=True)
+    starts, limits = g.input(i32([2, 5, 8, 0, 3])), g.input(i32([2, 8, 1, 3, 3]))
+    yield g.RaggedRange(starts, limits, 2), g.RaggedRange(7, limits, g.input(i32([-2, 1, 1, -3, 1])), Tsplits=tf.int32)
+    yield g.RaggedRange(0.5, g.input(f32([2, 0, 1.25])), 0.5)
+
+
+def tables(g):
+    ids = g.input(i64([[3, -1, 7], [2**40 + 3, 2**30, 900]]))
+    for keys, values in ((i64([7, 3, 5]), i64([1, 2, 3])), (i64([900, 2**30, -1, 8, 3]), noise(5))):
+        types = {"key_dtype": tf.int64, "value_dtype": values.dtype}
+        for make, fill, version in (
+            (g.HashTable, g.InitializeTable, ""),
+            (g.HashTableV2, g.InitializeTableV2, "V2"),
+        ):
+            table = make(**types)
+            with tf.control_dependencies([fill(table, keys, values)]):
+                yield getattr(g, f"LookupTableFind{version}")(table, ids, values.dtype.type(-1))
+                yield getattr(g, f"LookupTableSize{version}")(table)
+
+
+def pools_with_indices(g):
+    x = g.input(np.round(noise(2, 5, 7, 3) * 2))
+    yield g.MaxPoolWithArgmax(x, [1, 2, 2, 1], [1, 2, 2, 1], "VALID")
+    yield g.MaxPoolWithArgmax(x, [1, 3, 2, 1], [1, 2, 1, 1], "SAME", include_batch_in_index=True)
+
+
+def audio(g):
+    x = g.input(noise(1000, 2))
+    power = g.AudioSpectrogram(x, window_size=200, stride=160, magnitude_squared=True)
+    yield power, g.AudioSpectrogram(x, window_size=64, stride=100), g.Mfcc(power, 16000)
+    limits = {"lower_frequency_limit": 300, "upper_frequency_limit": 3500}
+    yield g.Mfcc(power, g.input(i32(8000)), filterbank_channel_count=10, dct_coefficient_count=7, **limits)
+
+
 FAMILIES = [elementwise, integers, reductions, shapes, indexing, bad_indices, layers, images, detection, signals]
 FAMILIES += [rounding, lists, plumbing, references, control_flow]
 
@@ -277,6 +316,82 @@ def test_ops(ferry, family):
 @pytest.mark.parametrize("family", [integers, bad_indices])
 def test_edges_in_litert(ferry, family):
     check(ferry, family, "tflite")
+
+
+@pytest.mark.parametrize("family", [categories, tables, pools_with_indices, audio])
+def test_formulas(ferry, target, family):
+    check(ferry, family, target)
+
+
+def test_tables_that_a_saved_model_fills_on_loading(ferry, target):
+    class Module(tf.Module):
+        def __init__(self):
+            pairs = tf.lookup.KeyValueTensorInitializer(i64([4, 1, 9]), i64([1, 9, 2]))
+            self.table = tf.lookup.StaticHashTable(pairs, 4)
+
+        @tf.function(input_signature=[tf.TensorSpec([None], tf.int64, "x")])
+        def follow(self, x):
+            _, y = tf.while_loop(lambda i, y: i < 2, lambda i, y: (i + 1, self.table.lookup(y)), [0, x])
+            return {"once": self.table.lookup(x), "twice": y}
+
+    module = Module()
+    tf.saved_model.save(module, ferry.folder / "saved", module.follow)
+    x = i64([9, 4, 0, 1])
+    expected = {name: y.numpy() for name, y in module.follow(x).items()}
+    ferry.check(ferry.folder / "saved", target, inputs={"x": x}, expected=expected)
+
+
+def test_a_table_that_can_change_is_refused(ferry):
+    g = Ops()
+    with tf.Graph().as_default() as graph:
+        table = g.MutableHashTableV2(key_dtype=tf.int64, value_dtype=tf.int64)
+        g.LookupTableImportV2(table, i64([1]), i64([2]))
+        g.LookupTableFindV2(table, g.input(i64([1])), i64(0), name="y")
+    model = ferry.save(graph.as_graph_def().SerializeToString(), "pb")
+    assert "its table can change" in ferry.refuse(model, "onnx", "--outputs", "y")
+
+
+def test_bfloat16_inside_a_model(ferry, target):
+    def ratios(g):
+        x = g.input(f32([1, -1.003, 1.005, 0.3, 1e-30, 7e20, -3.3e38]))
+        yield g.Cast(g.Cast(x, DstT=tf.bfloat16), DstT=tf.float32) / x
+
+    def layer(g):
+        x = g.Cast(g.input(noise(3, 4)), DstT=tf.bfloat16)
+        yield g.Cast(g.Relu(g.MatMul(x, tf.constant(noise(4, 5), tf.bfloat16))), DstT=tf.float32)
+
+    def steps(g):
+        x = g.Cast(g.input(f32([255.7, 3.999, -0.5])), DstT=tf.bfloat16)
+        yield g.Cast(g.Floor(x), DstT=tf.float32), g.Cast(g.Equal(x, tf.constant(4, tf.bfloat16)), DstT=tf.float32)
+
+    def loop(g):
+        x, passes = g.Cast(g.input(noise(3)), DstT=tf.bfloat16), g.input(i32(3))
+
+        def step(i, y):
+            return i + 1, tf.cond(i > 0, lambda: y * x, lambda: y + x)
+
+        yield g.Cast(tf.while_loop(lambda i, y: i < passes, step, [0, x])[1], DstT=tf.float32)
+
+    check(ferry, layer, target, tolerance=0.01)
+    check(ferry, loop, target, tolerance=0.01)
+    if target != "ms":  # it holds every float in 32 bits
+        check(ferry, ratios, target, tolerance=1e-6)
+        check(ferry, steps, target)
+
+
+@pytest.mark.parametrize("to", ["tflite", "circle"])
+@pytest.mark.parametrize("dtype", [tf.uint32, tf.int64])
+def test_bits_of_wide_integers(ferry, to, dtype):
+    def bits(g):
+        x = g.Cast(g.input(i64([0, 1, -1, 2**31, 0x9E3779B97F4A7C1, -(2**63), 12345])), DstT=dtype)
+        y = g.Cast(g.input(i64([5, -1, 2**32 - 1, 2**31 + 7, -0x3C6EF372FE94F82, 2**62, 0])), DstT=dtype)
+        amounts = g.Cast(g.input(i64([0, 1, 31, 30, 13, 63, 32])), DstT=dtype)
+        results = [g.Invert(x), *g.each("BitwiseAnd BitwiseOr BitwiseXor", x, y), g.BitwiseAnd(x, 0xFF00FF)]
+        for amount in (amounts, 1, 13, 31):
+            results += g.each("LeftShift RightShift", x, amount)
+        yield [g.Cast(result, DstT=tf.int64) for result in results]
+
+    check(ferry, bits, to)
 
 
 def test_functions_keep_their_precision_at_their_limits(ferry, target):

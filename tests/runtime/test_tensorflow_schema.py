@@ -48,7 +48,7 @@ def test_fields_agree():
             checked.add(field.full_name)
     unchecked = set(messages) - {message for message, _ in pending} - {"DataType"}
     assert unchecked == {
-        *("SavedModel", "BundleHeaderProto", "BundleEntryProto"),
+        *("SavedModel", "BundleHeaderProto", "BundleEntryProto", "DotDimensionNumbers"),
         *("WebModel", "Quantization", "Weight", "Group", "Metadata"),
     }
 

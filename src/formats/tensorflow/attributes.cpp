@@ -23,6 +23,8 @@ constexpr HarmlessAttributes harmless[] = {
      "dtype"},
     {"Angle Complex ComplexAbs Imag Real", "Tout"},
     {"Cast", "DstT"},
+    {"LookupTableFind LookupTableFindV2", "Tout"},
+    {"XlaDotV2", "LhsT RhsT"},
     {"SplitV", "num_split"},
     {"_SwitchN", "num_outs"},
     {"TensorListConcat TensorListStack TensorArrayConcatV3", "element_shape element_shape_except0 num_elements"},
@@ -37,6 +39,7 @@ constexpr HarmlessAttributes harmless[] = {
     {"TemporaryVariable DestroyTemporaryVariable", "var_name"},
     {"TopK TopKV2", "sorted"},
     {"Empty", "init"},
+    {"XlaDot XlaDotV2", "precision_config"},
     // It matters only to the running statistics, which we do not give in training mode.
     {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", "exponential_avg_factor"},
     // It matters only off the main diagonal, which is refused.
@@ -44,6 +47,7 @@ constexpr HarmlessAttributes harmless[] = {
     // They are read when the graph is rewired.
     {"If StatelessIf Case StatelessCase While StatelessWhile",
      "then_branch else_branch branches cond body Tout output_shapes"},
+    {"HashTable HashTableV2", "container shared_name use_node_name_sharing key_dtype value_dtype"},
     {"TensorArrayV3", "element_shape dynamic_size identical_element_shapes clear_after_read tensor_array_name"},
     // They are read in the modes in which they apply.
     {"", "explicit_paddings"},

@@ -72,6 +72,7 @@ bool addSignature(ListedModel& model, const std::shared_ptr<Program>& program, c
   const std::vector<Step*> reached = allStepsOf(main);
   collapseFrames(*program, main);
   collapseSwitches(*program, main);
+  bindTables(*program, main);
   const std::map<Port, Port> written = threadVariables(main);
   bypassCalls(main);
   studyLists(*program, main);

@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::string_view graphOps =
     "Switch RefSwitch _SwitchN LoopCond NextIteration RefNextIteration ReadVariableOp TemporaryVariable "
-    "DestroyTemporaryVariable _ParallelConcatStart";
+    "DestroyTemporaryVariable _ParallelConcatStart HashTable HashTableV2 LookupTableFind LookupTableFindV2 "
+    "LookupTableSize LookupTableSizeV2";
 
 Values translateAlone(const Step& step, const Translation& translation) {
   if (!isKnownOp(step.op)) unsupported("we do not know the TensorFlow op ", step.op);

@@ -16,6 +16,9 @@ void collapseFrames(Program& program, const Region& main);
 // Each set of Merges that one predicate decides becomes an If or a Case.
 void collapseSwitches(Program& program, const Region& main);
 
+// Gives each step that reads a lookup table the table's keys and values in place of its handle.
+void bindTables(Program& program, const Region& main);
+
 // Makes each use of a variable take the value of the write before it, and each write give the new value.
 // Gives the last value of each of the model's variables that is written.
 std::map<Port, Port> threadVariables(Region& main);

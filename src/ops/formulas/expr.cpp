@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "ops/conversion.h"
+#include "ops/squeezing.h"
 
 namespace ferry {
 namespace {
@@ -52,6 +53,7 @@ Expr Expr::reduce(Reduce::Kind kind, const Ints& axes, bool keepsAxes) const {
 }
 
 Expr Expr::reshape(const Shape& shape) const {
+  if (value_->producedBy<SqueezeAll>()) return Expr(*builder_, value_->producer()->input()).reshape(shape);
   const auto isSettled = [](const Dim& size) { return size.lowerBound() >= 0; };
   if (!value_->type().isRanked() && std::ranges::all_of(shape, isSettled)) return apply(Reshape{shape});
   const auto isOpen = [&](const Dim& size) {

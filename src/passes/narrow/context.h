@@ -22,6 +22,7 @@ struct NarrowingContext {
 };
 
 // Each handles one graph, without its subgraphs.
+void widenBFloat16(Graph& graph, const NarrowingContext& context);
 void narrowDoubles(Graph& graph, const NarrowingContext& context);
 void narrowIntegers(Graph& graph, const NarrowingContext& context);
 // Turns sizes whose formulas may overflow int32, in which the emitter computes them, into int64 nodes.

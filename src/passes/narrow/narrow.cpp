@@ -86,6 +86,10 @@ void moveAnchors(Value* value, const Values& standIns) {
 
 void narrowWideTypes(Graph& graph, const Target& target, ValueRanges& ranges) {
   const NarrowingContext context{target, ranges};
+  if (holds(graph, DType::BFloat16) && context.probe(Cast{DType::Float32}, DType::BFloat16)) {
+    widenBFloat16(graph, context);
+    eraseDeadNodes(graph);
+  }
   if (holds(graph, DType::Float64)) {
     narrowDoubles(graph, context);
     eraseDeadNodes(graph);

@@ -50,11 +50,11 @@ std::optional<DType> workingType(const Node& node, DType dtype, const Refusal& r
 }
 
 // Between two rewritten ops, the value need not pass through the type that neither uses.
-Value* castOperand(Builder& b, Value* value, DType to) {
+Value* castOperand(Builder& b, Value* value, DType to, bool keepsRounding = false) {
   if (value->producedBy<Cast>()) {
     Value* source = value->producer()->input();
-    if (source->element() == to && (holds(value->dtype(), to) || (isFloat(to) && isFloat(value->dtype()))))
-      return source;
+    const bool onlyRounds = isFloat(to) && isFloat(value->dtype());
+    if (source->element() == to && (holds(value->dtype(), to) || (onlyRounds && !keepsRounding))) return source;
   }
   return Expr(b, value).cast(to);
 }
@@ -72,7 +72,9 @@ Values computeInOtherType(Builder& b, const Node& node, const Refusal& refusal, 
   const DType dtype = data[0]->dtype();
   const std::optional<DType> working = workingType(node, dtype, refusal, ranges);
   if (!working) return {};
-  const auto cast = [&](Value* value) { return value->dtype() == dtype ? castOperand(b, value, *working) : value; };
+  const auto cast = [&](Value* value) {
+    return value->dtype() == dtype ? castOperand(b, value, *working, showsRounding(node)) : value;
+  };
   return castResults(b, node, b.addAll(node.op(), withData(node, cast)));
 }
 

@@ -2,21 +2,11 @@
 // it, so these are all that touch it.
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
-#include "ops/formulas/expr.h"
+#include "ops/formulas/short_floats.h"
 #include "rewrite/lowering.h"
 
 namespace ferry {
 namespace {
-
-// The nearest float16, as a float32. Veltkamp's splitting keeps 11 bits; below the normal numbers the steps are even.
-Expr roundedToHalf(const Expr& x) {
-  const Expr spread = x * (0x1p13 + 1);
-  const Expr normal = spread - (spread - x);
-  const Expr tiny = (x * 0x1p24).unary(Unary::Round) * 0x1p-24;
-  const Expr size = x.unary(Unary::Abs);
-  const Expr finite = size.binary(Binary::Less, 0x1p-14).select(tiny, normal);
-  return size.binary(Binary::Less, 65520).select(finite, x * Clamp::unbounded);
-}
 
 // What a cast to an integer type of fewer than 64 bits leaves of each element, as an int64.
 Expr wrappedInto(DType narrow, const Expr& x) {

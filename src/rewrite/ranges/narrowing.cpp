@@ -48,6 +48,13 @@ bool keepsLowBits(const Node& node, ValueRanges& ranges) {
                           Binary::BitOr, Binary::BitXor});
 }
 
+bool showsRounding(const Node& node) {
+  const auto keepsType = [&](const Value* result) {
+    return std::ranges::contains(node.inputs(), result->dtype(), &Value::dtype);
+  };
+  return !std::ranges::all_of(node.outputs(), keepsType) || (node.is<Unary>() && node.as<Unary>()->rounds());
+}
+
 bool isExactInInt32(const Node& node, ValueRanges& ranges) {
   const auto fits = [&](const Value* value) { return !isInteger(value->dtype()) || ranges.fitsInt32(value); };
   if (!std::ranges::all_of(node.outputs(), fits)) return false;

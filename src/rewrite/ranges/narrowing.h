@@ -21,4 +21,7 @@ Values dataOf(const Node& node);
 // The node's operands, with `change` applied to those.
 Values withData(const Node& node, const std::function<Value*(Value*)>& change);
 
+// Whether rounding a float operand can change a result by more than a rounding, as in a comparison or a Floor.
+bool showsRounding(const Node& node);
+
 }  // namespace ferry

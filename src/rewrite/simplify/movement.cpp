@@ -5,6 +5,7 @@
 #include "ops/conversion.h"
 #include "ops/formulas/expr.h"
 #include "ops/indexing.h"
+#include "ops/squeezing.h"
 #include "rewrite/rule.h"
 
 namespace ferry {
@@ -77,18 +78,34 @@ Rule widenAfterMoving() {
                   });
 }
 
+bool isMap(const Op& op) { return op.as<Unary>() || op.as<Clip>() || op.as<LeakyRelu>() || op.as<Cast>(); }
+
 // Reshape(f(Reshape(x))) is Reshape(f(x)) for an f that maps each element on its own.
 Rule reshapeOnce() {
   const Capture x, mapped, number;
-  const auto isMap = [](const Op& op) {
-    return op.as<Unary>() || op.as<Clip>() || op.as<LeakyRelu>() || op.as<Cast>();
-  };
   const Pattern inner = op<Reshape>(x);
   const Pattern map = either(opPattern(nullptr, {inner}, isMap), op<Binary>(inner, constant(number)));
   return {"reshape-once", op<Reshape>(as(mapped, map)), [=](const Match& m, Builder& b) -> Rewritten {
             if (m[number] && m[number]->constant()->count() != 1) return {};
             const Values others = m[number] ? Values{Expr(b, m[number]).reshape({})} : Values();
             return Expr(b, m[x]).apply(m.node(mapped).op(), others).apply(m.root().op());
+          }};
+}
+
+// f(SqueezeAll(x)) is SqueezeAll(f(x)) for an elementwise f, which then has operands of known rank.
+Rule squeezeLast() {
+  const auto isElementwise = [](const Op& op) { return isMap(op) || op.as<Binary>() || op.as<Select>(); };
+  return {"squeeze-last", opPattern(nullptr, {}, isElementwise), [](const Match& m, Builder& b) -> Rewritten {
+            const Value* first = nullptr;
+            Values operands = m.root().inputs();
+            for (Value*& operand : operands) {
+              if (operand->type().isRanked() && operand->rank() == 0) continue;
+              if (!operand->producedBy<SqueezeAll>()) return {};
+              operand = operand->producer()->input();
+              if (!first) first = operand;
+              if (operand->shape() != first->shape()) return {};
+            }
+            return first ? b.add(SqueezeAll(), {b.add(m.root().op(), operands)}) : Rewritten();
           }};
 }
 
@@ -163,8 +180,8 @@ Rule sliceInsteadOfGather() {
 }  // namespace
 
 std::vector<Simplification> movementSimplifications() {
-  return {mergeReshapes(), mergeTransposes(),     mergeSlices(),  mergeCasts(),  widenAfterMoving(),
-          reshapeOnce(),   broadcastImplicitly(), mergeConcats(), rejoinSplit(), sliceInsteadOfGather()};
+  return {mergeReshapes(), mergeTransposes(),     mergeSlices(),  mergeCasts(),  widenAfterMoving(),    reshapeOnce(),
+          squeezeLast(),   broadcastImplicitly(), mergeConcats(), rejoinSplit(), sliceInsteadOfGather()};
 }
 
 }  // namespace ferry

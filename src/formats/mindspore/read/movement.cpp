@@ -8,6 +8,7 @@
 #include "ops/formulas/short_formulas.h"
 #include "ops/formulas/strided_slice.h"
 #include "ops/random.h"
+#include "ops/squeezing.h"
 
 namespace ferry::mindspore {
 namespace {
@@ -31,12 +32,8 @@ Expr readFlatten(const Reading& n) {
 }
 
 Expr readSqueeze(const Reading& n) {
-  const Expr x = n[0];
   const Ints axes = n.ints({"axes", 1});
-  if (!axes.empty()) return x.squeeze(axes);
-  Ints sizes = fixedSizes(x->shape());
-  std::erase(sizes, 1);
-  return x.reshape(shapeOf(sizes));
+  return axes.empty() ? withoutUnitAxes(n[0]) : n[0].squeeze(axes);
 }
 
 Expr readTranspose(const Reading& n) {

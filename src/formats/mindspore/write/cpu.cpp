@@ -70,6 +70,8 @@ bool ignoresActivation(const Call& call) {
   return call.integer("activation") != 0 && !fuses;
 }
 
+bool hasTooManyAxes(const Call& end) { return end.input().type.isRanked() && end.input().rank() > 8; }
+
 bool holdsOne(const Term& term) { return elementCount(term.shape()) == 1; }
 
 bool broadcastsPower(const Call& call) {
@@ -133,7 +135,7 @@ Terms computedOutput(Speller& out, const Call& end) {
 constexpr auto quirks = std::to_array<Quirk>({
     {"input output", [](const Call& end) { return !(endTypes & typeSetOf(end.input().element())); }, noAnswer,
      "cannot take or give this type", ran},
-    {"input output", [](const Call& end) { return end.input().rank() > 8; }, noAnswer, "allows 8 axes", ran},
+    {"input output", hasTooManyAxes, noAnswer, "allows 8 axes", ran},
     {"Cast", lacksCast, Limit::ElementType, "does not go between these types", ran},
     {"AddFusion SubFusion MulFusion DivFusion", ignoresActivation, Limit::Activation, "ignores its activation", ran},
     {"PowFusion", broadcastsPower, Limit::Broadcast, "does not broadcast", ran},

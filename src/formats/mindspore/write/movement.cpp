@@ -5,6 +5,7 @@
 #include "ops/assembly.h"
 #include "ops/random.h"
 #include "ops/shaping.h"
+#include "ops/squeezing.h"
 
 namespace ferry::mindspore {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 Spelled copy(Speller& out, const Node& node) {
   return reshape(out, out.input(), node.is<Reshape>() ? node.as<Reshape>()->shape : node.input()->shape());
 }
+
+Spelled squeezeAll(Speller& out, const Node& /*node*/) { return out.call("Squeeze", {out.input()}); }
 
 Spelled permute(Speller& out, const Node& node) {
   return transpose(out, out.input(), node.as<Transpose>()->permutation);
@@ -132,6 +135,7 @@ Spelled random(Speller& out, const Node& node) {
 std::vector<Spelling> movementSpellings() {
   return {{&kindOf<Identity>, copy},
           {&kindOf<Reshape>, copy},
+          {&kindOf<SqueezeAll>, squeezeAll},
           {&kindOf<Transpose>, permute},
           {&kindOf<Broadcast>, broadcast},
           {&kindOf<Tile>, tile},

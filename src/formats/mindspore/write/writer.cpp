@@ -21,6 +21,8 @@ class MindSporeWriter final : public Writer {
     return mindspore::serialise(program, model, options_.outputName);
   }
 
+  bool holdsWideQuantized() const override { return false; }
+
  private:
   void arrange(Program& program) const override {
     if (program.blocks[0].inputs.empty()) unsupported("the model has no inputs, and MindSpore Lite needs one");

@@ -18,11 +18,15 @@ constexpr HarmlessAttributes harmless[] = {
     {"Optional", "type"},
     {"QuantizeLinear", "output_dtype"},
     {"Split", "num_outputs"},
-    {"com.microsoft.EmbedLayerNormalization", "mask_index_type"},
+    {"com.microsoft.EmbedLayerNormalization com.microsoft.QEmbedLayerNormalization", "mask_index_type"},
     {"com.microsoft.GatherBlockQuantized", "bits"},
+    {"ai.onnx.ml.LinearClassifier", "multi_class"},
+    {"ai.onnx.ml.TreeEnsemble ai.onnx.ml.TreeEnsembleClassifier ai.onnx.ml.TreeEnsembleRegressor",
+     "nodes_hitrates nodes_hitrates_as_tensor"},
     // They matter only in training, or to a runtime's memory.
     {"", "consumed_inputs"},
     {"BatchNormalization", "is_test momentum training_mode"},
+    {"com.microsoft.MatMulBnb4", "training_mode"},
     {"Dropout", "is_test ratio seed"},
     // They let a runtime choose the precision of its sums, or leave results unsorted.
     {"GroupNormalization LayerNormalization RMSNormalization Range SimplifiedLayerNormalization", "stash_type"},

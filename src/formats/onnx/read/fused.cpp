@@ -1,5 +1,5 @@
 // The ops into which ONNX Runtime's optimiser joins several standard ones.
-#include "formats/onnx/read/reading.h"
+#include "formats/onnx/read/quantization.h"
 #include "ops/indexing.h"
 #include "ops/normalization.h"
 
@@ -66,6 +66,19 @@ Values embedNorm(const Reading& n) {
   return {normalized(n, sum, Normalize::Standard, {n[5], n[6]}), lengths, sum};
 }
 
+// The three tables, the scale and the bias are integers. Their scales and then their zero points follow the mask.
+Values quantizedEmbedNorm(const Reading& n) {
+  constexpr size_t firstQuantized = 2;
+  constexpr size_t count = 5;
+  constexpr size_t firstScale = 8;
+  Values operands = n.inputs();
+  operands.resize(firstScale);
+  for (size_t i = 0; i < count; ++i)
+    if (n.hasData(firstQuantized + i))
+      operands[firstQuantized + i] = dequantized(n[firstQuantized + i], {n[firstScale + i], n[firstScale + count + i]});
+  return embedNorm(n.with(operands));
+}
+
 }  // namespace
 
 Respellings fusedRespellings() {
@@ -76,6 +89,7 @@ Respellings fusedRespellings() {
       {"com.microsoft.FusedConv", conv, Keep::Never},
       {"com.microsoft.FusedGemm", gemm, Keep::Never},
       {"com.microsoft.FusedMatMul", matMul},
+      {"com.microsoft.QEmbedLayerNormalization", quantizedEmbedNorm, Keep::Always},
       {"com.microsoft.SkipLayerNormalization", skipNorm, Normalize::Standard},
       {"com.microsoft.SkipSimplifiedLayerNormalization", skipNorm, Normalize::Rms},
       {"com.microsoft.TransposeMatMul", matMul},

@@ -44,6 +44,12 @@ Type typeOf(const TypeProto& proto, std::map<std::string, Dim>& symbols) {
   return {dtype, std::move(shape)};
 }
 
+bool hasStringLabels(const SourceOp& source) {
+  const auto labels = source.attributes.find("classlabels_strings");
+  return source.op.ends_with("Classifier") && source.hasOutput == std::vector{true, true} &&
+         labels != source.attributes.end() && !labels->second->strings().empty();
+}
+
 // What all listings of one file share.
 struct Context {
   std::shared_ptr<const File> file;
@@ -214,7 +220,17 @@ class Lister {
     for (const auto& [name, body] : source->bodies) listed.subgraphs.push_back(body.listing);
     listed.translate = translatorFor(source, context_.mayKeep);
     listed.attributes = [source] { return attributesOf(*source); };
+    if (!context_.mayKeep && hasStringLabels(*source)) setLabelsApart(listed);
     listing_->nodes.push_back(std::move(listed));
+  }
+
+  // They get a node of their own to be refused, so that the refusal can offer the classifier's scores.
+  void setLabelsApart(ListedNode& classifier) {
+    const auto refuse = [](const Translation&) -> Values {
+      unsupported("its labels are strings, which only ONNX has; its scores are in the order of the labels");
+    };
+    listing_->nodes.push_back({.op = classifier.op, .outputs = {classifier.outputs[0]}, .translate = refuse});
+    classifier.outputs[0] = absent;
   }
 
   Context& context_;

@@ -3,6 +3,7 @@
 
 #include "formats/onnx/read/reading.h"
 #include "ops/resampling.h"
+#include "ops/squeezing.h"
 
 namespace ferry::onnx {
 namespace {
@@ -55,12 +56,8 @@ Expr flatten(const Reading& n) {
 }
 
 Expr squeeze(const Reading& n) {
-  Ints axes = n.ints({"axes", 1});
-  if (!axes.empty()) return n[0].squeeze(axes);
-  // The result's rank depends on every size that might be 1.
-  for (int64_t axis = 0; axis < n[0]->rank(); ++axis)
-    if (!provablyDifferent(n[0]->dim(axis), 1) && n[0]->dim(axis).value() == 1) axes.push_back(axis);
-  return n[0].squeeze(axes);
+  const Ints axes = n.ints({"axes", 1});
+  return axes.empty() ? withoutUnitAxes(n[0]) : n[0].squeeze(axes);
 }
 
 Expr unsqueeze(const Reading& n) { return n[0].unsqueeze(n.ints({"axes", 1})); }

@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "formats/onnx/read/windows.h"
+#include "ops/formulas/indices.h"
+#include "ops/formulas/pool_positions.h"
 #include "ops/indexing.h"
 
 namespace ferry::onnx {
@@ -18,29 +20,22 @@ Pool poolOf(const Reading& n, Pool::Kind kind) {
 }
 
 // Of the first largest element in each window, within the whole flattened input.
-Expr positionsOfMaxima(const Reading& n, const Pool& pool) {
-  const Expr x = isFloat(n[0]->dtype()) ? n[0] : n[0].cast(DType::Float32);
-  const Shape sizes = spatialSizes(Layout::ChannelsFirst, x->shape());
+Expr indicesOfMaxima(const Reading& n, const Pool& pool) {
+  const Shape sizes = spatialSizes(Layout::ChannelsFirst, n[0]->shape());
   const Dim area = elementCount(sizes);
-  const Dim planes = x->dim(0) * x->dim(1);
-  const Expr taps = windowPositions(n.b, sizes, pool.kernel, pool.window, pool.roundsUp);
-  const Expr table = taps.reshape({taps->dim(0), -1});
-  const Expr padded = x.reshape({planes, area}).pad({0, 0}, {0, 1}, Pad::Mode::Constant, x.like(-Clamp::unbounded));
-  const Expr best = padded.apply(Gather{1}, {table}).apply(ArgReduce{ArgReduce::Max, 1, DType::Int32});
-  Expr positions = table.apply(GatherElements(), {best});
+  Expr positions = positionsOfMaxima(n[0], pool);
   if (n.flag("storage_order")) {
     Ints reversed = sequence(0, std::ssize(sizes));
     std::ranges::reverse(reversed);
     const Expr columnMajor = iota(n.b, area).reshape(permuted(sizes, reversed)).transpose(reversed);
     positions = columnMajor.reshape({area}).apply(Gather(), {positions});
   }
-  positions = positions + iota(n.b, planes).unsqueeze({1}) * sizeScalar(n.b, area, DType::Int32);
-  return positions.reshape(joined(part(x->shape(), 0, 2), part(taps->shape(), 1, taps->rank()))).cast(DType::Int64);
+  return withOwnOffsets(positions, {n[0]->dim(1) * area, area}).cast(DType::Int64);
 }
 
 Values maxPool(const Reading& n) {
   const Pool pool = poolOf(n, Pool::Max);
-  return {n[0].apply(pool), n.gives(1) ? positionsOfMaxima(n, pool) : static_cast<Value*>(nullptr)};
+  return {n[0].apply(pool), n.gives(1) ? indicesOfMaxima(n, pool) : static_cast<Value*>(nullptr)};
 }
 
 Expr averagePool(const Reading& n) {

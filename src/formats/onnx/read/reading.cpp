@@ -1,6 +1,7 @@
 #include "formats/onnx/read/reading.h"
 
 #include "formats/onnx/file.h"
+#include "formats/onnx/read/ml/scores.h"
 #include "formats/onnx/tensors.h"
 
 namespace ferry::onnx {
@@ -46,10 +47,12 @@ const std::map<std::string_view, const Respelling*>& allRespellings() {
   static const auto all = [] {
     std::map<std::string_view, const Respelling*> rows;
     for (const auto table :
-         {attentionRespellings, blockwiseRespellings, controlFlowRespellings, convolutionRespellings,
-          elementwiseRespellings, fusedRespellings, generatorRespellings, indexingRespellings, integerRespellings,
-          linearRespellings, movementRespellings, normalizationRespellings, poolingRespellings, quantizationRespellings,
-          recurrentRespellings, reductionRespellings, samplingRespellings, sequenceRespellings, signalRespellings})
+         {attentionRespellings,   blockwiseRespellings,    controlFlowRespellings, convolutionRespellings,
+          elementwiseRespellings, fusedRespellings,        generatorRespellings,   indexingRespellings,
+          integerRespellings,     linearRespellings,       movementRespellings,    normalizationRespellings,
+          poolingRespellings,     quantizationRespellings, recurrentRespellings,   reductionRespellings,
+          samplingRespellings,    sequenceRespellings,     signalRespellings,      featureRespellings,
+          linearModelRespellings, treeRespellings})
       for (const Respelling& row : table()) rows.emplace(row.op, &row);
     return rows;
   }();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/words.h"
 #include "formats/onnx/container.h"
 #include "formats/onnx/file.h"
 #include "formats/onnx/read/attributes.h"
@@ -22,6 +23,19 @@ bool isForTraining(const SourceOp& source) {
 
 Values refuseTraining(const Translation& /*t*/) {
   unsupported("it belongs to a training graph, and we convert only for inference; export the model in evaluation mode");
+}
+
+// Why no other format can have an op that we do not respell; empty if we know nothing of it.
+std::string_view obstacleIn(const SourceOp& source) {
+  if (source.op == "ai.onnx.ml.ZipMap")
+    return "it turns the scores into dictionaries, which only ONNX has; its input has the same numbers";
+  if (hasWord("ai.onnx.ml.CastMap ai.onnx.ml.CategoryMapper ai.onnx.ml.DictVectorizer", source.op))
+    return "it works on strings or dictionaries, which only ONNX has";
+  if (source.op.starts_with("com.microsoft.nchwc.") || source.op.starts_with("com.ms.internal.nhwc.") ||
+      source.op.starts_with("com.microsoft.Nhwc"))
+    return "ONNX Runtime laid it out for the processor that saved the file; convert the original, or save it again "
+           "with graph_optimization_level = ORT_ENABLE_EXTENDED";
+  return {};
 }
 
 Values present(Values inputs) {
@@ -149,7 +163,11 @@ std::function<Values(const Translation&)> translatorFor(const SourceOpPtr& sourc
   if (source->bodies.contains(functionBody)) return [source](const Translation& t) { return callFunction(t, *source); };
   if (isForTraining(*source)) return refuseTraining;
   const bool isKnown = allRespellings().contains(source->op);
-  if (!isKnown && !mayKeep) return nullptr;
+  if (!isKnown && !mayKeep) {
+    const std::string_view obstacle = obstacleIn(*source);
+    if (obstacle.empty()) return nullptr;
+    return [obstacle](const Translation&) -> Values { unsupported(obstacle); };
+  }
   if (!mayKeep) return [source](const Translation& t) { return respellOrRefuse(t, *source); };
   return [=](const Translation& t) { return isKnown ? respellOrKeep(t, source) : keepOpaque(t, source); };
 }

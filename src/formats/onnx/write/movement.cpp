@@ -8,6 +8,7 @@
 #include "ops/assembly.h"
 #include "ops/random.h"
 #include "ops/shaping.h"
+#include "ops/squeezing.h"
 
 namespace ferry::onnx {
 namespace {
@@ -52,6 +53,8 @@ Spelled reshape(Speller& out, const Node& node) {
   if (const auto zero = std::ranges::find(sizes, Dim(0)); zero != sizes.end()) *zero = -1;
   return out.call("Reshape", {x, out.sizes(sizes)});
 }
+
+Spelled squeezeAll(Speller& out, const Node& /*node*/) { return out.call("Squeeze", {out.input()}); }
 
 Spelled transpose(Speller& out, const Node& node) {
   return out.call("Transpose", {out.input()}, {{"perm", node.as<Transpose>()->permutation}});
@@ -153,10 +156,19 @@ Spelled identity(Speller& out, const Node& /*node*/) { return out.input(); }
 }  // namespace
 
 std::vector<Spelling> movementSpellings() {
-  return {{&kindOf<Identity>, identity},   {&kindOf<Reshape>, reshape}, {&kindOf<Transpose>, transpose},
-          {&kindOf<Broadcast>, broadcast}, {&kindOf<Slice>, slice},     {&kindOf<Concat>, join},
-          {&kindOf<Split>, split},         {&kindOf<Tile>, tile},       {&kindOf<Pad>, pad},
-          {&kindOf<Iota>, count},          {&kindOf<ShapeOf>, shape},   {&kindOf<RandomUniform>, random},
+  return {{&kindOf<Identity>, identity},
+          {&kindOf<Reshape>, reshape},
+          {&kindOf<SqueezeAll>, squeezeAll},
+          {&kindOf<Transpose>, transpose},
+          {&kindOf<Broadcast>, broadcast},
+          {&kindOf<Slice>, slice},
+          {&kindOf<Concat>, join},
+          {&kindOf<Split>, split},
+          {&kindOf<Tile>, tile},
+          {&kindOf<Pad>, pad},
+          {&kindOf<Iota>, count},
+          {&kindOf<ShapeOf>, shape},
+          {&kindOf<RandomUniform>, random},
           {&kindOf<Container>, container}};
 }
 

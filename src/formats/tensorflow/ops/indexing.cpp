@@ -165,6 +165,22 @@ Expr bucketize(const Reading& n) {
   return countBefore(sorted.cast(common), n[0].cast(common), Binary::LessEqual);
 }
 
+// (starts, limits, steps). Gives where each range begins among the values, with their count last, and the values.
+Values raggedRange(const Reading& n) {
+  const Expr span = (n[1] - n[0]).broadcast(n[2]->shape()).reshape({-1});
+  const Expr steps =
+      isFloat(span->dtype()) ? (span / n[2]).unary(Unary::Ceil) : -(-span).binary(Binary::FloorDiv, n[2]);
+  const Expr ends = steps.binary(Binary::Max, 0.0).cast(DType::Int32).apply(CumSum());
+  const Expr splits = ends.pad({1}, {0});
+  const Dim total = max(n.b.readSizes(splits.narrow(0, span->dim(0), 1)).at(0), 0);
+  // A value belongs to the row after all those that have ended by its position.
+  const Expr rows =
+      combineSegments(filled(n.b, span->shape(), 1, DType::Int32), ends, total, Combine::Add).apply(CumSum());
+  const auto ofRow = [&](const Expr& x) { return x->rank() == 0 ? x : x.apply(Gather(), {rows}); };
+  const Expr offsets = (iota(n.b, total) - ofRow(splits)).cast(span->dtype());
+  return {splits.cast(n.dtype("Tsplits", DType::Int64)), offsets * ofRow(n[2]) + ofRow(n[0])};
+}
+
 constexpr int add = static_cast<int>(Combine::Add);
 constexpr int multiply = static_cast<int>(Combine::Mul);
 constexpr int least = static_cast<int>(Combine::Min);
@@ -203,6 +219,7 @@ constexpr OpRow rows[] = {
     {"LowerBound", searchSorted, Binary::Less},
     {"UpperBound", searchSorted, Binary::LessEqual},
     {"Bucketize", bucketize},
+    {"RaggedRange", raggedRange, 0, "rt_nested_splits rt_dense_values"},
 };
 
 }  // namespace

@@ -4,9 +4,12 @@
 
 #include "base/error.h"
 #include "base/words.h"
+#include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/ops/table.h"
 #include "ops/convolution.h"
 #include "ops/einsum.h"
+#include "ops/formulas/indices.h"
+#include "ops/formulas/pool_positions.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
@@ -142,17 +145,56 @@ Expr transposedConvolution(const Reading& n) {
   return x.apply(op, {weights}).pad(before, after);
 }
 
-Expr pool(const Reading& n) {
+Pool poolIn(const Reading& n) {
   const int64_t rank = n[0]->rank();
   const Ints kernel = spatialEntries(n, n.ints({"ksize", 1}), rank);
-  const Window window = windowIn(n, rank, n.ints({"strides", 2}));
-  return n[0].apply(Pool{n.variant<Pool::Kind>(), layoutIn(n), kernel, window});
+  return {n.variant<Pool::Kind>(), layoutIn(n), kernel, windowIn(n, rank, n.ints({"strides", 2}))};
+}
+
+Expr pool(const Reading& n) { return n[0].apply(poolIn(n)); }
+
+// The indices count within one flattened image, or within the whole batch.
+Values poolWithIndices(const Reading& n) {
+  const Expr x = n[0];
+  const Expr maxima = pool(n);
+  const Expr pixels = positionsOfMaxima(x.transpose({0, 3, 1, 2}), poolIn(n)).transpose({0, 2, 3, 1});
+  const Dim imageSize = n.flag("include_batch_in_index") ? elementCount(part(x->shape(), 1, x->rank())) : 0;
+  const Expr indices = withOwnOffsets(pixels * sizeScalar(n.b, x->dim(3), DType::Int32), {imageSize, 0, 0, 1});
+  return {maxima, indices.cast(n.dtype("Targmax", DType::Int64))};
 }
 
 Expr matMul(const Reading& n) {
   const DType dtype = n.dtype("Tout", n[0]->dtype());
   const MatMul op{n.flag("transpose_a") || n.flag("adj_x"), n.flag("transpose_b") || n.flag("adj_y")};
   return withFusedOps(n, n[0].cast(dtype).apply(op, {n[1].cast(dtype)}));
+}
+
+// The result has the batch axes, then the free axes of the left operand, then those of the right.
+Expr xlaDot(const Reading& n) {
+  tf::DotDimensionNumbers axes;
+  if (!axes.ParseFromString(n.string("dimension_numbers"))) invalid("its dimension_numbers are damaged");
+  constexpr char free = ' ';
+  std::string left(n[0]->rank(), free);
+  std::string right(n[1]->rank(), free);
+  std::string result;
+  char next = 'a';
+  const auto share = [&](const auto& leftAxes, const auto& rightAxes, bool isKept) {
+    if (leftAxes.size() != rightAxes.size()) invalid("its dimension_numbers do not pair up");
+    for (int i = 0; i < leftAxes.size(); ++i, ++next) {
+      char& inLeft = left[resolveAxis(leftAxes[i], n[0]->rank())];
+      char& inRight = right[resolveAxis(rightAxes[i], n[1]->rank())];
+      if (inLeft != free || inRight != free) invalid("its dimension_numbers name an axis twice");
+      inLeft = inRight = next;
+      if (isKept) result += next;
+    }
+  };
+  share(axes.lhs_batch_dimensions(), axes.rhs_batch_dimensions(), /*isKept=*/true);
+  share(axes.lhs_contracting_dimensions(), axes.rhs_contracting_dimensions(), /*isKept=*/false);
+  for (std::string* operand : {&left, &right})
+    for (char& letter : *operand)
+      if (letter == free) result += letter = next++;
+  const DType dtype = n.dtype("preferred_element_type", n[0]->dtype());
+  return n[0].cast(dtype).apply(Einsum{text(left, ",", right, "->", result)}, {n[1].cast(dtype)});
 }
 
 // In training mode it takes the statistics of its input, which is also how Keras spells a layer norm.
@@ -190,8 +232,10 @@ constexpr OpRow rows[] = {
     {"DepthwiseConv2dNative FusedDepthwiseConv2dNative _FusedDepthwiseConv2dNative", depthwise},
     {"Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", transposedConvolution},
     {"MaxPool MaxPoolV2 MaxPool3D", pool, Pool::Max},
+    {"MaxPoolWithArgmax", poolWithIndices, Pool::Max, "output argmax"},
     {"AvgPool AvgPool3D", pool, Pool::Average},
     {"MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 _FusedMatMul", matMul},
+    {"XlaDot XlaDotV2", xlaDot},
     {"Einsum", [](const Reading& n) { return n.b.add(Einsum{n.string("equation")}, n.inputs()); }},
     {"BiasAdd BiasAddV1", [](const Reading& n) { return n[0] + alongChannels(n, n[1], n[0]); }},
     {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", batchNorm, 0,

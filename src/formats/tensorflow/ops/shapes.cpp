@@ -8,6 +8,7 @@
 #include "ops/formulas/short_formulas.h"
 #include "ops/formulas/strided_slice.h"
 #include "ops/indexing.h"
+#include "ops/squeezing.h"
 
 namespace ferry::tensorflow {
 namespace {
@@ -34,15 +35,8 @@ Expr reshape(const Reading& n) {
 }
 
 Expr squeeze(const Reading& n) {
-  Ints axes = n.ints("squeeze_dims");
-  if (!axes.empty()) return n[0].squeeze(axes);
-  for (int64_t axis = 0; axis < n[0]->rank(); ++axis) {
-    if (!provablyDifferent(n[0]->dim(axis), 1) && n[0]->dim(axis) != 1)
-      unsupported("it drops every axis of size 1, and ", n[0]->dim(axis), " may be one; ", option("inputShapes"),
-                  " may settle that");
-    if (n[0]->dim(axis) == 1) axes.push_back(axis);
-  }
-  return n[0].squeeze(axes);
+  const Ints axes = n.ints("squeeze_dims");
+  return axes.empty() ? withoutUnitAxes(n[0]) : n[0].squeeze(axes);
 }
 
 // For each shape, the axes along which it is 1; none at all if the shapes are equal.

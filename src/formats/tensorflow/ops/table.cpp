@@ -13,8 +13,9 @@ namespace {
 const std::map<std::string_view, const OpRow*>& rowsByName() {
   static const auto rows = [] {
     std::map<std::string_view, const OpRow*> all;
-    for (const OpRows family : {plumbingRows(), mathRows(), shapeRows(), indexingRows(), layerRows(), imageRows(),
-                                resizingRows(), detectionRows(), listRows(), quantizationRows(), signalRows()})
+    for (const OpRows family :
+         {plumbingRows(), mathRows(), shapeRows(), indexingRows(), layerRows(), imageRows(), resizingRows(),
+          detectionRows(), listRows(), quantizationRows(), signalRows(), audioRows(), categoryRows()})
       for (const OpRow& row : family)
         for (std::string_view names = row.names; !names.empty();) all.emplace(takeWord(names), &row);
     return all;

@@ -46,6 +46,8 @@ OpRows detectionRows();
 OpRows listRows();
 OpRows quantizationRows();
 OpRows signalRows();
+OpRows audioRows();
+OpRows categoryRows();
 
 // Null for an op that we do not know.
 const OpRow* findOp(std::string_view name);

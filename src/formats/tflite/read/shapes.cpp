@@ -9,6 +9,7 @@
 #include "ops/formulas/short_formulas.h"
 #include "ops/formulas/strided_slice.h"
 #include "ops/random.h"
+#include "ops/squeezing.h"
 
 namespace ferry::tflite {
 namespace {
@@ -32,12 +33,13 @@ Values readSqueeze(const Reading& n) {
   Ints axes = n.ints("squeeze_dims");
   const bool givesScalar = n.op.outputTensor(0).has_rank() && itemsOf(n.op.outputTensor(0).shape()).empty();
   if (givesScalar && !n[0]->type().isRanked()) return {n[0].apply(Reshape())};
+  const size_t declaredRank = itemsOf(n.op.outputTensor(0).shape()).size();
+  if (axes.empty() && declaredRank == 0 && !isComplex(n)) return {withoutUnitAxes(n[0])};
   if (axes.empty())
     for (int64_t axis = 0; axis < rankOf(n); ++axis)
       if (n[0]->dim(axis) == 1) axes.push_back(axis);
   for (int64_t& axis : axes) axis = resolveAxis(axis, rankOf(n));
   // The declared rank shows whether a dynamic axis was meant to go too.
-  const size_t declaredRank = itemsOf(n.op.outputTensor(0).shape()).size();
   if (!n[0]->type().isStatic() && declaredRank > 0 && declaredRank + axes.size() != static_cast<size_t>(rankOf(n)))
     unsupported("which axes it drops depends on dynamic sizes; ", option("inputShapes"), " would settle that");
   return {n[0].squeeze(axes)};

@@ -7,6 +7,7 @@
 #include "ops/linear.h"
 #include "ops/random.h"
 #include "ops/shaping.h"
+#include "ops/squeezing.h"
 #include "rewrite/analysis/values.h"
 
 namespace ferry::tflite {
@@ -32,6 +33,10 @@ Spelled reshape(Speller& out, const Node& node) {
   // Not the result's shape, where a long formula has become a symbol that only the result itself reveals.
   const Shape& shape = node.is<Reshape>() ? node.as<Reshape>()->shape : node.input()->shape();
   return out.call("RESHAPE", {out.input(), out.newShape(shape)});
+}
+
+Spelled squeezeAll(Speller& out, const Node& /*node*/) {
+  return out.call("SQUEEZE", {out.input()}, {{"squeeze_dims", Ints()}});
 }
 
 Spelled transpose(Speller& out, const Node& node) {
@@ -155,6 +160,7 @@ Spelled random(Speller& out, const Node& node) {
 std::vector<Spelling> movementSpellings() {
   return {{&kindOf<Reshape>, reshape},
           {&kindOf<Identity>, reshape},
+          {&kindOf<SqueezeAll>, squeezeAll},
           {&kindOf<Transpose>, transpose},
           {&kindOf<Broadcast>, broadcast},
           {&kindOf<Tile>, tile},
