@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "ir/builder.h"
 #include "ir/core_ops.h"
+#include "ir/loop_memory.h"
 #include "ir/symbols.h"
 #include "ir/unwritten_list.h"
 
@@ -63,6 +64,60 @@ struct Carried {
   }
 
   std::vector<size_t> slots;
+};
+
+// What a round assumes of a loop's variables.
+struct Assumed {
+  explicit Assumed(const Values& initial) : start(initial), types(typesOf(initial)), isFixed(initial.size()) {}
+
+  void adopt(const SettledLoop& settled, Builder& outer) {
+    for (size_t i = 0; i < start.size(); ++i) {
+      const auto& [wasFixed, changingAxes, item] = settled[i];
+      if (item && isUnwritten(start[i])) {
+        const UnwrittenList& list = *start[i]->producedBy<UnwrittenList>();
+        start[i] = list.zeros(outer, joined({list.length}, item->shape()), item->element);
+        types[i] = start[i]->type();
+      }
+      isFixed[i] = wasFixed;
+      if (!types[i].isRanked()) continue;
+      Shape shape = types[i].shape();
+      for (const int64_t axis : changingAxes) shape.at(axis) = Dim::symbol();
+      types[i] = types[i].withShape(std::move(shape));
+    }
+  }
+
+  SettledLoop settled(const Values& initial) const {
+    SettledLoop all(start.size());
+    for (size_t i = 0; i < start.size(); ++i) {
+      all[i].isFixed = isFixed[i];
+      if (!types[i].isRanked()) continue;
+      if (isUnwritten(initial[i])) {
+        const Type item = start[i]->type().withShape(part(start[i]->shape(), 1, start[i]->rank()));
+        if (!item.isStatic()) continue;
+        all[i].item = item;
+      }
+      for (int64_t axis = 0; axis < types[i].rank(); ++axis)
+        if (types[i].shape()[axis] != start[i]->dim(axis)) all[i].changingAxes.push_back(axis);
+    }
+    return all;
+  }
+
+  // Whether a pass leaves the variables that count as fixed as they were. `inPass` gives a value as the body sees it.
+  bool keepsFixed(const Values& next, const std::function<Value*(Value*)>& inPass) const {
+    for (size_t i = 0; i < start.size(); ++i) {
+      if (!isFixed[i] || areSame(next[i], start[i])) continue;
+      const Constant* before = start[i]->constant();
+      const Constant* after = next[i]->constant();
+      if (before && after ? before->type() != after->type() || before->identity() != after->identity()
+                          : inPass(next[i]) != inPass(start[i]))
+        return false;
+    }
+    return true;
+  }
+
+  Values start;
+  Types types;
+  std::vector<bool> isFixed;
 };
 
 }  // namespace
@@ -196,9 +251,11 @@ Values Builder::conditional(Value* condition, const Branch& ifTrue, const Branch
 Values Builder::loop(const Values& initial, const Condition& condition, const Body& body) {
   Dim birth = Dim::symbol();
   bool isPeeled = false;
-  Values start = checked(initial);
-  Types types = typesOf(start);
-  std::vector<bool> isFixed(start.size());
+  Assumed state(checked(initial));
+  auto& [start, types, isFixed] = state;
+  const LoopMemory memory(origin, initial);
+  bool isGuess = memory.recall() != nullptr;
+  if (isGuess) state.adopt(*memory.recall(), *this);
   for (;;) {
     Carried carried;
     Types variables;
@@ -215,6 +272,13 @@ Values Builder::loop(const Values& initial, const Condition& condition, const Bo
     const Values now = carried.placed(start, pass.graph().inputs());
     const Values next = checked(body(pass, now));
     if (next.size() != now.size()) invalid("its body gives ", next.size(), " values for ", now.size(), " variables");
+
+    const auto inPass = [&](Value* value) { return pass.local(value); };
+    if (isGuess && !(state.keepsFixed(next, inPass) && std::ranges::equal(now, next, keepsRank))) {
+      isGuess = false;
+      state = Assumed(initial);
+      continue;
+    }
 
     // Exporters start some variables as dummies. If the first pass is sure to run, it can run ahead of the loop.
     if (!isPeeled && !std::ranges::equal(now, next, keepsRank) && isTrue(condition(*this, start))) {
@@ -245,6 +309,7 @@ Values Builder::loop(const Values& initial, const Condition& condition, const Bo
       types = typesOf(start);
       continue;
     }
+    if (!isPeeled) memory.keep(state.settled(initial));
     if (variables.empty()) return start;
 
     Scope::close(test, {proceeds});

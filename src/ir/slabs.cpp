@@ -8,8 +8,6 @@
 namespace ferry {
 namespace {
 
-// A slab of a transposed matrix draws on the whole source, so few large ones read less.
-constexpr int64_t scatteredSlabBytes = 16 << 20;
 // Reading this much in vain costs about as much as one more call to the host.
 constexpr int64_t negligibleBytes = 8 << 10;
 
@@ -65,6 +63,35 @@ int64_t widestAxis(const Ints& shape, const View& view) {
   return std::ranges::max(sequence(0, std::ssize(shape)), {}, stride);
 }
 
+// A slab of a transposed matrix draws on every row of the source. So the number of slabs must not grow with the matrix,
+// for as long as memory allows.
+int64_t scatteredSlabBytes(int64_t wholeBytes) { return std::clamp<int64_t>(wholeBytes / 16, 16 << 20, 256 << 20); }
+
+// Whether each index of the axis draws on one range of the source, and on all of it.
+bool isMadeOfRuns(Ints shape, const View& view, int64_t axis) {
+  shape[axis] = 1;
+  const Extent run = extentOf(shape, view);
+  return run.last - run.first + 1 == product(shape);
+}
+
+// Reads the runs side by side, and only then rearranges them: copying each by itself would miss the cache at every
+// element.
+void gatherRuns(const Source& storage, const Ints& shape, int64_t axis, View from, const Tensor& target,
+                const View& to) {
+  const int64_t size = byteSize(target.dtype());
+  Ints one = shape;
+  one[axis] = 1;
+  const int64_t first = extentOf(one, from).first;
+  const int64_t length = product(one);
+  const Tensor runs(target.dtype(), {shape[axis], length});
+  for (int64_t index = 0; index < shape[axis]; ++index)
+    storage.read((first + (index * from.strides[axis])) * size,
+                 runs.bytes().subspan(index * length * size, length * size));
+  from.offset -= first;
+  from.strides[axis] = length;
+  copyElements(shape, size, runs.bytes().data(), from, target.bytes().data(), to);
+}
+
 // Halves the box until the range that it draws on is small and mostly wanted, then reads that range in one go.
 void gather(const Source& storage, Ints shape, View from, const Tensor& target, View to) {
   const int64_t size = byteSize(target.dtype());
@@ -77,6 +104,9 @@ void gather(const Source& storage, Ints shape, View from, const Tensor& target, 
     return copyElements(shape, size, range.bytes().data(), from, target.bytes().data(), to);
   }
   const int64_t axis = widestAxis(shape, from);
+  const bool hasWideGaps = std::abs(from.strides[axis]) * size > negligibleBytes;
+  if (hasWideGaps && product(shape) * size <= cacheFriendlyBytes && isMadeOfRuns(shape, from, axis))
+    return gatherRuns(storage, shape, axis, from, target, to);
   const int64_t whole = shape[axis];
   shape[axis] = whole / 2;
   gather(storage, shape, from, target, to);
@@ -104,8 +134,9 @@ SourcePtr viewSource(SourcePtr storage, DType dtype, Ints shape, View view) {
     gather(*storage, box, {view.strides, view.offset + (begin * view.strides[0])}, slab, {denseStrides(box)});
     return slab;
   };
-  const int64_t slabBytes = widestAxis(shape, view) == 0 ? cacheFriendlyBytes : scatteredSlabBytes;
-  return slabSource(product(shape) * byteSize(dtype), shape[0], slabBytes, rows);
+  const int64_t size = product(shape) * byteSize(dtype);
+  const int64_t slabBytes = widestAxis(shape, view) == 0 ? cacheFriendlyBytes : scatteredSlabBytes(size);
+  return slabSource(size, shape[0], slabBytes, rows);
 }
 
 }  // namespace ferry

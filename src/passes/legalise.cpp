@@ -67,11 +67,7 @@ class Legaliser {
 
   bool legalise(Node& node) {
     const Verdict refusal = verdictOn(node);
-    if (!refusal) {
-      bool isLegal = true;
-      for (const auto& subgraph : node.subgraphs) isLegal &= legalise(*subgraph);
-      return isLegal;
-    }
+    if (!refusal) return legaliseSubgraphs(node);
     const bool isCycle = std::ranges::any_of(open_, [&](const Node* outer) { return poseSameProblem(*outer, node); });
     if (open_.empty()) deadEnds_ = 0;
     Message deeperReason;
@@ -81,7 +77,7 @@ class Legaliser {
       open_.pop_back();
       if (isLowered) return true;
     }
-    if (refusal->severity == Severity::Slow) return true;
+    if (refusal->severity == Severity::Slow) return legaliseSubgraphs(node);
 
     // The first reason says most, unless a deeper one shows the user another way out.
     Message reason = hasOtherWayOut(deeperReason, refusal->reason) ? deeperReason : refusal->reason;
@@ -96,6 +92,12 @@ class Legaliser {
   std::vector<Problem> problems;
 
  private:
+  bool legaliseSubgraphs(const Node& node) {
+    bool isLegal = true;
+    for (const auto& subgraph : node.subgraphs) isLegal &= legalise(*subgraph);
+    return isLegal;
+  }
+
   Verdict verdictOn(const Node& node) const {
     Verdict refusal = target_.verdictOn(node);
     return refusal && refusal->severity == Severity::Device && !meetsDevice_ ? std::nullopt : std::move(refusal);

@@ -127,3 +127,27 @@ def test_a_loop_guards_on_the_size_of_a_variable_that_shrinks(ferry, target):
         far=[1000],
     )
     ferry.check(model, target, inputs=[{"x": noise(size)} for size in (7, 1, 4)])
+
+
+def test_a_long_loop_collects_every_row(ferry, target):
+    """Some runtimes get loops that append in batches of 8 and of 128."""
+    graph = """(float[3] x, int64 n) => (float[3] last, float[steps,3] rows, float[steps] sums) {
+        last, rows, sums = Loop(n, yes, x)
+            <body = step (int64 i, bool c, float[3] h) => (bool d, float[3] k, float[3] row, float sum)
+            { d = Identity(c)  k = Add(h, x)  row = Neg(k)  sum = ReduceSum<keepdims=0>(k) }>
+    }"""
+    feeds = [{"x": noise(3), "n": np.array(steps)} for steps in (1, 8, 9, 128, 129, 300, 2)]
+    ferry.check(onnx_model(graph, yes=True), target, inputs=feeds)
+
+
+def test_loops_nest_deeply(ferry):
+    depth = 30
+    body = f"y{depth} = Add(x{depth}, x0)"
+    for inner in range(depth, 0, -1):
+        count = "n" if inner % 10 == 0 else "once"
+        body = f"""y{inner - 1} = Loop({count}, yes, x{inner - 1})
+            <body = g{inner} (int64 i{inner}, bool c{inner}, float[4] x{inner})
+            => (bool d{inner}, float[4] y{inner}) {{ d{inner} = Identity(c{inner})  {body} }}>"""
+    model = onnx_model(f"(float[4] x0, int64 n, int64 once) => (float[4] y0) {{ {body} }}", yes=True)
+    feed = {"x0": noise(4), "n": np.array(2), "once": np.array(1)}
+    ferry.check(model, "tflite", inputs=feed, expected={"y0": 9 * feed["x0"]})

@@ -59,28 +59,36 @@ bool replacesNan(const Node& node) {
   return test && isTestForNan(*test) && test->input() == node.input(2);
 }
 
+// The second round carries what a loop's body gives to its next pass. Facts only accumulate, so a deeply nested loop
+// gets that from the rounds of the loops around it, and the time does not double with each level.
+int roundsFor(const Node& node, int depth) {
+  constexpr int deepestRepeated = 4;
+  return node.is<While>() && depth < deepestRepeated ? 2 : 1;
+}
+
+int depthWithin(const Node& node, int depth) { return node.is<While>() ? depth + 1 : depth; }
+
 class Search {
  public:
-  // The second round carries what a loop's body gives to its next pass.
-  void followRanges(const Graph& graph) {
+  void followRanges(const Graph& graph, int depth = 0) {
     for (const Node* node : graph.nodes()) {
       if (node->subgraphs.empty()) followRanges(*node);
-      for (int round = 0; round < (node->is<While>() ? 2 : 1); ++round)
+      for (int round = 0; round < roundsFor(*node, depth); ++round)
         for (const auto& subgraph : node->subgraphs) {
           for (const Link link : linksInto(*node, *subgraph)) carryRange(link, *node);
-          followRanges(*subgraph);
+          followRanges(*subgraph, depthWithin(*node, depth));
           for (const Link link : linksOutOf(*node, *subgraph)) carryRange(link, *node);
         }
     }
   }
 
-  void followTests(const Graph& graph) {
+  void followTests(const Graph& graph, int depth = 0) {
     for (const Node* node : graph.nodes() | std::views::reverse) {
       if (node->subgraphs.empty()) followTests(*node);
-      for (int round = 0; round < (node->is<While>() ? 2 : 1); ++round)
+      for (int round = 0; round < roundsFor(*node, depth); ++round)
         for (const auto& subgraph : node->subgraphs) {
           for (const Link link : linksOutOf(*node, *subgraph)) facts_[link.from].tested |= facts_[link.to].tested;
-          followTests(*subgraph);
+          followTests(*subgraph, depthWithin(*node, depth));
           for (const Link link : linksInto(*node, *subgraph)) facts_[link.from].tested |= facts_[link.to].tested;
         }
     }

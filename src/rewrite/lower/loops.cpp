@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "ir/core_ops.h"
+#include "ops/formulas/lists.h"
 #include "ops/formulas/scan.h"
 #include "rewrite/analysis/emptiness.h"
 #include "rewrite/analysis/loops.h"
@@ -17,23 +18,6 @@ Expr withSpareRows(const Expr& x) {
 }
 
 Expr withoutSpareRows(const Expr& x) { return x.narrow(0, spareRows, x->dim(0) - spareRows); }
-
-bool usesSize(const Graph& graph, const Dim& size) {
-  return std::ranges::any_of(graph.nodes(),
-                             [&](const Node* node) { return std::ranges::count(node->op().symbols(), size) > 0; });
-}
-
-// Then the body does the same whatever rows are in front.
-bool isOnlyAppendedTo(const Node& loop, size_t index) {
-  const Graph& condition = *loop.subgraphs[0];
-  const Graph& body = *loop.subgraphs[1];
-  const Value* before = body.inputs()[index];
-  const Value* after = body.outputs()[index];
-  const auto* join = after->producedBy<Concat>();
-  return join && join->axis == 0 && after->producer()->input() == before && before->uses().size() == 1 &&
-         after->uses().size() == 1 && condition.inputs()[index]->uses().empty() &&
-         !usesSize(condition, before->dim(0)) && !usesSize(body, before->dim(0));
-}
 
 Values addSpareRows(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   const Ints padded = shortVariables(node);
@@ -104,12 +88,98 @@ Values unroll(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   unsupported("unrolling stops at its cap of ", mostPasses, " passes or ", mostNodes, " nodes");
 }
 
+// Appending a row copies the whole list. So rows gather in a small buffer, buffers in a short list, and only those
+// lists join the long one:
+//   while (c) { body; all += row }
+//   ->  while (c) { while (c, up to 16 times) { while (c, up to 8 times) { body; few[k] = row }  some += few }  all +=
+//   some }
+class BatchedLoop {
+ public:
+  explicit BatchedLoop(const Node& loop) : loop_(loop), lists_(collectingVariables(loop)) {}
+
+  Values all(Builder& b) const {
+    const Values initial(loop_.inputs().begin(), loop_.inputs().begin() + std::ssize(loop_.outputs()));
+    return b.loop(
+        initial, [&](Builder& inner, const Values& now) { return call(0, inner, now)[0]; },
+        [&](Builder& inner, const Values& now) { return appended(inner, now, some(inner, now)); });
+  }
+
+ private:
+  static constexpr int64_t rowsInBuffer = 8;
+  static constexpr int64_t buffersInList = 16;
+
+  // These two give the variables after some passes, with only the rows of those passes in the lists.
+  Values some(Builder& b, const Values& start) const {
+    Values last = counted(b, withLists(b, start, 0), buffersInList, [&](Builder& inner, const Values& now, Value*) {
+      return appended(inner, now, few(inner, now));
+    });
+    last.pop_back();
+    return last;
+  }
+
+  Values few(Builder& b, const Values& start) const {
+    const auto pass = [&](Builder& inner, const Values& now, Value* index) {
+      Values next = call(1, inner, now);
+      for (const int64_t i : lists_) {
+        const Expr row(inner, next[i]->producedBy<Concat>() ? next[i]->producer()->inputs().back() : next[i]);
+        next[i] = setItem(inner, now[i], index, row.squeeze({0}), Alike::Promised);
+      }
+      return next;
+    };
+    Values last = counted(b, withLists(b, start, rowsInBuffer), rowsInBuffer, pass);
+    const Dim passes = b.readSizes(last.back())[0];
+    last.pop_back();
+    for (const int64_t i : lists_) last[i] = Expr(b, last[i]).narrow(0, 0, passes);
+    return last;
+  }
+
+  // A loop that also ends after `most` passes. Their number is its last result.
+  Values counted(Builder& b, const Values& start, int64_t most,
+                 const std::function<Values(Builder&, const Values&, Value* index)>& body) const {
+    const auto proceeds = [&](Builder& inner, const Values& now) -> Value* {
+      const Expr hasRoom = Expr(inner, now.back()).binary(Binary::Less, static_cast<double>(most));
+      return hasRoom.binary(Binary::And, call(0, inner, {now.begin(), now.end() - 1})[0]);
+    };
+    const auto pass = [&](Builder& inner, const Values& now) {
+      return joined(body(inner, {now.begin(), now.end() - 1}, now.back()), Values{Expr(inner, now.back()) + 1});
+    };
+    return b.loop(joined(start, Values{b.scalar(0, DType::Int32)}), proceeds, pass);
+  }
+
+  // The original condition or body, which sees empty lists.
+  Values call(size_t subgraph, Builder& b, const Values& variables) const {
+    const Values captures(loop_.inputs().begin() + std::ssize(variables), loop_.inputs().end());
+    return b.inlined(*loop_.subgraphs[subgraph], joined(withLists(b, variables, 0), captures));
+  }
+
+  Values withLists(Builder& b, Values variables, int64_t rows) const {
+    for (const int64_t i : lists_) {
+      const Value* list = loop_.input(i);
+      variables[i] = filled(b, joined({rows}, part(list->shape(), 1, list->rank())), 0, list->element());
+    }
+    return variables;
+  }
+
+  Values appended(Builder& b, const Values& before, Values after) const {
+    for (const int64_t i : lists_) after[i] = concat(b, {before[i], after[i]}, 0);
+    return after;
+  }
+
+  const Node& loop_;
+  Ints lists_;
+};
+
+Values collectInBatches(Builder& b, const Node& node, const Refusal& refusal) {
+  return refusal.severity == Severity::Slow && mayCollectManyRows(node) ? BatchedLoop(node).all(b) : Values();
+}
+
 }  // namespace
 
 std::vector<Lowering> loopsLowerings() {
   return {{"add-spare-rows", &kindOf<While>, Limit::EmptyTensor, addSpareRows, true},
           {"fit-update", &kindOf<UpdateSlice>, Limit::EmptyTensor, fitUpdate, true},
           {"test-before-entering", &kindOf<While>, Limit::Attribute, testBeforeEntering, true},
+          {"collect-in-batches", &kindOf<While>, Limit::DynamicShape, collectInBatches, true},
           {"unroll", &kindOf<While>, Limit::Any, unroll, true}};
 }
 

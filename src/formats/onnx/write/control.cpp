@@ -4,6 +4,7 @@
 #include "formats/onnx/source_op.h"
 #include "formats/onnx/write/spelling.h"
 #include "ir/core_ops.h"
+#include "rewrite/analysis/loops.h"
 
 namespace ferry::onnx {
 namespace {
@@ -19,21 +20,38 @@ Spelled branches(Speller& out, const Node& node) {
 
 // ONNX tests the condition that it is given, and then the one that each pass leaves. So the While's condition is
 // written twice: before the Loop, and at the end of its body.
+// A list that starts empty and gains a row in each pass becomes a scan output, which the runtime never copies. The body
+// sees it empty, and so gives just the row.
 Spelled loop(Speller& out, const Node& node) {
   Graph& test = *node.subgraphs[0];
   const Terms operands = out.inputs();
-  const auto firstCapture = operands.begin() + std::ssize(node.outputs());
-  const Terms captures(firstCapture, operands.end());
+  Ints scanned = collectingVariables(node);
+  std::erase_if(scanned, [&](int64_t index) { return node.input(index)->dim(0) != 0; });
+  Ints carried = sequence(0, std::ssize(node.outputs()));
+  std::erase_if(carried, [&](int64_t index) { return contains(scanned, index); });
+  const Ints order = joined(carried, scanned);
+  const Types types = typesOf(node.outputs());
   Term* starts = out.inlined(test, operands)[0];
-  Call& call = out.addWhole("Loop", joined(Terms{nullptr, starts}, Terms(operands.begin(), firstCapture)));
+  Call& call = out.add(permuted(types, order), "Loop", joined(Terms{nullptr, starts}, permuted(operands, carried)));
 
   const Terms counters = out.variables({Type(DType::Int64, {}), Type(DType::Bool, {})});
-  const Terms now = out.variables(typesOf(node.outputs()));
+  const Terms now = out.variables(permuted(types, carried));
+  const auto argumentsWith = [&](const Terms& variables) {
+    Terms arguments = operands;
+    for (size_t i = 0; i < carried.size(); ++i) arguments[carried[i]] = variables[i];
+    return arguments;
+  };
   call.blocks.push_back(out.block(joined(counters, now), [&](Speller& inner) {
-    const Terms next = inner.inlined(*node.subgraphs[1], joined(now, captures));
-    return joined(inner.inlined(test, joined(next, captures)), next);
+    const Terms next = inner.inlined(*node.subgraphs[1], argumentsWith(now));
+    Terms results = joined(inner.inlined(test, argumentsWith(permuted(next, carried))), permuted(next, carried));
+    for (const int64_t index : scanned) {
+      Term* row = next[index]->isMadeBy("Concat") ? next[index]->maker->inputs.back() : next[index];
+      const Type item = types[index].withShape(part(node.input(index)->shape(), 1, types[index].rank()));
+      results.push_back(inner.call(item, "Reshape", {row, inner.sizes(item.shape())}));
+    }
+    return results;
   }));
-  return call.outputs;
+  return permuted(call.outputs, inverse(order));
 }
 
 Spelled kept(Speller& out, const Node& node) {

@@ -110,7 +110,7 @@ class GraphWriter {
     // A loop's variables keep the types that hold for every pass.
     for (size_t i = 0; i < block.outputs.size(); ++i)
       describe(*graph.add_output(), nameOf(*block.outputs[i]),
-               (block.inputs.empty() ? block.outputs[i] : block.inputs[i + 1])->type);
+               (i + 1 < block.inputs.size() ? block.inputs[i + 1] : block.outputs[i])->type);
   }
 
   void fillKept(NodeProto& node, const Call& call, GraphProto& graph) {

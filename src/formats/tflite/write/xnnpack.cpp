@@ -2,6 +2,7 @@
 #include <array>
 
 #include "formats/tflite/write/runtimes.h"
+#include "rewrite/analysis/loops.h"
 #include "rewrite/analysis/wasteful_convolutions.h"
 
 namespace ferry::tflite {
@@ -31,6 +32,8 @@ constexpr auto quirks = std::to_array<Quirk>({
      "takes one pixel at a time when it has strides", timed},
     {"CONV_2D CONV_3D", [](const Call& call) { return sparselySeenAxis(*call.node).has_value(); }, Limit::Attribute,
      "multiplies its padding too", timed},
+    {"WHILE", [](const Call& call) { return mayCollectManyRows(*call.node); }, Limit::DynamicShape,
+     "copies a growing list, and plans its memory anew, at each pass", timed},
 });
 
 }  // namespace
