@@ -41,13 +41,8 @@ if(EMSCRIPTEN)
   # At -Oz, these would clear and free their buffers one byte at a time.
   set_property(SOURCE src/base/source.cpp src/base/plan.cpp src/ir/tensor.cpp
     src/formats/encodings/protobuf/payloads.cpp src/formats/encodings/protobuf/wire.cpp APPEND PROPERTY COMPILE_OPTIONS -O2)
-  # Eigen takes 32-bit pointers to mean eight vector registers, and the processors under wasm have 16 or more.
-  set_property(SOURCE src/ops/kernels/matrix_kernel.cpp
-    APPEND PROPERTY COMPILE_DEFINITIONS EIGEN_ARCH_DEFAULT_NUMBER_OF_REGISTERS=16)
   add_subdirectory(wasm)
 else()
-  # Instrumented, Eigen takes minutes to compile.
-  set_property(SOURCE src/ops/kernels/matrix_kernel.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
   enable_testing()
   add_subdirectory(tests)
 endif()

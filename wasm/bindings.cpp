@@ -82,14 +82,83 @@ auto guarded(Work work) {
   val(failure).throw_();
 }
 
-class Output {
+// A call that pauses at each round: see base/task.h, and crew.ts for the other side.
+class Work {
+ public:
+  // {stage, count}, or undefined once the call has ended.
+  val round() const {
+    if (!pause_.round) return val::undefined();
+    val round = val::object();
+    round.set("stage", std::string(nameOf(pause_.round->stage)));
+    round.set("count", pause_.round->count);
+    return round;
+  }
+
+  bool run(size_t item) { return pause_.run(item); }
+
+  // In a buffer that the following call reuses.
+  val giveFindings() {
+    return guarded([&] {
+      findings_ = Parcel();
+      pause_.round->giveFindings(findings_);
+      return viewOf(findings_.bytes());
+    });
+  }
+
+  void absorbFindings(const val& bytes) {
+    guarded([&] {
+      findings_ = Parcel(Bytes(bytes["length"].as<size_t>()));
+      viewOf(findings_.bytes()).call<void>("set", bytes);
+      pause_.round->absorbFindings(findings_);
+    });
+  }
+
+  void resume() {
+    findings_ = Parcel();
+    pause_.resume();
+  }
+
+ protected:
+  Pause pause_;
+
+ private:
+  Parcel findings_;
+};
+
+class Check : public Work {
+ public:
+  Check(val sourceFiles, const std::string& source, val convertedFiles, const std::string& converted,
+        const std::string& options, val samples)
+      : sourceFiles_(std::move(sourceFiles)),
+        convertedFiles_(std::move(convertedFiles)),
+        samples_(std::move(samples)),
+        task_(verify(sourceFiles_, source, convertedFiles_, converted, options, &samples_)) {
+    task_.start(pause_);
+  }
+
+  std::string report() {
+    return guarded([&] { return task_.result(); });
+  }
+
+ private:
+  HostFiles sourceFiles_;
+  HostFiles convertedFiles_;
+  HostFiles samples_;
+  Task<std::string> task_;
+};
+
+class Output : public Work {
  public:
   Output(val files, const std::string& model, const std::string& options, val samples)
-      : files_(std::move(files)),
-        samples_(std::move(samples)),
-        conversion_(guarded([&] { return convert(files_, model, options, &samples_); })) {}
+      : files_(std::move(files)), samples_(std::move(samples)), task_(convert(files_, model, options, &samples_)) {
+    task_.start(pause_);
+  }
 
-  std::string report() const { return conversion_.report; }
+  // Comes before any read.
+  std::string report() {
+    conversion_ = guarded([&] { return task_.result(); });
+    return conversion_.report;
+  }
 
   // The next chunk of a file, in a buffer that the following call reuses.
   val read(size_t index, double position, size_t most) {
@@ -107,6 +176,7 @@ class Output {
  private:
   HostFiles files_;
   HostFiles samples_;
+  Task<Conversion> task_;
   Conversion conversion_;
   std::string chunk_;
 };
@@ -114,15 +184,6 @@ class Output {
 std::string inspectFiles(val files, const std::string& model, const std::string& options, val extraFiles) {
   const HostFiles extras(std::move(extraFiles));
   return guarded([&] { return inspect(HostFiles(std::move(files)), model, options, &extras); });
-}
-
-std::string verifyFiles(val sourceFiles, const std::string& source, val convertedFiles, const std::string& converted,
-                        const std::string& options, val sampleFiles) {
-  const HostFiles samples(std::move(sampleFiles));
-  return guarded([&] {
-    return verify(HostFiles(std::move(sourceFiles)), source, HostFiles(std::move(convertedFiles)), converted, options,
-                  &samples);
-  });
 }
 
 val tryFiles(val sourceFiles, const std::string& source, val convertedFiles, const std::string& converted,
@@ -153,12 +214,20 @@ std::string ops(const std::string& options) {
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(tensorferry) {
-  emscripten::class_<Output>("Output")
+  emscripten::class_<Work>("Work")
+      .function("round", &Work::round)
+      .function("run", &Work::run)
+      .function("giveFindings", &Work::giveFindings)
+      .function("absorbFindings", &Work::absorbFindings)
+      .function("resume", &Work::resume);
+  emscripten::class_<Check, emscripten::base<Work>>("Check")
+      .constructor<val, const std::string&, val, const std::string&, const std::string&, val>()
+      .function("report", &Check::report);
+  emscripten::class_<Output, emscripten::base<Work>>("Output")
       .constructor<val, const std::string&, const std::string&, val>()
       .function("report", &Output::report)
       .function("read", &Output::read);
   emscripten::function("inspect", &inspectFiles);
-  emscripten::function("verify", &verifyFiles);
   emscripten::function("tryOn", &tryFiles);
   emscripten::function("survey", &surveyAll);
   emscripten::function("ops", &ops);

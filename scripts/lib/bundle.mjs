@@ -73,6 +73,7 @@ async function bundleCommandLine() {
     define: { "import.meta.dirname": "__dirname" },
     supported: { "dynamic-import": false },
   });
+  await bundle("wasm/node/worker.ts", { platform: "node", format: "cjs", outfile: "dist/worker.cjs" });
 }
 
 async function bundlePackage() {

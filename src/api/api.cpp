@@ -4,10 +4,10 @@
 
 #include "api/c_array.h"
 #include "api/descriptions.h"
+#include "api/labels.h"
 #include "api/loading.h"
 #include "api/pipeline.h"
 #include "api/problems.h"
-#include "base/words.h"
 
 namespace ferry {
 namespace {
@@ -27,25 +27,22 @@ class WrittenFiles final : public FileSet {
 };
 
 // The source is read anew, since conversion may have kept some of its nodes opaque.
-Verification verifyFiles(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
-                         const std::string& converted, Options options, const FileSet* extras) {
+Task<Verification> verifyFiles(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
+                               const std::string& converted, Options options, const FileSet* extras) {
   options.import.to.clear();
   // A chat model's growing cache is the quicker reference for a fixed one, and shares less with it.
   options.import.fixesCache = !options.import.signature.empty();
   return verify(openModel(files, source, options.import), openModel(convertedFiles, converted, {}), options, extras);
 }
 
-std::vector<std::string> readLabels(const FileSet& extras, std::string path) {
-  if (const std::vector<std::string> inside = extras.list(path); inside.size() == 1) path += "/" + inside[0];
-  const SourcePtr file = extras.open(path);
-  if (!file) badUsage(option("labels"), " needs one text file");
-  std::string content = readString(*file, 0, file->size());
-  if (content.starts_with("\xef\xbb\xbf")) content.erase(0, 3);
-  std::erase(content, '\r');
-  content.erase(content.find_last_not_of('\n') + 1);
-  if (content.empty() || content.contains('\0'))
-    badUsage(option("labels"), " needs UTF-8 text with one label on each line");
-  return splitAt('\n', content);
+// Calibrating takes long, and only the writer can tell whether the labels fit. So it first sees the float model.
+void tryLabels(OpenModel source, const Format& format, Options options) {
+  options.quantize = {};
+  try {
+    runPasses(source.listed, format, options, nullptr).alone();
+  } catch (const Error& error) {
+    if (!error.blamesModel() && error.code != ErrorCode::TooLarge) throw;
+  }
 }
 
 // The labels and pixel scale that came with the model, unless the user gives others or changes what they describe.
@@ -77,7 +74,7 @@ Options optionsForModel(std::string_view json) {
 
 }  // namespace
 
-Conversion convert(const FileSet& files, const std::string& model, std::string_view options, const FileSet* extras) {
+Task<Conversion> convert(const FileSet& files, std::string model, std::string options, const FileSet* extras) {
   Options chosen = optionsForModel(options);
   if (chosen.quantize.needsCalibration() && !chosen.calibration)
     badUsage(option("quantize", "int8"), " and int16 need real inputs to find their ranges; give them with ",
@@ -86,9 +83,10 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
   if (chosen.write.outputName.empty()) chosen.write.outputName = text("model", format.extension);
   if (chosen.verify && !format.read) badUsage(option("verify"), ": we cannot read a ", format.title, " file back");
   loadLabels(chosen, format, extras);
+  if (chosen.labels && chosen.calibration) tryLabels(openModel(files, model, chosen.import), format, chosen);
   OpenModel source = openModel(files, model, chosen.import);
   adoptDescription(source.listed.annotations, format, chosen);
-  auto [converted, written, quantization, dequantized] = runPasses(source.listed, format, chosen, extras);
+  auto [converted, written, quantization, dequantized] = co_await runPasses(source.listed, format, chosen, extras);
   if (!converted.problems.empty())
     throw refusalOf(converted, source.listed, text("this model cannot be converted to ", format.title));
   Findings findings{.quantization = quantization, .dequantized = dequantized};
@@ -98,19 +96,21 @@ Conversion convert(const FileSet& files, const std::string& model, std::string_v
                                      " about a sixth"));
 
   if (chosen.verify) {
+    const WrittenFiles writtenFiles(written);
     const Verification& found = findings.verification.emplace(
-        verifyFiles(files, model, WrittenFiles(written), written.files[0].name, chosen, extras));
+        co_await verifyFiles(files, model, writtenFiles, written.files[0].name, chosen, extras));
     if (!found.matches)
       throw Error(ErrorCode::Mismatch, found.message,
                   found.firstMismatch ? std::vector{found.firstMismatch->node} : std::vector<std::string>());
   }
   embedIfNamedAsSource(written);
-  return {describeConversion(source, format, converted, written, findings), std::move(written.files)};
+  co_return Conversion{describeConversion(source, format, converted, written, findings), std::move(written.files)};
 }
 
-std::string verify(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
-                   const std::string& converted, std::string_view options, const FileSet* extras) {
-  return describeVerification(verifyFiles(files, source, convertedFiles, converted, optionsForModel(options), extras));
+Task<std::string> verify(const FileSet& files, std::string source, const FileSet& convertedFiles, std::string converted,
+                         std::string options, const FileSet* extras) {
+  const Options chosen = optionsForModel(options);
+  co_return describeVerification(co_await verifyFiles(files, source, convertedFiles, converted, chosen, extras));
 }
 
 Tried tryOn(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
@@ -145,7 +145,7 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
   adoptDescription(source.listed.annotations, formatNamed(chosen.to, true), chosen);
   Model tried;
   try {
-    Converted converted = runPasses(source.listed, formatNamed(chosen.to, true), chosen, nullptr);
+    Converted converted = runPasses(source.listed, formatNamed(chosen.to, true), chosen, nullptr).alone();
     tried = std::move(converted.model);
     tried.annotations.warnings = joined(tried.annotations.warnings, converted.written.warnings);
   } catch (const Error& error) {

@@ -6,7 +6,7 @@
 //   dims: {batch: 1}                            inputs, outputs, bypass: [names]
 //   rename: {old: new}                          ioLayout: "nhwc" | "nchw" | {name: "nhwc"}
 //   signature, state, opset, target, dequantize, quantize, ioType, keepFloat, maxError, mean, std, normalize, verify
-//   data, calibration, labels: the name of a file or folder in `extras`
+//   data, calibration, labels: the name of a file or folder in `extras`, which lists a folder at any depth
 //
 // A message, such as a warning, is a list of texts and {option, value?}, for the host to spell.
 // A tensor is described as {name, type: "float32", shape: [1, "batch", null] | null, quantization?}.
@@ -15,27 +15,30 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/source.h"
+#include "base/task.h"
 
 namespace ferry {
 
 struct Conversion {
   // {from, to, inputs: [tensor], outputs: [tensor], sourceOps: {op: count}, ops: {op: count}, transposes, opaqueOps,
   //  warnings: [message], sourceBytes, bytes, files: [{name, bytes}], origins: {result node: [source nodes]},
-  //  quantization?: {error, floatNodes: [name], layers: [{node, error}]}, verification?: as from verify,
+  //  quantization?: {error, outputs: [{name, error, worstPart?, cosine, top1?}], floatNodes: [name],
+  //    layers: [{node, error}], samples, files, skippedFiles: [name]},
+  //  verification?: as from verify,
   //  registration?: [line of code]}
   std::string report;
   // The model, then any companions to save beside it. They read from the source files for as long as they live.
   std::vector<NamedFile> files;
 };
 
-Conversion convert(const FileSet& files, const std::string& model, std::string_view options,
-                   const FileSet* extras = nullptr);
+// The files must outlive the task.
+Task<Conversion> convert(const FileSet& files, std::string model, std::string options, const FileSet* extras = nullptr);
 
-// {matches, measure: "largest" | "l2", tolerance, samples, message, outputs: [{name, error}],
-//  tensors: [{name, node, error}], firstMismatch: {node, tensor, error} | null}. An infinite error is null.
-std::string verify(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
-                   const std::string& converted, std::string_view options, const FileSet* extras = nullptr);
+// {matches, measure: "largest" | "l2", tolerance, samples, files, skippedFiles: [name], message,
+//  outputs: [{name, error}],  tensors: [{name, node, error}], firstMismatch: {node, tensor, error} | null}. An infinite
+//  error is null.
+Task<std::string> verify(const FileSet& files, std::string source, const FileSet& convertedFiles, std::string converted,
+                         std::string options, const FileSet* extras = nullptr);
 
 struct Tried {
   // {samples, outputs: [{name, layout: "nchw" | "nhwc" | null, source: shape, result: shape}]}

@@ -138,8 +138,28 @@ Json describeMetadata(const NamedFile& metadata) {
   return entry;
 }
 
-Json describe(const QuantizationResult& result, const Model& model) {
+Json describe(const SampleFiles& files, size_t samples) {
   Json json;
+  json["samples"] = samples;
+  json["files"] = files.used;
+  json["skippedFiles"] = files.skipped;
+  return json;
+}
+
+Json describe(const Fidelity::Output& output, const std::string& name, const Model& model) {
+  Json json;
+  json["name"] = name;
+  json["error"] = output.error;
+  if (!output.worstPart.empty()) json["worstPart"] = model.sourceNodes[output.worstPart.back()].name;
+  json["cosine"] = output.cosine;
+  if (output.top1) json["top1"] = *output.top1;
+  return json;
+}
+
+Json describe(const QuantizationResult& result, const Model& model) {
+  Json json = describe(result.files, result.samples);
+  for (size_t i = 0; i < result.outputs.size(); ++i)
+    json["outputs"].push_back(describe(result.outputs[i], model.signatures[0].outputNames[i], model));
   json["error"] = result.error;
   json["layers"] = json["floatNodes"] = Json::array();
   for (const QuantizationResult::Layer& layer : result.layers) {
@@ -161,11 +181,10 @@ Json describe(const Verification::Difference& difference, const char* label) {
 }
 
 Json describe(const Verification& verification) {
-  Json json;
+  Json json = describe(verification.files, verification.samples);
   json["matches"] = verification.matches;
   json["measure"] = verification.measure == Measure::L2 ? "l2" : "largest";
   json["tolerance"] = verification.tolerance;
-  json["samples"] = verification.samples;
   json["message"] = verification.message;
   if (const auto& top = verification.topTokens) {
     json["topTokens"]["same"] = top->same;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ops/binary.h"
+#include "ops/unary.h"
 #include "passes/interface.h"
 
 namespace ferry {
@@ -74,6 +76,14 @@ void normalizeImages(Signature& signature, const PixelScale& pixels) {
   if (!isApplied) badUsage(option("normalize"), " needs a float image input, and the model has none");
 }
 
+// To such a model, a NaN stands for a missing value.
+bool testsForNan(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node* node) {
+    const bool compares = node->op() == Binary{Binary::Equal} || node->op() == Binary{Binary::NotEqual};
+    return node->op() == Unary{Unary::IsNan} || (compares && node->input(0) == node->input(1));
+  });
+}
+
 }  // namespace
 
 void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSeveral) {
@@ -115,10 +125,11 @@ void narrowInputs(Model& model) {
 
 Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration) {
   ensure(extras != nullptr, "the host gave no files for the samples");
+  const bool refusesNan = isCalibration && !testsForNan(*signature.graph);
   std::vector<ModelInput> inputs;
   for (const std::string& name : signature.inputNames) {
     Value* input = signature.graph->inputs()[inputs.size()];
-    inputs.push_back({name, input->type(), imageLayoutOf(input)});
+    inputs.push_back({name, input->type(), imageLayoutOf(input), refusesNan});
   }
   return openSamples(*extras, (isCalibration ? options.calibration : options.data).value_or(""), inputs,
                      options.write.pixels, isCalibration);

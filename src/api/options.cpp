@@ -28,6 +28,8 @@ class Given {
 
   double real() const { return require(json_.is_number(), "a number").get<double>(); }
 
+  double magnitude() const { return require(real() >= 0, "a number of 0 or more").get<double>(); }
+
   size_t choice(const std::vector<std::string>& choices) const {
     const auto found = std::ranges::find(choices, string());
     require(found != choices.end(), "one of " + enumerate(choices));
@@ -129,7 +131,7 @@ void set(Options& options, const std::string& name, const Json& json) {
   else if (name == "keepFloat")
     options.quantize.keepFloat = given.strings();
   else if (name == "maxError")
-    options.quantize.mostError = given.real();
+    options.quantize.mostError = given.magnitude();
   else if (name == "calibration")
     options.calibration = given.string();
   else if (name == "mean")

@@ -1,5 +1,7 @@
 #include "api/pipeline.h"
 
+#include <algorithm>
+
 #include "api/loading.h"
 #include "api/metadata.h"
 #include "api/problems.h"
@@ -67,7 +69,7 @@ std::vector<Graph*> graphsWithSeparateOutputs(Graph& graph, const Writer& writer
 
 }  // namespace
 
-Converted runPasses(ListedModel& listed, const Format& format, const Options& options, const FileSet* extras) {
+Task<Converted> runPasses(ListedModel& listed, const Format& format, const Options& options, const FileSet* extras) {
   const std::unique_ptr<Writer> writer = format.writer(options.write, listed.annotations);
   const Target& target = *writer;
   chooseSignatures(listed, options, writer->keepsSeveralSignatures());
@@ -95,7 +97,8 @@ Converted runPasses(ListedModel& listed, const Format& format, const Options& op
     each(model, "legalise", [&](Graph& graph) { report(legalise(graph, target, options.narrowing)); });
     if (!model.problems.empty()) return false;
     if (!target.fusesQuantization())
-      converted.dequantized = merged(converted.dequantized, turnedToFloats(before, arithmeticOf(model)));
+      for (const uint32_t source : turnedToFloats(before, arithmeticOf(model)))
+        if (!std::ranges::contains(converted.dequantized, source)) converted.dequantized.push_back(source);
     each(model, "simplify", [&](Graph& graph) { simplify(graph, &target); });
     each(model, "layout", [&](Graph& graph) { minimiseTransposes(graph, target); });
     each(model, "fuse", [&](Graph& graph) { fuse(graph, target); });
@@ -107,29 +110,29 @@ Converted runPasses(ListedModel& listed, const Format& format, const Options& op
   // The quantizer works on the ops that the target will run, and leaves nodes that need fitting in turn.
   if (options.quantize.mode != QuantizeMode::None || options.quantize.ioType) {
     const QuantizationRequest request = quantizationRequest(model, options);
-    if (!fit()) return converted;
-    converted.quantization = quantize(model, target, options, extras, request);
+    if (!fit()) co_return converted;
+    converted.quantization = co_await quantize(model, target, options, extras, request);
     each(model, "simplify", [&](Graph& graph) { simplify(graph); });
   }
-  if (!fit()) return converted;
+  if (!fit()) co_return converted;
 
   each(model, "separate outputs", [&](Graph& graph) {
     for (Graph* part : graphsWithSeparateOutputs(graph, *writer)) report(separateOutputs(*part, target));
   });
-  if (!model.problems.empty()) return converted;
+  if (!model.problems.empty()) co_return converted;
 
   // Only the spellings show which dynamic sizes the file needs as tensors, so their nodes are legalised as they appear.
   trace("== spell");
   std::vector<Problem> offDevice;
   const kit::Program program = writer->spellModel(model, [&](Node& node) { return legalise(node, target); }, offDevice);
-  if (!model.problems.empty()) return converted;
+  if (!model.problems.empty()) co_return converted;
   for (const ProblemGroup& group : groupProblems(offDevice, model))
     model.annotations.warnings.push_back(describe(group));
 
   carryMetadata(model, importedElements, *writer, options.write.pixels);
   converted.written = writer->serialise(program, model);
   if (format.bundle) format.bundle(converted.written, model);
-  return converted;
+  co_return converted;
 }
 
 }  // namespace ferry

@@ -14,6 +14,6 @@ struct Converted {
 };
 
 // No weights are read for the result, but for those that a rule or the quantizer must see.
-Converted runPasses(ListedModel& listed, const Format& format, const Options& options, const FileSet* extras);
+Task<Converted> runPasses(ListedModel& listed, const Format& format, const Options& options, const FileSet* extras);
 
 }  // namespace ferry

@@ -59,25 +59,54 @@ void applyIoType(const Signature& signature, const Options& options, std::vector
   unsupported(reason);
 }
 
-QuantizationResult quantizeFully(Model& model, const Target& target, const Options& options, const FileSet* extras,
-                                 QuantizationRequest request) {
+Task<QuantizationResult> quantizeFully(Model& model, const Target& target, const Options& options,
+                                       const FileSet* extras, QuantizationRequest request) {
   if (model.signatures.size() > 1)
     badUsage("calibration data fits one signature; choose it with ", option("signature"));
   const Signature& signature = model.signatures[0];
   if (!signature.states.empty())
     badUsage("a model with state needs ", option("state", "expose"), " or reset to be calibrated");
   const Samples samples = options.calibration ? samplesFor(signature, options, extras, true) : Samples();
+  if (options.verify && options.data) samplesFor(signature, options, extras, false);  // to refuse bad ones now
   for (const ImageInput& image : pixelInputsOf(*signature.graph, options))
     request.inputRanges[image.index] = rangeOfPixels(image.scale);
   try {
-    const QuantizationResult result = options.calibration ? quantize(*signature.graph, samples, target, request)
-                                                          : rehearseQuantization(*signature.graph, target, request);
+    QuantizationResult result;
+    if (options.calibration)
+      result = co_await quantize(*signature.graph, samples, target, request);
+    else
+      result = rehearseQuantization(*signature.graph, target, request);
     if (result.layers.empty()) refuseAllFloat(request.activations, *options.write.profile.runtimes.back());
-    return result;
+    co_return result;
   } catch (const Error& error) {
     if (error.code != ErrorCode::InvalidModel) throw;
     badUsage("the model does not run on the calibration data: ", error.message);
   }
+}
+
+// In a pattern, * stands for any characters and ? for one.
+bool matches(std::string_view pattern, std::string_view name) {
+  std::vector<bool> fitsPrefix(name.size() + 1);  // whether the pattern so far fits that many characters
+  fitsPrefix[0] = true;
+  for (const char wanted : pattern) {
+    if (wanted == '*') {
+      std::fill(std::ranges::find(fitsPrefix, true), fitsPrefix.end(), true);
+      continue;
+    }
+    for (size_t size = name.size(); size > 0; --size)
+      fitsPrefix[size] = fitsPrefix[size - 1] && (wanted == '?' || wanted == name[size - 1]);
+    fitsPrefix[0] = false;
+  }
+  return fitsPrefix.back();
+}
+
+// The source's nodes of that name, or else those that fit it as a pattern.
+std::vector<uint32_t> nodesCalled(const std::string& name, const Model& model) {
+  const bool isExact = std::ranges::contains(model.sourceNodes, name, &SourceNode::name);
+  std::vector<uint32_t> found;
+  for (uint32_t id = 0; id < model.sourceNodes.size(); ++id)
+    if (isExact ? model.sourceNodes[id].name == name : matches(name, model.sourceNodes[id].name)) found.push_back(id);
+  return found;
 }
 
 NodeFilter partsOfNorms(const Model& model) {
@@ -102,13 +131,10 @@ QuantizationRequest quantizationRequest(const Model& model, const Options& optio
   std::set<uint32_t> named;
   bool keepsNorms = false;
   for (const std::string& name : options.quantize.keepFloat) {
-    const auto found = std::ranges::find(model.sourceNodes, name, &SourceNode::name);
-    if (found != model.sourceNodes.end())
-      named.insert(found - model.sourceNodes.begin());
-    else if (name == "norms")
-      keepsNorms = true;
-    else
-      badUsage(option("keepFloat"), ": the model has no node named ", name);
+    const std::vector<uint32_t> found = nodesCalled(name, model);
+    named.insert_range(found);
+    if (found.empty() && name != "norms") badUsage(option("keepFloat"), ": the model has no node named ", name);
+    keepsNorms |= found.empty();
   }
   const NodeFilter isInNorm = partsOfNorms(model);
   const auto staysFloat = [=](const Node& node) {
@@ -122,19 +148,19 @@ QuantizationRequest quantizationRequest(const Model& model, const Options& optio
           .mostError = options.quantize.mostError};
 }
 
-std::optional<QuantizationResult> quantize(Model& model, const Target& target, const Options& options,
-                                           const FileSet* extras, const QuantizationRequest& request) {
+Task<std::optional<QuantizationResult>> quantize(Model& model, const Target& target, const Options& options,
+                                                 const FileSet* extras, const QuantizationRequest& request) {
   std::optional<QuantizationResult> result;
   const QuantizeMode mode = options.quantize.mode;
   if (options.quantize.needsCalibration())
-    result = quantizeFully(model, target, options, extras, request);
+    result = co_await quantizeFully(model, target, options, extras, request);
   else if (mode != QuantizeMode::None)
     compress(model, options.quantize, target, request.staysFloat);
 
   for (const Signature& signature : model.signatures) {
     if (options.quantize.ioType) applyIoType(signature, options, model.annotations.warnings);
   }
-  return result;
+  co_return result;
 }
 
 }  // namespace ferry

@@ -11,7 +11,7 @@ QuantizationRequest quantizationRequest(const Model& model, const Options& optio
 
 // Gives a result for int8 and int16. The model needs fitting again afterwards.
 // Without `calibration`, as in `inspect`, those two are only rehearsed.
-std::optional<QuantizationResult> quantize(Model& model, const Target& target, const Options& options,
-                                           const FileSet* extras, const QuantizationRequest& request);
+Task<std::optional<QuantizationResult>> quantize(Model& model, const Target& target, const Options& options,
+                                                 const FileSet* extras, const QuantizationRequest& request);
 
 }  // namespace ferry

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include "api/dialogue.h"
 #include "api/pairing.h"
@@ -19,6 +20,7 @@ namespace {
 constexpr double floatTolerance = 1e-3;
 constexpr double halfTolerance = 1e-2;
 constexpr double integerTolerance = 0.1;
+constexpr double ownErrorMargin = 10;
 
 // Bytes take all of their values, other reals lie between -1 and 1, and indices and masks are 0 or 1.
 Tensor seededValues(const Element& element, const Ints& shape, size_t seed) {
@@ -71,7 +73,7 @@ std::string rounded(double error) {
 
 std::string verdictOf(const Verification& result) {
   const auto& worst = std::ranges::max(result.outputs, {}, &Verification::Difference::error);
-  std::string figures = text(rounded(worst.error), ", and ", result.tolerance, " is allowed");
+  std::string figures = text(rounded(worst.error), ", and ", rounded(result.tolerance), " is allowed");
   if (const auto& top = result.topTokens)
     figures += text(". After a prefill, the top token agrees in ", top->same, " of ", top->steps, " decode steps");
   if (result.matches)
@@ -84,10 +86,10 @@ std::string verdictOf(const Verification& result) {
               error > result.tolerance ? ", by " + rounded(error) : ", in the order of its axes");
 }
 
-Comparison compareOn(const Signature& source, const Graph& converted, const Samples& samples, Measure measure,
-                     bool isSeeded) {
+Task<Comparison> compareOn(const Graph& source, const Graph& converted, const Samples& samples,
+                           ComparisonRequest request, bool isSeeded) {
   try {
-    return compare(*source.graph, converted, samples, measure);
+    co_return co_await compare(source, converted, samples, request);
   } catch (const Error& error) {
     if (error.code != ErrorCode::InvalidModel) throw;
     if (isSeeded)
@@ -97,15 +99,20 @@ Comparison compareOn(const Signature& source, const Graph& converted, const Samp
   }
 }
 
-// How the models differ on large numbers, if they do. Inputs that have changed their type cannot hold those.
-std::optional<Comparison> mismatchOnLargeNumbers(Graph& source, const Graph& converted, const Samples& seeded,
-                                                 Verification& result) {
-  if (!std::ranges::equal(source.inputs(), converted.inputs(), {}, &Value::dtype, &Value::dtype)) return std::nullopt;
-  const Samples wide = wideSamples(source, seeded.load(0));
-  if (wide.count == 0) return std::nullopt;
-  result.samples += wide.count;
-  const Comparison comparison = compare(source, converted, wide, result.measure);
-  return std::ranges::max(comparison.outputErrors) > result.tolerance ? std::optional(comparison) : std::nullopt;
+double worstOf(const Comparison& comparison) { return std::ranges::max(comparison.outputErrors); }
+
+// Some models, such as vocoders, amplify rounding errors until no two implementations agree. This gives the error that
+// the source makes against itself, if that explains how far the converted model is from it.
+Task<std::optional<double>> ownErrorExplaining(const Comparison& comparison, const Graph& source,
+                                               const Graph& converted, const Samples& samples) {
+  const Comparison own = co_await compare(source, source, samples, {.measure = Measure::Largest, .jitters = true});
+  for (const auto [error, ownError] : std::views::zip(comparison.outputErrors, own.outputErrors))
+    if (error > floatTolerance && (error > ownErrorMargin * ownError || std::isinf(error))) co_return std::nullopt;
+  // A real fault could hide in that much noise. So the models must also agree when errors cannot build up.
+  const Comparison stepwise =
+      co_await compare(source, converted, samples, {.measure = Measure::Largest, .rejoinsWithin = floatTolerance});
+  const bool isExplained = worstOf(stepwise) <= floatTolerance || worstOf(comparison) <= halfTolerance;
+  co_return isExplained ? std::optional(worstOf(own)) : std::nullopt;
 }
 
 // The caches are judged by the logits that they lead to, so the models may differ in how they keep them.
@@ -127,28 +134,14 @@ Verification compareInDialogue(const Model& source, const Model& converted, Veri
   return result;
 }
 
-}  // namespace
+// Inputs that have changed their type cannot hold large numbers.
+Samples largeNumbersFor(Graph& source, const Graph& converted, const Samples& seeded) {
+  if (!std::ranges::equal(source.inputs(), converted.inputs(), {}, &Value::dtype, &Value::dtype)) return {};
+  return wideSamples(source, seeded.load(0));
+}
 
-Verification verify(OpenModel source, OpenModel converted, const Options& options, const FileSet* extras) {
-  auto [reference, candidate, samples, isDialogue] = pairModels(source, converted, options, extras);
+void conclude(Verification& result, const Comparison& comparison, const Model& reference) {
   const Signature& signature = reference.signatures[0];
-  Graph& other = *candidate.signatures[0].graph;
-  const bool isSeeded = samples.count == 0;
-
-  const double usual = std::max(toleranceFor(*signature.graph), toleranceFor(other));
-  Verification result{.measure = usual > floatTolerance ? Measure::L2 : Measure::Largest,
-                      .tolerance = options.quantize.mostError.value_or(usual)};
-  if (isDialogue) return compareInDialogue(reference, candidate, result);
-  if (isSeeded) samples = seededSamples(*signature.graph, other);
-  constexpr size_t mostCalibrationSamples = 4;
-  if (!options.data) samples.count = std::min(samples.count, mostCalibrationSamples);
-  result.samples = samples.count;
-
-  Comparison comparison = compareOn(signature, other, samples, result.measure, isSeeded);
-  std::optional<Comparison> narrowed;
-  if (isSeeded && std::ranges::max(comparison.outputErrors) <= result.tolerance)
-    narrowed = mismatchOnLargeNumbers(*signature.graph, other, samples, result);
-  if (narrowed) comparison = *narrowed;
   const auto describe = [&](const Comparison::Pair& pair) {
     const Origin& origin = pair.value->producer()->origin;
     return Verification::Difference{
@@ -159,10 +152,47 @@ Verification verify(OpenModel source, OpenModel converted, const Options& option
   for (const Comparison::Pair& pair : comparison.pairs) result.tensors.push_back(describe(pair));
   if (const Comparison::Pair* pair = firstMismatch(comparison, *signature.graph, result.tolerance))
     result.firstMismatch = describe(*pair);
-  result.matches = std::ranges::max(comparison.outputErrors) <= result.tolerance;
+  result.matches = worstOf(comparison) <= result.tolerance;
   result.message = verdictOf(result);
-  if (narrowed) result.message += ". That is on numbers which need 64 bits; if yours do not, give your own samples";
-  return result;
+}
+
+}  // namespace
+
+Task<Verification> verify(OpenModel source, OpenModel converted, Options options, const FileSet* extras) {
+  const Pairing paired = pairModels(source, converted, options, extras);
+  Graph& graph = *paired.source.signatures[0].graph;
+  Graph& other = *paired.converted.signatures[0].graph;
+  const std::optional<double> mostError = options.quantize.mostError;
+  const double usual = std::max(toleranceFor(graph), toleranceFor(other));
+  Verification result{.measure = usual > floatTolerance ? Measure::L2 : Measure::Largest,
+                      .tolerance = mostError.value_or(usual)};
+  if (paired.isDialogue) co_return compareInDialogue(paired.source, paired.converted, result);
+  const bool isSeeded = paired.samples.count == 0;
+  Samples samples = isSeeded ? seededSamples(graph, other) : paired.samples;
+  if (!options.data) samples = samples.spread(measuredSamples);
+  result.samples = samples.count;
+  result.files = samples.files;
+  // The quantizer held the mean over these same samples to the limit.
+  const ComparisonRequest request{result.measure, /*averages=*/mostError && options.calibration && !options.data};
+  Comparison comparison = co_await compareOn(graph, other, samples, request, isSeeded);
+
+  std::string remark;
+  if (worstOf(comparison) > result.tolerance && result.measure == Measure::Largest && !mostError) {
+    if (const std::optional<double> own = co_await ownErrorExplaining(comparison, graph, other, samples)) {
+      result.tolerance = ownErrorMargin * *own;
+      remark = text(". The source amplifies rounding errors: those alone change its outputs by ", rounded(*own));
+    }
+  } else if (worstOf(comparison) <= result.tolerance && isSeeded) {
+    const Samples wide = largeNumbersFor(graph, other, samples);
+    result.samples += wide.count;
+    if (const Comparison onWide = co_await compare(graph, other, wide, request); worstOf(onWide) > result.tolerance) {
+      comparison = onWide;
+      remark = ". That is on numbers which need 64 bits; if yours do not, give your own samples";
+    }
+  }
+  conclude(result, comparison, paired.source);
+  result.message += remark;
+  co_return result;
 }
 
 }  // namespace ferry

@@ -4,6 +4,7 @@
 
 #include "api/detection.h"
 #include "api/options.h"
+#include "base/task.h"
 #include "eval/distance.h"
 
 namespace ferry {
@@ -24,6 +25,7 @@ struct Verification {
   Measure measure = Measure::Largest;
   double tolerance = 0;
   size_t samples = 0;
+  SampleFiles files;
   std::vector<Difference> outputs;
   std::vector<Difference> tensors;
   std::optional<Difference> firstMismatch;
@@ -32,6 +34,6 @@ struct Verification {
 };
 
 // `options` apply to the source, as they did when it was converted.
-Verification verify(OpenModel source, OpenModel converted, const Options& options, const FileSet* extras);
+Task<Verification> verify(OpenModel source, OpenModel converted, Options options, const FileSet* extras);
 
 }  // namespace ferry

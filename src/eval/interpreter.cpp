@@ -1,6 +1,7 @@
 #include "eval/interpreter.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/error.h"
 #include "ir/bindings.h"
@@ -8,6 +9,8 @@
 #include "ir/core_ops.h"
 #include "ir/kernel.h"
 #include "ir/noise.h"
+#include "ops/kernels/layer_kernel.h"
+#include "ops/kernels/statistical_kernel.h"
 #include "ops/random.h"
 
 namespace ferry {
@@ -15,11 +18,60 @@ namespace {
 
 using TensorList = std::vector<Tensor>;
 
-class Interpreter {
- public:
-  explicit Interpreter(const RunOptions& options) : options_(options) {}
+bool isPackedLayer(const Node& node) {
+  const auto isReal = [](const Value* value) { return value->element() == DType::Float32 || value->isQuantized(); };
+  const Values& inputs = node.inputs();
+  return inputs.size() > 1 && std::ranges::all_of(std::span(inputs).subspan(1), &Value::constant) &&
+         PackedLayer::suits(node.op(), inputs[1]->type()) && std::ranges::all_of(inputs, isReal);
+}
 
-  TensorList run(const Graph& graph, TensorList inputs, bool isOutermost = false) {
+}  // namespace
+
+// Constants and layers in the forms that kernels take. What does not fit is made again each time.
+class Interpreter::Weights {
+ public:
+  explicit Weights(const RunOptions& options) : accuracy_(options.accuracy), bytesLeft_(options.mostKeptBytes) {}
+
+  Tensor of(const Value& constant) {
+    if (const auto kept = tensors_.find(&constant); kept != tensors_.end()) return kept->second;
+    Tensor tensor = constant.constant()->load();
+    if (makesRoomFor(std::ssize(tensor.bytes()))) tensors_.emplace(&constant, tensor);
+    return tensor;
+  }
+
+  Tensor runLayer(const Node& node, const Tensor& input) {
+    if (const auto kept = layers_.find(&node); kept != layers_.end()) return kept->second(input);
+    const PackedLayer layer = packed(node);
+    if (makesRoomFor(layer.byteCount())) layers_.emplace(&node, layer);
+    return layer(input);
+  }
+
+ private:
+  PackedLayer packed(const Node& node) const {
+    TensorList parameters;
+    for (const Value* parameter : std::span(node.inputs()).subspan(1))
+      parameters.push_back(parameter->constant()->load());
+    return {node.op(), node.input()->type(), parameters, accuracy_};
+  }
+
+  bool makesRoomFor(int64_t bytes) {
+    if (bytes > bytesLeft_) return false;
+    bytesLeft_ -= bytes;
+    return true;
+  }
+
+  Accuracy accuracy_;
+  int64_t bytesLeft_;
+  std::unordered_map<const Value*, Tensor> tensors_;
+  std::unordered_map<const Node*, PackedLayer> layers_;
+};
+
+class Interpreter::Run {
+ public:
+  Run(const RunOptions& options, Weights& weights, int64_t& iterations)
+      : options_(options), weights_(weights), iterations_(iterations) {}
+
+  TensorList run(const Graph& graph, TensorList inputs, const Around& around = {}) {
     ensure(inputs.size() == graph.inputs().size(), "a graph is run with the wrong number of inputs");
     TensorList tensors(graph.valueCount());
     std::vector<size_t> usesLeft(graph.valueCount());
@@ -34,7 +86,7 @@ class Interpreter {
     const auto take = [&](const Values& values) {
       TensorList taken;
       for (const Value* value : values) {
-        taken.push_back(value->constant() ? value->constant()->load() : tensors[value->id()]);
+        taken.push_back(value->constant() ? weights_.of(*value) : tensors[value->id()]);
         if (!value->constant() && --usesLeft[value->id()] == 0) tensors[value->id()] = {};
       }
       return taken;
@@ -42,15 +94,18 @@ class Interpreter {
 
     give(graph.inputs(), std::move(inputs));
     for (const Node* node = graph.first(); node; node = node->next()) {
-      TensorList operands = take(node->inputs());
+      const bool isPacked = isPackedLayer(*node);
+      TensorList operands = isPacked ? take({node->input()}) : take(node->inputs());
       take(node->anchors());
-      const RunOptions::Step step = [&](TensorList given) {
+      const Step step = [&](TensorList given) -> TensorList {
+        if (isPacked && given.size() == 1)
+          return {weights_.runLayer(*node, given[0]).converted(node->output()->element())};
         return run(*node, bindings.applied(node->op()), std::move(given));
       };
       if (const auto* read = node->as<ReadSizes>())
         bindings.learn(read->symbols, saturatedSizes(operands[0]));
-      else if (isOutermost && options_.around)
-        give(node->outputs(), options_.around(*node, std::move(operands), step));
+      else if (around)
+        give(node->outputs(), around(*node, std::move(operands), step));
       else
         give(node->outputs(), step(std::move(operands)));
     }
@@ -63,6 +118,8 @@ class Interpreter {
     if (const auto* random = op.as<RandomUniform>(); random && options_.seedsRandomOps)
       return {noise(DType::Float32, fixedSizes(random->shape), 0, 1, 0)};
     const std::vector<Element> elements = elementsOf(typesOf(node.outputs()));
+    if (options_.accuracy == Accuracy::Statistical)
+      if (const std::optional<Tensor> result = runStatistically(op, inputs)) return {result->converted(elements[0])};
     if (op.hasKernel()) return runKernel(op, std::move(inputs), elements);
     return runComposite(node, op, std::move(inputs), elements);
   }
@@ -101,23 +158,34 @@ class Interpreter {
     }
     graph.setOutputs(op.decompose(b, operands));
     if (graph.outputs().empty()) unsupported("our interpreter cannot run ", op.label());
-    TensorList results = run(graph, std::move(arguments));
+    Weights own(options_);  // they must not outlive this graph
+    TensorList results = Run(options_, own, iterations_).run(graph, std::move(arguments));
     for (size_t i = 0; i < results.size(); ++i) results[i] = results[i].converted(elements.at(i));
     return results;
   }
 
   const RunOptions& options_;
-  int64_t iterations_ = 0;
+  Weights& weights_;
+  int64_t& iterations_;
 };
 
-}  // namespace
+Interpreter::Interpreter(const RunOptions& options) : options_(options), weights_(std::make_unique<Weights>(options)) {}
+
+Interpreter::~Interpreter() = default;
+
+std::vector<Tensor> Interpreter::run(const Graph& graph, std::vector<Tensor> inputs, const Around& around) {
+  int64_t iterations = 0;
+  return Run(options_, *weights_, iterations).run(graph, std::move(inputs), around);
+}
 
 std::vector<Tensor> run(const Graph& graph, std::vector<Tensor> inputs, const RunOptions& options) {
-  return Interpreter(options).run(graph, std::move(inputs), true);
+  return Interpreter(options).run(graph, std::move(inputs));
 }
 
 std::vector<Tensor> run(const Node& node, std::vector<Tensor> inputs, const RunOptions& options) {
-  return Interpreter(options).run(node, node.op(), std::move(inputs));
+  int64_t iterations = 0;
+  Interpreter::Weights weights(options);
+  return Interpreter::Run(options, weights, iterations).run(node, node.op(), std::move(inputs));
 }
 
 }  // namespace ferry

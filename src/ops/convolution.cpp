@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "ops/checks/layers.h"
+#include "ops/kernels/layer_kernel.h"
 #include "ops/kernels/window_kernel.h"
 
 namespace ferry {
@@ -43,7 +44,9 @@ Type Conv::infer(Operands operands) const {
   return operands[0].withShape(imageShape(layout, operands[0].dim(0), operands[1].dim(0), sizes));
 }
 
-void Conv::evaluate(Tensors inputs, Results results) const { convolve(*this, inputs, results[0]); }
+void Conv::evaluate(Tensors inputs, Results results) const {
+  results[0] = PackedLayer(*this, inputs[0].type(), inputs.subspan(1))(inputs[0]).converted(results[0].element());
+}
 
 void ConvTranspose::fields(Fields& field) { convolutionFields(field, layout, window, groups, activation); }
 

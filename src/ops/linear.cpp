@@ -49,8 +49,8 @@ void multiplyFloats(const Factor& a, const Factor& b, float* out) {
   const bool sharesB = allEqual(b.matrices, 0);
   const int64_t rows = sharesB ? a.rows * std::ssize(a.matrices) : a.rows;
   for (size_t matrix = 0; matrix < (sharesB ? 1 : a.matrices.size()); ++matrix, out += rows * b.rows)
-    addProduct({a.row<float>(matrix, 0), rows, a.depth}, {b.row<float>(matrix, 0), b.rows, b.depth}, a.depth, out,
-               b.rows);
+    PackedMatrix({b.row<float>(matrix, 0), b.rows, b.depth}, b.depth)
+        .multiply({a.row<float>(matrix, 0), rows, a.depth}, out, b.rows);
 }
 
 }  // namespace
@@ -78,7 +78,7 @@ void MatMul::evaluate(Tensors inputs, Results results) const {
   const Ints batch = fixedSizes(batchOf(result.type()));
   const Factor a(inputs[0], transposeA, dtype, batch);
   const Factor b(inputs[1], !transposeB, dtype, batch);
-  const Tensor sums = Tensor::zeros(dtype, result.shape());
+  const Tensor sums(dtype, result.shape());
   if (dtype == DType::Float32) multiplyFloats(a, b, sums.as<float>().data());
   if (dtype == DType::Float64) multiplyExactly(a, b, sums.as<double>().data());
   if (dtype == DType::UInt64) multiplyExactly(a, b, sums.as<uint64_t>().data());

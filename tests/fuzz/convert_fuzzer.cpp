@@ -52,7 +52,7 @@ void exercise(const Bundle& files, const std::string& model, size_t choice) {
     return;
   }
   const std::string options = text(R"({"to":")", targets.at(choice % (targets.size() + 1)), R"("})");
-  for (const NamedFile& file : convert(files, model, options).files)
+  for (const NamedFile& file : convert(files, model, options).alone().files)
     readBytes(*file.content, 0, std::min(file.content->size(), mostPulledBytes));
 }
 

@@ -45,7 +45,7 @@ Quantized quantized(DType dtype, const TestTarget::Judge& judge = without({}), s
   for (Node* node : graph->nodes()) node->origin = {static_cast<uint32_t>(node->id())};
   const Tensor expected = run(*graph, sample(100))[0];
   const QuantizationResult result =
-      quantize(*graph, {32, sample}, TestTarget(judge), {dtype, nothing, nothing, mostError});
+      quantize(*graph, {32, sample}, TestTarget(judge), {dtype, nothing, nothing, mostError}).alone();
   checkInvariants(*graph);
   simplify(*graph);
   const double error = distance(run(*graph, sample(100))[0], expected, Measure::L2);
@@ -65,7 +65,7 @@ std::unique_ptr<Graph> quantizedFrom(const std::string& body, double* error = nu
   auto graph = parseGraph("(x: float32[4,32]) { w = float32[32,32] random  " + body + "  return y }");
   simplify(*graph);
   const Tensor expected = run(*graph, sample(100))[0];
-  quantize(*graph, {32, sample}, TestTarget(without({})), {DType::Int8, nothing, nothing});
+  quantize(*graph, {32, sample}, TestTarget(without({})), {DType::Int8, nothing, nothing}).alone();
   simplify(*graph);
   if (error) *error = distance(run(*graph, sample(100))[0], expected, Measure::L2);
   return graph;

@@ -97,3 +97,22 @@ def test_samples_settle_a_size_that_a_node_needs(ferry):
     model = onnx_model("(float[batch,n] x) => (float[n] y) { s = Squeeze(x)  y = Tanh(s) }")
     np.save(ferry.folder / "x.npy", noise(1, 5))
     assert ferry.convert(model, "onnx", "--verify", "--data", ferry.folder / "x.npy").report["verification"]["matches"]
+
+
+def oscillator(op="Mul", factor=1 / 3, gain=1.0):
+    """A vocoder's source: the sine of a phase so large that its last bit matters."""
+    graph = f"""(float[1,256] x) => (float[1,256] y) {{
+        pitch = {op}(x, factor)  phase = Mul(pitch, turns)  wave = Sin(phase)  y = Mul(wave, gain)
+    }}"""
+    return onnx_model(graph, factor=factor, turns=1e6, gain=gain)
+
+
+def test_a_model_that_amplifies_rounding_is_allowed_its_own_error(ferry):
+    result = verify(ferry, oscillator(), oscillator("Div", 3.0))
+    assert result["matches"]
+    assert result["outputs"][0]["error"] > 0.01
+    assert "amplifies rounding" in result["message"]
+
+
+def test_a_fault_does_not_hide_in_amplified_rounding(ferry):
+    assert not verify(ferry, oscillator(), oscillator("Div", 3.0, gain=1.02))["matches"]

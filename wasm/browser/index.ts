@@ -19,6 +19,7 @@ import type {
   Verification,
   VerifyOptions,
 } from "../shared/types.ts";
+import { finishIn } from "./helpers.ts";
 import type { PostedFiles } from "./protocol.ts";
 import { Session } from "./session.ts";
 
@@ -57,10 +58,11 @@ function jobOf(model: Model, options: Partial<ConvertOptions> | undefined): Job<
 export function convert(model: Model, options: ConvertOptions): Promise<Conversion> {
   return spellingFailures(options, async () => {
     const job = jobOf(model, options);
-    const { signal, onProgress, spellOption } = { ...options };
+    const { signal, onProgress, spellOption, workers } = { ...options };
     onProgress?.({ stage: "converting", done: 0, total: 0 });
     const session = await Session.start(signal);
-    const report = await session.closingOnFailure(session.call("convert", job));
+    await session.closingOnFailure(finishIn(session, job, { signal, onProgress, workers }));
+    const report = await session.closingOnFailure(session.call("plan"));
     return new Conversion(spelledReport(report, spellOption), session, { signal, onProgress });
   });
 }
@@ -75,9 +77,12 @@ export function inspect(model: Model, options?: InspectOptions): Promise<Inspect
 
 /** Runs two models on the same samples and compares them. A mismatch is a result, not an error. */
 export function verify(source: Model, converted: Model, options?: VerifyOptions): Promise<Verification> {
-  return spellingFailures(options, () =>
-    Session.once(options?.signal, "verify", jobOf(source, options), gather(converted)),
-  );
+  return spellingFailures(options, async () => {
+    const [job, other] = [jobOf(source, options), gather(converted)];
+    const session = await Session.start(options?.signal);
+    await session.closingOnFailure(finishIn(session, job, { ...options }, other));
+    return session.call("verification").finally(() => session.close());
+  });
 }
 
 /** Runs two models on one sample, and gives the outputs of both. */

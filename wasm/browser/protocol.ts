@@ -1,4 +1,6 @@
 // The messages between the page's thread and a worker.
+import type { Round } from "../shared/core.ts";
+import type { Steps } from "../shared/crew.ts";
 import type { Failure } from "../shared/error.ts";
 import type { Job, Located } from "../shared/files.ts";
 import type { CoreInspection, CoreReport } from "../shared/message.ts";
@@ -9,12 +11,13 @@ import type { FormatOps, Verification } from "../shared/types.ts";
 
 export type PostedFiles = Map<string, Blob | Uint8Array>;
 
-export interface Calls {
+export interface Calls extends Steps {
   start(module: WebAssembly.Module): Promise<void>;
-  convert(job: Job<PostedFiles>): CoreReport;
+  begin(job: Job<PostedFiles>, converted?: Located<PostedFiles>): Round | undefined;
+  plan(): CoreReport;
   read(file: number, offset: number): Uint8Array<ArrayBuffer>;
   inspect(job: Job<PostedFiles>): CoreInspection;
-  verify(job: Job<PostedFiles>, converted: Located<PostedFiles>): Verification;
+  verification(): Verification;
   tryOn(job: Job<PostedFiles>, converted: Located<PostedFiles>, sample: number): Trial;
   survey(files: PostedFiles, entry: string | undefined): CoreSurvey;
   ops(settings: Settings): FormatOps[];

@@ -31,13 +31,18 @@ const calls: Calls = {
   async start(module) {
     core = await Core.create(module);
   },
-  convert(job) {
-    plan = core.convert(openJob(job));
+  begin: (job, converted) => core.begin(openJob(job), converted && open(converted)),
+  run: (item) => core.run(item),
+  giveFindings: () => core.giveFindings(),
+  absorbFindings: (findings) => core.absorbFindings(findings),
+  resume: (findings) => core.resume(findings),
+  plan() {
+    plan = core.plan();
     return plan.report;
   },
   read: (file, offset) => plan.read(file, offset, chunkSize).slice(),
   inspect: (job) => core.inspect(openJob(job)),
-  verify: (job, converted) => core.verify(openJob(job), open(converted)),
+  verification: () => core.verification(),
   tryOn: (job, converted, sample) => core.tryOn(openJob(job), open(converted), sample),
   survey: (files, entry) => core.survey(openAll(files), entry),
   ops: (settings) => core.ops(settings),

@@ -116,6 +116,7 @@ export const sampleFlags = table([
   ["mean", "M", "mean", fractions, "an image's pixels become (pixel - M) / S;"],
   ["std", "S", "std", fractions, "each is one number, or one for each channel"],
   ["normalize", undefined, "normalize", on, "the model applies --mean and --std itself, and takes plain pixels"],
+  ["workers", "N", "workers", number, "threads that run the samples; by default one for each core"],
 ]);
 
 // biome-ignore format: a table
@@ -125,7 +126,7 @@ export const outputFlags = table([
   ["block-size", "N", "blockSize", number, "the weights that share a scale in int4: 32 (the default) to 256"],
   ["calibration", "PATH", "calibration", word, "samples for int8 and int16"],
   ["io-type", "float32|int8|uint8", "ioType", word, "of a quantized model's inputs and outputs"],
-  ["keep-float", "NODE", "keepFloat", words, "leaves a node, or all norms, out of quantization"],
+  ["keep-float", "NODE", "keepFloat", words, "leaves out a node, those that fit a pattern with *, or all norms"],
   ["labels", "FILE", "labels", word, "the name of one class on each line, for a format that holds them"],
 ]);
 

@@ -3,7 +3,7 @@ import path from "node:path";
 import v8 from "node:v8";
 import { version } from "../../package.json";
 import { type Conversion, convert, inspect, ops, verify } from "../node/index.ts";
-import { leadsToStream } from "../node/save.ts";
+import { checkDestination, leadsToStream } from "../node/save.ts";
 import { type ErrorCode, fail, toError } from "../shared/error.ts";
 import { type Arguments, type Grammar, parseArguments } from "./arguments.ts";
 import { convertFlags, integer, modelFlags, sampleFlags } from "./flags.ts";
@@ -27,6 +27,7 @@ async function saveUnlessInterrupted(result: Conversion, output: string, cancel:
 
 async function convertCommand({ operands: [model = ""], flags, options, json }: Arguments): Promise<void> {
   const output = flags.output || fail("usage", "-o OUTPUT is missing");
+  if (options.calibration || options.verify) checkDestination(output, model);
   const bar = progressBar();
   const cancel = new AbortController();
   const settings = { ...options, to: flags.to, outputName: path.basename(output) };
@@ -55,7 +56,8 @@ async function inspectCommand({ operands: [model = ""], flags, options, json }: 
 }
 
 async function verifyCommand({ operands: [source = "", converted = ""], options, json }: Arguments): Promise<void> {
-  const verification = await verify(source, converted, options);
+  const bar = progressBar();
+  const verification = await verify(source, converted, { ...options, onProgress: bar.update }).finally(bar.clear);
   process.exitCode = verification.matches ? 0 : 1;
   if (json) printJson(verification);
   else print(verificationLines(verification));

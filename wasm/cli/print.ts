@@ -3,15 +3,17 @@ import type { TensorferryError } from "../shared/error.ts";
 import {
   commonestFirst,
   type Ends,
+  formatAgreement,
   formatBytes,
   formatCount,
   formatDequantized,
   formatError,
+  formatSamples,
   formatType,
   totalOf,
   withCacheFolded,
 } from "../shared/format.ts";
-import type { FormatOps, Inspection, Report, Tensor, Verification } from "../shared/types.ts";
+import type { FormatOps, Inspection, QuantizationReport, Report, Tensor, Verification } from "../shared/types.ts";
 
 const width = 100;
 
@@ -77,17 +79,24 @@ function signatureLines({ signatures }: Report): string[] {
   ]);
 }
 
-function quantizationLines({ error, floatNodes, layers }: NonNullable<Report["quantization"]>): string[] {
+function quantizationLines(report: QuantizationReport): string[] {
+  const { error, outputs, floatNodes, layers } = report;
   const worst = layers.slice(0, 3).map(({ node, error }) => `${node} (${formatError(error)})`);
   return [
     `error ${formatError(error)} on the calibration samples, with ${formatCount(floatNodes.length, "node")} left in float`,
+    ...outputs.map((output) => `${output.name}: ${formatAgreement(output)}`),
     ...(worst.length > 0 ? [`worst layers: ${worst.join(", ")}`] : []),
+    formatSamples(report),
   ];
 }
 
-export function verificationLines({ message, outputs }: Verification): string[] {
-  const errors = outputs.map(({ name, error }) => `${name}  error ${formatError(error)}`);
-  return [...message.split("\n"), ...labelled("outputs", errors)];
+function verdictLines(verification: Verification): string[] {
+  return [...verification.message.split("\n"), ...(verification.files > 0 ? [formatSamples(verification)] : [])];
+}
+
+export function verificationLines(verification: Verification): string[] {
+  const errors = verification.outputs.map(({ name, error }) => `${name}  error ${formatError(error)}`);
+  return [...verdictLines(verification), ...labelled("outputs", errors)];
 }
 
 export function reportLines(report: Report, output: string): string[] {
@@ -102,7 +111,7 @@ export function reportLines(report: Report, output: string): string[] {
     ...labelled("quantized", report.quantization ? quantizationLines(report.quantization) : []),
     ...labelled("in floats", report.dequantized.length > 0 ? [formatDequantized(report.dequantized)] : []),
     ...labelled("register", report.registration ?? []),
-    ...labelled("verified", report.verification?.message.split("\n") ?? []),
+    ...labelled("verified", report.verification ? verdictLines(report.verification) : []),
     ...labelled("hint", report.hints),
   ];
 }

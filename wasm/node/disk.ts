@@ -91,13 +91,7 @@ export class DiskFiles implements FileSet {
     return trying(`list ${place}`, () => {
       if (!statOf(place)?.isDirectory()) return [];
       if (!this.#contains(place)) failOutside(folder);
-      const leadsToFileInside = (link: string) => fs.existsSync(link) && statOf(link)?.isFile() && this.#contains(link);
-      return fs.readdirSync(place, { withFileTypes: true }).flatMap((item) => {
-        if (item.isFile() || (item.isSymbolicLink() && leadsToFileInside(path.join(place, item.name))))
-          return item.name;
-        if (!isDeep || !item.isDirectory() || item.name.startsWith(".")) return [];
-        return this.list(path.join(folder, item.name), true).map((name) => `${item.name}/${name}`);
-      });
+      return this.#filesIn(place, isDeep ? new Set() : undefined);
     });
   }
 
@@ -113,6 +107,21 @@ export class DiskFiles implements FileSet {
     } finally {
       this.#close();
     }
+  }
+
+  /** With `entered`, it goes into every folder that is not hidden, once: links may form a circle. */
+  #filesIn(place: string, entered?: Set<string>): string[] {
+    entered?.add(fs.realpathSync.native(place));
+    const items = fs.readdirSync(place, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+    return items.flatMap((item) => {
+      const inner = path.join(place, item.name);
+      const kind = item.isSymbolicLink() ? fs.existsSync(inner) && this.#contains(inner) && statOf(inner) : item;
+      if (!kind) return [];
+      if (kind.isFile()) return [item.name];
+      if (!entered || !kind.isDirectory() || item.name.startsWith(".")) return [];
+      if (entered.has(fs.realpathSync.native(inner))) return [];
+      return this.#filesIn(inner, entered).map((name) => `${item.name}/${name}`);
+    });
   }
 
   #contains(place: string): boolean {

@@ -1,9 +1,10 @@
-// The package in Node. The wasm runs on the calling thread, and yields to the event loop between chunks of output.
+// The package in Node. The wasm runs on the calling thread, and yields to the event loop between samples and chunks.
 import fs from "node:fs";
 import path from "node:path";
 import { Core, type Plan } from "../shared/core.ts";
+import { type CrewOptions, finishRounds, type Member } from "../shared/crew.ts";
 import { spellingFailures, throwIfCancelled } from "../shared/error.ts";
-import { byName } from "../shared/files.ts";
+import { byName, type Job, type Located } from "../shared/files.ts";
 import { spelledInspection, spelledReport } from "../shared/message.ts";
 import { splitOptions } from "../shared/options.ts";
 import { chunksOf, type ReadChunk, Result, type Watchers } from "../shared/result.ts";
@@ -20,7 +21,8 @@ import type {
   Verification,
   VerifyOptions,
 } from "../shared/types.ts";
-import { Inputs, loadAll, type Model, pathOf } from "./inputs.ts";
+import { machineFor } from "./helper.ts";
+import { Inputs, jobOf, loadAll, locate, type Model, openAll, type PostedFiles, pathOf } from "./inputs.ts";
 import { saveFiles } from "./save.ts";
 
 export * from "../shared/index.ts";
@@ -31,10 +33,33 @@ const chunkSize = 1 << 20;
 
 let compiled: WebAssembly.Module | undefined;
 
-async function newCore(signal?: AbortSignal): Promise<Core> {
+function compileOnce(): WebAssembly.Module {
   compiled ??= new WebAssembly.Module(fs.readFileSync(path.join(import.meta.dirname, "tensorferry.wasm")));
-  const core = await Core.create(compiled);
+  return compiled;
+}
+
+async function newCore(signal?: AbortSignal): Promise<Core> {
+  const core = await Core.create(compileOnce());
   throwIfCancelled(signal);
+  return core;
+}
+
+/** A core that has converted the job's model, or has verified `converted` against it. */
+async function finishedCore(
+  inputs: Inputs,
+  job: Job<PostedFiles>,
+  options: CrewOptions,
+  converted?: Located<PostedFiles>,
+): Promise<Core> {
+  const core = await newCore(options.signal);
+  const first = inputs.begin(core, job, converted);
+  const leader: Member = {
+    async call(step, ...args) {
+      await new Promise(setImmediate);
+      return inputs.during(() => Reflect.apply(core[step], core, args));
+    },
+  };
+  await finishRounds(first, leader, () => machineFor({ module: compileOnce(), job, converted }), options);
   return core;
 }
 
@@ -95,11 +120,11 @@ export function convert(model: Model, options: ConvertOptions<Model>): Promise<C
   return spellingFailures(options, async () => {
     const inputs = new Inputs();
     const parts = splitOptions(options);
-    const job = await inputs.job(model, parts);
+    const job = await jobOf(model, parts);
     const planFor = async (outputName = job.settings.outputName) => {
       parts.onProgress?.({ stage: "converting", done: 0, total: 0 });
-      const core = await newCore(parts.signal);
-      return inputs.during(() => core.convert({ ...job, settings: { ...job.settings, outputName } }));
+      const core = await finishedCore(inputs, { ...job, settings: { ...job.settings, outputName } }, parts);
+      return inputs.during(() => core.plan());
     };
     const plan = await planFor();
     // Another name for the output must not choose another format.
@@ -112,7 +137,7 @@ export function convert(model: Model, options: ConvertOptions<Model>): Promise<C
 export function inspect(model: Model, options?: InspectOptions<Model>): Promise<Inspection> {
   return spellingFailures(options, async () => {
     const inputs = new Inputs();
-    const job = await inputs.job(model, splitOptions(options));
+    const job = inputs.openJob(await jobOf(model, splitOptions(options)));
     const core = await newCore(options?.signal);
     const found = inputs.during(() => core.inspect(job));
     return spelledInspection(found, options?.spellOption);
@@ -122,11 +147,9 @@ export function inspect(model: Model, options?: InspectOptions<Model>): Promise<
 /** Runs two models on the same samples and compares them. A mismatch is a result, not an error. */
 export function verify(source: Model, converted: Model, options?: VerifyOptions<Model>): Promise<Verification> {
   return spellingFailures(options, async () => {
-    const inputs = new Inputs();
-    const job = await inputs.job(source, splitOptions(options));
-    const other = await inputs.locate(converted);
-    const core = await newCore(options?.signal);
-    return inputs.during(() => core.verify(job, other));
+    const parts = splitOptions(options);
+    const core = await finishedCore(new Inputs(), await jobOf(source, parts), parts, await locate(converted));
+    return core.verification();
   });
 }
 
@@ -135,8 +158,8 @@ export function tryOn(source: Model, converted: Model, options: TrialOptions<Mod
   return spellingFailures(options, async () => {
     const [sample, others] = splitSample(options);
     const inputs = new Inputs();
-    const job = await inputs.job(source, splitOptions(others));
-    const other = await inputs.locate(converted);
+    const job = inputs.openJob(await jobOf(source, splitOptions(others)));
+    const other = inputs.open(await locate(converted));
     const core = await newCore(others.signal);
     return inputs.during(() => core.tryOn(job, other, sample));
   });
@@ -147,7 +170,7 @@ export function survey(files: ModelFiles, options?: CallOptions): Promise<Survey
   return spellingFailures(options, async () => {
     const loaded = await loadAll(byName(files));
     const core = await newCore(options?.signal);
-    return spelledSurvey(core.survey(loaded, options?.entry), options?.spellOption);
+    return spelledSurvey(core.survey(openAll(loaded), options?.entry), options?.spellOption);
   });
 }
 

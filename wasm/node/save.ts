@@ -27,16 +27,38 @@ export function leadsToStream(file: string, descriptor: 1 | 2): boolean {
   );
 }
 
+function failOnFolder(file: string): never {
+  fail("usage", `${file} is a folder: name the output file`);
+}
+
+function failOnSource(file: string): never {
+  fail("usage", `${file} is part of the source model: choose another output name`);
+}
+
 function destinationOf(file: FileToSave, isInput: (stats: fs.BigIntStats) => boolean): Destination {
   const older = statOf(file.path);
-  if (older?.isDirectory()) fail("usage", `${file.path} is a folder: name the output file`);
-  if (older && isInput(older)) fail("usage", `${file.path} is part of the source model: choose another output name`);
+  if (older?.isDirectory()) failOnFolder(file.path);
+  if (older && isInput(older)) failOnSource(file.path);
   if (leadsToStream(file.path, 1)) return { ...file, final: file.path, stream: process.stdout };
   if (leadsToStream(file.path, 2)) return { ...file, final: file.path, stream: process.stderr };
   if (older && !older.isFile()) return { ...file, final: file.path };
   const final = older ? fs.realpathSync.native(file.path) : file.path;
   const temporary = path.join(path.dirname(final), `.tensorferry-${Math.random().toString(36).slice(2)}.part`);
   return { ...file, final, temporary, mode: older && Number(older.mode) & 0o777 };
+}
+
+/** Fails now if saving to the path is bound to fail, so that no long work is lost. */
+export function checkDestination(file: string, model: string): void {
+  trying(`write ${file}`, () => {
+    const older = statOf(file);
+    if (older?.isDirectory()) failOnFolder(file);
+    const source = statOf(model);
+    if (older && source && isSameFile(older, source)) failOnSource(file);
+    if (older && !older.isFile()) return;
+    if (leadsToStream(file, 1) || leadsToStream(file, 2)) return;
+    const folder = path.dirname(older ? fs.realpathSync.native(file) : file);
+    fs.accessSync(path.join(folder, path.sep), fs.constants.W_OK);
+  });
 }
 
 /** Opening the path again would fail for a socket, and would empty a file that the shell appends to. */

@@ -1,13 +1,13 @@
 // Calls into the wasm. Each call has an instance of its own: calls cannot mix, a failure harms no later call,
 // and all of a call's memory is collected with its result.
-import instantiate, { type Bindings } from "#glue";
+import instantiate, { type Bindings, type Output, type Work } from "#glue";
 import { TensorferryError, toError } from "./error.ts";
 import { type FileSet, type InputFile, type Job, type Located, mounted, namedFiles, normalizeName } from "./files.ts";
 import type { CoreInspection, CoreReport } from "./message.ts";
 import type { Settings } from "./options.ts";
 import type { CoreSurvey } from "./survey.ts";
 import { type Trial, trialOf } from "./trial.ts";
-import type { FormatOps, Verification } from "./types.ts";
+import type { FormatOps, Progress, Verification } from "./types.ts";
 
 /** A converted graph whose files are yet to be computed. */
 export interface Plan {
@@ -16,36 +16,83 @@ export interface Plan {
   read(file: number, offset: number, most: number): Uint8Array<ArrayBuffer>;
 }
 
+/** Items that may run on any worker. */
+export interface Round {
+  stage: Progress["stage"];
+  count: number;
+}
+
 export class Core {
   readonly #bindings: Bindings;
+  readonly #heap: WebAssembly.Memory | undefined;
+  #work!: Work;
 
-  private constructor(bindings: Bindings) {
+  private constructor(bindings: Bindings, heap: WebAssembly.Memory | undefined) {
     this.#bindings = bindings;
+    this.#heap = heap;
   }
 
   static async create(module: WebAssembly.Module): Promise<Core> {
+    let heap: WebAssembly.Memory | undefined;
     const bindings = await instantiate({
-      instantiateWasm: (imports, done) => done(new WebAssembly.Instance(module, imports)),
+      instantiateWasm(imports, done) {
+        const instance = new WebAssembly.Instance(module, imports);
+        heap = Object.values(instance.exports).find((exported) => exported instanceof WebAssembly.Memory);
+        done(instance);
+      },
     }).catch((error: unknown) => Promise.reject(toError(error)));
-    return new Core(bindings);
+    return new Core(bindings, heap);
   }
 
-  convert(job: Job): Plan {
+  /** Starts to convert the job's model, or to verify `converted` against it. Gives the first round, if there is one. */
+  begin(job: Job, converted?: Located): Round | undefined {
     const { files, entry } = job.model;
-    const output = this.#call(() => new this.#bindings.Output(this.#confine(files), entry, ...this.#optionsOf(job)));
+    return this.#call(() => {
+      this.#work = converted
+        ? new this.#bindings.Check(...this.#pairOf(job, converted))
+        : new this.#bindings.Output(this.#confine(files), entry, ...this.#optionsOf(job));
+      return this.#work.round();
+    });
+  }
+
+  /** After an item fails, the call goes on to fail with the reason. */
+  run(item: number): { succeeded: boolean; heapBytes: number } {
+    return { succeeded: this.#call(() => this.#work.run(item)), heapBytes: this.#heap?.buffer.byteLength ?? 0 };
+  }
+
+  /** What this core knows of the round, and then forgets. */
+  giveFindings(): Uint8Array<ArrayBuffer> {
+    return this.#call(() => this.#work.giveFindings().slice());
+  }
+
+  absorbFindings(findings: Uint8Array): void {
+    this.#call(() => this.#work.absorbFindings(findings));
+  }
+
+  /** Goes on to the next round, which it gives, or to the end. */
+  resume(findings?: Uint8Array): Round | undefined {
+    if (findings) this.absorbFindings(findings);
+    this.#call(() => this.#work.resume());
+    return this.#work.round();
+  }
+
+  /** The result of a conversion that has ended. */
+  plan(): Plan {
+    const output = this.#work as Output;
     return {
       report: this.#call(() => JSON.parse(output.report())),
       read: (file, offset, most) => this.#call(() => output.read(file, offset, most)),
     };
   }
 
+  /** The result of a verification that has ended. */
+  verification(): Verification {
+    return this.#call(() => JSON.parse(this.#work.report()));
+  }
+
   inspect(job: Job): CoreInspection {
     const { files, entry } = job.model;
     return this.#call(() => JSON.parse(this.#bindings.inspect(this.#confine(files), entry, ...this.#optionsOf(job))));
-  }
-
-  verify(job: Job, converted: Located): Verification {
-    return this.#call(() => JSON.parse(this.#bindings.verify(...this.#pairOf(job, converted))));
   }
 
   tryOn(job: Job, converted: Located, sample: number): Trial {

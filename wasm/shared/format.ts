@@ -1,5 +1,5 @@
 // How sizes, tensors and op counts read, on a terminal and on the page.
-import type { Tensor } from "./types.ts";
+import type { Progress, QuantizationReport, SamplesUsed, Tensor } from "./types.ts";
 
 export function formatBytes(bytes: number): string {
   const units = ["bytes", "KB", "MB", "GB", "TB"];
@@ -58,4 +58,33 @@ export function commonestFirst(ops: Record<string, number>): [string, number][] 
 
 export function formatDequantized(nodes: string[]): string {
   return `${formatCount(nodes.length, "quantized node")}, for which the runtime has no sound integer kernel`;
+}
+
+const stageTitles = {
+  balancing: "Balancing channels",
+  calibrating: "Calibrating",
+  measuring: "Measuring the error",
+  ranking: "Ranking layers",
+  verifying: "Verifying",
+};
+
+export function formatProgress({ stage, done, total, secondsLeft }: Progress): string {
+  if (stage === "converting") return "Converting the graph…";
+  if (stage === "writing") return `${formatBytes(done)} of ${formatBytes(total)}`;
+  const count = `${stageTitles[stage]}: ${done} of ${total}`;
+  if (!secondsLeft) return count;
+  return `${count}, ${secondsLeft < 90 ? `${Math.ceil(secondsLeft)} s` : `${Math.round(secondsLeft / 60)} min`} left`;
+}
+
+export function formatSamples({ samples, files, skippedFiles }: SamplesUsed): string {
+  const used = `${formatCount(samples, "sample")} from ${formatCount(files, "file")}`;
+  if (skippedFiles.length === 0) return used;
+  const more = skippedFiles.length > 5 ? ` and ${skippedFiles.length - 5} more` : "";
+  return `${used}; skipped ${skippedFiles.slice(0, 5).join(", ")}${more}`;
+}
+
+export function formatAgreement({ error, worstPart, cosine, top1 }: QuantizationReport["outputs"][number]): string {
+  const part = worstPart === undefined ? "" : ` in its part from ${worstPart}`;
+  const top = top1 === undefined ? "" : `, top-1 agreement ${Math.round(100 * top1)}%`;
+  return `error ${formatError(error)}${part}, cosine ${cosine.toFixed(4)}${top}`;
 }

@@ -2,21 +2,29 @@
 declare module "#glue" {
   type Files = import("./files.ts").FileSet;
 
-  export interface Output {
+  export interface Work {
+    round(): import("./core.ts").Round | undefined;
+    run(item: number): boolean;
+    giveFindings(): Uint8Array<ArrayBuffer>;
+    absorbFindings(findings: Uint8Array): void;
+    resume(): void;
     report(): string;
+  }
+
+  export interface Output extends Work {
     read(file: number, offset: number, most: number): Uint8Array<ArrayBuffer>;
   }
 
   export interface Bindings {
     Output: new (files: Files, entry: string, options: string, samples: Files) => Output;
-    verify(
+    Check: new (
       files: Files,
       entry: string,
       converted: Files,
       convertedEntry: string,
       options: string,
       samples: Files,
-    ): string;
+    ) => Work;
     tryOn(
       files: Files,
       entry: string,

@@ -1,6 +1,7 @@
 // Separates what a host handles itself from the options that go to the core.
+import { arraysAsFiles } from "./arrays.ts";
 import { fail } from "./error.ts";
-import type { ConvertOptions } from "./types.ts";
+import type { ConvertOptions, ModelFiles } from "./types.ts";
 
 /** Options that JSON carries unchanged. */
 export type Settings = Record<string, unknown>;
@@ -21,10 +22,23 @@ function asJson(option: string, given: unknown): unknown {
 }
 
 export function splitOptions<Files>(options: Partial<ConvertOptions<Files>> | undefined) {
-  const { entry, signal, onProgress, spellOption, data, calibration, labels, ...rest } = { ...options };
-  const samples = Object.entries({ data, calibration, labels }).filter(([, files]) => files !== undefined);
+  const { entry, signal, onProgress, spellOption, workers, data, calibration, labels, ...rest } = { ...options };
+  if (workers !== undefined && !(Number.isInteger(workers) && workers >= 1)) {
+    fail("usage", [{ option: "workers" }, ` needs a whole number of 1 or more, not ${workers}`]);
+  }
+  const samples = Object.entries({ data, calibration, labels })
+    .filter(([, files]) => files !== undefined)
+    .map(([option, files]) => [option, arraysAsFiles(option, files)]);
   const settings: Settings = Object.fromEntries(
     Object.entries(rest).map(([option, value]) => [option, asJson(option, value)]),
   );
-  return { entry, signal, onProgress, spellOption, settings, samples: samples as [SampleOption, Files][] };
+  return {
+    entry,
+    signal,
+    onProgress,
+    spellOption,
+    workers,
+    settings,
+    samples: samples as [SampleOption, Files | ModelFiles][],
+  };
 }

@@ -12,12 +12,39 @@ export type FileContent = Blob | Uint8Array | ArrayBuffer;
 export type ModelFiles =
   FileContent | Iterable<File> | ReadonlyMap<string, FileContent> | Readonly<Record<string, FileContent>>;
 
+export type TypedArray =
+  | Float32Array
+  | Float64Array
+  | Int8Array
+  | Int16Array
+  | Int32Array
+  | BigInt64Array
+  | Uint8Array
+  | Uint8ClampedArray
+  | Uint16Array
+  | Uint32Array
+  | BigUint64Array;
+
+/** A bare array takes the input's shape. A Uint8Array needs a shape, since alone it is a file's content. */
+export type SampleArray =
+  | Exclude<TypedArray, Uint8Array>
+  | { data: TypedArray; shape: readonly number[] }
+  | { data: TypedArray; dims: readonly number[] };
+
+/** The only input, or each input by its name. Like a NumPy file, it may hold several samples. */
+export type ArraySample = SampleArray | Readonly<Record<string, SampleArray>>;
+
 export interface Progress {
-  /** The graph is converted first. Weights are read only while the output is written. */
-  stage: "converting" | "writing";
-  /** Bytes written so far, of `total`; both are 0 while converting. */
+  /**
+   * The graph is converted first. Quantizing with samples, and verifying, then go through the stages in between, some
+   * of them several times. Weights are copied only while the output is written.
+   */
+  stage: "converting" | "balancing" | "calibrating" | "measuring" | "ranking" | "verifying" | "writing";
+  /** Bytes while writing, and otherwise runs of the model. Both are 0 while converting. */
   done: number;
   total: number;
+  /** Of a stage that runs the model, once a run has ended. */
+  secondsLeft?: number;
 }
 
 /** An option that a message asks to give or to change, perhaps with the value to give it. */
@@ -68,10 +95,10 @@ export interface ModelOptions {
   trace?: boolean;
 }
 
-/** Samples are .npy or .npz files, or PNG and JPEG images. They are given in the same forms as a model is. */
+/** Samples are .npy or .npz files, or PNG and JPEG images. They are given as a model is, or as typed arrays. */
 export interface SampleOptions<Files = ModelFiles> {
-  /** The samples to verify with. By default they are the first of the calibration's, or else noise. */
-  data?: Files;
+  /** The samples to verify with. By default they are some of the calibration's, or else noise. */
+  data?: Files | ArraySample | readonly ArraySample[];
   /** The error that verifying allows. `int8` and `int16` leave out as many layers as it takes to stay within it. */
   maxError?: number;
   /** An image's pixels, from 0 to 255, become (pixel - mean) / std. Each has one number, or one for each channel. */
@@ -79,6 +106,9 @@ export interface SampleOptions<Files = ModelFiles> {
   std?: readonly number[];
   /** The model applies `mean` and `std` itself, and so takes plain pixels. */
   normalize?: boolean;
+  /** How many threads run the samples. By default there is one for each core, once the work proves long. */
+  workers?: number;
+  onProgress?: (progress: Progress) => void;
 }
 
 export interface QuantizeOptions<Files = ModelFiles> {
@@ -86,10 +116,10 @@ export interface QuantizeOptions<Files = ModelFiles> {
   /** The number of weights that share a scale in `int4`. The default is 32. */
   blockSize?: 32 | 64 | 128 | 256;
   /** The samples from which `int8` and `int16` take their ranges. */
-  calibration?: Files;
+  calibration?: Files | ArraySample | readonly ArraySample[];
   /** The element type of a quantized model's inputs and outputs. */
   ioType?: "float32" | "int8" | "uint8";
-  /** Nodes to leave out of quantization. */
+  /** Nodes to leave out of quantization. In a name, `*` stands for any characters and `?` for one. */
   keepFloat?: readonly string[];
 }
 
@@ -104,7 +134,6 @@ export interface ConvertOptions<Files = ModelFiles> extends VerifyOptions<Files>
   labels?: Files;
   /** The output's file name, after which its companions are named. That of a C or C++ file gives a C array. */
   outputName?: string;
-  onProgress?: (progress: Progress) => void;
 }
 
 /** With `to`, it takes the options of a conversion, but for its samples. */
@@ -156,18 +185,42 @@ export interface Report {
   registration?: string[];
   /** Present with the option `verify`. */
   verification?: Verification;
-  /** Present with `int8` and `int16`. The layers are listed worst first. */
-  quantization?: { error: number | null; floatNodes: string[]; layers: { node: string; error: number | null }[] };
+  /** Present with `int8` and `int16`. */
+  quantization?: QuantizationReport;
+}
+
+export interface SamplesUsed {
+  samples: number;
+  /** How many files they came from, and which other files were there. */
+  files: number;
+  skippedFiles: string[];
+}
+
+/** Figures are means over some of the samples. An error is the L2 distance over the L2 norm; `null` is infinite. */
+export interface QuantizationReport extends SamplesUsed {
+  /** Of the worst output. */
+  error: number | null;
+  outputs: {
+    name: string;
+    /** Of its worst part, if it joins several, such as boxes and scores. `worstPart` is the node that makes that. */
+    error: number | null;
+    worstPart?: string;
+    cosine: number;
+    /** For rows of scores: the share of them whose largest stays in its place. */
+    top1?: number;
+  }[];
+  floatNodes: string[];
+  /** Worst first, by the error of their own results; by that of the outputs, if `maxError` kept any in float. */
+  layers: { node: string; error: number | null }[];
 }
 
 /** Errors are relative to the source's values; `null` is infinite. */
-export interface Verification {
+export interface Verification extends SamplesUsed {
   matches: boolean;
   /** The verdict, for people. */
   message: string;
   measure: "largest" | "l2";
   tolerance: number;
-  samples: number;
   outputs: { name: string; error: number | null }[];
   /** The inner tensors that both models have, in the source's order. */
   tensors: { name: string; node: string; error: number | null }[];

@@ -1,7 +1,7 @@
 // How far the result's numbers are from the source's.
-import type { Report, Verification } from "tensorferry";
-import { formatCount, formatError } from "../../wasm/shared/format.ts";
-import { type Converted, toVerify, verification } from "../state/conversion.ts";
+import type { QuantizationReport, Verification } from "tensorferry";
+import { formatAgreement, formatCount, formatError, formatProgress, formatSamples } from "../../wasm/shared/format.ts";
+import { type Converted, toVerify, verification, verificationProgress } from "../state/conversion.ts";
 import { revealNamed } from "../state/selection.ts";
 import { Group } from "./common.tsx";
 import { ErrorNotice, Message } from "./message.tsx";
@@ -100,9 +100,20 @@ function Verdict({ matches, message, tensors, tolerance }: Verification) {
   );
 }
 
-export function QuantizationError({ error, floatNodes, layers }: NonNullable<Report["quantization"]>) {
+export function QuantizationError(report: QuantizationReport) {
+  const { error, outputs, floatNodes, layers } = report;
   const summary = `Quantization error ${formatError(error)}, with ${formatCount(floatNodes.length, "node")} left in float`;
-  return <WorstLayers summary={summary} layers={layers} />;
+  return (
+    <>
+      <WorstLayers summary={summary} layers={layers} />
+      {outputs.map((output) => (
+        <p key={output.name} class="muted">
+          {output.name}: {formatAgreement(output)}
+        </p>
+      ))}
+      <p class="muted">{formatSamples(report)}</p>
+    </>
+  );
 }
 
 export function Verify({ converted }: { converted: Converted }) {
@@ -114,7 +125,9 @@ export function Verify({ converted }: { converted: Converted }) {
   if (error && !busy) return <ErrorNotice error={error} subject={converted.name} />;
   return (
     <button type="button" onClick={toggle}>
-      {busy ? "Verifying… (cancel)" : "Verify it against the source"}
+      {busy
+        ? `${verificationProgress.value ? formatProgress(verificationProgress.value) : "Verifying…"} (cancel)`
+        : "Verify it against the source"}
     </button>
   );
 }

@@ -1,5 +1,5 @@
 // The button, its progress, and what came of it.
-import { formatBytes, formatDequantized, totalOf } from "../../wasm/shared/format.ts";
+import { formatBytes, formatDequantized, formatProgress, totalOf } from "../../wasm/shared/format.ts";
 import {
   type Converted,
   cancelConversion,
@@ -23,12 +23,12 @@ import { ErrorNotice, Message } from "./message.tsx";
 import { Ends, OpCounts } from "./summary.tsx";
 
 export function Running() {
-  const { stage, done = 0, total = 0 } = progress.value ?? {};
-  const text = stage === "writing" ? `${formatBytes(done)} of ${formatBytes(total)}` : "Converting the graph…";
+  const now = progress.value ?? { stage: "converting", done: 0, total: 0 };
+  const { done, total } = now;
   return (
     <div class="running">
       <progress aria-label="Progress" {...(total > 0 && { value: done, max: total })} />
-      <small>{text}</small>
+      <small>{formatProgress(now)}</small>
     </div>
   );
 }

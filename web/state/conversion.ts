@@ -130,9 +130,20 @@ export const result = task((signal) => {
 /** The result that the user asked to have verified. */
 export const toVerify = signal<Converted | undefined>(undefined);
 
+export const verificationProgress = signal<Progress | undefined>(undefined);
+
 export const verification = task((signal) => {
+  verificationProgress.value = undefined;
   const converted = conversion.value.value;
   const asked = request.value;
   if (!asked || !converted?.files || toVerify.value !== converted) return undefined;
-  return verify(asked.model.files, converted.files, { ...comparingOptions(asked), data: samples.value, signal });
+  const onProgress = (now: Progress) => {
+    verificationProgress.value = now;
+  };
+  return verify(asked.model.files, converted.files, {
+    ...comparingOptions(asked),
+    data: samples.value,
+    signal,
+    onProgress,
+  });
 });

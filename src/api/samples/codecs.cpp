@@ -1,6 +1,7 @@
 #include "api/samples/codecs.h"
 
-#include <cstring>
+#include <algorithm>
+#include <array>
 
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_STATIC
@@ -13,25 +14,116 @@
 #define STBI_MAX_DIMENSIONS 16384
 #include <stb_image.h>
 
+#include "api/samples/resample.h"
 #include "base/error.h"
 
 namespace ferry {
+namespace {
 
-Tensor decodeImage(const Source& file, int64_t channels) {
-  const auto size = static_cast<int>(memorySize(file.size()));
-  const Bytes bytes = readBytes(file, 0, size);
+// Feeds a file to the decoder a little at a time.
+class Feed {
+ public:
+  explicit Feed(const SourcePtr& file) : file_(buffered(file)) {}
+
+  static const stbi_io_callbacks callbacks;
+
+  Feed* rewound() {
+    offset_ = 0;
+    return this;
+  }
+
+ private:
+  uint64_t left() const { return file_->size() - std::min(offset_, file_->size()); }
+
+  int read(char* out, int size) {
+    const auto count = static_cast<size_t>(std::min<uint64_t>(size, left()));
+    if (count > 0) file_->read(offset_, std::as_writable_bytes(std::span(out, count)));
+    offset_ += count;
+    return static_cast<int>(count);
+  }
+
+  SourcePtr file_;
+  uint64_t offset_ = 0;
+};
+
+const stbi_io_callbacks Feed::callbacks{
+    [](void* feed, char* out, int size) { return static_cast<Feed*>(feed)->read(out, size); },
+    [](void* feed, int size) { static_cast<Feed*>(feed)->offset_ += size; },
+    [](void* feed) { return static_cast<Feed*>(feed)->left() == 0 ? 1 : 0; }};
+
+[[noreturn]] void refuseImage() {
+  invalid("it is not a sound PNG or JPEG image of at most ", STBI_MAX_DIMENSIONS, " pixels a side (",
+          stbi_failure_reason(), ")");
+}
+
+// JFIF's conversion. Planes without chroma are grey.
+Tensor coloured(const std::vector<Tensor>& planes, const Ints& shape) {
+  const Tensor image(DType::Float32, shape);
+  float* out = image.as<float>().data();
+  for (size_t i = 0; i < planes[0].as<float>().size(); ++i) {
+    const float luma = planes[0].as<float>()[i];
+    const float blue = planes.size() > 1 ? planes[1].as<float>()[i] - 128 : 0;
+    const float red = planes.size() > 1 ? planes[2].as<float>()[i] - 128 : 0;
+    const std::array<float, 4> pixel{luma + (1.402F * red), luma - (0.344136F * blue) - (0.714136F * red),
+                                     luma + (1.772F * blue), 255};
+    for (int64_t channel = 0; channel < shape[2]; ++channel) *out++ = std::clamp<float>(pixel[channel], 0, 255);
+  }
+  return image;
+}
+
+// Shrinks a JPEG's planes of luma and chroma before they become pixels, which would take twice their memory again.
+// Nothing for any other kind of file.
+std::optional<Tensor> shrunkPhoto(Feed& feed, const Ints& shape) {
+  stbi__context context;
+  stbi_io_callbacks callbacks = Feed::callbacks;
+  stbi__start_callbacks(&context, &callbacks, feed.rewound());
+  if (stbi__jpeg_test(&context) == 0) return std::nullopt;
+  const std::unique_ptr<stbi__jpeg, void (*)(stbi__jpeg*)> jpeg(new stbi__jpeg{}, [](stbi__jpeg* used) {
+    stbi__cleanup_jpeg(used);
+    delete used;
+  });
+  context.img_n = 0;
+  jpeg->s = &context;
+  stbi__setup_jpeg(jpeg.get());
+  if (stbi__decode_jpeg_image(jpeg.get()) == 0) refuseImage();
+  const bool isRgb = jpeg->rgb == 3 || (jpeg->app14_color_transform == 0 && jpeg->jfif == 0);
+  if (context.img_n != 1 && (context.img_n != 3 || isRgb)) return std::nullopt;
+  std::vector<Tensor> planes;
+  for (const auto& plane : std::span(jpeg->img_comp).first(shape[2] == 1 ? 1 : context.img_n)) {
+    const double height = static_cast<double>(context.img_y) * plane.v / jpeg->img_v_max;
+    const double width = static_cast<double>(context.img_x) * plane.h / jpeg->img_h_max;
+    planes.push_back(resampled({plane.data, false, height, width, 1, plane.w2}, shape[0], shape[1]));
+  }
+  return coloured(planes, shape);
+}
+
+}  // namespace
+
+ImageHeader readImageHeader(const SourcePtr& file) {
+  Feed feed(file);
   int width = 0;
   int height = 0;
-  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
-      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), size, &width, &height, nullptr,
-                            static_cast<int>(channels)),
-      stbi_image_free);
-  if (!pixels)
-    invalid("it is not a sound PNG or JPEG image of at most ", STBI_MAX_DIMENSIONS, " pixels a side (",
-            stbi_failure_reason(), ")");
-  Tensor image(DType::UInt8, {height, width, channels});
-  std::memcpy(image.bytes().data(), pixels.get(), image.bytes().size());
-  return image;
+  if (stbi_info_from_callbacks(&Feed::callbacks, &feed, &width, &height, nullptr) == 0) refuseImage();
+  return {height, width, stbi_is_16_bit_from_callbacks(&Feed::callbacks, feed.rewound()) != 0};
+}
+
+Tensor decodeImage(const SourcePtr& file, const Ints& shape) {
+  const ImageHeader header = readImageHeader(file);
+  Feed feed(file);
+  if (header.height >= 2 * shape[0] && header.width >= 2 * shape[1])
+    if (const std::optional<Tensor> image = shrunkPhoto(feed, shape)) return *image;
+  int width = 0;
+  int height = 0;
+  const auto channels = static_cast<int>(shape[2]);
+  const auto load = [&](auto decode) -> void* {
+    return decode(&Feed::callbacks, feed.rewound(), &width, &height, nullptr, channels);
+  };
+  const std::unique_ptr<void, void (*)(void*)> pixels(
+      header.isDeep ? load(stbi_load_16_from_callbacks) : load(stbi_load_from_callbacks), stbi_image_free);
+  if (!pixels) refuseImage();
+  const Raster raster{pixels.get(), header.isDeep,   static_cast<double>(height), static_cast<double>(width),
+                      channels,     width * shape[2]};
+  return resampled(raster, shape[0], shape[1]);
 }
 
 }  // namespace ferry

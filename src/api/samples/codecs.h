@@ -5,7 +5,15 @@
 
 namespace ferry {
 
-// uint8 [height, width, channels], converted to grey (1), RGB (3) or RGBA (4).
-Tensor decodeImage(const Source& file, int64_t channels);
+struct ImageHeader {
+  int64_t height;
+  int64_t width;
+  bool isDeep;  // 16 bits for a channel
+};
+
+ImageHeader readImageHeader(const SourcePtr& file);
+
+// float32 from 0 to 255, resized to `shape`: a height, a width, and grey (1), RGB (3) or RGBA (4).
+Tensor decodeImage(const SourcePtr& file, const Ints& shape);
 
 }  // namespace ferry

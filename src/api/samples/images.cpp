@@ -4,10 +4,8 @@
 #include <cmath>
 
 #include "api/samples/codecs.h"
+#include "api/samples/orientation.h"
 #include "base/error.h"
-#include "eval/interpreter.h"
-#include "ir/builder.h"
-#include "ops/resampling.h"
 #include "passes/quantize/pixels.h"
 
 namespace ferry {
@@ -21,17 +19,8 @@ Layout layoutOf(const ModelInput& input) {
   return *layout;
 }
 
-Tensor resized(const Tensor& image, const Ints& shape) {
-  if (image.shape() == shape) return image;
-  Graph graph;
-  const Resize resize{
-      .shape = shapeOf(shape), .method = Resize::Method::Linear, .excludesOutside = true, .antialias = true};
-  graph.setOutputs({Builder(graph).add(resize, {graph.addInput(image.type())})});
-  return run(graph, {image})[0];
-}
-
 // float32 [height, width, channels] as the input's element.
-Tensor scaled(const Tensor& image, const ModelInput& input, const PixelScale& pixels) {
+Tensor scaled(const Tensor& image, const ModelInput& input, const PixelScale& pixels, bool isDeep) {
   const Element& element = input.type.element;
   const bool isRaw = !pixels.isGiven();
   const bool holdsBytes = isInteger(element.dtype) && highestOf(element.dtype) >= 255;
@@ -43,9 +32,10 @@ Tensor scaled(const Tensor& image, const ModelInput& input, const PixelScale& pi
   const int64_t channels = image.shape().back();
   const auto [means, deviations] = pixels.forChannels(channels);
   const bool rounds = isInteger(element.dtype) && (isRaw || !element.isQuantized());
+  const double depth = isDeep && isRaw && element == DType::UInt16 ? 65535. / 255 : 1;
   std::vector<double> values = image.reals();
   for (size_t i = 0; i < values.size(); ++i) {
-    const double value = (values[i] - means[i % channels]) / deviations[i % channels];
+    const double value = ((values[i] * depth) - means[i % channels]) / deviations[i % channels];
     values[i] = rounds ? std::nearbyint(value) : value;
   }
   const Tensor reals = Tensor::ofReals(DType::Float32, image.shape(), values);
@@ -54,7 +44,7 @@ Tensor scaled(const Tensor& image, const ModelInput& input, const PixelScale& pi
 
 }  // namespace
 
-Tensor imageFor(const ModelInput& input, const Source& file, const PixelScale& pixels) {
+Tensor imageFor(const ModelInput& input, const SourcePtr& file, const PixelScale& pixels) {
   const Ints declared = input.type.isRanked() ? sizesOr(input.type.shape(), -1) : Ints();
   if (declared.size() != 3 && declared.size() != 4)
     badUsage("input ", input.name, " is ", input.type, ", and an image needs 3 or 4 axes");
@@ -64,10 +54,15 @@ Tensor imageFor(const ModelInput& input, const Source& file, const PixelScale& p
   if (!contains({-1, 1, 3, 4}, shape[2]))
     badUsage("input ", input.name, " has ", shape[2], " channels, and an image has 1, 3 or 4");
 
-  const Tensor decoded = decodeImage(file, shape[2] < 0 ? 3 : shape[2]).converted(DType::Float32);
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    if (shape[axis] < 0) shape[axis] = decoded.shape()[axis];
-  const Tensor image = scaled(resized(decoded, shape), input, pixels);
+  const ImageHeader header = readImageHeader(file);
+  const Orientation orientation = orientationOf(*file);
+  Ints stored = shape;
+  if (orientation.transposes) std::swap(stored[0], stored[1]);
+  const Ints own{header.height, header.width, 3};
+  for (size_t axis = 0; axis < stored.size(); ++axis)
+    if (stored[axis] < 0) stored[axis] = own[axis];
+  const Tensor image = scaled(upright(decodeImage(file, stored), orientation), input, pixels, header.isDeep);
+  shape = image.shape();
 
   // A fixed batch is filled with copies.
   View view{permuted(denseStrides(shape), order)};

@@ -5,7 +5,7 @@
 
 namespace ferry {
 
-// Resized to the input's height and width, in its layout, with the pixels scaled.
-Tensor imageFor(const ModelInput& input, const Source& file, const PixelScale& pixels);
+// Upright, resized to the input's height and width, in its layout, with the pixels scaled.
+Tensor imageFor(const ModelInput& input, const SourcePtr& file, const PixelScale& pixels);
 
 }  // namespace ferry

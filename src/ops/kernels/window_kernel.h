@@ -1,4 +1,4 @@
-// Convolution and pooling. They compute in float32 with the channels last, whatever their operands are.
+// Transposed convolution and pooling. They compute in float32 with the channels last, whatever their operands are.
 #pragma once
 
 #include "ops/convolution.h"
@@ -7,7 +7,6 @@
 namespace ferry {
 
 // Each replaces `result`, which says what type is wanted.
-void convolve(const Conv& conv, Tensors inputs, Tensor& result);
 void convolve(const ConvTranspose& conv, Tensors inputs, Tensor& result);
 void pool(const Pool& pool, const Tensor& input, Tensor& result);
 

@@ -6,13 +6,11 @@
 #include "ops/convolution.h"
 #include "ops/formulas/expr.h"
 #include "ops/pooling.h"
-#include "passes/quantize/calibration.h"
 #include "rewrite/analysis/layers.h"
 
 namespace ferry {
 namespace {
 
-constexpr size_t mostSamples = 16;
 // No channel is scaled up by more than 32: one that is nearly zero in these samples may be large in others.
 constexpr double smallestShare = 1. / 32;
 // An extra Mul is added only if the largest channel is this many times the median one.
@@ -135,16 +133,14 @@ void balanceBefore(Node& layer, const Reaches& reaches, const NodeFilter& staysF
 
 }  // namespace
 
-void balanceChannels(Graph& graph, const Samples& samples, const NodeFilter& staysFloat) {
-  const size_t count = std::min(samples.count, mostSamples);
-  const Calibration seen = calibrate(graph, {count, [&](size_t i) { return samples.load(i * samples.count / count); }});
+void balanceChannels(Graph& graph, const ChannelReaches& seen, const NodeFilter& staysFloat) {
   const size_t firstNew = graph.nodeCount();
   for (Node* node : graph.nodes()) {
     if (!ownsWeights(*node) || staysFloat(*node)) continue;
     const Node* before = node->input()->producer();
     if (before && before->id() < firstNew && staysFloat(*before))
-      balanceBefore(*node, seen.inputs[node->id()].reaches, staysFloat);
-    const Reaches& reaches = seen.results[node->id()].reaches;
+      balanceBefore(*node, seen.inputs[node->id()], staysFloat);
+    const Reaches& reaches = seen.results[node->id()];
     if (isRectifier(*activationOf(node->op())) && !reaches.empty()) balanceAfter(*node, reaches, staysFloat);
   }
 }

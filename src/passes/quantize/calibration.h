@@ -3,24 +3,33 @@
 
 #include <map>
 
+#include "base/task.h"
+#include "eval/interpreter.h"
 #include "eval/samples.h"
-#include "ir/graph.h"
 #include "passes/quantize/histogram.h"
 
 namespace ferry {
 
-struct Calibration {
-  struct Channels {
-    std::vector<double> means;
-    std::vector<double> reaches;  // the largest magnitudes
-  };
+// By node id: a figure for each channel of a layer's input or result.
+using ChannelFigures = std::vector<std::vector<double>>;
 
+struct Calibration {
   std::vector<Histogram> histograms;  // by value id, of float32 values
-  std::vector<Channels> inputs;       // by node id, of layers
-  std::vector<Channels> results;
+  ChannelFigures inputMeans;
   std::map<size_t, Clamp> knownRanges;  // by value id: these hold whatever the samples show
 };
 
-Calibration calibrate(const Graph& graph, const Samples& samples);
+// For a graph that runs on many samples, of which only statistics are wanted.
+constexpr RunOptions statisticalRuns{.accuracy = Accuracy::Statistical, .mostKeptBytes = keptBytesForSamples};
+
+Task<Calibration> calibrate(Interpreter& interpreter, const Graph& graph, const Samples& samples);
+
+// The largest magnitudes.
+struct ChannelReaches {
+  ChannelFigures inputs;
+  ChannelFigures results;
+};
+
+Task<ChannelReaches> channelReaches(const Graph& graph, const Samples& samples);
 
 }  // namespace ferry

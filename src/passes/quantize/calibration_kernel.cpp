@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "eval/interpreter.h"
 #include "ops/binary.h"
 #include "passes/quantize/calibration.h"
 #include "rewrite/analysis/layers.h"
@@ -9,50 +8,136 @@
 namespace ferry {
 namespace {
 
-void addChannels(const Tensor& tensor, int64_t axis, double weight, Calibration::Channels& channels) {
+// Folds the elements of each channel into one figure, starting from 0.
+template <class Fold>
+std::vector<float> foldChannels(const Tensor& tensor, int64_t axis, Fold fold) {
   const auto count = static_cast<size_t>(tensor.shape()[axis]);
   const auto run = static_cast<size_t>(denseStrides(tensor.shape())[axis]);
   const std::span<const float> values = tensor.as<float>();
-  channels.means.resize(count);
-  channels.reaches.resize(count);
-  const double share = weight * static_cast<double>(count) / static_cast<double>(values.size());
-  for (size_t next = 0; next < values.size();)
-    for (size_t channel = 0; channel < count; ++channel)
-      for (const size_t end = next + run; next < end; ++next) {
-        channels.means[channel] += share * values[next];
-        channels.reaches[channel] = std::max<double>(channels.reaches[channel], std::abs(values[next]));
-      }
+  std::vector<float> totals(count);
+  float* __restrict total = totals.data();
+  for (const float* next = values.data(); next != values.data() + values.size(); next += count * run) {
+    if (run == 1)
+      for (size_t channel = 0; channel < count; ++channel) total[channel] = fold(total[channel], next[channel]);
+    else
+      for (size_t channel = 0; channel < count; ++channel)
+        total[channel] = std::ranges::fold_left(std::span(next + (channel * run), run), total[channel], fold);
+  }
+  return totals;
 }
+
+template <class Real>
+void raise(std::vector<double>& reaches, const std::vector<Real>& others) {
+  reaches.resize(std::max(reaches.size(), others.size()));
+  for (size_t i = 0; i < others.size(); ++i) reaches[i] = std::max<double>(reaches[i], others[i]);
+}
+
+std::vector<float> reachesOf(const Tensor& tensor, int64_t axis) {
+  return foldChannels(tensor, axis, [](float reach, float value) { return std::max(reach, std::abs(value)); });
+}
+
+// The samples' means are added up in fixed point, where the order of the terms makes no difference.
+using Fixed = __int128;
+constexpr double fixedUnit = 0x1p-60;
+
+void add(std::vector<Fixed>& sums, const std::vector<Fixed>& terms) {
+  sums.resize(std::max(sums.size(), terms.size()));
+  for (size_t i = 0; i < terms.size(); ++i) sums[i] += terms[i];
+}
+
+std::vector<Fixed> meansOf(const Tensor& tensor, int64_t axis) {
+  constexpr double largestMean = 0x1p32;  // a tensor with larger ones is not quantized
+  std::vector<Fixed> means;
+  for (const double sum : foldChannels(tensor, axis, std::plus())) {
+    const double mean = sum * static_cast<double>(tensor.shape()[axis]) / static_cast<double>(tensor.count());
+    means.push_back(std::abs(mean) < largestMean ? static_cast<Fixed>(mean / fixedUnit) : 0);
+  }
+  return means;
+}
+
+bool hasChannels(const Node& node) { return node.op().traits().isLayer && node.input()->element() == DType::Float32; }
+
+// What the samples that ran here have shown.
+class Tally {
+ public:
+  explicit Tally(const Graph& graph) : graph_(graph), histograms_(graph.valueCount()), means_(graph.nodeCount()) {}
+
+  void run(Interpreter& interpreter, std::vector<Tensor> sample, bool isFirst) {
+    const auto around = [&](const Node& node, std::vector<Tensor> inputs, const Interpreter::Step& step) {
+      if (hasChannels(node)) add(means_[node.id()], meansOf(inputs[0], channelAxisOf(node)));
+      // A constant operand of these may be an attention mask. One look at it is enough.
+      if (isFirst && (node.is<Binary>() || node.is<Select>()))
+        for (size_t i = 0; i < inputs.size(); ++i)
+          if (node.input(i)->constant()) record({node.input(i)}, {inputs[i]});
+      std::vector<Tensor> results = step(std::move(inputs));
+      record(node.outputs(), results);
+      return results;
+    };
+    record(graph_.inputs(), sample);
+    interpreter.run(graph_, std::move(sample), around);
+  }
+
+  void give(Parcel& parcel) {
+    for (Histogram& histogram : histograms_) std::exchange(histogram, {}).putInto(parcel);
+    for (std::vector<Fixed>& sums : means_) parcel.putAll(std::exchange(sums, {}));
+  }
+
+  void absorb(Parcel& parcel) {
+    for (Histogram& histogram : histograms_) histogram.absorb(parcel);
+    for (std::vector<Fixed>& sums : means_) add(sums, parcel.takeAll<Fixed>());
+  }
+
+  Calibration finish(size_t sampleCount) {
+    Calibration calibration{std::move(histograms_), ChannelFigures(means_.size())};
+    for (size_t node = 0; node < means_.size(); ++node)
+      for (const Fixed sum : means_[node])
+        calibration.inputMeans[node].push_back(static_cast<double>(sum) * fixedUnit / static_cast<double>(sampleCount));
+    return calibration;
+  }
+
+ private:
+  void record(const Values& values, const std::vector<Tensor>& tensors) {
+    for (size_t i = 0; i < values.size(); ++i)
+      if (tensors[i].element() == DType::Float32) histograms_[values[i]->id()].add(tensors[i].as<float>());
+  }
+
+  const Graph& graph_;
+  std::vector<Histogram> histograms_;
+  std::vector<std::vector<Fixed>> means_;
+};
 
 }  // namespace
 
-Calibration calibrate(const Graph& graph, const Samples& samples) {
-  const std::vector<Calibration::Channels> none(graph.nodeCount());
-  Calibration calibration{std::vector<Histogram>(graph.valueCount()), none, none};
-  const double weight = 1.0 / static_cast<double>(samples.count);
-  const auto record = [&](const Values& values, const std::vector<Tensor>& tensors) {
-    for (size_t i = 0; i < values.size(); ++i)
-      if (tensors[i].element() == DType::Float32) calibration.histograms[values[i]->id()].add(tensors[i].as<float>());
-  };
-  size_t index = 0;
-  const auto around = [&](const Node& node, std::vector<Tensor> inputs, const RunOptions::Step& step) {
-    const bool hasChannels = node.op().traits().isLayer && inputs[0].element() == DType::Float32;
-    if (hasChannels) addChannels(inputs[0], channelAxisOf(node), weight, calibration.inputs[node.id()]);
-    // A constant operand of these may be an attention mask. One look at it is enough.
-    if (index == 0 && (node.is<Binary>() || node.is<Select>()))
-      for (size_t i = 0; i < inputs.size(); ++i)
-        if (node.input(i)->constant()) record({node.input(i)}, {inputs[i]});
+Task<Calibration> calibrate(Interpreter& interpreter, const Graph& graph, const Samples& samples) {
+  Tally tally(graph);
+  const Round round{Stage::Calibrating, samples.count,
+                    [&](size_t index) { tally.run(interpreter, samples.load(index), index == 0); },
+                    [&](Parcel& parcel) { tally.give(parcel); }, [&](Parcel& parcel) { tally.absorb(parcel); }};
+  co_await Shared(round);
+  co_return tally.finish(samples.count);
+}
+
+Task<ChannelReaches> channelReaches(const Graph& graph, const Samples& samples) {
+  ChannelReaches reaches{ChannelFigures(graph.nodeCount()), ChannelFigures(graph.nodeCount())};
+  Interpreter interpreter(statisticalRuns);
+  const auto around = [&](const Node& node, std::vector<Tensor> inputs, const Interpreter::Step& step) {
+    if (hasChannels(node)) raise(reaches.inputs[node.id()], reachesOf(inputs[0], channelAxisOf(node)));
     std::vector<Tensor> results = step(std::move(inputs));
-    if (hasChannels) addChannels(results[0], channelAxisOf(node), weight, calibration.results[node.id()]);
-    record(node.outputs(), results);
+    if (hasChannels(node)) raise(reaches.results[node.id()], reachesOf(results[0], channelAxisOf(node)));
     return results;
   };
-  for (; index < samples.count; ++index) {
-    std::vector<Tensor> inputs = samples.load(index);
-    record(graph.inputs(), inputs);
-    run(graph, std::move(inputs), {.around = around});
-  }
-  return calibration;
+  const auto give = [&](Parcel& parcel) {
+    for (ChannelFigures* side : {&reaches.inputs, &reaches.results})
+      for (std::vector<double>& layer : *side) parcel.putAll(std::exchange(layer, {}));
+  };
+  const auto absorb = [&](Parcel& parcel) {
+    for (ChannelFigures* side : {&reaches.inputs, &reaches.results})
+      for (std::vector<double>& layer : *side) raise(layer, parcel.takeAll<double>());
+  };
+  const Round round{Stage::Balancing, samples.count,
+                    [&](size_t index) { interpreter.run(graph, samples.load(index), around); }, give, absorb};
+  co_await Shared(round);
+  co_return reaches;
 }
 
 }  // namespace ferry

@@ -3,9 +3,65 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/kernels/lanes.h"
 #include "passes/quantize/histogram.h"
 
 namespace ferry {
+namespace {
+
+constexpr float smallestMask = -1e4F;  // BERT's
+// Clipping leaves this much of each end at least, since real inputs will reach further than the samples.
+constexpr float leastKept = 0.25F;
+
+using IntLanes [[gnu::vector_size(16)]] = int32_t;
+using Halves [[gnu::vector_size(16)]] = uint64_t;
+
+// Calls `visit` with four values at a time. Zeros fill the last four.
+template <class Visit>
+[[gnu::always_inline]] inline void forEachLanes(std::span<const float> values, Visit visit) {
+  const size_t whole = values.size() / laneCount * laneCount;
+  for (size_t i = 0; i < whole; i += laneCount) visit(lanesAt(values.data() + i));
+  Lanes last{};
+  for (size_t i = whole; i < values.size(); ++i) last[i - whole] = values[i];
+  visit(last);
+}
+
+struct Extremes {
+  float lowest;
+  float highest;
+  int64_t nonZeros;
+};
+
+// A NaN shows at the end of its sign. Read as integers, the bits of positive floats order as they do, and so do those
+// of negative ones if they are taken as unsigned.
+[[gnu::noinline]] Extremes extremesOf(std::span<const float> values) {
+  int32_t highest = 0;
+  uint32_t lowest = std::bit_cast<uint32_t>(-0.0F);
+  uint32_t nonZeros = 0;
+  for (const float value : values) {
+    highest = std::max(highest, std::bit_cast<int32_t>(value));
+    lowest = std::max(lowest, std::bit_cast<uint32_t>(value));
+    nonZeros += value != 0 ? 1 : 0;
+  }
+  return {std::bit_cast<float>(lowest), std::bit_cast<float>(highest), nonZeros};
+}
+
+// Most values are too small to be clipped, and cost only a comparison. `middle` is the bin that starts at zero.
+[[gnu::noinline]] void countTails(std::span<const float> values, const Extremes& extremes, float binsPerUnit,
+                                  int64_t* middle) {
+  const float low = extremes.lowest * leastKept;
+  const float high = extremes.highest * leastKept;
+  forEachLanes(values, [&](Lanes lanes) {
+    const IntLanes isInTail = (lanes < low) | (lanes > high);
+    const auto halves = std::bit_cast<Halves>(isInTail);
+    if ((halves[0] | halves[1]) == 0) return;
+    // Truncating, less one below zero, gives the same bin at once as merging finer ones does.
+    const IntLanes bins = __builtin_convertvector(lanes * binsPerUnit, IntLanes) + (lanes < 0);
+    for (ptrdiff_t lane = 0; lane < laneCount; ++lane) middle[bins[lane]] -= isInTail[lane];
+  });
+}
+
+}  // namespace
 
 float largestMagnitude(std::span<const float> values) {
   // Magnitudes order as their bits do, with infinity and NaN last, and integer maxima vectorise.
@@ -15,61 +71,88 @@ float largestMagnitude(std::span<const float> values) {
   return std::isnan(magnitude) ? std::numeric_limits<float>::infinity() : magnitude;
 }
 
+void Histogram::Totals::add(const Totals& other) {
+  nonZeros += other.nonZeros;
+  lowest = std::min(lowest, other.lowest);
+  highest = std::max(highest, other.highest);
+  hasHuge |= other.hasHuge;
+  hasOthers |= other.hasOthers;
+}
+
+bool Histogram::isWild() const {
+  return seen_.hasHuge || (seen_.lowest <= smallestMask && seen_.highest < -smallestMask / 10);
+}
+
 void Histogram::add(std::span<const float> values) {
   constexpr float maskMagnitude = 1e9F;
-  constexpr float smallestMask = -1e4F;  // BERT's
-  const float magnitude = largestMagnitude(values);
-  isWild_ |= magnitude >= maskMagnitude;
-  hasOthers_ =
-      hasOthers_ || !std::ranges::all_of(values, [](float value) { return value == 0 || value <= smallestMask; });
-  if (isWild_ || values.empty()) return;
-  if (bins_.empty()) {
-    bins_.resize(binCount);
-    reach_ = 0x1p-40;
-  }
-  while (magnitude >= reach_) widen();
-  const auto perUnit = static_cast<float>(binCount / (2 * reach_));
-  for (const float value : values) {
-    ++bins_[std::min(static_cast<int>((value * perUnit) + (binCount / 2.F)), binCount - 1)];
-    lowest_ = std::min(lowest_, value);
-    highest_ = std::max(highest_, value);
-  }
-  isWild_ = lowest_ <= smallestMask && highest_ < -smallestMask / 10;
+  constexpr float smallestReach = 0x1p-40F;
+  const auto suitsMask = [](float value) { return value == 0 || value <= smallestMask; };
+  seen_.hasOthers = seen_.hasOthers || !std::ranges::all_of(values, suitsMask);
+  const Extremes extremes = extremesOf(values);
+  const bool isOrdinary = -extremes.lowest < maskMagnitude && extremes.highest < maskMagnitude;
+  seen_.hasHuge |= !isOrdinary;
+  if (!isOrdinary || values.empty()) return;
+  seen_.add({.nonZeros = extremes.nonZeros, .lowest = extremes.lowest, .highest = extremes.highest});
+  widenTo(std::ldexp(2, std::ilogb(std::max({-extremes.lowest, extremes.highest, smallestReach}))));
+  countTails(values, extremes, static_cast<float>(binCount / (2 * seen_.reach)), &bins_[binCount / 2]);
 }
 
-void Histogram::widen() {
+void Histogram::putInto(Parcel& parcel) const {
+  parcel.put(seen_);
+  parcel.putAll(bins_);
+}
+
+void Histogram::absorb(Parcel& parcel) {
+  Histogram other;
+  other.seen_ = parcel.take<Totals>();
+  other.bins_ = parcel.takeAll<int64_t>();
+  seen_.add(other.seen_);
+  if (other.bins_.empty()) return;
+  widenTo(other.seen_.reach);
+  other.widenTo(seen_.reach);
+  std::ranges::transform(bins_, other.bins_, bins_.begin(), std::plus());
+}
+
+void Histogram::widenTo(double reach) {
+  if (reach <= seen_.reach) return;
   std::vector<int64_t> merged(binCount);
-  for (int bin = 0; bin < binCount; ++bin) merged[(binCount / 4) + (bin / 2)] += bins_[bin];
+  if (!bins_.empty()) {
+    const int doublings = std::min(std::ilogb(reach) - std::ilogb(seen_.reach), 30);
+    for (int bin = 0; bin < binCount; ++bin)
+      merged[((bin - (binCount / 2)) >> doublings) + (binCount / 2)] += bins_[bin];
+  }
   bins_ = std::move(merged);
-  reach_ *= 2;
+  seen_.reach = reach;
 }
 
+// Every range holds exact zeros without error.
 double Histogram::errorWithin(Clamp range, Clamp useful) const {
   const double step = (range.max - range.min) / 255;
-  const double width = 2 * reach_ / binCount;
-  double error = 0;
-  for (int bin = 0; bin < binCount; ++bin) {
-    if (bin == binCount / 2) continue;  // mostly exact zeros, which every range holds without error
-    const double value = std::clamp(((bin + 0.5) * width) - reach_, useful.min, useful.max);
-    const double clipped = std::max({range.min - value, value - range.max, 0.0});
-    error += static_cast<double>(bins_[bin]) * ((clipped * clipped) + (step * step / 12));
-  }
+  const double width = 2 * seen_.reach / binCount;
+  const auto valueAt = [&](int bin) {
+    return std::min(std::max(((bin + 0.5) * width) - seen_.reach, useful.min), useful.max);
+  };
+  double error = static_cast<double>(seen_.nonZeros) * step * step / 12;
+  const auto addClipping = [&](int bin, double end) {
+    if (bins_[bin] > 0) error += static_cast<double>(bins_[bin]) * (valueAt(bin) - end) * (valueAt(bin) - end);
+  };
+  for (int bin = 0; bin < binCount && valueAt(bin) < range.min; ++bin) addClipping(bin, range.min);
+  for (int bin = binCount - 1; bin >= 0 && valueAt(bin) > range.max; --bin) addClipping(bin, range.max);
   return error;
 }
 
 Clamp Histogram::bestRange(Clamp useful, bool mayClip) const {
   constexpr int tries = 32;
-  Clamp range{std::max<double>(lowest_, useful.min), std::min<double>(highest_, useful.max)};
+  Clamp range{std::max<double>(seen_.lowest, useful.min), std::min<double>(seen_.highest, useful.max)};
   if (!mayClip || bins_.empty()) return range;
   double least = errorWithin(range, useful);
-  // Each end shrinks in turn, to a quarter at most, since real inputs will reach further than the samples. An end at
-  // which the users saturate is kept: otherwise a Relu6 could never give 6.
+  // Each end shrinks in turn. One at which the users saturate is kept: otherwise a Relu6 could never give 6.
   for (double* end : {&range.max, &range.min}) {
     const double extreme = *end;
     if (extreme == 0 || extreme == useful.min || extreme == useful.max) continue;
     double best = extreme;
     for (int attempt = 1; attempt <= tries; ++attempt) {
-      *end = extreme * (1 - (0.75 * attempt / tries));
+      *end = extreme * (1 - ((1.0 - leastKept) * attempt / tries));
       const double error = errorWithin(range, useful);
       if (error >= least) continue;
       least = error;

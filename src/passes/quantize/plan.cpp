@@ -7,7 +7,6 @@
 #include "ir/core_ops.h"
 #include "ops/assembly.h"
 #include "ops/binary.h"
-#include "ops/convolution.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
 #include "ops/resampling.h"
@@ -39,29 +38,13 @@ std::optional<Element> fixedResult(const Op& op, DType dtype) {
   return isShare ? Element(dtype, {{1. / 256}, {-128}}) : Element(dtype, {{1. / 128}});
 }
 
-// The mean error that rounding the weights adds to each output channel, given the mean of each input channel.
-std::vector<double> roundingShift(const Node& layer, const Constant& weights, const Element& element,
-                                  const std::vector<double>& means) {
-  const int64_t rows = weights.shape()[0];
-  const auto width = static_cast<size_t>(weights.shape().back());
-  const auto groups = static_cast<int64_t>(means.size() / width);
-  std::vector<double> shifts(rows);
-  if (layer.is<ConvTranspose>() || groups == 0) return shifts;  // there, each result sees only some of the taps
-  forEachRow(weights, [&](int64_t row, std::span<const float> values) {
-    const double scale = element.quantization->scales[element.isPerAxis() ? row : 0];
-    const double* mean = means.data() + (row / (rows / groups) * width);
-    for (size_t i = 0; i < values.size(); ++i)
-      shifts[row] += ((std::nearbyint(values[i] / scale) * scale) - values[i]) * mean[i % width];
-  });
-  return shifts;
-}
-
 class Planner {
  public:
-  Planner(const Graph& graph, DType activations, const Calibration& calibration, const Target& target,
-          const PrecisionOf& precisionOf)
+  Planner(const Graph& graph, DType activations, const Calibration& calibration, WeightSurvey& survey,
+          const Target& target, const PrecisionOf& precisionOf)
       : graph_(graph),
         calibration_(calibration),
+        survey_(survey),
         target_(target),
         plan_(graph.nodeCount()),
         isAllowed_(candidatesIn(graph, calibration)),
@@ -129,7 +112,7 @@ class Planner {
     if (!weightsOf(node.input(1)) || (hasBias && !weightsOf(node.input(2)))) return std::nullopt;
     const Constant weights = realsOf(node.input(1));
     const Element x = ranges.of(node.input());
-    std::vector<double> magnitudes = rowMagnitudes(weights);
+    std::vector<double> magnitudes = survey_.magnitudesOf(node, weights);
     std::vector<double> bias = hasBias ? realsOf(node.input(2)).reals() : std::vector<double>(magnitudes.size());
     // A channel with tiny weights still needs a scale in which its bias fits.
     constexpr double biasSteps = 0x1p23;
@@ -138,7 +121,8 @@ class Planner {
     if (magnitudes.empty() || !std::isfinite(std::ranges::max(magnitudes))) return std::nullopt;
 
     const Element stored = symmetricInt8(magnitudes, perChannel);
-    const std::vector<double> shifts = roundingShift(node, weights, stored, calibration_.inputs[node.id()].means);
+    const std::vector<double>& shifts =
+        survey_.roundingShiftsOf(node, weights, stored, calibration_.inputMeans[node.id()]);
     for (size_t row = 0; row < bias.size(); ++row) bias[row] -= shifts[row];
     const std::optional<Constant> corrected =
         integerBias(Tensor::ofReals(DType::Float32, {std::ssize(bias)}, bias), x, stored);
@@ -224,6 +208,7 @@ class Planner {
 
   const Graph& graph_;
   const Calibration& calibration_;
+  WeightSurvey& survey_;
   const Target& target_;
   QuantizationPlan plan_;
   std::vector<bool> isAllowed_;  // by node id
@@ -236,8 +221,8 @@ class Planner {
 }  // namespace
 
 QuantizationPlan planQuantization(const Graph& graph, DType activations, const Calibration& calibration,
-                                  const Target& target, const PrecisionOf& precisionOf) {
-  return Planner(graph, activations, calibration, target, precisionOf).plan();
+                                  WeightSurvey& survey, const Target& target, const PrecisionOf& precisionOf) {
+  return Planner(graph, activations, calibration, survey, target, precisionOf).plan();
 }
 
 }  // namespace ferry

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "passes/quantize/ranges.h"
+#include "passes/quantize/weight_survey.h"
 
 namespace ferry {
 
@@ -25,6 +26,6 @@ enum class Precision : uint8_t { Usual, Wide, Float };
 using PrecisionOf = std::function<Precision(const Node&)>;
 
 QuantizationPlan planQuantization(const Graph& graph, DType activations, const Calibration& calibration,
-                                  const Target& target, const PrecisionOf& precisionOf);
+                                  WeightSurvey& survey, const Target& target, const PrecisionOf& precisionOf);
 
 }  // namespace ferry

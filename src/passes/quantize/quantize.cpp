@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
+#include <set>
 
 #include "ir/builder.h"
 #include "ir/core_ops.h"
@@ -22,6 +24,10 @@ struct Delicate {
 };
 constexpr double mostGrowth = 1.5;
 constexpr double negligibleError = 0.01;
+constexpr double anyError = std::numeric_limits<double>::infinity();
+constexpr size_t samplesForBalancing = 16;
+
+using Layers = std::vector<QuantizationResult::Layer>;
 
 // Puts the node between Quantize and Dequantize; simplifying then joins neighbours directly.
 void rewrite(Node& node, const QuantizedNode& planned) {
@@ -50,8 +56,7 @@ void rewrite(Node& node, const QuantizedNode& planned) {
 
 // As if every tensor held numbers from -1 to 1.
 Calibration nominalCalibration(const Graph& graph) {
-  const std::vector<Calibration::Channels> none(graph.nodeCount());
-  Calibration calibration{std::vector<Histogram>(graph.valueCount()), none, none};
+  Calibration calibration{std::vector<Histogram>(graph.valueCount()), ChannelFigures(graph.nodeCount())};
   Values computed = graph.inputs();
   for (const Node* node : graph.nodes())
     for (Value* output : node->outputs()) computed.push_back(output);
@@ -62,11 +67,98 @@ Calibration nominalCalibration(const Graph& graph) {
   return calibration;
 }
 
+// Gives the source's nodes that still compute in floats.
+Origin applyPlan(const QuantizationPlan& plan, Graph& graph) {
+  std::set<uint32_t> floating;
+  for (Node* node : graph.nodes()) {
+    if (const auto& planned = plan[node->id()])
+      rewrite(*node, *planned);
+    else if (!onlySelects(node->op()) && !node->op().kind().seesQuantization &&
+             std::ranges::any_of(node->inputs(), isReal))
+      floating.insert_range(node->origin);
+  }
+  return {floating.begin(), floating.end()};
+}
+
+// Tries plans, and keeps the best so far.
+class Search {
+ public:
+  using Planner = std::function<QuantizationPlan(Delicate, std::span<Node* const> kept)>;
+
+  Search(const Graph& graph, Simulation& simulation, Planner planner)
+      : graph_(graph), simulation_(simulation), planner_(std::move(planner)) {}
+
+  // Says whether the plan's error is within the limit, and then makes it the best.
+  Task<bool> adopts(Delicate delicate, double limit, std::span<Node* const> kept = {}) {
+    QuantizationPlan tried = planner_(delicate, kept);
+    const Fidelity measured = co_await simulation_.fidelityOf(tried);
+    if (measured.error > limit) co_return false;
+    chosen = delicate;
+    plan = std::move(tried);
+    fidelity = measured;
+    co_return true;
+  }
+
+  // Finds few nodes with which in float the error is within the limit. Gives the layers by their effect on it.
+  Task<Layers> keepFloatWithin(double limit) {
+    std::vector<Node*> ranked = quantizedNodes();
+    const std::vector<double> effects = co_await simulation_.effectsOf(plan, ranked);
+    const Layers layers = rank(ranked, effects);
+    const auto worst = [&](size_t count) { return std::span(ranked).first(count); };
+    // Their number doubles until it is enough, and is then narrowed down.
+    size_t tooFew = 0;
+    size_t enough = 1;
+    for (; enough < ranked.size(); enough *= 2) {
+      if (co_await adopts({}, limit, worst(enough))) break;
+      tooFew = enough;
+    }
+    if (enough >= ranked.size()) {
+      enough = ranked.size();
+      co_await adopts({}, anyError, ranked);
+    }
+    while (tooFew + 1 < enough) {
+      const size_t middle = (tooFew + enough) / 2;
+      const bool isEnough = co_await adopts({}, limit, worst(middle));
+      (isEnough ? enough : tooFew) = middle;
+    }
+    co_return layers;
+  }
+
+  Task<Layers> layersByOwnError() {
+    std::vector<Node*> nodes = quantizedNodes();
+    co_return rank(nodes, co_await simulation_.layerErrorsOf(plan));
+  }
+
+  Delicate chosen;
+  QuantizationPlan plan;
+  Fidelity fidelity;
+
+ private:
+  std::vector<Node*> quantizedNodes() const {
+    std::vector<Node*> nodes = graph_.nodes();
+    std::erase_if(nodes, [&](const Node* node) { return !plan[node->id()] || onlySelects(node->op()); });
+    return nodes;
+  }
+
+  // Puts the worst first.
+  static Layers rank(std::vector<Node*>& nodes, const std::vector<double>& errors) {
+    std::ranges::stable_sort(nodes, std::greater(), [&](const Node* node) { return errors[node->id()]; });
+    Layers layers;
+    for (const Node* node : nodes) layers.push_back({node->origin, errors[node->id()]});
+    return layers;
+  }
+
+  const Graph& graph_;
+  Simulation& simulation_;
+  Planner planner_;
+};
+
 }  // namespace
 
 QuantizationResult rehearseQuantization(Graph& graph, const Target& target, const QuantizationRequest& request) {
+  WeightSurvey survey;
   const QuantizationPlan plan = planQuantization(
-      graph, request.activations, nominalCalibration(graph), target,
+      graph, request.activations, nominalCalibration(graph), survey, target,
       [&](const Node& node) { return request.staysFloat(node) ? Precision::Float : Precision::Usual; });
   QuantizationResult result;
   for (Node* node : graph.nodes()) {
@@ -78,69 +170,51 @@ QuantizationResult rehearseQuantization(Graph& graph, const Target& target, cons
   return result;
 }
 
-QuantizationResult quantize(Graph& graph, const Samples& samples, const Target& target,
-                            const QuantizationRequest& request) {
+Task<QuantizationResult> quantize(Graph& graph, const Samples& samples, const Target& target,
+                                  const QuantizationRequest& request) {
   const bool hasWideNorms = runsWideNorms(target);
   const NormStatistics statistics(
       graph, [&](const Node& node) { return hasWideNorms && request.isInNorm(node) && !request.staysFloat(node); });
-  balanceChannels(graph, samples, [&](const Node& node) { return request.staysFloat(node) || request.isInNorm(node); });
-  Calibration calibration = calibrate(graph, samples);
+  const Samples fewer = samples.spread(samplesForBalancing);
+  const ChannelReaches reaches = co_await channelReaches(graph, fewer);
+  balanceChannels(graph, reaches, [&](const Node& node) { return request.staysFloat(node) || request.isInNorm(node); });
+  Interpreter interpreter(statisticalRuns);
+  Calibration calibration = co_await calibrate(interpreter, graph, samples);
   const bool normsFit = statistics.fitSixteenBits(calibration);
   statistics.widen(graph, calibration);
   for (const auto& [index, range] : request.inputRanges) calibration.knownRanges[graph.inputs()[index]->id()] = range;
 
-  const auto planWith = [&](Delicate delicate, std::span<Node* const> kept = {}) {
-    return planQuantization(graph, request.activations, calibration, target, [&](const Node& node) {
+  Simulation simulation(interpreter, graph, samples);
+  WeightSurvey survey;
+  Search search(graph, simulation, [&](Delicate delicate, std::span<Node* const> kept) {
+    return planQuantization(graph, request.activations, calibration, survey, target, [&](const Node& node) {
       if (request.staysFloat(node) || std::ranges::contains(kept, &node)) return Precision::Float;
       if (isInnerSoftmax(node)) return delicate.softmaxes;
       if (!request.isInNorm(node)) return Precision::Usual;
       return statistics.includes(node) ? std::max(delicate.norms, Precision::Wide) : delicate.norms;
     });
-  };
-  Delicate chosen;
-  QuantizationPlan plan = planWith(chosen);
-  const Simulation simulation(graph, samples);
-  QuantizationResult result{.error = simulation.errorOf(plan)};
-  const double bearable = std::max(mostGrowth * result.error, negligibleError);
-  const auto adoptIfBearable = [&](Delicate tried) {
-    QuantizationPlan other = planWith(tried);
-    const double error = simulation.errorOf(other);
-    const bool isBearable = error <= bearable;
-    if (isBearable) {
-      chosen = tried;
-      plan = std::move(other);
-      result.error = error;
-    }
-    return isBearable;
-  };
-  if (normsFit) {
-    const bool bearsInt8 = request.activations == DType::Int8 && adoptIfBearable({.norms = Precision::Usual});
-    if (!bearsInt8) adoptIfBearable({.norms = Precision::Wide});
+  });
+  co_await search.adopts({}, anyError);
+  const double limit = request.mostError.value_or(anyError);
+  QuantizationResult result;
+  if (search.fidelity.error > limit) {
+    result.layers = co_await search.keepFloatWithin(limit);
+  } else {
+    const double bearable = std::min(std::max(mostGrowth * search.fidelity.error, negligibleError), limit);
+    bool normsAreOpen = normsFit;
+    if (normsFit && request.activations == DType::Int8)
+      normsAreOpen = !co_await search.adopts({.norms = Precision::Usual}, bearable);
+    if (normsAreOpen) co_await search.adopts({.norms = Precision::Wide}, bearable);
+    if (std::ranges::any_of(graph.nodes(), [](const Node* node) { return isInnerSoftmax(*node); }))
+      co_await search.adopts({.norms = search.chosen.norms, .softmaxes = Precision::Usual}, bearable);
+    result.layers = co_await search.layersByOwnError();
   }
-  if (std::ranges::any_of(graph.nodes(), [](const Node* node) { return isInnerSoftmax(*node); }))
-    adoptIfBearable({.norms = chosen.norms, .softmaxes = Precision::Usual});
-
-  const std::vector<double> errors = simulation.layerErrorsOf(plan);
-  std::vector<Node*> ranked = graph.nodes();
-  std::erase_if(ranked, [&](const Node* node) { return !plan[node->id()] || onlySelects(node->op()); });
-  std::ranges::stable_sort(ranked, std::greater(), [&](const Node* node) { return errors[node->id()]; });
-  // Each try runs the model, so the number of float layers grows by half rather than by one. Delicate ones go first.
-  for (size_t kept = 0; request.mostError && result.error > *request.mostError && kept < ranked.size();) {
-    kept = std::min(kept + 1 + (kept / 2), ranked.size());
-    plan = planWith({}, std::span(ranked).first(kept));
-    result.error = simulation.errorOf(plan);
-  }
-  for (const Node* node : ranked) result.layers.push_back({node->origin, errors[node->id()]});
-
-  for (Node* node : graph.nodes()) {
-    if (const auto& planned = plan[node->id()])
-      rewrite(*node, *planned);
-    else if (!onlySelects(node->op()) && !node->op().kind().seesQuantization &&
-             std::ranges::any_of(node->inputs(), isReal))
-      result.floatNodes = merged(result.floatNodes, node->origin);
-  }
+  static_cast<Fidelity&>(result) = search.fidelity;
+  result.samples = samples.count;
+  result.files = samples.files;
+  result.floatNodes = applyPlan(search.plan, graph);
   statistics.restoreFloats();
-  return result;
+  co_return result;
 }
 
 }  // namespace ferry

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "base/task.h"
 #include "eval/samples.h"
 #include "ops/attributes/clamp.h"
 #include "rewrite/target.h"
@@ -12,22 +13,37 @@ namespace ferry {
 
 using NodeFilter = std::function<bool(const Node&)>;
 
-struct QuantizationResult {
-  struct Layer {
-    Origin origin;
-    double error;  // that this node alone adds to its result: the L2 distance over the L2 norm
+// How close the outputs stay to the float ones, simulated on some of the samples and averaged over them. An error is
+// the L2 distance over the L2 norm.
+struct Fidelity {
+  struct Output {
+    double error = 0;  // of its worst part
+    Origin worstPart;  // if it is a Concat of several
+    double cosine = 0;
+    std::optional<double> top1;  // the share of rows whose largest element stays in its place
   };
 
-  double error = 0;           // of the graph's outputs, simulated on the first samples
+  double error = 0;  // of the worst output
+  std::vector<Output> outputs;
+};
+
+struct QuantizationResult : Fidelity {
+  struct Layer {
+    Origin origin;
+    double error;  // that this node alone adds to its result; to the outputs, if `mostError` called for a search
+  };
+
   std::vector<Layer> layers;  // worst first
   Origin floatNodes;          // that still compute in floats
+  size_t samples = 0;
+  SampleFiles files;
 };
 
 struct QuantizationRequest {
   DType activations;  // Int8 or Int16
   NodeFilter staysFloat;
   NodeFilter isInNorm;                  // also the sum of residuals that feeds a norm, whose outliers need as many bits
-  std::optional<double> mostError;      // of the outputs; the worst layers stay float until it is met
+  std::optional<double> mostError;      // of the outputs; the layers that harm them most stay float to meet it
   std::map<size_t, Clamp> inputRanges;  // by the input's index: those that are known without samples
 };
 
@@ -36,7 +52,7 @@ struct QuantizationRequest {
 QuantizationResult rehearseQuantization(Graph& graph, const Target& target, const QuantizationRequest& request);
 
 // Integer activations with int8 weights, for every node that the target can run so; subgraphs stay float.
-QuantizationResult quantize(Graph& graph, const Samples& samples, const Target& target,
-                            const QuantizationRequest& request);
+Task<QuantizationResult> quantize(Graph& graph, const Samples& samples, const Target& target,
+                                  const QuantizationRequest& request);
 
 }  // namespace ferry

@@ -1,0 +1,30 @@
+// Four floats in one vector register, for the loops that the compiler does not vectorise well by itself.
+#pragma once
+
+#include <cstddef>
+
+#include "ops/attributes/clamp.h"
+
+namespace ferry {
+
+using Lanes [[gnu::vector_size(16), gnu::aligned(4)]] = float;
+constexpr ptrdiff_t laneCount = 4;
+
+inline Lanes& lanesAt(float* first) { return *reinterpret_cast<Lanes*>(first); }
+inline Lanes lanesAt(const float* first) { return *reinterpret_cast<const Lanes*>(first); }
+
+// A Clamp in float32. A NaN passes through it.
+struct FloatClamp {
+  FloatClamp(Clamp range = {}) : low(static_cast<float>(range.min)), high(static_cast<float>(range.max)) {}
+
+  template <class Real>
+  Real operator()(Real x) const {
+    const Real raised = x < low ? low : x;
+    return high < raised ? high : raised;
+  }
+
+  float low;
+  float high;
+};
+
+}  // namespace ferry

@@ -1,0 +1,89 @@
+"""Samples as people have them. A model that compares its input with a constant shows what the converter read."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from harness import noise, onnx_model
+
+PRODUCT = onnx_model("(float[1,3,8,8] x) => (float[1,5,8,8] y) { y = Conv(x, w) }", w=noise(5, 3, 1, 1))
+RAW = ["--mean", 0, "--std", 1]
+
+
+def distance_from(ferry, pixels, file):
+    """The largest difference of what is read from the file, over the largest of `pixels`: [height, width, channels]."""
+    shape = ",".join(map(str, pixels.shape))
+    ends = f"(float[1,{shape}] x) => (float[1,{shape}] y)"
+    expected = onnx_model(f"{ends} {{ none = Mul(x, zero)  y = Add(none, k) }}", zero=0.0, k=np.float32(pixels))
+    identity = onnx_model(f"{ends} {{ y = Identity(x) }}")
+    paths = map(ferry.path_of, (expected, identity))
+    done = ferry.cli("verify", *paths, "--data", file, *RAW, "--max-error", 1, "--json")
+    return json.loads(done.stdout)["outputs"][0]["error"]
+
+
+def photo(width, height):
+    patches = noise(5, 6, 3, low=30, high=220).astype(np.uint8)
+    return Image.fromarray(patches).resize((width, height), Image.BICUBIC)
+
+
+@pytest.mark.parametrize(("orientation", "suffix"), [*((code, "jpg") for code in range(1, 9)), (6, "png")])
+def test_a_photo_is_turned_upright(ferry, tmp_path, orientation, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    file = tmp_path / f"photo.{suffix}"
+    photo(160, 121).save(file, exif=exif, quality=95)
+    expected = ImageOps.exif_transpose(Image.open(file)).resize((10, 14), Image.BILINEAR)
+    assert distance_from(ferry, np.array(expected), file) < 0.02
+
+
+def test_a_deep_png_keeps_its_low_bits(ferry, tmp_path):
+    depths = noise(6, 7, dtype="uint16", low=0, high=200)
+    Image.fromarray(depths).save(tmp_path / "depth.png")
+    assert distance_from(ferry, depths[..., None] / 257, tmp_path / "depth.png") < 1e-6
+
+
+def test_subfolders_are_read_and_other_files_are_named(ferry, tmp_path):
+    for name in ["cats/1.jpg", "cats/old/2.PNG", "dogs/3.jpeg", "dogs/4.webp", ".thumbnails/1.png"]:
+        (tmp_path / "photos" / name).parent.mkdir(parents=True, exist_ok=True)
+        photo(9, 9).save(tmp_path / "photos" / name)
+    (tmp_path / "photos/dogs/all").symlink_to(tmp_path / "photos")
+    flags = ["--quantize", "int8", "--calibration", tmp_path / "photos", *RAW]
+    done = ferry.cli("convert", ferry.path_of(PRODUCT), "-o", tmp_path / "result.tflite", *flags)
+    assert "3 samples from 3 files; skipped dogs/4.webp\n" in done.stdout
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_nan_is_named(ferry, tmp_path, workers):
+    samples = noise(6, 3, 8, 8)
+    samples[1, 2, 3, 4] = np.nan
+    np.save(tmp_path / "bad.npy", samples)
+    flags = ["--quantize", "int8", "--calibration", tmp_path / "bad.npy", "--workers", workers]
+    assert "bad.npy: its sample 1 has a NaN at [0,2,3,4] of input x" in ferry.refuse(
+        PRODUCT, "tflite", *flags, status=2
+    )
+
+
+def test_a_model_that_looks_for_nans_is_calibrated_with_them(ferry, tmp_path):
+    graph = "(float[1,4] x) => (float[1,4] y) { gaps = IsNaN(x)  whole = Where(gaps, zero, x)  y = MatMul(whole, w) }"
+    feed = {"x": np.float32([[1, np.nan, -1, 0.5]])}
+    np.savez(tmp_path / "x.npz", **feed)
+    flags = ["--quantize", "int8", "--calibration", tmp_path / "x.npz"]
+    ferry.check(onnx_model(graph, zero=0.0, w=noise(4, 4)), "onnx", *flags, inputs=feed, tolerance=0.03)
+
+
+def test_mistakes_are_reported_before_calibration_starts(ferry, tmp_path):
+    """Calibration would stop at the NaN."""
+    np.save(tmp_path / "x.npy", np.full((1, 3, 8, 8), np.nan, "float32"))
+    (tmp_path / "latin.txt").write_bytes("tea\ncafé\n".encode("latin-1"))
+    (tmp_path / "few.txt").write_text("a\nb\n")
+    flags = ["--quantize", "int8", "--calibration", tmp_path / "x.npy"]
+    for mistake, words in [
+        (["--labels", tmp_path / "latin.txt"], "latin.txt has another encoding in line 2"),
+        (["--labels", tmp_path / "few.txt"], "has 2 lines"),
+        (["--verify", "--data", tmp_path / "few.txt"], "few.txt"),
+        (["--max-error=-1"], "0 or more"),
+    ]:
+        assert words in ferry.refuse(PRODUCT, "tflite", *flags, *mistake, status=2)
+    assert "cannot write" in ferry.cli("convert", ferry.path_of(PRODUCT), "-o", tmp_path / "no/m.tflite", *flags).stderr
