@@ -135,4 +135,10 @@ Samples samplesFor(const Signature& signature, const Options& options, const Fil
                      options.write.pixels, isCalibration);
 }
 
+std::vector<Graph*> graphsOf(const Model& model) {
+  std::vector<Graph*> graphs;
+  for (const Signature& signature : model.signatures) graphs.push_back(signature.graph.get());
+  return graphs;
+}
+
 }  // namespace ferry

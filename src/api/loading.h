@@ -17,4 +17,7 @@ void narrowInputs(Model& model);
 // The inputs that `calibration` names, or else `data`.
 Samples samplesFor(const Signature& signature, const Options& options, const FileSet* extras, bool isCalibration);
 
+// One for each signature.
+std::vector<Graph*> graphsOf(const Model& model);
+
 }  // namespace ferry

@@ -10,6 +10,9 @@
 #include "formats/kit/writer.h"
 #include "ops/random.h"
 #include "ops/text/text_form.h"
+#include "passes/block_weights.h"
+#include "passes/copies.h"
+#include "passes/dynamic_range.h"
 #include "passes/layout/layout.h"
 #include "passes/outputs.h"
 #include "passes/quantized_ops.h"
@@ -80,8 +83,10 @@ Task<Converted> runPasses(ListedModel& listed, const Format& format, const Optio
   const std::vector<Element> importedElements = elementsOfEnds(model);
   checkState(model, *writer);
   if (options.write.profile.narrowsInputs) narrowInputs(model);
+  mergeCopies(graphsOf(model));
   each(model, "simplify", [&](Graph& graph) {
     simplify(graph);
+    if (raiseDynamicRange(graph)) simplify(graph);
     const bool changed =
         options.dequantize ? dequantize(graph) : model.annotations.simulatesQuantization && raiseQuantizedOps(graph);
     if (changed) simplify(graph);
@@ -114,6 +119,7 @@ Task<Converted> runPasses(ListedModel& listed, const Format& format, const Optio
     converted.quantization = co_await quantize(model, target, options, extras, request);
     each(model, "simplify", [&](Graph& graph) { simplify(graph); });
   }
+  each(model, "keep blocks compact", [&](Graph& graph) { keepBlocksCompact(graph, target); });
   if (!fit()) co_return converted;
 
   each(model, "separate outputs", [&](Graph& graph) {

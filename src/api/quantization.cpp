@@ -22,9 +22,7 @@ void compress(Model& model, const QuantizeOptions& options, const Target& target
   if (options.mode == QuantizeMode::Dynamic) request.form = CompressionRequest::Dynamic;
   if (options.mode == QuantizeMode::Int4) request.form = CompressionRequest::Int4;
   request.blockSize = options.blockSize.value_or(request.blockSize);
-  std::vector<Graph*> graphs;
-  for (const Signature& signature : model.signatures) graphs.push_back(signature.graph.get());
-  if (compressWeights(graphs, target, request) == 0)
+  if (compressWeights(graphsOf(model), target, request) == 0)
     model.annotations.warnings.push_back(message(
         option("quantize"), " changed nothing: the model has no large float32 weights that this format can shrink"));
 }

@@ -115,11 +115,32 @@ void convertThrough(const Tensor& from, const Tensor& to) {
   }
 }
 
+// Between int8 and uint8 with one scale, only the zero point moves.
+bool isShiftOfBytes(const Element& from, const Element& to) {
+  return byteSize(from.dtype) == 1 && byteSize(to.dtype) == 1 && from.isPerTensor() && to.isPerTensor() &&
+         from.quantization->scales == to.quantization->scales && to.quantization->bits == 0;
+}
+
+void shiftBytes(const Tensor& from, const Tensor& to) {
+  const auto lowest = [](const Tensor& tensor) { return tensor.dtype() == DType::Int8 ? -128 : 0; };
+  const auto zero = [&](const Tensor& tensor) { return tensor.element().quantization->zeroPoints[0] - lowest(tensor); };
+  const auto shift = static_cast<int16_t>(std::clamp<int64_t>(zero(to) - zero(from), -255, 255));
+  const auto sign = static_cast<uint8_t>(lowest(from));
+  const auto newSign = static_cast<uint8_t>(lowest(to));
+  std::ranges::transform(from.as<uint8_t>(), to.as<uint8_t>().begin(), [=](uint8_t byte) {
+    return static_cast<uint8_t>(std::clamp<int16_t>(static_cast<int16_t>((byte ^ sign) + shift), 0, 255) ^ newSign);
+  });
+}
+
 // What weights go through, in loops that vectorise. They give the same as the way through double.
 bool convertDirectly(const Tensor& from, const Tensor& to) {
   const Element& result = to.element();
   if (from.element() == DType::BFloat16 && result == DType::Float32) {
     std::ranges::transform(from.as<uint16_t>(), to.as<uint32_t>().begin(), [](uint32_t half) { return half << 16U; });
+    return true;
+  }
+  if (isShiftOfBytes(from.element(), result)) {
+    shiftBytes(from, to);
     return true;
   }
   if (from.element() != DType::Float32 || result.dtype != DType::Int8 || !result.isQuantized()) return false;

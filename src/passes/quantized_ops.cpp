@@ -8,6 +8,7 @@
 
 #include "ops/conversion.h"
 #include "ops/formulas/expr.h"
+#include "passes/block_weights.h"
 #include "passes/legalise.h"
 #include "rewrite/analysis/layers.h"
 #include "rewrite/rule.h"
@@ -156,6 +157,7 @@ std::vector<Rule> dequantizingRules() {
 bool raiseQuantizedOps(Graph& graph) { return applyRules(graph, raisingRules()); }
 
 bool dequantize(Graph& graph) {
+  widenBlocks(graph);
   for (size_t index = 0; index < graph.inputs().size(); ++index) {
     Value* old = graph.inputs()[index];
     if (!old->isQuantized()) continue;

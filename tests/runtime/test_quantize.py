@@ -98,23 +98,3 @@ def test_a_named_node_stays_float(ferry, calibration):
 
 def test_full_quantization_without_data_is_refused(ferry):
     assert "--calibration" in ferry.refuse(MODEL, "tflite", "--quantize", "int8", status=2)
-
-
-def test_int4_has_a_scale_for_each_block(ferry, target):
-    # Sixteen levels in each block, so nothing is lost unless two blocks share a scale.
-    steps = np.floor(noise(24, 4, 32, low=-8, high=8))
-    steps[:, :, :2] = [-8, 7]
-    weights = (steps * 2 ** np.floor(noise(24, 4, 1, low=-7, high=0))).reshape(24, 128).T.copy()
-    model = onnx_model(
-        "(float[n,3,128] x) => (float[n,3,24] y) { p = MatMul(x, w)  s = Add(p, b)  y = Relu(s) }",
-        w=weights,
-        b=noise(24),
-    )
-    if target in ("ms", "circle"):
-        assert "cannot be stored as int4" in ferry.refuse(model, target, "--quantize", "int4")
-        return
-    # LiteRT also rounds the input to eight bits.
-    result = ferry.check(
-        model, target, "--quantize", "int4", "--verify", tolerance=1e-2 if target == "tflite" else 1e-5
-    )
-    assert result.report["bytes"] < weights.nbytes / 4

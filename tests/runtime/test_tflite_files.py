@@ -139,7 +139,7 @@ def test_blockwise_weights(ferry, block):
     weights = model.constant(nibbles(values), shape=[4, 64], dtype="int4", quantization=quantization)
     x = noise(2, 64)
     expected = x @ (values * scales.astype("float32").repeat(rows, axis=0).repeat(columns, axis=1)).T
-    ferry.check(dense(model, weights).save(ferry), "tflite", inputs={"x": x}, expected={"y": expected})
+    ferry.check(dense(model, weights).save(ferry), "tflite", "--dequantize", inputs={"x": x}, expected={"y": expected})
 
 
 def test_an_output_that_nothing_produces_is_refused(ferry):

@@ -11,22 +11,19 @@ using Block = Eigen::Map<const Eigen::ArrayXf>;
 
 auto stepsOf(const Block& block, float scale) { return (block * (1 / scale)).rint().max(-8.F).min(7.F); }
 
-// Files hold float16, and XNNPACK narrows that to bfloat16.
+// Files hold float16, and XNNPACK narrows that to bfloat16. It refuses a scale that is not positive.
 float storable(float scale) {
   constexpr float smallest = 0x1p-17F;  // below it, float16 has fewer digits than bfloat16
-  return static_cast<float>(Eigen::bfloat16(std::copysign(std::max(std::abs(scale), smallest), scale)));
+  return static_cast<float>(Eigen::bfloat16(std::max(scale, smallest)));
 }
 
-// The largest weight goes to the side that has eight steps. Putting it a little short of the last step, or clipping it,
-// often suits the other weights better.
+// Putting the largest weight a little short of the last step, or clipping it, often suits the other weights better.
 float bestScale(const Block& block) {
-  const float high = block.maxCoeff();
-  const float low = block.minCoeff();
-  const float extreme = high > -low ? high : low;
+  const float spanning = std::max(block.maxCoeff() / 7, block.minCoeff() / -8);
   float best = 0;
   float least = INFINITY;
-  for (const float reach : {7.0F, 7.4F, 7.7F, 8.0F, 8.3F, 8.6F, 9.0F}) {
-    const float scale = storable(extreme / -reach);
+  for (const float share : {1.0F, 1.05F, 0.96F, 0.92F, 0.88F, 0.84F, 0.8F}) {
+    const float scale = storable(spanning * share);
     const float error = (block - (stepsOf(block, scale) * scale)).square().sum();
     if (error >= least) continue;
     least = error;

@@ -8,6 +8,7 @@
 #include "ops/indexing.h"
 #include "passes/quantize/blocks.h"
 #include "passes/quantize/weights.h"
+#include "rewrite/analysis/layers.h"
 
 namespace ferry {
 namespace {
@@ -51,13 +52,6 @@ std::vector<Weights> weightsIn(std::span<Graph* const> graphs, const NodeFilter&
   return all;
 }
 
-// Rounding an input takes a pass over it, which pays only where each of its elements meets many weights. Depthwise
-// and first convolutions are not such layers, and their few weights are sensitive.
-bool isNarrowLayer(const Weights& weights) {
-  constexpr int64_t fewestChannels = 8;
-  return weights.hasLayer() && weights.stored.shape().back() < fewestChannels;
-}
-
 // Puts one constant in the place of some weights, use by use.
 class Replacement {
  public:
@@ -95,6 +89,18 @@ class Replacement {
   std::map<const Graph*, Value*> values_;
 };
 
+void feedAll(const Weights& weights, Constant constant) {
+  Replacement replacement(weights, std::move(constant));
+  for (const Use& use : weights.uses) replacement.feed(use, [](const Node&) { return true; });
+}
+
+// A target that keeps these can be given the original ones too: see passes/block_weights.h.
+BlockWeights plainest(BlockWeights blocks) {
+  blocks.scales = blocks.scales.converted(DType::Float16);
+  blocks.zeroPoints.reset();
+  return blocks;
+}
+
 class Compressor {
  public:
   Compressor(const Target& target, const CompressionRequest& request) : target_(target), request_(request) {}
@@ -114,8 +120,7 @@ class Compressor {
     Replacement replacement(weights, Constant(std::move(blocks)));
     const auto keepsBlocks = [&](const Node& node) { return target_.keepsBlocks(node); };
     if (!std::ranges::all_of(weights.uses, [&](const Use& use) { return replacement.feed(use, keepsBlocks); })) {
-      Replacement original(weights, weights.floats());
-      for (const Use& use : weights.uses) original.feed(use, [](const Node&) { return true; });
+      feedAll(weights, weights.floats());
       return false;
     }
     ++count_;
@@ -128,7 +133,9 @@ class Compressor {
     if (!own) return false;
     BlockWeights blocks = *own;
     blocks.roundsInputs |= roundsInputs();
-    return feedBlocks(weights, std::move(blocks));
+    if (!feedBlocks(weights, plainest(blocks))) return false;
+    feedAll(weights, Constant(std::move(blocks)));
+    return true;
   }
 
   // Leaves in `all` those that are to have 8 bits.
@@ -167,7 +174,7 @@ class Compressor {
   }
 
   void storeWhole(const Weights& weights) {
-    if (roundsInputs() && isNarrowLayer(weights)) return;
+    if (roundsInputs() && weights.hasLayer() && !paysToRoundInputs(weights.stored)) return;
     const std::optional<Constant> small = smallFormOf(weights);
     if (!small) return;
     Replacement replacement(weights, *small);

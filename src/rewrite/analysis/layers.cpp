@@ -17,6 +17,16 @@ bool isDynamicRange(const Node& node) {
          node.input(1)->constant() && !node.output()->isQuantized();
 }
 
+bool isSymmetricByRows(const Element& weights) {
+  return weights.dtype == DType::Int8 && weights.isQuantized() && weights.quantization->axis == 0 &&
+         allEqual(weights.quantization->zeroPoints, 0);
+}
+
+bool paysToRoundInputs(const Constant& weights) {
+  constexpr int64_t fewestChannels = 8;
+  return weights.shape().back() >= fewestChannels;
+}
+
 Element biasElementFor(const Element& x, const Element& weights) {
   std::vector<double> scales = weights.quantization->scales;
   for (double& scale : scales) scale = static_cast<float>(scale * x.quantization->scales[0]);

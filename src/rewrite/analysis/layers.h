@@ -11,6 +11,13 @@ int64_t channelAxisOf(const Node& layer);
 // A layer with a float input and constant integer weights, whose kernel rounds that input as it runs.
 bool isDynamicRange(const Node& node);
 
+// The weights that such kernels take: int8 with no zero point, and one scale or one for each row.
+bool isSymmetricByRows(const Element& weights);
+
+// Rounding an input takes a pass over it, which pays only where each of its elements meets many weights. Depthwise
+// and first convolutions are not such layers, and their few weights are sensitive.
+bool paysToRoundInputs(const Constant& weights);
+
 // Integer kernels add the bias to the raw sum of products, so it must be in that sum's scale.
 Element biasElementFor(const Element& x, const Element& weights);
 // Nothing if it does not fit.

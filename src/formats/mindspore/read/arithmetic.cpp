@@ -6,6 +6,7 @@
 #include "formats/mindspore/read/reading.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
+#include "ops/dynamic_range.h"
 #include "ops/formulas/short_formulas.h"
 
 namespace ferry::mindspore {
@@ -161,7 +162,7 @@ std::vector<Respelling> arithmeticRespellings() {
       {Kind::Clip, readClip},
       {Kind::Depend, readIdentity},
       {Kind::Dropout, readIdentity},
-      {Kind::DynamicQuant, readIdentity},  // the product that follows is computed in floats
+      {Kind::DynamicQuant, [](const Reading& n) { return roundedToBytes(n[0]); }},
       {Kind::Eltwise, readEltwise},
       {Kind::Elu, [](const Reading& n) { return elu(n[0], n.real("slope")); }},
       {Kind::ExpFusion, readExp},

@@ -47,6 +47,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"Conv2dTransposeFusion SpaceToDepth LRN LSTM NonMaxSuppression", f32},
     {"LayerNormFusion", f32, 4},
     {"MatMulFusion", f32, 0, 2},
+    {"DynamicQuant", f32},
     {"FullConnection", q8, 4, 2},
     {"Softmax LogSoftmax", f32, 5},
     {"Switch Call PartialFusion", anyType, maximumRank},

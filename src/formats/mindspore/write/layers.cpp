@@ -1,4 +1,5 @@
 // Matrix products, normalisation and the LSTM.
+#include "rewrite/analysis/layers.h"
 #include "formats/mindspore/write/spelling.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
@@ -13,7 +14,23 @@ Spelled matMul(Speller& out, const Node& node) {
                   {{"transpose_a", op.transposeA}, {"transpose_b", op.transposeB}});
 }
 
+// DynamicQuant has one scale, under which one large token would round the others to zero. So each row is scaled first.
+Spelled dynamicDense(Speller& out, const Node& node) {
+  constexpr double smallestSize = 1e-30;
+  const Element& element = node.input(1)->element();
+  if (!isSymmetricByRows(element)) return cannotRun(Limit::Quantization, "on these integer weights under floats");
+  Term* x = out.input();
+  Term* largest = reduce(out, fb::Reduction::Max, out.call(x->type, "Abs", {x}), {x->rank() - 1}, true);
+  Term* sizes = withNumber(out, "Maximum", largest, smallestSize);
+  Term* steps = out.call(x->type, "DynamicQuant", {out.call(x->type, "DivFusion", {x, sizes})});
+  const Type& result = node.output()->type();
+  Term* y = out.call(result, "MatMulFusion", {steps, weights(out, node.input(1))}, {{"transpose_b", true}});
+  if (node.inputs().size() < 3) return withFusedActivation(out, node, "MulFusion", {y, sizes}, {});
+  return withFusedActivation(out, node, "AddFusion", {out.call(result, "MulFusion", {y, sizes}), out.input(2)}, {});
+}
+
 Spelled dense(Speller& out, const Node& node) {
+  if (isDynamicRange(node)) return dynamicDense(out, node);
   if (!node.input()->isQuantized()) return layer(out, node, "MatMulFusion", {{"transpose_b", true}});
   return layer(out, node, "FullConnection",
                {{"has_bias", node.inputs().size() > 2}, {"use_axis", true}, {"axis", node.input()->rank() - 1}});

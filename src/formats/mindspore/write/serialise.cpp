@@ -30,6 +30,16 @@ std::optional<Constant> contentOf(const Term& term) {
   return isRepacked(term) ? *term.constant() : term.constant()->converted(storedAs(term.element()));
 }
 
+// Its type says float32, since its scale is only known as the model runs.
+bool holdsSteps(const Term* term) { return term->isMadeBy("DynamicQuant"); }
+
+DType storedTypeOf(const Term& term) { return holdsSteps(&term) ? DType::Int8 : storedAs(term.dtype()).dtype; }
+
+fb::QuantType quantTypeOf(const Call& call) {
+  if (std::ranges::any_of(joined(call.inputs, call.outputs), holdsSteps)) return fb::QuantType::Dynamic;
+  return call.op != "QuantDTypeCast" && call.output().isQuantized() ? fb::QuantType::Full : fb::QuantType::None;
+}
+
 class Serialiser {
  public:
   Serialiser(const Model& model, const std::string& fileName)
@@ -107,9 +117,7 @@ class Serialiser {
     // The runtime wants a table even where there are no attributes.
     const auto [kind, attributes] = primitives_.write(out_, call.op, call.attributes);
     const auto primitive = fb::CreatePrimitive(out_, static_cast<fb::Kind>(kind), attributes);
-    const bool isQuantized = call.op != "QuantDTypeCast" && call.output().isQuantized();
-    return fb::CreateNodeDirect(out_, name.c_str(), primitive, &inputs, &outputs,
-                                isQuantized ? fb::QuantType::Full : fb::QuantType::None);
+    return fb::CreateNodeDirect(out_, name.c_str(), primitive, &inputs, &outputs, quantTypeOf(call));
   }
 
   flatbuffers::Offset<fb::Tensor> write(const Term& tensor) {
@@ -124,7 +132,7 @@ class Serialiser {
 
     fb::TensorBuilder table(out_);
     table.add_role(constant ? fb::TensorRole::Constant : fb::TensorRole::Computed);
-    table.add_data_type(codeOf(constant ? constant->dtype() : storedAs(tensor.dtype()).dtype));
+    table.add_data_type(codeOf(constant ? constant->dtype() : storedTypeOf(tensor)));
     table.add_dims(dims);
     table.add_format(fb::Format::NHWC);
     table.add_name(label);

@@ -31,7 +31,6 @@ constexpr HarmlessAttributes harmless[] = {
     // They let a runtime choose the precision of its sums, or leave results unsorted.
     {"GroupNormalization LayerNormalization RMSNormalization Range SimplifiedLayerNormalization", "stash_type"},
     {"Attention", "softmax_precision"},
-    {"com.microsoft.MatMulNBits", "accuracy_level"},
     {"TopK", "sorted"},
     // They are for float8, which is refused.
     {"Cast CastLike QuantizeLinear", "saturate round_mode"},

@@ -9,21 +9,26 @@
 namespace ferry::onnx {
 namespace {
 
-// A constant whose bytes each hold several unsigned integers along the last axis.
-Expr unpackedInput(const Reading& n, size_t index, const Shape& shape) {
+int bitsOf(const Reading& n) {
   const int64_t bits = n.integer("bits", 4);
   if (bits != 2 && bits != 4 && bits != 8) unsupported("its weights have ", bits, " bits");
+  return static_cast<int>(bits);
+}
+
+// A constant whose bytes each hold several unsigned integers along the last axis.
+Expr unpackedInput(const Reading& n, size_t index, const Shape& shape) {
+  const int bits = bitsOf(n);
   const Expr packed = n[index].reshape(shape);
   if (!packed->constant()) unsupported("its weights and zero points must be constants");
   if (packed->dtype() != DType::UInt8 || shape.empty()) invalid("its packed weights are ", packed->type());
   Ints sizes = packed->constant()->shape();
   sizes.back() *= 8 / bits;
-  return {n.b, n.b.constant(unpacked(packed->constant()->bytes(), static_cast<int>(bits), DType::UInt8, sizes))};
+  return {n.b, n.b.constant(unpacked(packed->constant()->bytes(), bits, DType::UInt8, sizes))};
 }
 
 // Without zero points, the middle of the range is zero.
 Expr unpackedZeroPoints(const Reading& n, const Shape& blocks) {
-  if (!n.hasData(3)) return filled(n.b, blocks, std::exp2(static_cast<double>(n.integer("bits", 4) - 1)));
+  if (!n.hasData(3)) return filled(n.b, blocks, std::exp2(bitsOf(n) - 1), DType::UInt8);
   if (n[3]->dtype() != DType::UInt8) return n[3].reshape(blocks);
   Shape packed = blocks;
   packed.back() = -1;
@@ -37,10 +42,11 @@ Expr matMulNBits(const Reading& n) {
   const Expr stored = unpackedInput(n, 1, {n.integer("N"), -1});
   const Expr scales = n[2].reshape({n.integer("N"), -1});
   const Linear linear{scales, unpackedZeroPoints(n, scales->shape()), 1};
-  const Expr weights = dequantizedBlocks(stored, linear, n.integer("block_size")).narrow(1, 0, n.integer("K"));
-  Values operands{weights.cast(n[0]->dtype())};
-  if (n.hasData(5)) operands.push_back(n[5]);
-  return n[0].apply(Dense(), operands);
+  constexpr int64_t int8Accuracy = 4;
+  const Blocks form{n.integer("block_size"), bitsOf(n), n.integer("accuracy_level", 0) == int8Accuracy};
+  Values operands{dequantizedBlocks(stored, linear, form).narrow(1, 0, n.integer("K"))};
+  if (n.hasData(5)) operands.push_back(n[5].cast(DType::Float32));
+  return n[0].cast(DType::Float32).apply(Dense(), operands).cast(n[0]->dtype());
 }
 
 Expr gatherBlockQuantized(const Reading& n) {
@@ -49,8 +55,9 @@ Expr gatherBlockQuantized(const Reading& n) {
   const Expr stored = isPacked ? unpackedInput(n, 0, n[0]->shape()) : n[0];
   const Linear linear{n[2], isPacked ? unpackedZeroPoints(n, n[2]->shape()) : givenOrNull(n, 3),
                       n.integer("quantize_axis", 1)};
-  const Expr table = dequantizedBlocks(stored, linear, n.integer("block_size", 128)).cast(n[2]->dtype());
-  return table.apply(Gather{.axis = resolveAxis(n.integer("gather_axis", 0), table->rank()), .wraps = true}, {n[1]});
+  const Expr table = dequantizedBlocks(stored, linear, {n.integer("block_size", 128), isPacked ? bitsOf(n) : 8});
+  const Gather gather{.axis = resolveAxis(n.integer("gather_axis", 0), table->rank()), .wraps = true};
+  return table.apply(gather, {n[1]}).cast(n[2]->dtype());
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/onnx/read/quantization.h"
+#include "ops/dynamic_range.h"
 #include "ops/formulas/scan.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
@@ -11,19 +12,18 @@
 namespace ferry::onnx {
 namespace {
 
-// The parameters of uint8 whose range covers the input and zero, both as float32.
-Linear fittedTo(const Expr& x) {
-  const Ints axes = sequence(0, x->rank());
-  const Expr low = x.reduce(Reduce::Min, axes, false).clip({.max = 0});
-  const Expr span = x.reduce(Reduce::Max, axes, false).clip({.min = 0}) - low;
-  const Expr scale = span.binary(Binary::Equal, 0.0).select(x.like(1), span / 255);
-  return {scale, (-low / scale).clip({0, 255}).unary(Unary::Round)};
+Values dynamicQuantizeLinear(const Reading& n) {
+  n.keep(Keep::Always);
+  const Values results = n.b.addAll(DynamicQuantize(), {n[0]});
+  return {results[DynamicQuantize::Steps], results[DynamicQuantize::Scale], results[DynamicQuantize::ZeroPoint]};
 }
 
-Values dynamicQuantizeLinear(const Reading& n) {
-  Linear linear = fittedTo(n[0]);
-  linear.zeroPoint = Expr(n.b, linear.zeroPoint).cast(DType::UInt8);
-  return {quantized(n[0], linear), linear.scale, linear.zeroPoint};
+// Null unless these are the steps and the zero point of one DynamicQuantize.
+const Node* quantizerOf(const Value* steps, const Value* zeroPoint) {
+  const Node* node = steps->producedBy<DynamicQuantize>() ? steps->producer() : nullptr;
+  const bool isWhole =
+      node && node->output(DynamicQuantize::Steps) == steps && node->output(DynamicQuantize::ZeroPoint) == zeroPoint;
+  return isWhole ? node : nullptr;
 }
 
 // One factor of a product of integers.
@@ -37,6 +37,7 @@ struct Factor {
   Expr centred(const Dim& begin, const Dim& size) const {
     return dequantized(stored.narrow(summedAxis, begin, size), {stored.builder().scalar(1), zeroPoint, zeroPointAxis});
   }
+  Expr centred() const { return centred(0, stored->dim(summedAxis)); }
 
   int64_t largestMagnitude() const {
     const bool isCentred = !zeroPoint || (zeroPoint->constant() && zeroPoint->constant()->uniformValue() == 0);
@@ -50,10 +51,9 @@ Expr exactProduct(const Reading& n, std::string_view op, const Factor& x, const 
   n.keep(Keep::Always);
   const int64_t run = (int64_t{1} << 24) / (x.largestMagnitude() * y.largestMagnitude()) / std::max<int64_t>(taps, 1);
   const Dim length = y.stored->dim(y.summedAxis);
-  const auto whole = [](const Factor& factor) { return factor.centred(0, factor.stored->dim(factor.summedAxis)); };
-  if (length.upperBound() <= run) return respellAs(op, n, {whole(x), whole(y)}).cast(DType::Int32);
+  if (length.upperBound() <= run) return respellAs(op, n, {x.centred(), y.centred()}).cast(DType::Int32);
   if (!length.isStatic() || run == 0 || n.integer("group", 1) != 1)
-    return respellAs(op, n, {whole(x).cast(DType::Int32), whole(y).cast(DType::Int32)});
+    return respellAs(op, n, {x.centred().cast(DType::Int32), y.centred().cast(DType::Int32)});
   Expr sum = filled(n.b, {}, 0, DType::Int32);
   for (int64_t begin = 0; begin < length.value(); begin += run) {
     const Dim size = min(length - begin, run);
@@ -62,14 +62,22 @@ Expr exactProduct(const Reading& n, std::string_view op, const Factor& x, const 
   return sum;
 }
 
+Expr integerProduct(const Reading& n, std::string_view op, const Factor& x, const Factor& y, int64_t taps) {
+  const Expr sums = exactProduct(n, op, x, y, taps);
+  const Node* quantizer = quantizerOf(x.stored, x.zeroPoint);
+  if (!quantizer || !y.stored->constant()) return sums;
+  const Expr product = respellAs(op, n, {quantizer->output(DynamicQuantize::Rounded), y.centred()});
+  return sums.apply(ScaledSums(), {quantizer->output(DynamicQuantize::Scale), product});
+}
+
 Expr matMulInteger(const Reading& n) {
   const int64_t rows = n[1]->rank() == 1 ? 0 : -2;
-  return exactProduct(n, "MatMul", {n[0], givenOrNull(n, 2), -2, -1}, {n[1], givenOrNull(n, 3), -1, rows}, 1);
+  return integerProduct(n, "MatMul", {n[0], givenOrNull(n, 2), -2, -1}, {n[1], givenOrNull(n, 3), -1, rows}, 1);
 }
 
 Expr convInteger(const Reading& n) {
   const int64_t taps = elementCount(part(n[1]->shape(), std::min<int64_t>(2, n[1]->rank()), n[1]->rank())).value();
-  return exactProduct(n, "Conv", {n[0], givenOrNull(n, 2), 0, 1}, {n[1], givenOrNull(n, 3), 0, 1}, taps);
+  return integerProduct(n, "Conv", {n[0], givenOrNull(n, 2), 0, 1}, {n[1], givenOrNull(n, 3), 0, 1}, taps);
 }
 
 Expr realProduct(const Reading& n, const Expr& x, const Linear& weights, size_t bias) {
@@ -79,14 +87,11 @@ Expr realProduct(const Reading& n, const Expr& x, const Linear& weights, size_t 
 }
 
 Expr matMulIntegerToFloat(const Reading& n) {
-  return realProduct(n, dequantized(n[0], {n[2], givenOrNull(n, 4), -2}), {n[3], givenOrNull(n, 5), -1}, 6);
-}
-
-Expr roundedToBytes(const Expr& x) {
-  const Linear linear = fittedTo(x);
-  const Expr scale(x.builder(), linear.scale);
-  const Expr zero(x.builder(), linear.zeroPoint);
-  return (((x / scale).unary(Unary::Round) + zero).clip({0, 255}) - zero) * scale;
+  const Linear input{n[2], givenOrNull(n, 4), -2};
+  const Node* quantizer = quantizerOf(n[0], input.zeroPoint);
+  const bool isRounded = quantizer && quantizer->output(DynamicQuantize::Scale) == input.scale;
+  const Expr x = isRounded ? Expr(n.b, quantizer->output(DynamicQuantize::Rounded)) : dequantized(n[0], input);
+  return realProduct(n, x, {n[3], givenOrNull(n, 5), -1}, 6);
 }
 
 Expr dynamicQuantizeMatMul(const Reading& n) { return realProduct(n, roundedToBytes(n[0]), linearAt(n, 2, -1), 4); }

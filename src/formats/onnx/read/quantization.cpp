@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "formats/onnx/tensors.h"
+#include "ir/block_weights.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
 
@@ -69,12 +70,45 @@ Expr inBlocks(const Expr& x, const Linear& linear, int64_t block,
   return y.reshape(whole->shape()).narrow(axis, 0, x->dim(axis));
 }
 
+// Integers of `bits` bits as int8, counted from the middle of their range.
+Constant withSign(const Constant& stored, int bits) {
+  if (stored.dtype() == DType::Int8) return stored.relabelled(DType::Int8);
+  const Element counted(DType::UInt8, {{1}, {int64_t{1} << (bits - 1)}});
+  return stored.relabelled(counted).converted({DType::Int8, {{1}}}).relabelled(DType::Int8);
+}
+
+// Nothing unless all are constants, and x is a matrix of bytes with whole blocks.
+std::optional<Constant> blockWeights(const Value* x, const Linear& linear, const Blocks& form) {
+  const bool isConstant =
+      x->constant() && linear.scale->constant() && (!linear.zeroPoint || linear.zeroPoint->constant());
+  if (!isConstant || x->rank() != 2 || byteSize(x->dtype()) != 1 || !isInteger(x->dtype())) return std::nullopt;
+  const Ints order = resolveAxis(linear.axis, 2) == 1 ? Ints{0, 1} : Ints{1, 0};
+  Shape covered = linear.scale->shape();
+  if (covered.size() == 2) covered[order[1]] = covered[order[1]] * form.size;
+  if (covered != x->shape() || elementCount(covered) == 0) return std::nullopt;
+  if (linear.zeroPoint &&
+      (linear.zeroPoint->dtype() != x->dtype() || linear.zeroPoint->shape() != linear.scale->shape()))
+    return std::nullopt;
+  const Constant zeros = Constant::splat(Tensor::zeros(x->dtype(), {}), linear.scale->constant()->shape());
+  const Constant& scales = *linear.scale->constant();
+  BlockWeights blocks{
+      .steps = withSign(*x->constant(), form.bits).transposed(order),
+      .scales = (scales.dtype() == DType::Float16 ? scales : scales.converted(DType::Float32)).transposed(order),
+      .zeroPoints = withSign(linear.zeroPoint ? *linear.zeroPoint->constant() : zeros, form.bits).transposed(order),
+      .bits = std::max(form.bits, 4),
+      .roundsInputs = form.roundsInputs};
+  if (const Tensor shifts = blocks.zeroPoints->load(); std::ranges::count(shifts.as<int8_t>(), 0) == shifts.count())
+    blocks.zeroPoints.reset();
+  const std::optional<BlockWeights> positive = withPositiveScales(blocks);
+  return positive ? std::optional(Constant(*positive).transposed(order)) : std::nullopt;
+}
+
 Expr dequantizeLinear(const Reading& n) {
   const Linear linear = linearAt(n, 1, n.integer("axis", 1));
   const DType dtype = n.dtype("output_dtype", n[1]->dtype());
   const int64_t block = n.integer("block_size", 0);
   if (block != 0 || dtype != DType::Float32) n.keep(Keep::Always);
-  return (block == 0 ? dequantized(n[0], linear) : dequantizedBlocks(n[0], linear, block)).cast(dtype);
+  return (block == 0 ? dequantized(n[0], linear) : dequantizedBlocks(n[0], linear, {block})).cast(dtype);
 }
 
 Element storedElementOf(const Reading& n) {
@@ -174,8 +208,11 @@ Expr quantized(const Expr& x, const Linear& linear, const Element& stored) {
   return quantizedByFormula(x, linear, plain);
 }
 
-Expr dequantizedBlocks(const Expr& x, const Linear& linear, int64_t block) {
-  return inBlocks(x->isQuantized() ? x.apply(Reinterpret{x->dtype()}) : x, linear, block, dequantizedByFormula);
+Expr dequantizedBlocks(const Expr& x, const Linear& linear, Blocks form) {
+  if (bitsOf(x->element()) != 0) form.bits = bitsOf(x->element());
+  if (const std::optional<Constant> weights = blockWeights(x, linear, form))
+    return {x.builder(), x.builder().constant(*weights)};
+  return inBlocks(x->isQuantized() ? x.apply(Reinterpret{x->dtype()}) : x, linear, form.size, dequantizedByFormula);
 }
 
 Respellings quantizationRespellings() {

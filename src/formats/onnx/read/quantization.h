@@ -20,8 +20,14 @@ Expr dequantized(const Expr& x, const Linear& linear);
 // The integers are of the zero point's type, or else of `stored`.
 Expr quantized(const Expr& x, const Linear& linear, const Element& stored = DType::UInt8);
 
-// With a scale and a zero point for each `block` neighbours along the axis.
-Expr dequantizedBlocks(const Expr& x, const Linear& linear, int64_t block);
+struct Blocks {
+  int64_t size;
+  int bits = 8;               // unless the integers' type says so
+  bool roundsInputs = false;  // as in BlockWeights
+};
+
+// With a scale and a zero point for each block of neighbours along the axis.
+Expr dequantizedBlocks(const Expr& x, const Linear& linear, Blocks form);
 
 inline Value* givenOrNull(const Reading& n, size_t index) { return n.hasData(index) ? n.optional(index) : nullptr; }
 

@@ -80,11 +80,6 @@ Term* integerProductByRows(Speller& out, const Node& dense) {
   return out.call("Mul", {integerProduct(out, out.call("Div", {x, sizes}), dense.input(1)), sizes});
 }
 
-bool isSymmetricByRows(const Element& element) {
-  return element.dtype == DType::Int8 && element.isQuantized() && element.quantization->axis == 0 &&
-         allEqual(element.quantization->zeroPoints, 0);
-}
-
 // In the bytes that a product with the same table takes.
 Term* lookUpIntegers(Speller& out, const Node& gather, const Constant& table) {
   Term* steps = out.constant(withoutSign(table, 8), gather.input()->producer()->input()->name);

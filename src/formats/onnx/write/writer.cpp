@@ -9,6 +9,7 @@
 #include "formats/onnx/write/compact_weights.h"
 #include "formats/onnx/write/graph_writer.h"
 #include "formats/onnx/write/runtimes.h"
+#include "formats/onnx/write/shared_weights.h"
 #include "ops/attributes/clamp.h"
 #include "ops/attributes/window.h"
 #include "ops/conversion.h"
@@ -141,6 +142,8 @@ class OnnxWriter final : public Writer {
   }
 
  private:
+  void arrange(Program& program) const override { shareTransposedWeights(program); }
+
   const File* original_;
 };
 

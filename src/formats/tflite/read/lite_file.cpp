@@ -129,7 +129,8 @@ Constant LiteFile::blockWeights(const schema::Tensor& tensor, const schema::SubG
             sizesOf(scaleTensor.shape()));
 
   const Constant steps(DType::Int8, shape, elementsOf(tensor, buffer(tensor.buffer())));
-  if (shape.size() == 2 && block[0] == 1) return Constant(BlockWeights{steps, scales.reshaped(blockCounts)});
+  if (shape.size() == 2 && block[0] == 1)
+    if (const auto kept = withPositiveScales({steps, scales.reshaped(blockCounts)})) return Constant(*kept);
 
   // A run is the part of a block that lies along the last axis. Its elements are neighbours in the file.
   Ints runCounts = shape;

@@ -1,5 +1,6 @@
 // Spellings of the ops that move, pick or make elements.
 #include "formats/tflite/write/spelling.h"
+#include "ir/block_weights.h"
 #include "ir/core_ops.h"
 #include "ops/assembly.h"
 #include "ops/blocks.h"
@@ -8,6 +9,7 @@
 #include "ops/random.h"
 #include "ops/shaping.h"
 #include "ops/squeezing.h"
+#include "rewrite/analysis/layers.h"
 #include "rewrite/analysis/values.h"
 
 namespace ferry::tflite {
@@ -92,11 +94,13 @@ Spelled blocks(Speller& out, const Node& node) {
 // Null unless it is stored in a form that EMBEDDING_LOOKUP takes.
 Term* compactTable(Speller& out, const Value* value) {
   const Constant* table = weightsOf(value);
-  if (!table || value->constant()) return stepsOfBlocks(out, value);
-  if (table->dtype() != DType::Int8 || table->shape().size() != 2) return nullptr;
-  const Quantization& parameters = *table->element().quantization;
-  const bool isSymmetric = parameters.axis == 0 && allEqual(parameters.zeroPoints, 0);
-  return isSymmetric ? weights(out, value->producer()->input()) : nullptr;
+  if (!table) return nullptr;
+  if (value->constant()) {
+    const auto blocks = table->blocks();
+    return blocks && blocks->scales.dtype() == DType::Float16 ? stepsOfBlocks(out, value) : nullptr;
+  }
+  const bool isTaken = table->shape().size() == 2 && isSymmetricByRows(table->element());
+  return isTaken ? weights(out, value->producer()->input()) : nullptr;
 }
 
 // It dequantizes the rows that it takes, instead of the whole table. Its indices are a vector of int32.

@@ -36,10 +36,10 @@ Spelled withFusedActivation(Speller& out, const Node& node, std::string_view op,
 
 // For kernels that also take 4-bit weights: these are packed, and all are rearranged to the kernel's order.
 Term* weights(Speller& out, const Value* value, const Ints& permutation = {});
-// Whether a dynamic-range kernel is to give its float input a zero point, which is more precise.
 // The int4 steps of weights in blocks, to which the serialiser attaches the scales. Null if LiteRT has no such blocks.
 Term* stepsOfBlocks(Speller& out, const Value* matrix);
 
+// Whether a dynamic-range kernel is to give its float input a zero point, which is more precise.
 Attribute inputQuantization(const Speller& out, const Value* x, const Value* weights);
 
 // Nothing unless the op runs on an image with its channels last and from 2 to `mostSpatialAxes` other axes.

@@ -87,13 +87,24 @@ std::unique_ptr<Writer> makeWriter(const Dialect& dialect, const WriteOptions& o
 std::vector<Profile> profilesOf(const Dialect& dialect) {
   if (&dialect == &circleDialect)
     return {{.runtimes = {&oneCompilers, &onert}},
-            {.name = "one", .device = "ONE's compilers, in place of onert", .runtimes = {&oneCompilers}}};
+            {.name = "one",
+             .device = "ONE's compilers, in place of onert",
+             .runtimes = {&oneCompilers},
+             .wantsIntegers = true}};
   return {{.runtimes = {&liteRt, &liteRtOnCpu, &xnnpack}},
           {.name = "gpu",
            .device = "LiteRT's GPU delegate, and WebGPU",
            .runtimes = {&liteRt, &gpuFaults, &gpuDelegate},
            .narrowsInputs = true},
-          {.name = "micro", .device = "TFLite Micro", .runtimes = {&liteRt, &micro}, .narrowsInputs = true}};
+          {.name = "micro",
+           .device = "TFLite Micro",
+           .runtimes = {&liteRt, &micro},
+           .narrowsInputs = true,
+           .wantsIntegers = true},
+          {.name = "npu",
+           .device = "accelerators that have only integers",
+           .runtimes = {&liteRt, &liteRtOnCpu},
+           .wantsIntegers = true}};
 }
 
 }  // namespace ferry::tflite

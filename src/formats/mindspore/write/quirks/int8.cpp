@@ -20,6 +20,7 @@ bool hasOneScale(const Term* term) { return term->dtype() == DType::Int8 && term
 bool mixesTypes(const Call& call) {
   if (!touchesQuantized(call) || hasWord("QuantDTypeCast Cast Transpose Shape Switch Call PartialFusion", call.op))
     return false;
+  if (call.input().isMadeBy("DynamicQuant")) return false;
   const auto fits = [](const Term* input) { return input->holdsSizes || hasOneScale(input); };
   const size_t count = hasWord("Conv2DFusion FullConnection", call.op) ? 1 : call.inputs.size();
   return !std::ranges::all_of(std::span(call.inputs).first(count), fits) ||

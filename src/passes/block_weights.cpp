@@ -1,0 +1,68 @@
+#include "passes/block_weights.h"
+
+#include "ir/block_weights.h"
+#include "ir/core_ops.h"
+#include "ops/formulas/expr.h"
+#include "ops/indexing.h"
+#include "ops/linear.h"
+#include "rewrite/rule.h"
+
+namespace ferry {
+namespace {
+
+std::shared_ptr<const BlockWeights> blocksOf(const Value* value) {
+  return value->constant() ? value->constant()->blocks() : nullptr;
+}
+
+Expr floatsOf(Builder& b, const Constant& numbers) { return {b, b.constant(numbers.converted(DType::Float32))}; }
+
+// The last axis, as blocks.
+Expr split(const Expr& x, const BlockWeights& blocks) {
+  return x.reshape(joined(part(x->shape(), 0, x->rank() - 1), {blocks.scales.shape()[1], blocks.blockSize()}));
+}
+
+// A zero point shifts a whole block, so it multiplies the sum of that block's inputs.
+Rule splitOffZeroPoints(const Target& target) {
+  return {"split-off-zero-points", op<Dense>(), [&](const Match& m, Builder& b) -> Rewritten {
+            const auto blocks = blocksOf(m.root().input(1));
+            if (!blocks || !blocks->zeroPoints || target.keepsBlocks(m.root())) return {};
+            BlockWeights centred = *blocks;
+            centred.zeroPoints.reset();
+            Values operands = m.root().inputs();
+            operands[1] = b.constant(Constant(std::move(centred)));
+            const Expr product(b, b.add(Dense(), operands));
+            if (!product->producer() || !target.keepsBlocks(*product->producer())) return {};
+            const Expr sums = split({b, operands[0]}, *blocks).reduce(Reduce::Sum, {operands[0]->rank()}, false);
+            const Expr shifts = floatsOf(b, *blocks->zeroPoints) * floatsOf(b, blocks->scales);
+            return (product - sums.apply(Dense(), {shifts})).clip(*activationOf(m.root().op()));
+          }};
+}
+
+Rule lookUpSteps(const Target& target) {
+  return {"look-up-steps", op<Gather>(), [&](const Match& m, Builder& b) -> Rewritten {
+            const auto blocks = blocksOf(m.root().input());
+            if (!blocks || m.root().as<Gather>()->axis != 0 || target.keepsBlocks(m.root())) return {};
+            const auto rowsOf = [&](const Expr& table) { return table.apply(m.root().op(), {m.root().input(1)}); };
+            const auto perBlock = [&](const Constant& table) { return rowsOf(floatsOf(b, table)).unsqueeze({-1}); };
+            const Element counted(DType::Int8, {.scales = {1}, .bits = blocks->bits == 4 ? 4 : 0});
+            const Expr table = Expr(b, b.constant(blocks->steps.relabelled(counted))).apply(Dequantize());
+            Expr steps = split(rowsOf(table), *blocks);
+            if (blocks->zeroPoints) steps = steps - perBlock(*blocks->zeroPoints);
+            return (steps * perBlock(blocks->scales)).reshape(m.root().output()->shape());
+          }};
+}
+
+}  // namespace
+
+void keepBlocksCompact(Graph& graph, const Target& target) {
+  applyRules(graph, std::vector{splitOffZeroPoints(target), lookUpSteps(target)});
+}
+
+void widenBlocks(Graph& graph) {
+  for (Graph* part : withSubgraphs(graph))
+    for (const Node* node : part->nodes())
+      for (Value* input : Values(node->inputs()))
+        if (const auto blocks = blocksOf(input)) part->replace(input, part->addConstant(widened(*blocks)));
+}
+
+}  // namespace ferry
