@@ -8,11 +8,39 @@
 namespace ferry {
 namespace {
 
+// For each family, the origin of its Transposes. One without any takes that of the nearest which were moved towards it.
+std::vector<Origin> originsOfTransposes(const Graph& graph, const Network& network) {
+  std::vector<Origin> origins(network.families.size());
+  std::vector<size_t> queue;
+  for (const Node* node : graph.nodes()) {
+    if (!network.isLink(*node)) continue;
+    const size_t family = queue.emplace_back(network.members[node->output()->id()].family);
+    origins[family] = merged(origins[family], node->origin);
+  }
+  std::vector<bool> isCrossed(network.arrangements.size());
+  for (size_t next = 0; next < queue.size(); ++next)
+    for (const Network::Terminal& terminal : network.families[queue[next]].terminals) {
+      const Node* node = terminal.node;
+      if (!node || !network.arrangements[node->id()] || isCrossed[node->id()]) continue;
+      isCrossed[node->id()] = true;
+      for (const Value* port : portsOf(*node)) {
+        const size_t family = network.members[port->id()].family;
+        if (family == Network::none || !origins[family].empty()) continue;
+        origins[family] = origins[queue[next]];
+        queue.push_back(family);
+      }
+    }
+  return origins;
+}
+
 // Rewrites the graph to the network's arrangements, with one Transpose for each tensor and further order.
 class Rearranger {
  public:
   Rearranger(Graph& graph, const Network& network)
-      : graph_(graph), network_(network), copies_(network.families.size()) {}
+      : graph_(graph),
+        network_(network),
+        copies_(network.families.size()),
+        origins_(originsOfTransposes(graph, network)) {}
 
   void run() {
     const std::vector<Node*> nodes = graph_.nodes();
@@ -58,6 +86,14 @@ class Rearranger {
     if (made->name.empty()) made->name = link.output()->name;
   }
 
+  // Of a Transpose that is to give this value: the old ones that led to it, or else those of its family.
+  Origin originOf(const Value* old) const {
+    Origin origin;
+    for (const Node* link = old->producer(); link && network_.isLink(*link); link = link->input()->producer())
+      origin = merged(origin, link->origin);
+    return origin.empty() ? origins_[memberOf(old)->family] : origin;
+  }
+
   // `old` transposed by `order`, or as it is. For a Reshape, the places of unit axes do not matter.
   Value* obtain(Builder& b, Value* old, const Ints* order, bool isForReshape = false) {
     const Network::Member* member = memberOf(old);
@@ -71,6 +107,7 @@ class Rearranger {
     if (alike != copies.end() && isForReshape) return alike->value;
     const Copy& from = alike != copies.end() ? *alike : copies.front();
     Value* value = b.add(Transpose{permuted(inverse(from.order), wanted)}, {from.value});
+    if (const Origin origin = originOf(old); !origin.empty()) value->producer()->origin = origin;
     if (old->name != from.value->name) value->name = old->name;
     return copies.emplace_back(wanted, value).value;
   }
@@ -112,6 +149,7 @@ class Rearranger {
   Graph& graph_;
   const Network& network_;
   std::vector<std::vector<Copy>> copies_;  // by family; the first is the one that its producer makes
+  std::vector<Origin> origins_;            // by family
 };
 
 }  // namespace
