@@ -28,13 +28,30 @@ std::set<EndChange> changesOnImport(const Listing& listing, const Options& optio
   return changes;
 }
 
+using Layouts = std::map<std::string, Layout>;
+
+// The layouts that the options ask for, by the ends' new names. A renamed end may also go by its old one.
+Layouts layoutsFor(const Signature& signature, const Options& options) {
+  const std::vector<std::string> ends = joined(signature.inputNames, signature.outputNames);
+  Layouts layouts;
+  for (const auto& [name, layout] : options.ioLayouts) {
+    if (name.empty() || std::ranges::contains(ends, name))
+      layouts[name] = layout;
+    else if (const auto renamed = options.import.rename.find(name); renamed != options.import.rename.end())
+      layouts[renamed->second] = layout;
+    else
+      badUsage(option("ioLayout"), ": the model has no input or output named ", name, "; it has ", enumerate(ends));
+  }
+  return layouts;
+}
+
 // The layout that an input or output should change to, if any.
-std::optional<Layout> newLayoutOf(const std::string& name, Value* value, const Options& options) {
-  if (options.ioLayouts.empty()) return std::nullopt;
+std::optional<Layout> newLayoutOf(const std::string& name, Value* value, const Layouts& layouts) {
+  if (layouts.empty()) return std::nullopt;
   const std::optional<Layout> now = imageLayoutOf(value);
-  const auto named = options.ioLayouts.find(name);
-  const auto wanted = named != options.ioLayouts.end() ? named : options.ioLayouts.find("");
-  if (wanted == options.ioLayouts.end() || now == wanted->second || (!now && wanted != named)) return std::nullopt;
+  const auto named = layouts.find(name);
+  const auto wanted = named != layouts.end() ? named : layouts.find("");
+  if (wanted == layouts.end() || now == wanted->second || (!now && wanted != named)) return std::nullopt;
   if (value->rank() != 4)
     badUsage(option("ioLayout"), " needs four axes, and ", name, " has the shape ", value->shape());
   return wanted->second;
@@ -42,19 +59,16 @@ std::optional<Layout> newLayoutOf(const std::string& name, Value* value, const O
 
 // Says whether any input or output changed.
 bool applyIoLayouts(Signature& signature, const Options& options) {
-  for (const auto& [name, layout] : options.ioLayouts)
-    if (!name.empty() &&
-        std::ranges::count(signature.inputNames, name) + std::ranges::count(signature.outputNames, name) == 0)
-      badUsage(option("ioLayout"), ": the model has no input or output named ", name);
+  const Layouts layouts = layoutsFor(signature, options);
   Graph& graph = *signature.graph;
   bool hasChanged = false;
   for (size_t i = 0; i < signature.outputNames.size(); ++i)
-    if (const auto layout = newLayoutOf(signature.outputNames[i], graph.outputs()[i], options)) {
+    if (const auto layout = newLayoutOf(signature.outputNames[i], graph.outputs()[i], layouts)) {
       setOutputLayout(graph, i, *layout);
       hasChanged = true;
     }
   for (size_t i = 0; i < signature.inputNames.size(); ++i)
-    if (const auto layout = newLayoutOf(signature.inputNames[i], graph.inputs()[i], options)) {
+    if (const auto layout = newLayoutOf(signature.inputNames[i], graph.inputs()[i], layouts)) {
       setInputLayout(graph, i, *layout);
       hasChanged = true;
     }
@@ -84,6 +98,49 @@ bool testsForNan(const Graph& graph) {
   });
 }
 
+void narrowEnds(Model& model) {
+  bool hasChanged = false;
+  for (const Signature& signature : model.signatures) {
+    Graph& graph = *signature.graph;
+    for (size_t i = 0; i < signature.inputNames.size(); ++i)
+      if (graph.inputs()[i]->element() == DType::Int64) {
+        narrowInput(graph, i);
+        hasChanged = true;
+      }
+    for (size_t i = 0; i < signature.outputNames.size(); ++i)
+      if (graph.outputs()[i]->element() == DType::Int64) {
+        narrowOutput(graph, i);
+        hasChanged = true;
+      }
+  }
+  if (hasChanged)
+    model.annotations.endChanges.insert(EndChange::Values);
+  else
+    model.annotations.warnings.push_back(
+        message(option("ioType", "int32"), " changed nothing: the model has no int64 input or output"));
+}
+
+// An app's conventions settle what these options would change.
+std::optional<WayOut> optionAgainstApp(const Options& options) {
+  if (!options.ioLayouts.empty()) return option("ioLayout");
+  if (options.normalize) return option("normalize");
+  if (options.labels) return option("labels");
+  if (options.quantize.ioType == DType::UInt8) return option("ioType", "uint8");
+  return std::nullopt;
+}
+
+void adaptToApp(Model& model, const Options& options) {
+  try {
+    if (const std::optional<WayOut> unwanted = optionAgainstApp(options))
+      unsupported(option("target", options.profile), " sets the inputs, outputs and labels as the app expects them; ",
+                  "leave out ", *unwanted);
+    options.write.profile.adapt(model);
+  } catch (const Error& error) {
+    if (!error.blamesModel()) throw;
+    model.problems.push_back({.reason = error.message});
+  }
+}
+
 }  // namespace
 
 void chooseSignatures(ListedModel& listed, const Options& options, bool keepsSeveral) {
@@ -110,6 +167,8 @@ Model importWithEnds(ListedModel& listed, const Options& options) {
   if (!model.problems.empty()) return model;
   if (options.normalize) normalizeImages(model.signatures[0], *options.normalize);
   if (applyIoLayouts(model.signatures[0], options)) model.annotations.endChanges.insert(EndChange::Layout);
+  if (options.narrowsEnds) narrowEnds(model);
+  if (options.write.profile.adapt) adaptToApp(model, options);
   return model;
 }
 

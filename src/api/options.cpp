@@ -81,6 +81,15 @@ class Given {
   const Json& json_;
 };
 
+void setIoType(Options& options, const Given& given) {
+  constexpr std::array types{DType::Float32, DType::Int8, DType::UInt8, DType::Int32};
+  const DType type = types.at(given.choice({"float32", "int8", "uint8", "int32"}));
+  if (type == DType::Int32)
+    options.narrowsEnds = true;
+  else
+    options.quantize.ioType = type;
+}
+
 void set(Options& options, const std::string& name, const Json& json) {
   const Given given(name, json);
   ImportOptions& import = options.import;
@@ -126,8 +135,7 @@ void set(Options& options, const std::string& name, const Json& json) {
   else if (name == "blockSize")
     options.quantize.blockSize = given.size();
   else if (name == "ioType")
-    options.quantize.ioType =
-        std::array{DType::Float32, DType::Int8, DType::UInt8}[given.choice({"float32", "int8", "uint8"})];
+    setIoType(options, given);
   else if (name == "keepFloat")
     options.quantize.keepFloat = given.strings();
   else if (name == "maxError")
@@ -144,6 +152,8 @@ void set(Options& options, const std::string& name, const Json& json) {
     options.labels = given.string();
   else if (name == "verify")
     options.verify = given.boolean();
+  else if (name == "summarize")
+    options.summarized = given.strings();
   else if (name == "trace")
     setTracing(given.boolean());
   else if (name == "data")

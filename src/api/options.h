@@ -25,11 +25,13 @@ struct Options {
   std::string to;
   ImportOptions import;
   std::map<std::string, Layout> ioLayouts;  // the name "" stands for every image input and output
+  bool narrowsEnds = false;                 // from int64 to int32
   bool dequantize = false;
   Narrowing narrowing = Narrowing::WhereSafe;
   QuantizeOptions quantize;
   bool verify = false;
-  std::optional<std::string> data;  // names among the extra files
+  std::vector<std::string> summarized;  // the constants whose distribution `inspect` is to give
+  std::optional<std::string> data;      // names among the extra files
   std::optional<std::string> calibration;
   std::optional<std::string> labels;
   std::optional<PixelScale> normalize;  // what the model is to do itself; its inputs are then plain pixels

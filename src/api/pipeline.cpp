@@ -65,6 +65,15 @@ void warnOfRepeatedNoise(Model& model, const Writer& writer) {
     model.annotations.warnings.push_back(describe(group));
 }
 
+void suggestApp(Annotations& annotations, const Format& format) {
+  if (annotations.endChanges.contains(EndChange::Meaning)) return;
+  for (const Profile& profile : format.profiles)
+    if (profile.isOwnExport && profile.isOwnExport(annotations))
+      annotations.warnings.push_back(message("this model was exported for ", profile.device,
+                                             ", which misreads a plain ", format.title, " file; to use it there, add ",
+                                             option("target", text(profile.name))));
+}
+
 std::vector<Graph*> graphsWithSeparateOutputs(Graph& graph, const Writer& writer) {
   if (writer.separateOutputs() == SeparateOutputs::OfEveryGraph) return withSubgraphs(graph);
   return writer.separateOutputs() == SeparateOutputs::OfModel ? std::vector{&graph} : std::vector<Graph*>();
@@ -82,6 +91,7 @@ Task<Converted> runPasses(ListedModel& listed, const Format& format, const Optio
 
   const std::vector<Element> importedElements = elementsOfEnds(model);
   checkState(model, *writer);
+  if (options.profile.empty()) suggestApp(model.annotations, format);
   if (options.write.profile.narrowsInputs) narrowInputs(model);
   mergeCopies(graphsOf(model));
   each(model, "simplify", [&](Graph& graph) {

@@ -102,4 +102,11 @@ void narrowInput(Graph& graph, size_t index) {
                 [](const Expr& x) { return x.cast(DType::Int64); });
 }
 
+void narrowOutput(Graph& graph, size_t index) {
+  Value* wide = graph.outputs()[index];
+  Builder b(graph);
+  if (wide->producer()) b.origin = wide->producer()->origin;
+  graph.setOperand({nullptr, index}, Expr(b, wide).cast(DType::Int32));
+}
+
 }  // namespace ferry

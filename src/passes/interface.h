@@ -18,7 +18,8 @@ void setOutputLayout(Graph& graph, size_t index, Layout layout);
 void normalizeInput(Graph& graph, size_t index, int64_t axis, const std::vector<double>& mean,
                     const std::vector<double>& deviation);
 
-// An int64 input becomes int32.
+// An int64 input or output becomes int32.
 void narrowInput(Graph& graph, size_t index);
+void narrowOutput(Graph& graph, size_t index);
 
 }  // namespace ferry

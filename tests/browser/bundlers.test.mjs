@@ -1,14 +1,12 @@
 // The installed package works in a page with no configuration, however the page is built.
-import { once } from "node:events";
 import fs from "node:fs";
-import http from "node:http";
 import path from "node:path";
 import { promisify } from "node:util";
 import * as vite from "vite";
 import webpack from "webpack";
 import { assertSameBytes, converted, example } from "../support/hosts.mjs";
 import { installPackage } from "../support/install.mjs";
-import { pageTests } from "../support/page.mjs";
+import { pageTests, serveFolder } from "../support/page.mjs";
 
 const test = pageTests("chromium");
 const app = installPackage();
@@ -20,16 +18,6 @@ const html = (script) => `<!doctype html><link rel="icon" href="data:,"><script 
 fs.mkdirSync(path.join(app, "src"));
 fs.writeFileSync(path.join(app, "src/index.js"), program("tensorferry"));
 fs.writeFileSync(path.join(app, "index.html"), html('type="module" src="/src/index.js"'));
-
-async function serveFolder(t, folder) {
-  const server = http.createServer(({ url }, response) => {
-    response.setHeader("Content-Type", url.endsWith(".js") ? "text/javascript" : "text/html");
-    response.end(fs.readFileSync(path.join(folder, url)));
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}`;
-}
 
 async function assertConverts(page, address) {
   await page.goto(address);

@@ -5,6 +5,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { writeFiles } from "../../scripts/models/convolutions.mjs";
+import { deepChain } from "../../scripts/models/onnx.mjs";
 import { assertSameBytes, converted, example, root } from "../support/hosts.mjs";
 import { installPackage } from "../support/install.mjs";
 
@@ -35,12 +36,28 @@ test("the manual's Vite plugin converts during a build", () => {
   const [config] = /\/\/ vite.config.js.*?(?=```)/s.exec(fs.readFileSync(path.join(root, "docs/api.md"), "utf8"));
   writeFiles(app, {
     "vite.config.js": config,
-    "index.html": '<script type="module">import url from "./model.onnx"; console.log(url)</script>',
+    "index.html":
+      '<script type="module">import a from "./model.onnx"; import b from "./fixed.onnx"; console.log(a, b)</script>',
     "model.onnx": fs.readFileSync(example),
+    "fixed.onnx": deepChain(2),
   });
   run(path.join(root, "node_modules/.bin/vite"), "build");
-  const built = fs.readdirSync(path.join(app, "dist/assets")).find((name) => name.endsWith(".tflite"));
-  assertSameBytes(path.join(app, "dist/assets", built), converted(example, "tflite", "--dim", "batch=1"));
+  const [fixed, batched] = fs
+    .readdirSync(path.join(app, "dist/assets"))
+    .filter((name) => name.endsWith(".tflite"))
+    .map((name) => path.join(app, "dist/assets", name))
+    .sort((a, b) => fs.statSync(a).size - fs.statSync(b).size);
+  assertSameBytes(fixed, converted(path.join(app, "fixed.onnx"), "tflite"));
+  assertSameBytes(batched, converted(example, "tflite", "--dim", "batch=1"));
+});
+
+test("it holds every file that its README and docs link to", () => {
+  const installed = path.join(app, "node_modules/tensorferry");
+  for (const page of fs.readdirSync(installed, { recursive: true }).filter((name) => name.endsWith(".md"))) {
+    const text = fs.readFileSync(path.join(installed, page), "utf8").replaceAll(/```.*?```|`.*?`/gs, "");
+    for (const [, link] of text.matchAll(/\]\((?!https?:|#)([^)#]+)/g))
+      assert.ok(fs.existsSync(path.join(installed, path.dirname(page), link)), `${page} links to ${link}`);
+  }
 });
 
 test("publint and attw accept it", () => {

@@ -52,6 +52,12 @@ def test_channels_last_ends_need_no_transpose(ferry, to):
     assert result.report["transposes"] == 0
 
 
+@pytest.mark.parametrize("name", ["x", "image"])
+def test_a_renamed_input_takes_a_layout_by_either_name(ferry, name):
+    result = ferry.convert(network(), "onnx", "--io-layout", f"{name}=nhwc", "--rename", "x=image")
+    assert ferry.run(result, []).inputs == [("image", [-1, -1, 6, 3], "float32")]
+
+
 def test_one_message_lists_every_unsupported_op_and_where_to_cut(ferry):
     graph = "(float[4] x) => (float[4] y) { a = Exp(x)  b = acme.First(a)  c = acme.First(b)  y = acme.Second(c) }"
     message = ferry.refuse(onnx_model(graph, domains={"acme": 1}), "tflite")

@@ -84,7 +84,7 @@ def test_what_leaves_the_accelerator_is_named_with_and_without_writing(ferry):
 def test_dynamic_axes_are_named(ferry):
     model = onnx_model("(float[n,3] x) => (float[n,3] y) { y = Relu(x) }")
     assert "--dim n=N" in ferry.refuse(model, "tflite", "--target", "micro")
-    assert "fixed shapes" in ferry.convert(model, "tflite", "--target", "gpu").report["warnings"][0]
+    assert "--dim n=N" in ferry.convert(model, "tflite", "--target", "gpu").report["warnings"][0]
 
 
 def test_a_profile_of_another_format_is_bad_usage(ferry):

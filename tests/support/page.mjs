@@ -1,5 +1,8 @@
 // A browser for a test file, and pages on which any error or outside request fails the test.
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import fs from "node:fs";
+import http from "node:http";
 import path from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -22,6 +25,19 @@ export function isFirefox(page) {
 async function keepScreenshot(page, title) {
   const folder = process.env.SCREENSHOTS;
   if (folder) await page.screenshot({ path: path.join(folder, `${title.replace(/\W+/g, "-")}.png`) });
+}
+
+const contentTypes = { ".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm" };
+
+/** Serves a folder until the test ends, and returns its address. */
+export async function serveFolder(t, folder) {
+  const server = http.createServer(({ url }, response) => {
+    response.setHeader("Content-Type", contentTypes[path.extname(url)] ?? "text/html");
+    response.end(fs.readFileSync(path.join(folder, url)));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
 }
 
 /** Outside CI a test is skipped, by name, if the browser is not installed. */

@@ -4,7 +4,7 @@ import { spellingFailures } from "../shared/error.ts";
 import { byName, gather, type Job } from "../shared/files.ts";
 import { spelledInspection, spelledReport } from "../shared/message.ts";
 import { splitOptions } from "../shared/options.ts";
-import { type ReadChunk, Result, type Watchers } from "../shared/result.ts";
+import { type ReadChunk, Result } from "../shared/result.ts";
 import { type Survey, spelledSurvey } from "../shared/survey.ts";
 import { splitSample, type Trial, type TrialOptions } from "../shared/trial.ts";
 import type {
@@ -30,13 +30,13 @@ export type Model = ModelFiles;
 /** Ends a worker once nothing can read from it any more. */
 const abandoned = new FinalizationRegistry<Session>((session) => session.close());
 
-class Conversion extends Result {
+class Conversion extends Result<ModelFiles> {
   readonly #session: Session;
 
   /** @internal */
-  constructor(report: Report, session: Session, watchers: Watchers) {
+  constructor(report: Report, session: Session, options: ConvertOptions) {
     const read: ReadChunk = (file, offset) => session.call("read", file, offset);
-    super(report, read, watchers);
+    super(report, read, options);
     this.#session = session;
     abandoned.register(read, session);
   }
@@ -63,7 +63,7 @@ export function convert(model: Model, options: ConvertOptions): Promise<Conversi
     const session = await Session.start(signal);
     await session.closingOnFailure(finishIn(session, job, { signal, onProgress, workers }));
     const report = await session.closingOnFailure(session.call("plan"));
-    return new Conversion(spelledReport(report, spellOption), session, { signal, onProgress });
+    return new Conversion(spelledReport(report, spellOption), session, options);
   });
 }
 
@@ -75,8 +75,17 @@ export function inspect(model: Model, options?: InspectOptions): Promise<Inspect
   });
 }
 
-/** Runs two models on the same samples and compares them. A mismatch is a result, not an error. */
-export function verify(source: Model, converted: Model, options?: VerifyOptions): Promise<Verification> {
+/**
+ * Runs two models on the same samples and compares them. A mismatch is a result, not an error.
+ * A conversion brings the options that it was made with.
+ */
+export async function verify(
+  source: Model,
+  converted: Model | Conversion,
+  options?: VerifyOptions,
+): Promise<Verification> {
+  if (converted instanceof Conversion)
+    return verify(source, await converted.gathered((file) => file.blob()), { ...converted.verifyOptions, ...options });
   return spellingFailures(options, async () => {
     const [job, other] = [jobOf(source, options), gather(converted)];
     const session = await Session.start(options?.signal);

@@ -125,7 +125,7 @@ export const outputFlags = table([
   ["quantize", "MODE", "quantize", word, "fp16, weights, dynamic, int4, int8 or int16"],
   ["block-size", "N", "blockSize", number, "the weights that share a scale in int4: 32 (the default) to 256"],
   ["calibration", "PATH", "calibration", word, "samples for int8 and int16"],
-  ["io-type", "float32|int8|uint8", "ioType", word, "of a quantized model's inputs and outputs"],
+  ["io-type", "TYPE", "ioType", word, "float32, int8 or uint8 for quantized inputs and outputs; int32 for int64 ones"],
   ["keep-float", "NODE", "keepFloat", words, "leaves out a node, those that fit a pattern with *, or all norms"],
   ["labels", "FILE", "labels", word, "the name of one class on each line, for a format that holds them"],
 ]);

@@ -75,7 +75,7 @@ function chunkReader(
   };
 }
 
-class Conversion extends Result {
+class Conversion extends Result<Model> {
   readonly #inputs: Inputs;
   readonly #plan: Plan;
   readonly #replan: (outputName: string) => Promise<Plan>;
@@ -86,14 +86,14 @@ class Conversion extends Result {
     inputs: Inputs,
     plan: Plan,
     replan: (outputName: string) => Promise<Plan>,
-    watchers: Watchers & Pick<ConvertOptions, "spellOption">,
+    options: ConvertOptions<Model>,
   ) {
     const read = chunkReader(inputs, plan, (chunk) => chunk.slice());
-    super(spelledReport(plan.report, watchers.spellOption), read, watchers);
+    super(spelledReport(plan.report, options.spellOption), read, options);
     this.#inputs = inputs;
     this.#plan = plan;
     this.#replan = replan;
-    this.#watchers = watchers;
+    this.#watchers = { signal: options.signal, onProgress: options.onProgress };
   }
 
   /** Writes the model, and any companions beside it. It leaves no partial file, and never overwrites the source. */
@@ -129,7 +129,7 @@ export function convert(model: Model, options: ConvertOptions<Model>): Promise<C
     const plan = await planFor();
     // Another name for the output must not choose another format.
     job.settings.to = plan.report.to;
-    return new Conversion(inputs, plan, planFor, parts);
+    return new Conversion(inputs, plan, planFor, { ...options });
   });
 }
 
@@ -144,8 +144,17 @@ export function inspect(model: Model, options?: InspectOptions<Model>): Promise<
   });
 }
 
-/** Runs two models on the same samples and compares them. A mismatch is a result, not an error. */
-export function verify(source: Model, converted: Model, options?: VerifyOptions<Model>): Promise<Verification> {
+/**
+ * Runs two models on the same samples and compares them. A mismatch is a result, not an error.
+ * A conversion brings the options that it was made with.
+ */
+export async function verify(
+  source: Model,
+  converted: Model | Conversion,
+  options?: VerifyOptions<Model>,
+): Promise<Verification> {
+  if (converted instanceof Conversion)
+    return verify(source, await converted.gathered((file) => file.bytes()), { ...converted.verifyOptions, ...options });
   return spellingFailures(options, async () => {
     const parts = splitOptions(options);
     const core = await finishedCore(new Inputs(), await jobOf(source, parts), parts, await locate(converted));

@@ -1,6 +1,6 @@
 // A conversion's result. Its bytes are computed from the source as they are asked for, any number of times.
 import { fail, throwIfCancelled, toError } from "./error.ts";
-import type { ConvertOptions, Report } from "./types.ts";
+import type { ConvertOptions, FileContent, Report, VerifyOptions } from "./types.ts";
 
 /** Gives the chunk of a file that starts at `offset`. The caller may keep it. */
 export type ReadChunk = (file: number, offset: number) => Promise<Uint8Array<ArrayBuffer>>;
@@ -68,6 +68,12 @@ export class OutputFile {
   }
 }
 
+/** The options of a conversion that bear on what its result should compute. */
+function comparable<Files>(options: ConvertOptions<Files>): VerifyOptions<Files> {
+  const { signal, onProgress, outputName, labels, verify, trace, ...rest } = options;
+  return rest;
+}
+
 function allocate(size: number): Uint8Array<ArrayBuffer> {
   try {
     return new Uint8Array(size);
@@ -76,16 +82,22 @@ function allocate(size: number): Uint8Array<ArrayBuffer> {
   }
 }
 
-export class Result {
+export class Result<Files = unknown> {
   readonly report: Report;
   /** The model, then any companions that must be saved beside it under their names. */
   readonly files: readonly OutputFile[];
 
+  /** @internal What `verify` needs to read the source as the conversion did. */
+  readonly verifyOptions: VerifyOptions<Files>;
+
   /** @internal */
-  constructor(report: Report, read: ReadChunk, watchers: Watchers) {
+  constructor(report: Report, read: ReadChunk, options: ConvertOptions<Files>) {
+    const { signal, onProgress } = options;
     this.report = report;
+    this.verifyOptions = comparable(options);
     this.files = report.files.map(
-      ({ name, bytes }, file) => new OutputFile(name, bytes, () => chunksOf(report, file, read, watchers)),
+      ({ name, bytes }, file) =>
+        new OutputFile(name, bytes, () => chunksOf(report, file, read, { signal, onProgress })),
     );
   }
 
@@ -99,6 +111,13 @@ export class Result {
 
   async blob(): Promise<Blob> {
     return this.#only().blob();
+  }
+
+  /** @internal The files by name, each as `read` gives it. */
+  async gathered(read: (file: OutputFile) => Promise<FileContent>): Promise<Map<string, FileContent>> {
+    const files = new Map<string, FileContent>();
+    for (const file of this.files) files.set(file.name, await read(file));
+    return files;
   }
 
   /** The model without its companions would be a broken one. */

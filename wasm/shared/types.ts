@@ -117,8 +117,8 @@ export interface QuantizeOptions<Files = ModelFiles> {
   blockSize?: 32 | 64 | 128 | 256;
   /** The samples from which `int8` and `int16` take their ranges. */
   calibration?: Files | ArraySample | readonly ArraySample[];
-  /** The element type of a quantized model's inputs and outputs. */
-  ioType?: "float32" | "int8" | "uint8";
+  /** The element type of a quantized model's inputs and outputs. `int32` is for those of any model that are int64. */
+  ioType?: "float32" | "int8" | "uint8" | "int32";
   /** Nodes to leave out of quantization. In a name, `*` stands for any characters and `?` for one. */
   keepFloat?: readonly string[];
 }
@@ -141,6 +141,8 @@ export interface InspectOptions<Files = ModelFiles>
   extends Omit<ConvertOptions<Files>, "calibration" | "data" | "verify" | "onProgress"> {
   /** Also report what this format cannot hold. */
   to?: TargetFormat;
+  /** Constants whose `elements` and `distribution` are wanted. Each is read whole. */
+  summarize?: readonly string[];
 }
 
 export interface OpsOptions extends Pick<CallOptions, "spellOption"> {
@@ -238,8 +240,22 @@ export interface Problem {
   nodes: string[];
 }
 
+/** Of a constant's finite elements. */
+export interface Distribution {
+  min: number;
+  max: number;
+  mean: number;
+  nonFinite: number;
+  /** How many elements lie in each bin. The first starts at `min`. */
+  histogram: number[];
+  binWidth: number;
+}
+
 export interface GraphValue extends Tensor {
   constant: boolean;
+  /** All of a constant of up to 16, or the first 64 with `summarize`. NaN, infinities and huge integers are strings. */
+  elements?: (number | string)[];
+  distribution?: Distribution;
   producer: number | null;
   users: number[];
 }
@@ -252,6 +268,10 @@ export interface GraphNode {
   outputs: (number | null)[];
   /** Indices into the inspection's `graphs`. */
   subgraphs: number[];
+  /** Present if no output depends on it, as after a cut. */
+  unused?: true;
+  /** The nodes that the file says it came from. Problems and reports use these names for it. */
+  origins?: string[];
 }
 
 /** Values and nodes refer to each other by index. */

@@ -16,6 +16,7 @@ constexpr size_t width = sizeof(uint32_t);
 // The directory and the end record of an archive.
 struct Ending {
   std::string bytes;
+  std::vector<std::string> names;
   std::vector<size_t> positionFields;  // within `bytes`: of each file, and last of the directory
   // An archive that was simply joined on counts from its own start, so only differences between positions hold.
   uint64_t firstPosition = UINT32_MAX;
@@ -28,7 +29,10 @@ std::optional<Ending> endingOf(const Source& file) {
   if (directorySize == 0 || directorySize > file.size() - record.size()) return std::nullopt;
   Ending ending{.bytes = readString(file, file.size() - record.size() - directorySize, directorySize)};
   if (!ending.bytes.starts_with("PK\1\2")) return std::nullopt;  // weights that only looked like an end record
-  for (const zip::Entry& entry : zip::entriesOf(ending.bytes)) ending.positionFields.push_back(entry.positionField);
+  for (const zip::Entry& entry : zip::entriesOf(ending.bytes)) {
+    ending.names.push_back(entry.name);
+    ending.positionFields.push_back(entry.positionField);
+  }
   ending.positionFields.push_back(ending.bytes.size() + zip::directoryPositionField);
   ending.bytes += record;
   for (const size_t field : ending.positionFields)
@@ -44,6 +48,11 @@ SourcePtr packedFilesOf(const SourcePtr& file) {
   if (!ending) return nullptr;
   const uint64_t size = ending->filesSize + ending->bytes.size();
   return rangeOf(file, file->size() - size, size);
+}
+
+bool holdsFile(const Source& archive, std::string_view name) {
+  const std::optional<Ending> ending = endingOf(archive);
+  return ending && std::ranges::contains(ending->names, name);
 }
 
 SourcePtr withPackedFiles(SourcePtr model, const SourcePtr& archive) {

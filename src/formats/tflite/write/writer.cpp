@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "formats/tflite/metadata.h"
+#include "formats/tflite/ultralytics.h"
 #include "formats/tflite/write/gpu/neighbours.h"
 #include "formats/tflite/write/runtimes.h"
 #include "formats/tflite/write/state.h"
@@ -34,7 +35,7 @@ class LiteWriter final : public Writer {
   bool holdsMetadata(const Metadata& entry) const override {
     // onert fails to load a file with an empty entry: "Metadata buffer is not found".
     if (&dialect_ == &circleDialect && entry.content->size() == 0) return false;
-    return originalOf(source()) || !isReservedName(entry.name);
+    return originalOf(source()) || options_.profile.adapt || !isReservedName(entry.name);
   }
   SeparateOutputs separateOutputs() const override { return SeparateOutputs::OfEveryGraph; }
 
@@ -62,7 +63,8 @@ class LiteWriter final : public Writer {
 
     // A mean and a deviation alone may only be there for calibration, and say less than the source's own description.
     const bool isDescribed = std::ranges::contains(model.annotations.metadata, descriptionName, &Metadata::name);
-    const bool describes = &dialect_ == &tfliteDialect && (!isDescribed || !options_.labels.empty());
+    const bool describes =
+        &dialect_ == &tfliteDialect && !options_.profile.adapt && (!isDescribed || !options_.labels.empty());
     return file.finish(options_.outputName,
                        describes ? describeEnds(model.signatures[0], options_, written.warnings) : std::nullopt);
   }
@@ -104,7 +106,12 @@ std::vector<Profile> profilesOf(const Dialect& dialect) {
           {.name = "npu",
            .device = "accelerators that have only integers",
            .runtimes = {&liteRt, &liteRtOnCpu},
-           .wantsIntegers = true}};
+           .wantsIntegers = true},
+          {.name = "ultralytics",
+           .device = "Ultralytics' predictor",
+           .runtimes = {&liteRt, &liteRtOnCpu, &xnnpack},
+           .isOwnExport = isUltralyticsExport,
+           .adapt = adaptToUltralytics}};
 }
 
 }  // namespace ferry::tflite
