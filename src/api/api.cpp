@@ -140,7 +140,7 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
   if (chosen.import.signature.empty()) source.listed.signatures.resize(1);
 
   chooseSignatures(source.listed, chosen, false);
-  if (chosen.to.empty()) return describeModel(source, signatures, importWithEnds(source.listed, chosen), chosen.to);
+  if (chosen.to.empty()) return describeModel(source, signatures, importWithEnds(source.listed, chosen), chosen);
 
   adoptDescription(source.listed.annotations, formatNamed(chosen.to, true), chosen);
   Model tried;
@@ -153,7 +153,7 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
     tried = importWithEnds(source.listed, chosen);
     tried.problems.push_back({.reason = error.message});
   }
-  return describeModel(source, signatures, tried, chosen.to);
+  return describeModel(source, signatures, tried, chosen);
 }
 
 std::string survey(const FileSet& files, const std::vector<std::string>& names,

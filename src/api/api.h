@@ -53,11 +53,12 @@ Tried tryOn(const FileSet& files, const std::string& source, const FileSet& conv
 // {format, bytes, signatures: [key], metadata: [{key, bytes, text?}], inputs: [tensor], outputs: [tensor],
 //  ops: {op: count}, warnings: [message], problems: [{op, reason, nodes: [name]}], to?, convertible?,
 //  graphs: [{name, inputs: [value], outputs: [value],
-//    values: [{...tensor, constant, producer: node | null, users: [node]}],
+//    values: [{...tensor, constant, producer: node | null, users: [node], elements?, distribution?}],
 //    nodes: [{name, op, attributes: {name: text}, inputs: [value | null], outputs: [value | null],
-//      subgraphs: [graph]}]}]}
+//      subgraphs: [graph], unused?, origins?: [name]}]}]}
 // where value, node and graph are indices. With `to`, the problems include what that format cannot hold,
 // also after `quantize`, which needs no calibration here.
+// Small constants have `elements`, and those that the option `summarize` names a `distribution` too: see contents.h.
 std::string inspect(const FileSet& files, const std::string& model, std::string_view options,
                     const FileSet* extras = nullptr);
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "api/api.h"
+#include "api/contents.h"
 #include "api/json.h"
 #include "api/problems.h"
 #include "api/tables.h"
@@ -50,9 +51,40 @@ std::optional<Type> typeOf(const ListedTensor& tensor) {
   return tensor.inferred ? tensor.inferred : tensor.declared;
 }
 
+// With the file's own element type, where the reader computes in another.
+Json describe(const std::string& name, const ListedTensor& tensor) {
+  const bool isDequantized = !tensor.storedType.empty() && tensor.declared && tensor.declared->element.isQuantized();
+  std::optional<Type> type = isDequantized ? tensor.declared : typeOf(tensor);
+  if (tensor.storedType.starts_with("complex") && type && isFloat(type->dtype()) && type->isRanked() &&
+      type->rank() > 0)
+    type = type->withShape(part(type->shape(), 0, type->rank() - 1));
+  Json json = describe(name, type);
+  if (!tensor.storedType.empty()) json["type"] = tensor.storedType;
+  return json;
+}
+
+Json describeValue(const ListedTensor& tensor, const std::vector<std::string>& summarized) {
+  constexpr int64_t mostAlwaysShown = 16;
+  constexpr int64_t mostShown = 64;
+  const std::optional<Constant>& constant = tensor.constant ? tensor.constant : tensor.folded;
+  Json value = describe(tensor.name, tensor);
+  value["constant"] = constant.has_value();
+  value["producer"] = nullptr;
+  value["users"] = Json::array();
+  if (!constant) return value;
+  const bool isAskedFor = std::ranges::contains(summarized, tensor.name);
+  try {
+    if (isAskedFor || constant->count() <= mostAlwaysShown) value["elements"] = firstElementsOf(*constant, mostShown);
+    if (isAskedFor) value["distribution"] = distributionOf(*constant);
+  } catch (const Error& error) {
+    if (isAskedFor || !error.blamesModel()) throw;  // damaged weights do not hide the graph
+  }
+  return value;
+}
+
 Json describeEnds(const Listing& listing, const std::vector<ListedEnd>& listed) {
   Json ends = Json::array();
-  for (const ListedEnd& end : listed) ends.push_back(describe(end.name, typeOf(listing.tensors[end.tensor])));
+  for (const ListedEnd& end : listed) ends.push_back(describe(end.name, listing.tensors[end.tensor]));
   return ends;
 }
 
@@ -83,21 +115,32 @@ Json describeIds(const std::vector<TensorId>& ids) {
   return list;
 }
 
-Json describe(const Listing& listing, const std::vector<const Listing*>& all) {
-  checkIndices(listing);
-  Json values = Json::array();
-  for (const ListedTensor& tensor : listing.tensors) {
-    Json value = describe(tensor.name, typeOf(tensor));
-    value["constant"] = tensor.constant.has_value();
-    value["producer"] = nullptr;
-    value["users"] = Json::array();
-    values.push_back(std::move(value));
+// For each node of a signature, whether it has results and neither an output nor a state depends on them.
+std::vector<bool> unusedNodesOf(const Listing& listing) {
+  std::vector<TensorId> given = tensorsOf(listing.inputs);
+  std::vector<TensorId> wanted = tensorsOf(listing.outputs);
+  for (const ListedState& state : listing.states) {
+    given.push_back(state.before);
+    wanted.push_back(state.after);
   }
+  std::vector<bool> isUnused;
+  for (const ListedNode& node : listing.nodes) isUnused.push_back(!node.outputs.empty());
+  for (const size_t index : schedule(listing, given, wanted)) isUnused[index] = false;
+  return isUnused;
+}
+
+Json describe(const Listing& listing, const std::vector<const Listing*>& all, const Options& options) {
+  checkIndices(listing);
+  const std::vector<bool> isUnused =
+      &listing == all[0] ? unusedNodesOf(listing) : std::vector<bool>(listing.nodes.size());
+  Json values = Json::array();
+  for (const ListedTensor& tensor : listing.tensors) values.push_back(describeValue(tensor, options.summarized));
   Json nodes = Json::array();
   for (const ListedNode& listed : listing.nodes) {
-    for (const TensorId id : listed.inputs)
+    const Wiring wiring = listed.storedWiring.value_or(Wiring{listed.inputs, listed.outputs});
+    for (const TensorId id : wiring.inputs)
       if (id != absent) values[id]["users"].push_back(nodes.size());
-    for (const TensorId id : listed.outputs)
+    for (const TensorId id : wiring.outputs)
       if (id != absent) values[id]["producer"] = nodes.size();
     Json node;
     node["name"] = nameOf(listing, listed);
@@ -105,8 +148,10 @@ Json describe(const Listing& listing, const std::vector<const Listing*>& all) {
     node["attributes"] = Json::object();
     for (const auto& [name, value] : listed.attributes ? listed.attributes().texts() : AttributeTexts())
       node["attributes"][name] = value;
-    node["inputs"] = describeIds(listed.inputs);
-    node["outputs"] = describeIds(listed.outputs);
+    node["inputs"] = describeIds(wiring.inputs);
+    node["outputs"] = describeIds(wiring.outputs);
+    if (isUnused[nodes.size()]) node["unused"] = true;
+    if (!listed.origins.empty()) node["origins"] = listed.origins;
     node["subgraphs"] = Json::array();
     for (const auto& nested : listed.subgraphs)
       node["subgraphs"].push_back(std::ranges::find(all, nested.get()) - all.begin());
@@ -262,7 +307,7 @@ std::string describeConversion(const OpenModel& source, const Format& format, co
 std::string describeVerification(const Verification& verification) { return dump(describe(verification)); }
 
 std::string describeModel(const OpenModel& source, const std::vector<std::string>& signatures, const Model& model,
-                          const std::string& to) {
+                          const Options& options) {
   const std::vector<const Listing*> listings = listingsOf(source.listed);
   Json info;
   info["format"] = source.format->name;
@@ -272,8 +317,8 @@ std::string describeModel(const OpenModel& source, const std::vector<std::string
   info["outputs"] = describeEnds(*listings[0], listings[0]->outputs);
   info["ops"] = countOps(listings);
   info["warnings"] = model.annotations.warnings;
-  if (!to.empty()) {
-    info["to"] = to;
+  if (!options.to.empty()) {
+    info["to"] = options.to;
     info["convertible"] = model.problems.empty();
   }
 
@@ -292,7 +337,7 @@ std::string describeModel(const OpenModel& source, const std::vector<std::string
     problem["nodes"] = group.nodes;
     info["problems"].push_back(std::move(problem));
   }
-  for (const Listing* listing : listings) info["graphs"].push_back(describe(*listing, listings));
+  for (const Listing* listing : listings) info["graphs"].push_back(describe(*listing, listings, options));
   return dump(info);
 }
 

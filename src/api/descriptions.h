@@ -27,7 +27,7 @@ std::string describeVerification(const Verification& verification);
 
 // `signatures` are all that the file has; `source` holds the one that was imported.
 std::string describeModel(const OpenModel& source, const std::vector<std::string>& signatures, const Model& model,
-                          const std::string& to);
+                          const Options& options);
 
 std::string describeFormats(const std::vector<const Format*>& formats);
 

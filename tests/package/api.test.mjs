@@ -5,8 +5,8 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import v8 from "node:v8";
 import vm from "node:vm";
-import { convert, inspect, ops, survey, TensorferryError, targetFormats, tryOn } from "tensorferry";
-import { deepChain, externalLayers, node, onnxModel } from "../../scripts/models/onnx.mjs";
+import { convert, inspect, ops, survey, TensorferryError, targetFormats, tryOn, verify } from "tensorferry";
+import { deepChain, externalLayers, node, onnxModel, weights } from "../../scripts/models/onnx.mjs";
 import { noise, npy } from "../../scripts/models/wire.mjs";
 import { assertSameBytes, converted, example, largeModel, newFolder, place } from "../support/hosts.mjs";
 import { zipOf } from "../support/zip.mjs";
@@ -44,6 +44,31 @@ test("a result can be read in every way, more than once", async () => {
   assertSameBytes(await new Response(result.stream()).arrayBuffer(), expected);
   assertSameBytes(await (await result.blob()).arrayBuffer(), expected);
   assert.equal(result.report.bytes, fs.statSync(expected).size);
+});
+
+test("verify takes a conversion, with the options that it was made with", async () => {
+  const result = await convert(example, { to: "tflite", ioLayout: "nhwc", rename: { image: "in" } });
+  assert.equal((await verify(example, result)).matches, true);
+  await assert.rejects(verify(example, result, { rename: { nothing: "in" } }), failure("usage", /nothing/));
+});
+
+test("inspect summarizes the constants that it is asked for", async () => {
+  const model = onnxModel({ x: [300] }, { y: [300] }, [node("MatMul", ["x", "w"], "y")], [weights("w", [300, 300])]);
+  const valueIn = ({ graphs }) => graphs[0].values.find(({ name }) => name === "w");
+  assert.equal(valueIn(await inspect(model)).elements, undefined);
+
+  const { elements, distribution } = valueIn(await inspect(model, { summarize: ["w"] }));
+  const numbers = new Float32Array(noise([300, 300]).buffer);
+  assert.deepEqual(elements, [...numbers.subarray(0, 64)]);
+  const { min, max, mean, binWidth, histogram } = distribution;
+  assert.ok(Math.abs(mean - numbers.reduce((sum, number) => sum + number) / numbers.length) < 1e-9);
+  numbers.sort();
+  assert.deepEqual([min, max], [numbers[0], numbers.at(-1)]);
+  assert.equal(histogram[0], numbers.filter((number) => number < min + binWidth).length);
+  assert.equal(
+    histogram.reduce((sum, count) => sum + count),
+    numbers.length,
+  );
 });
 
 test("a set of files holds a model and its companions", async () => {

@@ -46,14 +46,25 @@ bool runsInInference(const Message& layer, const Message& state) {
                               : std::ranges::none_of(layer.children("exclude"), isMet);
 }
 
-// As a vector. The layer's parameters give its shape, which old files pad to four axes.
-Constant weightsIn(const Message& blob) {
+// Old files pad it to four axes. Layers go by their parameters instead, so one that does not fit does no harm.
+Ints shapeIn(const Message& blob, int64_t count) {
+  const Ints shape = blob.has("num") ? Ints{blob.integer("num"), blob.integer("channels"), blob.integer("height"),
+                                            blob.integer("width")}
+                                     : blob.child("shape").ints("dim");
+  int64_t left = count;
+  for (const int64_t size : shape) left = size > 0 && left % size == 0 ? left / size : 0;
+  return left == 1 && shape.size() <= maximumRank ? shape : Ints{count};
+}
+
+void listWeights(const Message& blob, ListedTensor& tensor) {
   const std::string_view field = blob.has("raw_data") ? "raw_data" : blob.has("double_data") ? "double_data" : "data";
   const std::string type = field == "data" ? "FLOAT" : blob.text("raw_data_type", "DOUBLE");
   if (type != "DOUBLE" && !type.starts_with("FLOAT")) unsupported("it has weights of the type ", type);
   const DType dtype = type == "FLOAT" ? DType::Float32 : type == "DOUBLE" ? DType::Float64 : DType::Float16;
   const SourcePtr bytes = blob.payload(field);
-  return Constant(dtype, {static_cast<int64_t>(bytes->size() / byteSize(dtype))}, bytes).converted(DType::Float32);
+  const Ints shape = shapeIn(blob, static_cast<int64_t>(bytes->size() / byteSize(dtype)));
+  tensor.constant = Constant(dtype, shape, bytes).converted(DType::Float32);
+  if (dtype != DType::Float32) tensor.storedType = nameOf(dtype);
 }
 
 std::function<Values(const Translation&)> refusal(const ferry::Message& reason) {
@@ -222,7 +233,7 @@ class NetLister {
     const size_t bottomCount = node.inputs.size();
     for (const Message& blob : blobsOf(layer)) {
       node.inputs.push_back(addTensor(text(node.name, "/blob", node.inputs.size() - bottomCount)));
-      listing_->tensors.back().constant = weightsIn(blob);
+      listWeights(blob, listing_->tensors.back());
     }
 
     const auto row =

@@ -15,7 +15,7 @@ struct Reading : NodeContext {
 
   const Translation& translation;
   bool keepsState;  // a recurrent layer's state follows its bottoms and its tops, as if it were exposed
-  Values blobs;     // vectors
+  Values blobs;     // in the file's shapes
   mutable size_t usedBlobs = 0;
 };
 

@@ -88,6 +88,7 @@ void checkIndices(const Listing& listing) {
   for (const ListedNode& node : listing.nodes) {
     check(node.inputs, absent);
     check(node.outputs, absent);
+    if (node.storedWiring) check(joined(node.storedWiring->inputs, node.storedWiring->outputs), absent);
   }
   check(tensorsOf(listing.inputs), 0);
   check(tensorsOf(listing.outputs), 0);

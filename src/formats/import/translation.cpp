@@ -189,6 +189,8 @@ class Importer {
       if (!results[i] && node.outputs[i] != absent && isUsed[node.outputs[i]])
         unsupported("we cannot compute its output number ", i + 1);
     for (size_t i = 0; i < results.size(); ++i) frame.set(node.outputs[i], results[i]);
+    if (inputs.empty() && results.size() == 1 && results[0] && results[0]->constant() && node.outputs[0] != absent)
+      frame.listing.tensors[node.outputs[0]].folded = *results[0]->constant();
   }
 
   // Gives a failed node stand-in results of the declared types, so that later nodes can report their problems too.

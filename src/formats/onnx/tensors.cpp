@@ -47,6 +47,21 @@ DType dtypeOf(int64_t code) { return static_cast<DType>(std::ranges::find(codes,
 
 int32_t codeOf(DType dtype) { return dtype == DType::Other ? 0 : codes.at(static_cast<size_t>(dtype)); }
 
+std::string nameOfOtherType(int64_t code) {
+  switch (code) {
+    case 8: return "string";
+    case 14: return "complex64";
+    case 15: return "complex128";
+    case 17: return "float8_e4m3fn";
+    case 18: return "float8_e4m3fnuz";
+    case 19: return "float8_e5m2";
+    case 20: return "float8_e5m2fnuz";
+    case uint4Code: return "uint4";
+    case int4Code: return "int4";
+    default: return "";
+  }
+}
+
 bool isReadable(const TensorProto& tensor) { return dtypeOf(tensor.data_type()) != DType::Other || isFourBit(tensor); }
 
 uint64_t storedSize(const TensorProto& tensor) {

@@ -15,6 +15,9 @@ int32_t codeOf(DType dtype);
 constexpr int32_t uint4Code = 21;
 constexpr int32_t int4Code = 22;
 
+// NumPy's name for a type that the IR lacks, and empty for the others.
+std::string nameOfOtherType(int64_t code);
+
 // The size of the tensor's `raw_data`; 0 for an element type that we cannot read.
 uint64_t storedSize(const TensorProto& tensor);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/tensorflow/messages.h"
 #include "formats/tensorflow/ops/control.h"
 #include "formats/tensorflow/ops/table.h"
 #include "formats/tensorflow/placeholders.h"
@@ -19,7 +20,30 @@ Message problemOf(const Step& step) {
   return {};
 }
 
+std::string storedTypeOf(Port port) {
+  const Step& step = *port.step;
+  if (!step.storedType.empty()) return step.storedType;
+  if (step.is("Placeholder PlaceholderV2 Const") && step.attributes["dtype"].type() == tf::DT_STRING) return "string";
+  return complexTypeOf(port);
+}
+
 }  // namespace
+
+std::string complexTypeOf(Port port) {
+  const Step& step = *port.step;
+  const auto named = [&](const char* type) {
+    const tf::AttrValue& value = step.attributes[type];
+    const bool isListed = port.index < value.list().type_size();
+    return (isListed ? value.list().type(port.index) : value.type()) == tf::DT_COMPLEX128 ? "complex128" : "complex64";
+  };
+  if (step.op.starts_with("IRFFT") || step.is("Real Imag ComplexAbs Angle Shape ShapeN Size Rank Equal NotEqual"))
+    return "";
+  if (step.op.contains("FFT")) return named("Tcomplex");
+  if (step.op == "Complex") return named("Tout");
+  for (const char* type : {"Tout", "DstT", "dtype", "Tparams", "T"})
+    if (step.attributes.has(type)) return step.attributes.isComplex(type, port.index) ? named(type) : "";
+  return "";
+}
 
 TensorId Lister::idOf(Port port) {
   const auto [entry, isNew] = ids_.emplace(port, static_cast<TensorId>(listing_->tensors.size()));
@@ -27,6 +51,7 @@ TensorId Lister::idOf(Port port) {
   const Step& step = *port.step;
   const std::string numbered = text(step.name, ":", port.index);
   ListedTensor& tensor = listing_->tensors.emplace_back(port.index == 0 ? step.name : numbered, numbered);
+  tensor.storedType = storedTypeOf(port);
   if (isPlaceholder(step))
     tensor.declared = declaredType(step);
   else if (!findOp(step.op) && step.regions.empty())
@@ -43,8 +68,18 @@ void Lister::add(std::vector<Step*> steps) {
   std::ranges::sort(steps, {}, &Step::id);
   for (const Step* step : steps)
     for (const Port input : step->inputs) idOf(input);
-  for (Step* step : steps)
+  for (Step* step : steps) {
+    if (step->weights && step->is("Variable VariableV2 VarHandleOp")) addVariable(*step);
     if (!given_.contains({step}) || !step->inputs.empty()) addStep(*step);
+  }
+}
+
+// Its tensor is a constant or a state, so the node is only there to be shown.
+void Lister::addVariable(Step& step) {
+  listing_->nodes.push_back({.name = step.name,
+                             .op = step.op,
+                             .attributes = [program = program_, &step] { return step.attributes.listed(); },
+                             .storedWiring = Wiring{{}, {idOf({&step})}}});
 }
 
 bool Lister::addConstant(Step& step) {

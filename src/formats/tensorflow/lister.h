@@ -8,6 +8,9 @@
 
 namespace ferry::tensorflow {
 
+// "complex64" or "complex128", and empty for a result that is not complex.
+std::string complexTypeOf(Port port);
+
 class Lister {
  public:
   explicit Lister(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
@@ -21,6 +24,7 @@ class Lister {
 
  private:
   void addStep(Step& step);
+  void addVariable(Step& step);
   bool addConstant(Step& step);
   std::vector<TensorId> resultsOf(Step& step);
   std::shared_ptr<Listing> listRegion(const Region& region, std::string name) const;

@@ -13,17 +13,6 @@
 namespace ferry::tensorflow {
 namespace {
 
-bool isComplex(Port port) {
-  port = sourceOf(port);
-  const Attributes& attributes = port.step->attributes;
-  if (port.step->op.starts_with("IRFFT")) return false;
-  if (port.step->op == "Complex" || port.step->op.contains("FFT")) return true;
-  if (port.step->is("Real Imag ComplexAbs Angle Shape ShapeN Size Rank")) return false;
-  for (const char* type : {"Tout", "DstT", "dtype", "Tparams", "T"})
-    if (attributes.has(type)) return attributes.isComplex(type, port.index);
-  return false;
-}
-
 // What the outputs depend on, and with it the next value of each variable that they read.
 std::vector<Step*> neededSteps(Region region, const std::map<Port, Port>& written) {
   for (std::map<Port, Port> unread = written;;) {
@@ -77,7 +66,8 @@ bool addSignature(ListedModel& model, const std::shared_ptr<Program>& program, c
   bypassCalls(main);
   studyLists(*program, main);
   for (const Port output : main.results)
-    if (isComplex(output)) sourceOf(output).step->problem = "it gives complex numbers, which cannot be an output";
+    if (!complexTypeOf(sourceOf(output)).empty())
+      sourceOf(output).step->problem = "it gives complex numbers, which cannot be an output";
 
   if (options.inputs.empty()) keepControlInputs(*program, main, reached);
 

@@ -36,10 +36,13 @@ std::optional<Port> portNamed(std::string_view tensor, const std::map<std::strin
 void takeWeights(Step& constant, const std::string& name, const Manifest& manifest) {
   const tf::DataType type = constant.attributes["dtype"].type();
   // Shards hold int64 as int32, and other floats as float32.
-  if (const auto found = manifest.find(name); found != manifest.end())
-    constant.weights = dtypeOf(type) == DType::Other ? found->second : found->second.converted(dtypeOf(type));
-  else if (type != tf::DT_STRING)
+  if (const auto found = manifest.find(name); found != manifest.end()) {
+    const auto& [weights, storedType] = found->second;
+    constant.weights = dtypeOf(type) == DType::Other ? weights : weights.converted(dtypeOf(type));
+    constant.storedType = storedType;
+  } else if (type != tf::DT_STRING) {
     constant.problem = "the weights manifest lacks this constant";
+  }
 }
 
 }  // namespace

@@ -66,13 +66,19 @@ struct Step {
   int callDepth = 0;
   size_t scope = 0;                 // the same for the steps of one copy of a function
   std::optional<Constant> weights;  // of a constant or a variable, from another file
+  std::string storedType;           // of those weights, if the file has them in fewer bits
   std::optional<Type> type;         // of a placeholder, where more is known than its attributes say
   ListUse listUse;
   Message problem;  // why it cannot be translated, which only matters if an output needs it
 };
 
+struct ManifestEntry {
+  Constant constant;
+  std::string storedType;
+};
+
 // The values of constants that a file keeps apart from its nodes, by the nodes' names.
-using Manifest = std::map<std::string, Constant>;
+using Manifest = std::map<std::string, ManifestEntry>;
 
 class Program {
  public:

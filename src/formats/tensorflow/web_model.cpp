@@ -78,7 +78,7 @@ Manifest manifestOf(const ModelFile& file, const tf::WebModel& web) {
     Shards shards(file, group);
     for (const Weight& weight : group.weights())
       if (const std::optional<Constant> constant = takeWeight(shards, weight))
-        manifest.insert_or_assign(weight.name(), *constant);
+        manifest.insert_or_assign(weight.name(), ManifestEntry{*constant, weight.quantization().dtype()});
   }
   return manifest;
 }
@@ -107,7 +107,9 @@ Recognition recogniseWebModel(const ModelFile& file) {
 
 std::map<std::string, Constant> readWebWeights(const ModelFile& file, std::string_view manifest) {
   const Messages messages(memorySource(text(R"({"weightsManifest":)", manifest, "}")), Messages::Kind::Web, true);
-  return manifestOf(file, messages.web);
+  std::map<std::string, Constant> weights;
+  for (const auto& [name, entry] : manifestOf(file, messages.web)) weights.emplace(name, entry.constant);
+  return weights;
 }
 
 ListedModel readWebModel(const ModelFile& file, const ImportOptions& options) {

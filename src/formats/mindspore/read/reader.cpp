@@ -98,6 +98,8 @@ class SubgraphLister {
       outputs = !awaited.empty() && std::ranges::all_of(awaited, isHere) ? awaited : outline.outputs;
     }
     listing_->outputs = endsFor(outputs);
+    for (const auto& [tensor, closure] : closures_) addForShow(*closure);
+    if (!isMain && tailCall) addForShow(*tailCall);
     if (!isMain) listing_->name = outline.name;
     return step;
   }
@@ -137,9 +139,16 @@ class SubgraphLister {
   void addCall(const fb::Node& call, const Ints& outputs) {
     Ints operands;
     const std::vector<Step::Jump> jumps = jumpsOf(call, operands);
-    addNode(call, operands, outputs).translate = [callees = callees_, jumps](const Translation& t) {
-      return callees->flow->follow(t, jumps);
-    };
+    ListedNode& listed = addNode(call, operands, outputs);
+    listed.translate = [callees = callees_, jumps](const Translation& t) { return callees->flow->follow(t, jumps); };
+    listed.storedWiring = Wiring{idsFor(intsOf(call.inputs())), listed.outputs};
+  }
+
+  // A node that has become part of a jump. It has no results, so it is never translated.
+  void addForShow(const fb::Node& node) {
+    ListedNode& listed = addNode(node, {}, {});
+    listed.attributes = [content = content_, &node] { return attributesOf(content->buffer, node); };
+    listed.storedWiring = Wiring{idsFor(intsOf(node.inputs())), idsFor(intsOf(node.outputs()))};
   }
 
   // Adds any condition, and the arguments of each jump, to `operands`.

@@ -60,6 +60,11 @@ class TensorReader {
     if (bytes->size() > 0 || isEmpty) {
       listed.constant = constantOf(tensor, usage, bytes);
       listed.declared = listed.constant->type();
+      if (listed.constant->dtype() != dtype) {
+        listed.storedType = nameOf(dtype);
+        if (tensor.compression() != fb::Compression::Entropy)
+          listed.declared = listed.declared->withElement(elementOf(tensor, usage));
+      }
       return listed;
     }
     Shape shape;

@@ -74,8 +74,7 @@ class Lister {
   }
 
   std::shared_ptr<Listing> list(const GraphProto& graph) {
-    for (const TensorProto& tensor : graph.initializer())
-      listing_->tensors[define(tensor.name())].constant = constantOf(*context_.file, tensor);
+    for (const TensorProto& tensor : graph.initializer()) addInitializer(tensor);
     for (const SparseTensorProto& tensor : graph.sparse_initializer())
       listing_->tensors[define(tensor.values().name())].constant = constantOf(*context_.file, tensor);
     defineOutputs(graph.node());
@@ -113,6 +112,12 @@ class Lister {
     return id;
   }
 
+  void addInitializer(const TensorProto& tensor) {
+    ListedTensor& listed = listing_->tensors[define(tensor.name())];
+    listed.constant = constantOf(*context_.file, tensor);
+    listed.storedType = nameOfOtherType(tensor.data_type());
+  }
+
   void defineOutputs(const Repeated<NodeProto>& nodes) {
     for (const NodeProto& node : nodes)
       for (const std::string& name : node.output())
@@ -124,7 +129,9 @@ class Lister {
       const auto found = ids_.find(info.name());
       if (found == ids_.end() || !info.has_type()) continue;
       ListedTensor& tensor = listing_->tensors[found->second];
-      if (!tensor.declared && !tensor.constant) tensor.declared = typeOf(info.type(), symbols);
+      if (tensor.declared || tensor.constant) continue;
+      tensor.declared = typeOf(info.type(), symbols);
+      tensor.storedType = nameOfOtherType(info.type().tensor_type().elem_type());
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "base/unique_names.h"
 #include "formats/tflite/read/operators.h"
@@ -30,6 +31,20 @@ Ints tensorsTouchedBy(const Operator& op) {
   for (const int32_t output : itemsOf(op.table->outputs())) tensors.push_back(output);
   std::erase(tensors, absent);
   return tensors;
+}
+
+// Empty for a type that the IR has.
+std::string nameOfOtherType(TensorType type, const Dialect& dialect) {
+  if (dtypeOf(type) != DType::Other) return "";
+  std::string name = schema::EnumNameTensorType(type == dialect.unsigned4 ? TensorType::UINT4 : type);
+  for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
+  return name;
+}
+
+Wiring wiringOf(const Operator& op) {
+  const auto& inputs = itemsOf(op.table->inputs());
+  const auto& outputs = itemsOf(op.table->outputs());
+  return {{inputs.begin(), inputs.end()}, {outputs.begin(), outputs.end()}};
 }
 
 Constant zerosOf(const Type& type) {
@@ -95,6 +110,7 @@ class SubgraphReader::Lister {
       const auto id = static_cast<TensorId>(listing_.tensors.size());
       ListedTensor& tensor = listing_.tensors.emplace_back(stringOf(table->name()));
       if (tensor.name.empty()) tensor.name = text("tensor_", id);
+      tensor.storedType = nameOfOtherType(table->type(), file_.dialect);
       current_.push_back(id);
       try {
         tensor.declared = file_.typeOf(*table);
@@ -138,12 +154,21 @@ class SubgraphReader::Lister {
     return reader_.flex_.listedNodeOf(op, mayPassThrough);
   }
 
+  // An operator that the listing's states have taken over. It has no results, so it is never translated.
+  void listForShow(const Operator& op, const std::string& name) {
+    ListedNode& node = listing_.nodes.emplace_back(listedNodeOf(op, nullptr));
+    node.name = name;
+    node.storedWiring = wiringOf(op);
+  }
+
   void listOperator(Operator& op, size_t position) {
-    if (op.code == CALL_ONCE)
-      return reader_.initialiseResources(op.options<schema::CallOnceOptions>().init_subgraph_index());
+    if (op.code == CALL_ONCE) {
+      op.subgraphs = {reader_.initialiseResources(op.options<schema::CallOnceOptions>().init_subgraph_index())};
+      return listForShow(op, nameOf(op.code));
+    }
     if (op.code == VAR_HANDLE) {
-      resourceNames_[itemAt(op.table->outputs(), 0, "output")] = resourceNameOf(op);
-      return;
+      const std::string name = resourceNames_[itemAt(op.table->outputs(), 0, "output")] = resourceNameOf(op);
+      return listForShow(op, name);
     }
     if (op.code == READ_VARIABLE || op.code == ASSIGN_VARIABLE) return listResourceAccess(op);
     if (op.outputCount() == 0)
@@ -173,6 +198,7 @@ class SubgraphReader::Lister {
     if (const auto found = reader_.origins.find(static_cast<int64_t>(position));
         index_ == 0 && found != reader_.origins.end())
       node.origins = found->second;
+    node.storedWiring = wiringOf(op);
     listing_.nodes.push_back(std::move(node));
   }
 
@@ -204,7 +230,8 @@ class SubgraphReader::Lister {
     if (!tensorAt(value).declared) throw Error(faults_.at(value));
     const Type type = *tensorAt(value).declared;
     if (!resources_.contains(name) && (reads || role_ != Role::Initialiser)) openResource(name, type);
-    ListedNode node{.op = nameOf(op.code), .inputs = {reads ? resources_[name] : current_[value]}};
+    ListedNode node{
+        .op = nameOf(op.code), .inputs = {reads ? resources_[name] : current_[value]}, .storedWiring = wiringOf(op)};
     if (!reads) resources_[name] = addTensor(name + "/next", type);
     node.outputs = {reads ? value : resources_[name]};
     node.translate = [type](const Translation& copy) {
@@ -312,11 +339,11 @@ std::shared_ptr<Listing> SubgraphReader::listNested(int64_t index) {
 }
 
 // The initialiser takes no inputs, so importing it folds it to constants.
-void SubgraphReader::initialiseResources(int64_t index) {
-  if (contains(initialisers_, index)) return;
-  initialisers_.push_back(index);
-  ListedModel listed{{list(index, Role::Initialiser)}};
-  if (listed.signatures[0]->outputs.empty()) return;
+std::shared_ptr<Listing> SubgraphReader::initialiseResources(int64_t index) {
+  if (initialisers_.contains(index)) return initialisers_.at(index);
+  std::shared_ptr<Listing> listing = initialisers_[index] = list(index, Role::Initialiser);
+  if (listing->outputs.empty()) return listing;
+  ListedModel listed{{listing}};
   const Model model = importModel(listed, {});
   if (!model.problems.empty()) unsupported("we cannot run what initialises the variables: ", model.problems[0].reason);
   const Signature& initialiser = model.signatures[0];
@@ -326,6 +353,8 @@ void SubgraphReader::initialiseResources(int64_t index) {
     if (!weights) unsupported("the variable ", initialiser.outputNames[i], " does not start from a constant");
     firstValues_.insert_or_assign(initialiser.outputNames[i], weights->converted(value->element()));
   }
+  listing->outputs.clear();  // the file's subgraph has none
+  return listing;
 }
 
 }  // namespace ferry::tflite

@@ -25,14 +25,14 @@ class SubgraphReader {
 
   std::shared_ptr<Listing> list(int64_t index, Role role);
   std::shared_ptr<Listing> listNested(int64_t index);
-  void initialiseResources(int64_t index);
+  std::shared_ptr<Listing> initialiseResources(int64_t index);
 
   std::shared_ptr<const LiteFile> file_;
   const OperatorReaders& readers_;
   FlexOperators flex_;
   std::map<int64_t, std::shared_ptr<Listing>> nested_;
   Ints open_;  // the subgraphs that are being listed, outermost first
-  Ints initialisers_;
+  std::map<int64_t, std::shared_ptr<Listing>> initialisers_;
   std::map<std::string, Constant> firstValues_;  // of resources, by name
   std::set<std::string> changing_;               // the resources that something but an initialiser assigns
 };
