@@ -1,7 +1,6 @@
 import { render } from "preact";
 import { transferredFiles } from "./files/intake.ts";
-import { Details } from "./graph/details.tsx";
-import { GraphPane } from "./graph/pane.tsx";
+import { Graphs } from "./graph/graphs.tsx";
 import { Commands } from "./panels/commands.tsx";
 import { Convert } from "./panels/convert.tsx";
 import { FilePanel } from "./panels/files.tsx";
@@ -43,9 +42,7 @@ function Page() {
             </div>
             <Convert />
           </div>
-          <GraphPane side="source" />
-          <GraphPane side="result" />
-          <Details />
+          <Graphs />
           {isTrying.value && <TrialDialog />}
         </main>
       ) : (

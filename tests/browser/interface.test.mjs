@@ -161,7 +161,7 @@ test("a branch opens", async (page) => {
 
 test("a graph of 5,000 nodes can be searched and panned, with only what is on screen in the document", async (page) => {
   await open(page, transformerStack(5000));
-  await page.getByLabel("Find a node in the source").fill("shares499");
+  await page.getByLabel("Find a node or tensor in the source").fill("shares499");
   await page.locator(".box.selected", { hasText: "Softmax" }).waitFor();
   assert.ok((await page.locator(".box").count()) < 100);
   await pane(page, "Source").getByRole("application").focus();

@@ -1,15 +1,10 @@
 // A laid-out graph as SVG. Only what is on screen is in the document, so its size does not matter.
 import { useMemo } from "preact/hooks";
-import type { Graph } from "tensorferry";
+import type { Tensor } from "tensorferry";
 import { formatShape } from "../../wasm/shared/format.ts";
 import type { Camera } from "./camera.ts";
-import { type Box, boxHeight, type Diagram, type Layout, type Point } from "./diagram.ts";
-
-export interface Drawn {
-  graph: Graph;
-  diagram: Diagram;
-  layout: Layout;
-}
+import { type Box, boxHeight, type Layout, type Point } from "./diagram.ts";
+import type { Drawn } from "./places.ts";
 
 interface Props extends Drawn {
   camera: Camera;
@@ -48,18 +43,46 @@ function curveOf(route: Point[]) {
   return { path: steps.join(""), left, right, top, bottom };
 }
 
+const shapeLabel = { indent: 8, letterWidth: 6.1, mostLetters: 32 };
+
+/** For each box, how many letters fit below it before the label of its right-hand neighbour begins. */
+function roomForShapes({ centres }: Layout): number[] {
+  const order = centres.map((centre, box) => ({ ...centre, box })).sort((a, b) => a.y - b.y || a.x - b.x);
+  const room: number[] = [];
+  order.forEach(({ x, y, box }, position) => {
+    const next = order[position + 1];
+    const width = next?.y === y ? next.x - x - 2 * shapeLabel.indent : Infinity;
+    room[box] = Math.min(Math.floor(width / shapeLabel.letterWidth), shapeLabel.mostLetters);
+  });
+  return room;
+}
+
+function labelOf(shape: Tensor["shape"], room: number): string {
+  const whole = formatShape(shape).slice(1, -1).replaceAll(", ", "×");
+  return whole.length > room ? `${whole.slice(0, room - 1)}…` : whole;
+}
+
 export function Drawing({ graph, diagram, layout, camera, marksOf }: Props) {
   const curves = useMemo(() => layout.routes.map(curveOf), [layout]);
+  const room = useMemo(() => roomForShapes(layout), [layout]);
   const { bounds } = camera;
   const { scale } = camera.view.value;
   const isReadable = scale > 0.4;
   const isVisible = (left: number, right: number, top: number, bottom: number) =>
     right > bounds.left && left < bounds.right && bottom > bounds.top && top < bounds.bottom;
 
-  const arrows = diagram.arrows.flatMap(({ value }, index) => {
+  const isUnused = (position: number) => {
+    const { kind, index = -1 } = diagram.boxes[position] ?? {};
+    if (kind === "node") return graph.nodes[index]?.unused;
+    const isEnd = graph.inputs.includes(index) || graph.outputs.includes(index);
+    return !isEnd && graph.values[index]?.users.every((user) => graph.nodes[user]?.unused);
+  };
+
+  const arrows = diagram.arrows.flatMap(({ from, to, value }, index) => {
     const curve = curves[index];
     if (!curve || !isVisible(curve.left, curve.right, curve.top, curve.bottom)) return [];
-    const classes = `arrow ${curve.bottom - curve.top > longArrow ? "long" : ""} ${marksOf("value", value)}`;
+    const isLong = curve.bottom - curve.top > longArrow;
+    const classes = `arrow ${isLong ? "long" : ""} ${isUnused(from) || isUnused(to) ? "unused" : ""} ${marksOf("value", value)}`;
     return (
       <g key={index} class={classes} data-kind="value" data-index={value}>
         {isReadable && <path class="reach" d={curve.path} />}
@@ -74,15 +97,15 @@ export function Drawing({ graph, diagram, layout, camera, marksOf }: Props) {
     if (!isVisible(x - width, x + width, y - boxHeight, y + boxHeight)) return [];
     const node = kind === "node" ? graph.nodes[index] : undefined;
     const made = graph.values[(node ? node.outputs[0] : graph.inputs.find((input) => input === index)) ?? -1];
-    const classes = `box ${familyOf(box)} ${marksOf(kind, index)}`;
+    const classes = `box ${familyOf(box)} ${isUnused(position) ? "unused" : ""} ${marksOf(kind, index)}`;
     return (
       <g key={position} class={classes} transform={`translate(${x} ${y})`} data-kind={kind} data-index={index}>
         {isReadable && node?.name && <title>{node.name}</title>}
         <rect x={-width / 2} y={-boxHeight / 2} width={width} height={boxHeight} rx={node ? 6 : boxHeight / 2} />
         {isReadable && <text>{label}</text>}
         {scale > 0.6 && made?.shape && (
-          <text class="size" x={8} y={boxHeight / 2 + 11}>
-            {formatShape(made.shape).slice(1, -1).replaceAll(", ", "×").slice(0, 32)}
+          <text class="size" x={shapeLabel.indent} y={boxHeight / 2 + 11}>
+            {labelOf(made.shape, room[position] ?? 0)}
           </text>
         )}
       </g>
