@@ -101,7 +101,11 @@ def test_tree_classifiers(ferry, target):
     add([-1, 1], forest("class", lambda tree: [0], low=0))
     add([0, 1], forest("class", lambda tree: [0]), post_transform="LOGISTIC")
     add([0, 1], forest("class", lambda tree: [0]), post_transform="LOGISTIC", base_values=[0.1])
-    add([0, 1], forest("class", lambda tree: [0, 1]))
+    add([0, 1], forest("class", lambda tree: [0], low=0), post_transform="LOGISTIC")
+    add([4, 9], forest("class", lambda tree: [1]))
+    for base in ({}, {"base_values": [0.1]}, {"base_values": [0.1, 0.2]}):
+        add([4, 9], forest("class", lambda tree: [0]), **base)
+        add([4, 9], forest("class", lambda tree: [0, 1]), **base)
     ferry.check(model.proto(), target, inputs=ROWS)
 
 
@@ -144,7 +148,7 @@ def test_a_tree_with_a_cycle_is_refused(ferry):
 def test_linear_models(ferry, target):
     model = Model()
     model.add("LinearRegressor", targets=2, coefficients=numbers(2 * FEATURES), intercepts=numbers(2))
-    for labels, count, transform in (([4, 5, 6], 3, "SOFTMAX"), ([0, 1], 2, "LOGISTIC"), ([0, 1], 1, "NONE")):
+    for labels, count, transform in (([4, 5, 6], 3, "SOFTMAX"), ([0, 1], 2, "LOGISTIC"), ([0, 1], 1, "NONE"), ([4, 9], 1, "LOGISTIC")):
         weights = {"coefficients": numbers(count * FEATURES), "intercepts": numbers(count)}
         model.add("LinearClassifier", CLASSIFIER, classlabels_ints=labels, post_transform=transform, **weights)
     ferry.check(model.proto(), target, inputs=ROWS)

@@ -374,9 +374,8 @@ def test_bfloat16_inside_a_model(ferry, target):
 
     check(ferry, layer, target, tolerance=0.01)
     check(ferry, loop, target, tolerance=0.01)
-    if target != "ms":  # it holds every float in 32 bits
-        check(ferry, ratios, target, tolerance=1e-6)
-        check(ferry, steps, target)
+    check(ferry, ratios, target, tolerance=1e-6)
+    check(ferry, steps, target)
 
 
 @pytest.mark.parametrize("to", ["tflite", "circle"])

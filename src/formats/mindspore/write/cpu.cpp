@@ -27,7 +27,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"DivFusion PowFusion SquaredDifference PReLUFusion", f32, 7},
     {"LogicalAnd LogicalOr", boolean, 7},
     {.ops = "Where", .types = movable, .subject = 1},
-    {"Cast", endTypes | f16 | f64 | plain(DType::BFloat16)},
+    {"Cast", endTypes | f16 | f64},
     {"QuantDTypeCast", f32 | i8 | q8 | qu8},
 
     {"Reshape Squeeze Unsqueeze Concat", movable | q8},

@@ -60,9 +60,9 @@ Expr transformed(const Expr& scores, Transform transform) {
 
 Expr forBothClasses(const Expr& second, Score score, Transform transform) {
   if (transform == Transform::Probit) unsupported("PROBIT leaves the second of its two scores undefined");
-  if (score == Score::Probability) return concat(second.builder(), {1 - second, second}, 1);
-  const Expr both = concat(second.builder(), {-second, second}, 1);
-  return transform == Transform::Logistic ? both.unary(Unary::Sigmoid) : both;
+  Builder& b = second.builder();
+  if (transform == Transform::Logistic) return concat(b, {-second, second}, 1).unary(Unary::Sigmoid);
+  return concat(b, {score == Score::Probability ? 1 - second : -second, second}, 1);
 }
 
 Labels::Labels(const Reading& n, std::string_view numbers)
@@ -74,11 +74,15 @@ Labels::Labels(const Reading& n, std::string_view numbers)
   if (count_ == 0) invalid("it has no class labels");
 }
 
-Value* Labels::at(const Expr& classes) const {
+Value* Labels::indexAt(const Expr& classes) const {
   if (numbers_.empty()) return nullptr;
+  return classes.cast(DType::Int32).reshape({classes->dim(0)}).cast(DType::Int64);
+}
+
+Value* Labels::at(const Expr& classes) const {
+  if (numbers_.empty() || numbers_ == sequence(0, count_)) return indexAt(classes);
   Builder& b = classes.builder();
   const Expr indices = classes.cast(DType::Int32).reshape({classes->dim(0)});
-  if (numbers_ == sequence(0, count_)) return indices.cast(DType::Int64);
   return b.add(Gather(), {b.constant(Tensor::ofInts(DType::Int64, {count_}, numbers_)), indices});
 }
 

@@ -24,6 +24,7 @@ Transform transformOf(const Reading& n);
 Expr transformed(const Expr& scores, Transform transform);
 
 // [rows, 2] from the second class's score, which is a probability or a margin about zero.
+// Logistic takes it for a margin in any case, and the softmaxes do nothing.
 enum class Score : uint8_t { Probability, Margin };
 Expr forBothClasses(const Expr& second, Score score, Transform transform);
 
@@ -35,6 +36,8 @@ class Labels {
   int64_t count() const { return count_; }
   // From int32 or bool [rows] or [rows, 1]. Null for strings.
   Value* at(const Expr& classes) const;
+  // The same, with each class's index for its label.
+  Value* indexAt(const Expr& classes) const;
   // The label of the first highest of [rows, classes].
   Value* ofHighest(const Expr& scores) const;
 

@@ -189,16 +189,44 @@ Expr regressor(const Reading& n) {
   return transformed(base.empty() ? scores : scores + realConstant(n.b, {targets}, base), transformOf(n));
 }
 
-// With two classes, exporters give all votes to the first and mean the second.
-Values binaryClassifier(const Reading& n, Forest forest, const Labels& labels, const std::vector<double>& base) {
-  const bool isProbability = std::ranges::none_of(forest.votes, [](const auto& vote) { return vote.weight < 0; });
+bool hasVotesFor(const Forest& forest, int32_t target) {
+  return std::ranges::contains(forest.votes, target, &Forest::Vote::target);
+}
+
+// Where only one of two classes gets votes, their sum is a probability unless some are negative.
+Score meaningOfVotes(const Forest& forest) {
+  const bool hasNegative = std::ranges::any_of(forest.votes, [](const auto& vote) { return vote.weight < 0; });
+  return hasNegative ? Score::Margin : Score::Probability;
+}
+
+Expr meansSecond(const Expr& score, Score meaning) {
+  return score.binary(Binary::Greater, meaning == Score::Probability ? 0.5 : 0.0);
+}
+
+// With two classes, most exporters give all votes to the first and mean the second.
+Values fromFirstClass(const Reading& n, Forest forest, const Labels& labels, const std::vector<double>& base) {
+  const Score meaning = meaningOfVotes(forest);
   forest.targetCount = 1;
-  const Expr score =
-      Descent(featuresOf(n), forest).combined(Reduce::Sum, DType::Float32) + (base.empty() ? 0 : base[0]);
-  Value* label = labels.at(score.binary(Binary::Greater, isProbability ? 0.5 : 0.0));
-  if (base.size() == 2)
-    return {label, transformed(score.pad({0, 0}, {0, 1}, Pad::Mode::Constant, score.like(base[1])), transformOf(n))};
-  return {label, forBothClasses(score, isProbability ? Score::Probability : Score::Margin, transformOf(n))};
+  const Expr sums = Descent(featuresOf(n), forest).combined(Reduce::Sum, DType::Float32);
+  const Expr score = base.empty() ? sums : sums + base[0];
+  Value* label = labels.at(meansSecond(score, meaning));
+  if (base.size() == 2) return {label, transformed(score.pad({0, 0}, {0, 1}), transformOf(n))};
+  return {label, forBothClasses(score, meaning, transformOf(n))};
+}
+
+// The second class's score alone decides. If both get votes, ONNX Runtime gives the class's index for its label.
+Values fromSecondClass(const Reading& n, const Forest& forest, const Labels& labels, const std::vector<double>& base) {
+  const Descent descent(featuresOf(n), forest);
+  const std::vector<bool> isScored = descent.alwaysHasVotes();
+  if (!isScored[1] || (!base.empty() && !isScored[0]))
+    unsupported("runtimes disagree about two classes when one of them may get no vote");
+  Expr scores = descent.combined(Reduce::Sum, DType::Float32);
+  if (base.size() == 1) scores = scores + realConstant(n.b, {2}, {base[0], 0});
+  if (base.size() == 2) scores = forBothClasses(scores.narrow(1, 0, 1) + base[1], Score::Margin, Transform::None);
+  const Expr second = scores.narrow(1, 1, 1);
+  Value* label = hasVotesFor(forest, 0) ? labels.indexAt(meansSecond(second, Score::Margin))
+                                        : labels.at(meansSecond(second, meaningOfVotes(forest)));
+  return {label, transformed(scores, transformOf(n))};
 }
 
 Values classifier(const Reading& n) {
@@ -207,22 +235,13 @@ Values classifier(const Reading& n) {
   std::vector<double> base = realsOrTensor(n, "base_values");
   if (std::ssize(base) > labels.count())
     invalid("it has ", base.size(), " base values for ", labels.count(), " classes");
-  const auto hasVotesFor = [&](int32_t target) {
-    return std::ranges::contains(forest.votes, target, &Forest::Vote::target);
-  };
   if (labels.count() == 1) unsupported("it has only one class");
-  if (labels.count() == 2 && !hasVotesFor(1)) return binaryClassifier(n, std::move(forest), labels, base);
+  if (labels.count() == 2 && hasVotesFor(forest, 1)) return fromSecondClass(n, forest, labels, base);
+  if (labels.count() == 2) return fromFirstClass(n, std::move(forest), labels, base);
 
   const Descent descent(featuresOf(n), forest);
   std::vector<bool> isScored = descent.alwaysHasVotes();
   Expr scores = descent.combined(Reduce::Sum, DType::Float32);
-  if (labels.count() == 2) {
-    if (!isScored[1] || !hasVotesFor(0) || !base.empty())
-      unsupported("runtimes disagree about two classes whose leaves vote for the second in this way");
-    const Expr isSecond = scores.narrow(1, 1, 1).binary(Binary::Greater, 0.0);
-    return {labels.at(isSecond), transformed(scores, transformOf(n))};
-  }
-
   std::fill_n(isScored.begin(), base.size(), true);
   if (!base.empty()) {
     base.resize(labels.count());
