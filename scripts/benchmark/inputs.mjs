@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { capture, root } from "../lib/process.mjs";
 import { convolutions, writeFiles } from "../models/convolutions.mjs";
+import { forest } from "../models/forest.mjs";
 import { deepChain, externalLayers, transformerStack, wideFanOut } from "../models/onnx.mjs";
 import { noise } from "../models/wire.mjs";
 
@@ -50,5 +51,6 @@ export const generatedInputs = [
       ],
     ),
   ),
+  ["forest", (folder) => writeFiles(folder, { "model.onnx": forest({ trees: 500, depth: 10 }) })],
   ["six-gigabytes", sixGigabytes],
 ];

@@ -3,12 +3,14 @@
 /** @typedef {number | string | Uint8Array | Message | undefined} Field */
 /** @typedef {{ [fieldNumber: number]: Field | Field[] }} Message */
 
-/** @param {number} value */
-function varint(value) {
-  const bytes = [];
+/**
+ * @param {number[]} bytes
+ * @param {number} value
+ */
+function appendVarint(bytes, value) {
   let rest = value;
   for (; rest > 127; rest = Math.floor(rest / 128)) bytes.push(128 + (rest % 128));
-  return Uint8Array.of(...bytes, rest);
+  bytes.push(rest);
 }
 
 /**
@@ -17,16 +19,24 @@ function varint(value) {
  * @returns {Buffer}
  */
 export function encode(message) {
-  const parts = Object.entries(message).flatMap(([number, fields]) =>
-    [fields].flat().flatMap((field) => {
-      if (field === undefined) return [];
-      if (typeof field === "number") return [varint(8 * Number(number)), varint(field)];
+  /** @type {Uint8Array[]} */
+  const parts = [];
+  /** @type {number[]} */
+  const varints = [];
+  for (const [number, fields] of Object.entries(message))
+    for (const field of Array.isArray(fields) ? fields : [fields]) {
+      if (field === undefined) continue;
+      appendVarint(varints, 8 * Number(number) + (typeof field === "number" ? 0 : 2));
+      if (typeof field === "number") {
+        appendVarint(varints, field);
+        continue;
+      }
       const bytes =
         typeof field === "string" ? Buffer.from(field) : field instanceof Uint8Array ? field : encode(field);
-      return [varint(8 * Number(number) + 2), varint(bytes.length), bytes];
-    }),
-  );
-  return Buffer.concat(parts);
+      appendVarint(varints, bytes.length);
+      parts.push(Buffer.from(varints.splice(0)), bytes);
+    }
+  return Buffer.concat([...parts, Buffer.from(varints)]);
 }
 
 /**

@@ -55,15 +55,22 @@ std::optional<WireField> WireReader::next() {
 }
 
 uint64_t WireReader::readVarint() {
-  std::array<char, longestVarint> buffer{};
-  const auto bytes = std::span(buffer).first(std::min<uint64_t>(buffer.size(), end_ - position_));
-  file_.read(position_, std::as_writable_bytes(bytes));
-  // The zero after a varint that is cut short ends it, and `skip` then tells why.
-  std::string_view rest(buffer.data(), buffer.size());
+  if (position_ + longestVarint > windowEnd_ && windowEnd_ < end_) refill();
+  const char* first = window_.data() + (position_ - windowBegin_);
+  std::string_view rest(first, longestVarint);
   const std::optional<uint64_t> value = takeVarint(rest);
   if (!value) damagedAt(position_);
-  skip(buffer.size() - rest.size());
+  skip(longestVarint - rest.size());
   return *value;
+}
+
+// The zeros after the bytes end a varint that is cut short, and `skip` then tells why.
+void WireReader::refill() {
+  const auto count = static_cast<size_t>(std::min<uint64_t>(window_.size() - longestVarint, end_ - position_));
+  file_.read(position_, std::as_writable_bytes(std::span(window_).first(count)));
+  std::fill_n(window_.data() + count, longestVarint, 0);
+  windowBegin_ = position_;
+  windowEnd_ = position_ + count;
 }
 
 void WireReader::skip(uint64_t count) {
@@ -88,10 +95,15 @@ std::vector<WireField> leadingFields(std::string_view head) {
 }
 
 std::optional<uint64_t> takeVarint(std::string_view& bytes) {
-  // Most tags and lengths are one byte, which is not worth a stream.
+  // Most tags and lengths are one or two bytes, which are not worth a stream.
   if (const auto first = static_cast<uint8_t>(bytes.empty() ? 0x80 : bytes[0]); first < 0x80) {
     bytes.remove_prefix(1);
     return first;
+  }
+  if (bytes.size() >= 2 && static_cast<uint8_t>(bytes[1]) < 0x80) {
+    const uint64_t value = (bytes[0] & 0x7F) | (bytes[1] << 7);
+    bytes.remove_prefix(2);
+    return value;
   }
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
                                                 static_cast<int>(std::min(bytes.size(), longestVarint)));

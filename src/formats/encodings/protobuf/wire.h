@@ -1,6 +1,7 @@
 // Steps through the fields of a protobuf message without reading their content. Offsets are 64-bit.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "base/source.h"
@@ -27,11 +28,16 @@ class WireReader {
 
  private:
   uint64_t readVarint();
+  void refill();
   void skip(uint64_t count);
 
   const Source& file_;
   uint64_t position_;
   uint64_t end_;
+  // Bytes that were read ahead. An unpacked list has millions of fields of two or three bytes.
+  std::array<char, 256> window_{};
+  uint64_t windowBegin_ = 0;
+  uint64_t windowEnd_ = 0;
 };
 
 // The fields that start within the first bytes of a file, for telling formats apart. The last may run past them.

@@ -29,15 +29,21 @@ void requireSameLength(std::initializer_list<size_t> lengths) {
   if (std::ranges::min(lengths) != std::ranges::max(lengths)) invalid("its lists of nodes or leaves differ in length");
 }
 
+// Without a copy, since these lists run to millions.
+std::span<const int64_t> listOf(const Reading& n, const std::string& name) {
+  const NodeAttribute* list = n.attributes.read(name);
+  return list ? list->integers : std::span<const int64_t>();
+}
+
 std::vector<double> realsOrTensor(const Reading& n, const std::string& name) {
-  std::vector<double> numbers = n.reals(name);
-  return n.has(name + "_as_tensor") ? n.tensor(name + "_as_tensor").reals() : numbers;
+  return n.has(name + "_as_tensor") ? n.tensor(name + "_as_tensor").reals() : n.reals(name);
 }
 
 // Finds a node by its tree's number and its own.
 class NodeIndex {
  public:
-  NodeIndex(const Ints& trees, const Ints& nodes) {
+  NodeIndex(std::span<const int64_t> trees, std::span<const int64_t> nodes) {
+    entries_.reserve(trees.size());
     for (size_t i = 0; i < trees.size(); ++i) entries_.emplace_back(keyOf(trees[i], nodes[i]), i);
     if (!std::ranges::is_sorted(entries_)) std::ranges::sort(entries_);
   }
@@ -64,14 +70,14 @@ class NodeIndex {
 
 // The older ops list branches and leaves together. `votes` starts the names of the attributes with the leaves' weights.
 Forest listedForest(const Reading& n, const std::string& votes, int64_t targetCount) {
-  const Ints trees = n.ints("nodes_treeids");
-  const Ints nodes = n.ints("nodes_nodeids");
-  const Ints features = n.ints("nodes_featureids");
-  const Ints ifTrue = n.ints("nodes_truenodeids");
-  const Ints ifFalse = n.ints("nodes_falsenodeids");
-  const Ints isTrueForNan = n.ints("nodes_missing_value_tracks_true");
+  const std::span trees = listOf(n, "nodes_treeids");
+  const std::span nodes = listOf(n, "nodes_nodeids");
+  const std::span features = listOf(n, "nodes_featureids");
+  const std::span ifTrue = listOf(n, "nodes_truenodeids");
+  const std::span ifFalse = listOf(n, "nodes_falsenodeids");
+  const std::span isTrueForNan = listOf(n, "nodes_missing_value_tracks_true");
   const std::vector<double> thresholds = realsOrTensor(n, "nodes_values");
-  const NodeAttribute* modeList = n.attributes.read("nodes_modes");  // a copy of a million strings is slow
+  const NodeAttribute* modeList = n.attributes.read("nodes_modes");
   if (!modeList || trees.empty()) invalid("it has no nodes");
   const std::vector<std::string>& modes = modeList->texts;
   requireSameLength(
@@ -81,6 +87,7 @@ Forest listedForest(const Reading& n, const std::string& votes, int64_t targetCo
   std::vector<Place> places;
   Place branchCount = 0;
   for (const std::string& mode : modes) places.push_back(mode == "LEAF" ? ~forest.leafCount++ : branchCount++);
+  forest.branches.reserve(branchCount);
   NodeIndex index(trees, nodes);
   for (size_t i = 0; i < places.size(); ++i) {
     if (i == 0 || trees[i] != trees[i - 1]) forest.roots.push_back(places[i]);
@@ -95,11 +102,12 @@ Forest listedForest(const Reading& n, const std::string& votes, int64_t targetCo
                                .isTrueForNan = i < isTrueForNan.size() && isTrueForNan[i] == 1});
   }
 
-  const Ints voteTrees = n.ints(votes + "_treeids");
-  const Ints voteNodes = n.ints(votes + "_nodeids");
-  const Ints targets = n.ints(votes + "_ids");
+  const std::span voteTrees = listOf(n, votes + "_treeids");
+  const std::span voteNodes = listOf(n, votes + "_nodeids");
+  const std::span targets = listOf(n, votes + "_ids");
   const std::vector<double> weights = realsOrTensor(n, votes + "_weights");
   requireSameLength({voteTrees.size(), voteNodes.size(), targets.size(), weights.size()});
+  forest.votes.reserve(targets.size());
   for (size_t i = 0; i < targets.size(); ++i)
     if (const Place place = places[index.find(voteTrees[i], voteNodes[i])]; place < 0)
       forest.votes.push_back({~place, asIndex(targets[i]), weights[i]});
