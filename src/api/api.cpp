@@ -27,12 +27,17 @@ class WrittenFiles final : public FileSet {
 };
 
 // The source is read anew, since conversion may have kept some of its nodes opaque.
+OpenModel openReference(const FileSet& files, const std::string& source, ImportOptions& options) {
+  options.to.clear();
+  // A chat model's growing cache is the quicker reference for a fixed one, and shares less with it.
+  options.fixesCache = !options.signature.empty();
+  return openModel(files, source, options);
+}
+
 Task<Verification> verifyFiles(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
                                const std::string& converted, Options options, const FileSet* extras) {
-  options.import.to.clear();
-  // A chat model's growing cache is the quicker reference for a fixed one, and shares less with it.
-  options.import.fixesCache = !options.import.signature.empty();
-  return verify(openModel(files, source, options.import), openModel(convertedFiles, converted, {}), options, extras);
+  OpenModel reference = openReference(files, source, options.import);
+  return verify(std::move(reference), openModel(convertedFiles, converted, {}), options, extras);
 }
 
 // Calibrating takes long, and only the writer can tell whether the labels fit. So it first sees the float model.
@@ -116,8 +121,7 @@ Task<std::string> verify(const FileSet& files, std::string source, const FileSet
 Tried tryOn(const FileSet& files, const std::string& source, const FileSet& convertedFiles,
             const std::string& converted, std::string_view options, const FileSet* extras, size_t sample) {
   Options chosen = optionsForModel(options);
-  chosen.import.to.clear();
-  OpenModel first = openModel(files, source, chosen.import);
+  OpenModel first = openReference(files, source, chosen.import);
   OpenModel second = openModel(convertedFiles, converted, {});
   adoptDescription(first.listed.annotations, *second.format, chosen);
   const Trial trial = trySample(pairModels(first, second, chosen, extras), sample);

@@ -41,7 +41,7 @@ Task<std::string> verify(const FileSet& files, std::string source, const FileSet
                          std::string options, const FileSet* extras = nullptr);
 
 struct Tried {
-  // {samples, outputs: [{name, layout: "nchw" | "nhwc" | null, source: shape, result: shape}]}
+  // {samples, labels: [text], outputs: [{name, layout: "nchw" | "nhwc" | null, source: shape, result: shape}]}
   std::string report;
   std::vector<float> numbers;  // of each output in turn, the source's and then the result's
 };

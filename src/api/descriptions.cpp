@@ -344,6 +344,7 @@ std::string describeModel(const OpenModel& source, const std::vector<std::string
 std::string describeTrial(const Trial& trial) {
   Json json;
   json["samples"] = trial.samples;
+  json["labels"] = trial.labels;
   json["outputs"] = Json::array();
   for (const Trial::Output& output : trial.outputs) {
     Json entry;
@@ -387,12 +388,14 @@ std::string describeFormats(const std::vector<const Format*>& formats) {
     entry["name"] = format->name;
     entry["title"] = format->title;
     entry["extension"] = format->extension;
+    entry["readable"] = format->read != nullptr;
     entry["reads"] = format->readOps ? Json(sorted(format->readOps())) : Json::array();
     entry["writes"] = format->writer ? Json(writtenOps(*format)) : Json();
     entry["runtimes"] = describeRuntimes(*format);
     entry["options"] = Json::array();
     if (format->holdsLabels) entry["options"].push_back("labels");
     if (format->hasOpsets) entry["options"].push_back("opset");
+    if (format->fixesCache) entry["options"].push_back("context");
     entry["profiles"] = Json::object();
     for (const Profile& profile : format->profiles)
       if (!profile.name.empty()) entry["profiles"][std::string(profile.name)] = profile.device;

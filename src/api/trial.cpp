@@ -18,7 +18,7 @@ Trial trySample(const Pairing& models, size_t index) {
     if (error.code != ErrorCode::InvalidModel) throw;
     badUsage("the model does not run on this sample: ", error.message);
   }
-  Trial trial{.samples = models.samples.count};
+  Trial trial{.samples = models.samples.count, .labels = models.source.annotations.labels};
   for (const auto& [source, result] : outputs) {
     const size_t place = trial.outputs.size();
     const std::optional<Layout> layout = imageLayoutOf(signature.graph->outputs()[place]);

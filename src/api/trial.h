@@ -15,6 +15,7 @@ struct Trial {
 
   size_t samples = 0;  // that there are to choose from
   std::vector<Output> outputs;
+  std::vector<std::string> labels;  // that came with the source
 };
 
 Trial trySample(const Pairing& models, size_t index);

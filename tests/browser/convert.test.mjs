@@ -5,7 +5,7 @@ import path from "node:path";
 import { convertOnPage, openModel, serveSite } from "../../scripts/lib/browser.mjs";
 import { convolutions } from "../../scripts/models/convolutions.mjs";
 import { assertSameBytes, cli, converted, example, largeModel, place } from "../support/hosts.mjs";
-import { isFirefox, pageTests, singleFile } from "../support/page.mjs";
+import { isFirefox, outlastDoubleClick, pageTests, singleFile } from "../support/page.mjs";
 import { zipOf } from "../support/zip.mjs";
 
 const test = pageTests();
@@ -113,8 +113,20 @@ test("cancelling, or a source that changes, saves nothing, and the page goes on"
   const [files, downloads] = [largeModel(12), []];
   page.on("download", (download) => downloads.push(download));
   await openModel(page, files);
+  // The work is held up, so that it cannot end before it is cancelled.
+  await page.evaluate(() => {
+    const post = Worker.prototype.postMessage;
+    Worker.prototype.postMessage = function (message) {
+      if (message.call === "read") Worker.prototype.postMessage = post;
+      else post.call(this, message);
+    };
+  });
   await page.getByRole("button", { name: "Convert and save" }).click();
+  await page.getByText(/^0 bytes of|Converting the graph/).waitFor();
+  await outlastDoubleClick(page);
   await page.getByRole("button", { name: "Cancel" }).click();
+  await page.getByText("Cancelled. Nothing was saved.").waitFor();
+  await outlastDoubleClick(page);
   fs.truncateSync(files[1], 100);
   await page.getByRole("button", { name: "Convert and save" }).click();
   assert.match(await page.getByRole("alert").textContent(), /weights.bin.* was changed/);

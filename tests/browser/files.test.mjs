@@ -7,7 +7,7 @@ import { convolutions } from "../../scripts/models/convolutions.mjs";
 import { externalLayers, node, onnxModel, weights } from "../../scripts/models/onnx.mjs";
 import { noise, npy } from "../../scripts/models/wire.mjs";
 import { assertSameBytes, converted, example, noisyPng, place } from "../support/hosts.mjs";
-import { drop, pageTests, screenTests, singleFile } from "../support/page.mjs";
+import { drop, outlastDoubleClick, pageTests, screenTests, singleFile } from "../support/page.mjs";
 import { zipOf } from "../support/zip.mjs";
 
 const test = screenTests();
@@ -113,6 +113,7 @@ test("a source that was overwritten is not saved as it used to be", async (page)
   await page.goto(singleFile);
   await openModel(page, [model]);
   await saveOnPage(page);
+  await outlastDoubleClick(page);
   fs.writeFileSync(
     model,
     classifier.map((byte, index) => (index === classifier.length >> 1 ? byte ^ 1 : byte)),

@@ -2,9 +2,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { saveOnPage } from "../../scripts/lib/browser.mjs";
-import { node, onnxModel } from "../../scripts/models/onnx.mjs";
+import { node, onnxModel, weights } from "../../scripts/models/onnx.mjs";
 import { assertSameBytes, converted, example, place } from "../support/hosts.mjs";
-import { drop, screenTests, singleFile } from "../support/page.mjs";
+import { drop, outlastDoubleClick, screenTests, singleFile } from "../support/page.mjs";
 
 const test = screenTests();
 
@@ -43,10 +43,13 @@ test("text that means nothing turns the button off and says why", async (page) =
 });
 
 test("verifying holds the result to the largest error, and leaves the button in view", async (page) => {
-  await open(page);
-  await page.getByLabel("Quantize").selectOption("fp16");
+  await open(
+    page,
+    onnxModel({ x: [1, 64] }, { y: [1, 64] }, [node("MatMul", ["x", "w"], "y")], [weights("w", [64, 64])]),
+  );
+  await page.getByLabel("Quantize").selectOption("weights");
   for (const [limit, verdict] of [
-    ["0.00001%", ".notice.bad"],
+    ["0.01%", ".notice.bad"],
     ["5%", ".notice.good:has-text('0.05 is allowed')"],
   ]) {
     await page.getByLabel("Largest error").fill(limit);
@@ -84,7 +87,7 @@ test("after a cut, the form asks for the new input and not for the removed one",
   assert.match(await page.locator(".outcome").textContent(), /middlefloat32 \[3, 4\]/);
 });
 
-test("a double click saves once", async (page) => {
+test("a double click or a double tap saves once", async (page) => {
   await open(page);
   await page.evaluate(() => {
     window.saved = [];
@@ -92,11 +95,18 @@ test("a double click saves once", async (page) => {
       window.saved.push(this.download);
     };
   });
-  for (const delay of [0, 150]) {
-    await convertButton(page).dblclick({ delay });
+  const tapTwice = async (button) => {
+    button.click();
+    await null;
+    button.click();
+  };
+  for (const press of [(button) => button.dblclick(), (button) => button.evaluate(tapTwice)]) {
+    await convertButton(page).click({ trial: true });
+    await press(convertButton(page));
     await page.getByText("✓ Saved m.tflite").waitFor();
     await convertButton(page).waitFor();
     assert.deepEqual(await page.evaluate(() => window.saved.splice(0)), ["m.tflite"]);
+    await outlastDoubleClick(page);
   }
 });
 

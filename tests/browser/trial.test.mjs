@@ -62,7 +62,7 @@ test("any other output shows as a plot, for each sample of an array", async (pag
   await drop(page, { "wrong.npy": npy([5]) });
   await page.getByRole("dialog").getByRole("alert").getByText("does not fit input x").waitFor();
   await drop(page, { "x.npy": npy([2, 64]) });
-  await page.getByLabel("Sample, of 2").fill("2");
+  await page.getByLabel("Sample, of 2").press("ArrowUp");
   const bytes = noise([2, 64]);
   const lowest = -Math.max(...new Float32Array(bytes.buffer, bytes.byteOffset + 256, 64));
   await page.getByText(`64 values, from ${Number(lowest.toPrecision(3))} to`).waitFor();

@@ -250,6 +250,7 @@ test("a trial gives the outputs of both models for the chosen sample", async () 
   const numbers = (change) => ({ shape: [4], values: x.map(change) });
   assert.deepEqual(await tryOn(source, other, { data, sample: 2 }), {
     samples: 3,
+    labels: [],
     outputs: [{ name: "y", layout: null, source: numbers((one) => -one), result: numbers(Math.abs) }],
   });
   await assert.rejects(tryOn(source, other, { data, sample: 3 }), failure("usage", /less than 3/));

@@ -60,8 +60,12 @@ function testsIn(name) {
         "request",
         (request) => /^(blob:|data:|file:|http:\/\/127\.0\.0\.1:)/.test(request.url()) || faults.push(request.url()),
       );
-      await body(page, t).finally(() => keepScreenshot(page, `${name} ${title}`));
-      assert.deepEqual(faults, []);
+      try {
+        await body(page, t);
+        assert.deepEqual(faults, []);
+      } finally {
+        await keepScreenshot(page, `${name} ${title}`);
+      }
     });
 }
 
@@ -111,4 +115,9 @@ export async function drop(page, files) {
   const encoded = Object.entries(files).map(([path, content]) => [path, Buffer.from(content).toString("base64")]);
   await page.evaluate(send, Object.fromEntries(encoded));
   await page.locator(".files[aria-busy=true]").waitFor({ state: "detached" });
+}
+
+/** Waits until the next click on a button counts as a new one. */
+export function outlastDoubleClick(page) {
+  return page.waitForTimeout(700);
 }

@@ -26,12 +26,14 @@ export interface Trial {
   /** How many `data` holds. */
   samples: number;
   outputs: TriedOutput[];
+  /** The names of the classes, if they came with the source. */
+  labels: string[];
 }
 
 type CoreOutput = Pick<TriedOutput, "name" | "layout"> & Record<"source" | "result", number[]>;
 
 /** @internal */
-export function trialOf(report: { samples: number; outputs: CoreOutput[] }, numbers: Float32Array): Trial {
+export function trialOf(report: Omit<Trial, "outputs"> & { outputs: CoreOutput[] }, numbers: Float32Array): Trial {
   let end = 0;
   const next = (shape: number[]): Numbers => {
     const start = end;
@@ -43,7 +45,7 @@ export function trialOf(report: { samples: number; outputs: CoreOutput[] }, numb
     source: next(output.source),
     result: next(output.result),
   }));
-  return { samples: report.samples, outputs };
+  return { ...report, outputs };
 }
 
 /** @internal */

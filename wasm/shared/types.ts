@@ -304,6 +304,8 @@ export interface FormatOps {
   name: string;
   title: string;
   extension: string;
+  readable: boolean;
+  /** Empty for a format that has no ops of its own. */
   reads: string[];
   /** `null` for a format that is only read. */
   writes: string[] | null;

@@ -2,7 +2,7 @@
 import { type Survey, survey } from "tensorferry";
 import { spellOption } from "../state/fields.ts";
 import type { Files } from "./intake.ts";
-import { baseName, folderOf } from "./paths.ts";
+import { baseName, folderOf, isFolder } from "./paths.ts";
 
 /** The files that came with a model, whether or not it reads them, and those that joined it later. */
 export interface Bundle extends Survey {
@@ -38,13 +38,14 @@ function isNamesake(a: string, b: string): boolean {
   return baseName(a).toLowerCase() === baseName(b).toLowerCase();
 }
 
-/** Moves the spare files that the model lacks to their places. One of them may show that it lacks another. */
+/** Moves the spare files that the model reads to their places. One of them may show that it lacks another. */
 async function completed(held: Holdings): Promise<Holdings> {
   const { bundle, spare } = held;
   const lacking = lackingFrom(bundle);
-  if (!bundle?.model || lacking.length === 0) return held;
+  if (!bundle?.model) return held;
   const { entry } = bundle.model;
-  const placeOf = (path: string) => lacking.find((name) => isNamesake(name, path)) ?? folderOf(entry) + baseName(path);
+  const home = isFolder(entry, bundle.files.keys()) ? `${entry}/` : folderOf(entry);
+  const placeOf = (path: string) => lacking.find((name) => isNamesake(name, path)) ?? home + baseName(path);
   const placed = new Map([...spare].map(([path, file]) => [placeOf(path), file]));
   const offered = filtered(placed, (path) => !bundle.files.has(path));
   if (offered.size === 0) return held;

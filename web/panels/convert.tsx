@@ -4,6 +4,7 @@ import {
   type Converted,
   cancelConversion,
   conversion,
+  type Job,
   job,
   obstacle,
   outputName,
@@ -13,7 +14,7 @@ import {
   wasCancelled,
 } from "../state/conversion.ts";
 import { spellOption } from "../state/fields.ts";
-import { model } from "../state/files.ts";
+import { model, pendingChanges } from "../state/files.ts";
 import { format, titleOf } from "../state/model.ts";
 import { isTrying } from "../state/trial.ts";
 import { isRefused, verdict } from "../state/verdicts.ts";
@@ -22,13 +23,15 @@ import { Facts } from "./common.tsx";
 import { ErrorNotice, Message } from "./message.tsx";
 import { Ends, OpCounts } from "./summary.tsx";
 
-export function Running() {
+/** `afterwards` says what is going on once the result is whole. */
+export function Running({ afterwards }: { afterwards: string }) {
   const now = progress.value ?? { stage: "converting", done: 0, total: 0 };
-  const { done, total } = now;
+  const { stage, done, total } = now;
+  const isWhole = stage === "writing" && done === total;
   return (
     <div class="running">
-      <progress aria-label="Progress" {...(total > 0 && { value: done, max: total })} />
-      <small>{formatProgress(now)}</small>
+      <progress aria-label="Progress" {...(total > 0 && !isWhole && { value: done, max: total })} />
+      <small>{isWhole ? afterwards : formatProgress(now)}</small>
     </div>
   );
 }
@@ -47,7 +50,7 @@ function Outcome({ converted }: { converted: Converted }) {
         <strong>✓ Saved {name}</strong> in {seconds.toFixed(seconds < 10 ? 2 : 0)} s
       </p>
       <Facts facts={changes} />
-      {report.warnings.map((warning) => (
+      {[...report.warnings, ...report.hints].map((warning) => (
         <p key={warning} class="notice">
           <Message text={warning} />
         </p>
@@ -84,12 +87,22 @@ function Hindrance() {
   );
 }
 
+const doubleTapMilliseconds = 400;
+let lastPress: { time: number; job?: Job } | undefined;
+
+/** The second half of a double click. Browsers count the clicks of a mouse, but not all count taps. */
+function isRepeat({ detail: clicks, timeStamp: time }: MouseEvent): boolean {
+  const before = lastPress;
+  lastPress = { time, job: job.value };
+  return before !== undefined && before.job === job.value && (clicks > 1 || time - before.time < doubleTapMilliseconds);
+}
+
 export function Convert() {
   const { busy, value } = conversion.value;
-  const isOff = isRefused.value || !job.value;
-  // One button both starts and cancels, so that the keyboard's focus stays on it. A double click counts once.
-  const press = ({ detail: clicks }: MouseEvent) => {
-    if (clicks <= 1) (busy ? cancelConversion : startConversion)();
+  const isOff = isRefused.value || !job.value || pendingChanges.value > 0;
+  // One button both starts and cancels, so that the keyboard's focus stays on it.
+  const press = (event: MouseEvent) => {
+    if (!isRepeat(event)) (busy ? cancelConversion : startConversion)();
   };
   const startTrying = () => {
     isTrying.value = true;
@@ -102,7 +115,7 @@ export function Convert() {
           {wasCancelled.value && <p class="notice">Cancelled. Nothing was saved.</p>}
         </div>
         <Hindrance />
-        {busy && <Running />}
+        {busy && <Running afterwards="Saving…" />}
       </div>
       <div class="actions">
         <button type="button" class={busy ? undefined : "primary"} disabled={isOff && !busy} onClick={press}>

@@ -76,7 +76,11 @@ function Lacking({ bundle }: { bundle: Bundle }) {
 }
 
 function OtherModels({ bundle: { models, model } }: { bundle: Bundle }) {
-  const others = models.filter((entry) => entry !== model?.entry && !model?.files.includes(entry));
+  // A model may go by its folder, and by a file in that.
+  const isOpen = (entry: string) =>
+    model &&
+    (entry === model.entry || entry === "" || model.files.includes(entry) || `${entry}/` === folderOf(model.entry));
+  const others = models.filter((entry) => !isOpen(entry));
   return (
     <Group
       title={model ? "Other models among these files" : "There are several models here. Which one?"}

@@ -1,5 +1,6 @@
 // What the pixels of an image input mean, and what the classes are called.
 import { computed } from "@preact/signals";
+import { isCache } from "../../wasm/shared/format.ts";
 import type { Files } from "../files/intake.ts";
 import { chooseLabels, labels, samples } from "../state/files.ts";
 import { ends, formatTakes } from "../state/model.ts";
@@ -9,7 +10,9 @@ import { normalization, normalizations, pixelScale, rescaled, setPixelScale } fr
 import { FilePicker } from "./common.tsx";
 import { Field, Switch, TypedField } from "./fields.tsx";
 
-export const takesImages = computed(() => ends.value?.inputs.some(({ shape }) => (shape?.length ?? 4) >= 3));
+const takesImages = computed(() =>
+  ends.value?.inputs.some((input) => (input.shape?.length ?? 4) >= 3 && !isCache(input)),
+);
 
 export function Normalization() {
   return (

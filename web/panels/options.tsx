@@ -1,6 +1,7 @@
 // The options, as a form that holds only what applies to this model and format.
 import { useState } from "preact/hooks";
-import type { Inspection, Layout, Tensor } from "tensorferry";
+import type { Layout, Tensor } from "tensorferry";
+import { type Ends, withCacheFolded } from "../../wasm/shared/format.ts";
 import { fields } from "../state/fields.ts";
 import { modelName } from "../state/files.ts";
 import {
@@ -13,14 +14,16 @@ import {
   original,
   setFormatOptions,
   setOptions,
+  sharedAxes,
   withChanges,
 } from "../state/model.ts";
 import * as notations from "../state/notations.ts";
+import { workers } from "../state/output.ts";
 import { Group } from "./common.tsx";
 import { Choice, Field, Picked, Switch, TypedField, TypedInput } from "./fields.tsx";
 
 /** Sets or, given nothing, removes one entry of an option that maps names to values. */
-function setEntry(option: "inputShapes" | "rename" | "ioLayout", name: string, value: unknown): void {
+function setEntry(option: "inputShapes" | "dims" | "rename" | "ioLayout", name: string, value: unknown): void {
   const before = options.value[option];
   setOptions({
     [option]: withChanges<Record<string, unknown>>(typeof before === "object" ? before : {}, { [name]: value }),
@@ -80,7 +83,27 @@ function DynamicAxes({ inputs }: { inputs: Tensor[] }) {
   );
 }
 
-function Renames({ model }: { model: Inspection }) {
+function SharedAxes() {
+  const sizes = new Map(Object.entries(options.value.dims ?? {}));
+  return (
+    <Group title="Or fix an axis in all inputs" items={sharedAxes.value}>
+      {(axis) => (
+        <div key={axis} class="field">
+          <span class="name">{axis}</span>
+          <TypedInput
+            label={`Every ${axis}`}
+            notation={notations.size}
+            hint="any"
+            value={sizes.get(axis)}
+            onChange={(size) => setEntry("dims", axis, size)}
+          />
+        </div>
+      )}
+    </Group>
+  );
+}
+
+function Renames({ model }: { model: Ends }) {
   const names = new Set([...model.inputs, ...model.outputs].map(({ name }) => name));
   const renamed = new Map(Object.entries(options.value.rename ?? {}));
   return (
@@ -99,15 +122,31 @@ function Renames({ model }: { model: Inspection }) {
   );
 }
 
-function Opset() {
+function FormatSize({ option }: { option: "opset" | "context" }) {
+  if (!formatTakes(option)) return null;
   return (
     <TypedField
       key={format.value}
-      option="opset"
+      option={option}
       notation={notations.size}
       hint="default"
-      value={formatOptions.value[format.value]?.opset}
-      onChange={(opset) => setFormatOptions({ opset })}
+      value={formatOptions.value[format.value]?.[option]}
+      onChange={(size) => setFormatOptions({ [option]: size })}
+    />
+  );
+}
+
+function Threads() {
+  const choose = (count: number | undefined) => {
+    workers.value = count;
+  };
+  return (
+    <TypedField
+      option="workers"
+      notation={notations.size}
+      hint="one for each core"
+      value={workers.value}
+      onChange={choose}
     />
   );
 }
@@ -160,7 +199,7 @@ function Layouts({ images }: { images: string[] }) {
 }
 
 export function Options() {
-  const model = ends.value;
+  const model = ends.value && withCacheFolded(ends.value);
   const signatures = original.value.value?.signatures ?? [];
   if (!model) return null;
   const { signature, state, dequantize, allow, inputs, outputs, bypass } = options.value;
@@ -185,8 +224,10 @@ export function Options() {
       {isQuantized.value && (
         <Switch option="dequantize" isOn={dequantize} onChange={(isOn) => setOptions({ dequantize: isOn })} />
       )}
+      {model.cache && <FormatSize option="context" />}
       <div data-option="inputShapes dims">
         <DynamicAxes inputs={model.inputs} />
+        <SharedAxes />
       </div>
       <Picked title="Starts at" names={inputs} onChange={(names) => setOptions({ inputs: names })} />
       <Picked title="Ends at" names={outputs} onChange={(names) => setOptions({ outputs: names })} />
@@ -195,7 +236,8 @@ export function Options() {
         <summary>More options</summary>
         <Choice option="state" value={state} onChange={(to) => setOptions({ state: to })} />
         <Choice option="allow" value={allow?.[0]} onChange={(to) => setOptions({ allow: to ? [to] : undefined })} />
-        {formatTakes("opset") && <Opset />}
+        <FormatSize option="opset" />
+        <Threads />
         <div data-option="rename">
           <Renames model={model} />
         </div>

@@ -6,10 +6,17 @@ import { Choice, TypedField } from "./fields.tsx";
 import { Samples } from "./files.tsx";
 
 export function Quantization() {
-  const { quantize, ioType, keepFloat, maxError } = quantization.value;
+  const { quantize, blockSize = 32, ioType, keepFloat, maxError } = quantization.value;
   return (
     <section aria-label="Quantization">
       <Choice option="quantize" value={quantize} onChange={(to) => setQuantization({ quantize: to })} />
+      {quantize === "int4" && (
+        <Choice
+          option="blockSize"
+          value={blockSize}
+          onChange={(to) => setQuantization({ blockSize: Number(to) as typeof blockSize })}
+        />
+      )}
       {(isCalibrated.value || isQuantized.value) && (
         <Choice option="ioType" value={ioType} onChange={(to) => setQuantization({ ioType: to })} />
       )}
@@ -29,7 +36,7 @@ export function Quantization() {
           <TypedField
             option="keepFloat"
             notation={notations.names}
-            hint="nodes, or norms"
+            hint="nodes, head*, norms"
             value={keepFloat}
             onChange={(names) => setQuantization({ keepFloat: names })}
           />

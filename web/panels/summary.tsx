@@ -1,11 +1,19 @@
 // The open model at a glance.
 import type { Inspection, Tensor } from "tensorferry";
-import { commonestFirst, formatBytes, formatCount, formatType, totalOf } from "../../wasm/shared/format.ts";
+import {
+  commonestFirst,
+  formatBytes,
+  formatCount,
+  formatType,
+  totalOf,
+  withCacheFolded,
+} from "../../wasm/shared/format.ts";
 import { model } from "../state/files.ts";
 import { titleOf } from "../state/model.ts";
 import { Facts, Group } from "./common.tsx";
 
-export function Ends({ inputs, outputs }: { inputs: Tensor[]; outputs: Tensor[] }) {
+export function Ends(all: { inputs: Tensor[]; outputs: Tensor[] }) {
+  const { inputs, outputs, cache } = withCacheFolded(all);
   const describe = (tensor: Tensor) => (
     <span class="pair">
       <span class="name">{tensor.name}</span>
@@ -19,6 +27,9 @@ export function Ends({ inputs, outputs }: { inputs: Tensor[]; outputs: Tensor[] 
       </Group>
       <Group title="Outputs" items={outputs}>
         {describe}
+      </Group>
+      <Group title="Cache" items={cache ? [cache] : []}>
+        {(line) => <small>{line}</small>}
       </Group>
     </>
   );

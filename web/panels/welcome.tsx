@@ -53,7 +53,7 @@ export function Welcome() {
       </div>
       <dl>
         <dt>From</dt>
-        <dd>{titlesOf(formats.value.filter(({ reads }) => reads.length > 0))}</dd>
+        <dd>{titlesOf(formats.value.filter(({ readable }) => readable))}</dd>
         <dt>To</dt>
         <dd>{titlesOf(writtenFormats.value)}</dd>
       </dl>

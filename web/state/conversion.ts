@@ -111,7 +111,7 @@ export const conversion = task((signal) => request.value && run(request.value, s
 
 /** The options with which a source is read again, to be held against its result. */
 export function comparingOptions({ model, settings }: Job) {
-  const { quantize, keepFloat, calibration, labels, outputName, ...reading } = settings;
+  const { quantize, blockSize, keepFloat, calibration, labels, outputName, ...reading } = settings;
   return { ...reading, entry: model.entry, spellOption };
 }
 

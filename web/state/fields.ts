@@ -1,5 +1,5 @@
 // What the page calls each option of the API. The form takes its labels from here, and so do messages that name one.
-import type { ConvertOptions, SpellOption, WayOut } from "tensorferry";
+import type { CallOptions, ConvertOptions, SpellOption, WayOut } from "tensorferry";
 
 /** The text for each value. "" leaves the option out. */
 export type Choices = Record<string, string>;
@@ -8,6 +8,9 @@ interface Field {
   label: string;
   choices?: Choices;
 }
+
+/** Every other option must have a field. */
+type Fieldless = keyof CallOptions | "onProgress" | "outputName" | "verify" | "trace";
 
 export const fields = {
   to: { label: "Convert to" },
@@ -24,6 +27,8 @@ export const fields = {
     choices: { "": "As in the source", nhwc: "Channels last (NHWC)", nchw: "Channels first (NCHW)" },
   },
   state: { label: "Variables", choices: { "": "Keep", expose: "As inputs and outputs", reset: "Afresh at each run" } },
+  context: { label: "Context length" },
+  workers: { label: "Threads" },
   opset: { label: "Opset" },
   dequantize: { label: "Dequantize to float" },
   allow: { label: "Compute 64-bit numbers in", choices: { "": "64 bits, or refuse", "32-bit": "32 bits, on trust" } },
@@ -39,6 +44,7 @@ export const fields = {
       int16: "Activations to int16",
     },
   },
+  blockSize: { label: "Block size", choices: { 32: "32", 64: "64", 128: "128", 256: "256" } },
   ioType: { label: "Inputs and outputs", choices: { "": "Default", float32: "float32", int8: "int8", uint8: "uint8" } },
   maxError: { label: "Largest error" },
   keepFloat: { label: "Keep it float" },
@@ -48,7 +54,7 @@ export const fields = {
   std: { label: "Std" },
   normalize: { label: "The model does this itself" },
   labels: { label: "Labels in the file" },
-} satisfies Partial<Record<keyof ConvertOptions, Field>>;
+} satisfies Record<Exclude<keyof ConvertOptions, Fieldless>, Field>;
 
 export type Option = keyof typeof fields;
 

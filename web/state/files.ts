@@ -34,9 +34,8 @@ function modelIn(bundle: Bundle | undefined): Model | undefined {
   if (!bundle?.model || bundle.problem || bundle.model.missing.length > 0) return undefined;
   const { files, model } = bundle;
   const parts = new Map([...files].filter(([path]) => model.files.includes(path)));
-  const isFolder = [...parts.keys()].some((path) => path.startsWith(`${model.entry}/`));
   remember(parts);
-  return { entry: model.entry, stem: stemOf(model.entry, isFolder), files, parts, bytes: bytesOf(parts) };
+  return { entry: model.entry, stem: stemOf(model.entry, parts.keys()), files, parts, bytes: bytesOf(parts) };
 }
 
 function hold(next: Holdings): void {

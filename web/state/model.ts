@@ -5,7 +5,7 @@ import { spellOption } from "./fields.ts";
 import { model, modelName } from "./files.ts";
 import { notYet, task } from "./task.ts";
 
-type FormatOptions = Pick<ModelOptions, "opset" | "target">;
+type FormatOptions = Pick<ModelOptions, "opset" | "target" | "context">;
 
 export const format = signal<TargetFormat>("tflite");
 export const options = signal<ModelOptions>({});
@@ -22,7 +22,9 @@ effect(() => {
 export const loading = task(() => ops());
 /** Every format that the converter knows. It is empty until that has loaded. */
 export const formats = computed((): FormatOps[] => loading.value.value ?? []);
-export const writtenFormats = computed(() => formats.value.filter(({ writes }) => writes));
+export const writtenFormats = computed(() =>
+  formats.value.filter(({ writes }) => writes).sort((a, b) => a.title.localeCompare(b.title, "en")),
+);
 export const chosenFormat = computed(() => formats.value.find(({ name }) => name === format.value));
 
 export function titleOf(name: string): string {
@@ -53,6 +55,14 @@ const cut = task((signal) => (cuts.value ? inspectWith(JSON.parse(cuts.value), s
 /** The inputs and outputs that the cuts leave, with the shapes and names that the file gives them. */
 export const ends = computed(() => cut.value.value ?? original.value.value);
 
+/** The names of the dynamic axes that occur more than once among the inputs. */
+export const sharedAxes = computed(() => {
+  const named = (ends.value?.inputs ?? [])
+    .flatMap(({ shape }) => shape ?? [])
+    .filter((axis) => typeof axis === "string");
+  return [...new Set(named.filter((axis, index) => named.indexOf(axis) < index))];
+});
+
 /** Whether it is known which options apply. */
 export const isSettled = computed(() => !original.value.busy && !cut.value.busy && ends.value !== undefined);
 
@@ -60,13 +70,14 @@ export const isSettled = computed(() => !original.value.busy && !cut.value.busy 
 const applicable = computed((): ModelOptions => {
   const { inputs = [], outputs = [] } = ends.value ?? {};
   const names = new Set([...inputs, ...outputs].map(({ name }) => name));
-  const forEnds = <Value>(byName: Record<string, Value> = {}) =>
-    Object.fromEntries(Object.entries(byName).filter(([name]) => names.has(name)));
-  const { inputShapes, rename, ioLayout } = options.value;
+  const among = <Value>(known: Set<string>, byName: Record<string, Value> = {}) =>
+    Object.fromEntries(Object.entries(byName).filter(([name]) => known.has(name)));
+  const { inputShapes, dims, rename, ioLayout } = options.value;
   return withChanges(options.value, {
-    inputShapes: forEnds(inputShapes),
-    rename: forEnds(rename),
-    ioLayout: typeof ioLayout === "object" ? forEnds(ioLayout) : ioLayout,
+    inputShapes: among(names, inputShapes),
+    dims: among(new Set(sharedAxes.value), dims),
+    rename: among(names, rename),
+    ioLayout: typeof ioLayout === "object" ? among(names, ioLayout) : ioLayout,
   });
 });
 

@@ -6,6 +6,7 @@ import { formatTakes, isQuantized, optionsFor, withChanges } from "./model.ts";
 import { pixelScale } from "./pixels.ts";
 
 export const quantization = signal<Omit<QuantizeOptions, "calibration"> & Pick<SampleOptions, "maxError">>({});
+export const workers = signal<number | undefined>(undefined);
 export const packsLabels = signal(true);
 export const isCArray = signal(false);
 
@@ -24,9 +25,10 @@ export const isCalibrated = computed(() => ["int8", "int16"].includes(quantizati
 
 /** What was chosen for one mode does not reach another, which would refuse it. */
 const quantizing = computed(() => {
-  const { quantize, keepFloat, ioType, maxError } = quantization.value;
+  const { quantize, blockSize, keepFloat, ioType, maxError } = quantization.value;
   return {
     quantize,
+    blockSize: quantize === "int4" ? blockSize : undefined,
     keepFloat: quantize && keepFloat,
     maxError: quantize && maxError,
     ioType: isCalibrated.value || isQuantized.value ? ioType : undefined,
@@ -36,5 +38,11 @@ const quantizing = computed(() => {
 /** Every option of a conversion to the format, but for the samples. */
 export function settingsFor(to: TargetFormat) {
   const described = { labels: formatTakes("labels", to) && packsLabels.value ? labels.value : undefined };
-  return withChanges<InspectOptions>(optionsFor(to), { ...pixelScale.value, ...quantizing.value, ...described, to });
+  return withChanges<InspectOptions>(optionsFor(to), {
+    ...pixelScale.value,
+    ...quantizing.value,
+    ...described,
+    workers: workers.value,
+    to,
+  });
 }

@@ -60,6 +60,6 @@ export const givenLabels = task(() => labels.value?.text().then(linesOf));
 /** The user's labels, or else those that the source holds, if they have a line for each class. */
 export function labelsFor(classes: number): string[] | undefined {
   const packed = (original.value.value?.metadata ?? []).filter(({ key }) => /label/i.test(key));
-  const lists = [givenLabels.value.value, ...packed.map(({ text = "" }) => linesOf(text))];
+  const lists = [givenLabels.value.value, trial.value.value?.labels, ...packed.map(({ text = "" }) => linesOf(text))];
   return lists.find((lines) => lines?.length === classes);
 }

@@ -3,7 +3,7 @@ import { computed } from "@preact/signals";
 import { type Inspection, type InspectOptions, inspect, targetFormats } from "tensorferry";
 import { spellOption } from "./fields.ts";
 import { type Model, model } from "./files.ts";
-import { chosenFormat, format, isLarge, isSettled } from "./model.ts";
+import { chosenFormat, format, isSettled } from "./model.ts";
 import { quantization, settingsFor } from "./output.ts";
 import { notYet, task } from "./task.ts";
 
@@ -26,8 +26,12 @@ function check(
   return checked;
 }
 
-/** Quantizing reads the weights, which for a large model is worth doing only for what is chosen. */
-export const checksOnlyChosen = computed(() => isLarge.value && quantization.value.quantize !== undefined);
+/** Quantizing reads the weights. Beyond this size, that is worth doing only for the format and device that are chosen. */
+const mostQuantizedForAll = 20e6;
+
+export const checksOnlyChosen = computed(
+  () => (model.value?.bytes ?? 0) > mostQuantizedForAll && quantization.value.quantize !== undefined,
+);
 
 export const verdicts = new Map(
   targetFormats.map((to) => [

@@ -86,7 +86,7 @@ function Subject({ file }: { file: File }) {
               min={1}
               max={samples}
               value={choice.value.sample + 1}
-              onChange={({ currentTarget }) =>
+              onInput={({ currentTarget }) =>
                 currentTarget.value && currentTarget.reportValidity() && choose(file, currentTarget.valueAsNumber - 1)
               }
             />
@@ -100,7 +100,7 @@ function Subject({ file }: { file: File }) {
 
 function Findings() {
   const { busy, value, error } = trial.value;
-  if (busy) return <Running />;
+  if (busy) return <Running afterwards="Running both…" />;
   if (error) return <ErrorNotice error={error} />;
   if (!value) return null;
   return (
