@@ -1,12 +1,25 @@
 // Quantization, and the error that it may cost.
-import { isQuantized } from "../state/model.ts";
+import { fields } from "../state/fields.ts";
 import * as notations from "../state/notations.ts";
-import { isCalibrated, quantization, setQuantization } from "../state/output.ts";
+import { ioTypes, isCalibrated, quantization, quantizing, setQuantization } from "../state/output.ts";
 import { Choice, TypedField } from "./fields.tsx";
 import { Samples } from "./files.tsx";
 
+function IoType() {
+  if (ioTypes.value.length === 0) return null;
+  const choices = Object.entries(fields.ioType.choices).filter(([type]) => !type || ioTypes.value.includes(type));
+  return (
+    <Choice
+      option="ioType"
+      value={quantizing.value.ioType}
+      choices={Object.fromEntries(choices)}
+      onChange={(to) => setQuantization({ ioType: to })}
+    />
+  );
+}
+
 export function Quantization() {
-  const { quantize, blockSize = 32, ioType, keepFloat, maxError } = quantization.value;
+  const { quantize, blockSize = 32, keepFloat, maxError } = quantization.value;
   return (
     <section aria-label="Quantization">
       <Choice option="quantize" value={quantize} onChange={(to) => setQuantization({ quantize: to })} />
@@ -17,9 +30,7 @@ export function Quantization() {
           onChange={(to) => setQuantization({ blockSize: Number(to) as typeof blockSize })}
         />
       )}
-      {(isCalibrated.value || isQuantized.value) && (
-        <Choice option="ioType" value={ioType} onChange={(to) => setQuantization({ ioType: to })} />
-      )}
+      <IoType />
       {quantize && (
         <>
           <TypedField

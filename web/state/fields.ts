@@ -4,6 +4,8 @@ import type { CallOptions, ConvertOptions, SpellOption, WayOut } from "tensorfer
 /** The text for each value. "" leaves the option out. */
 export type Choices = Record<string, string>;
 
+type ChoicesFor<Name extends "quantize" | "ioType"> = Record<NonNullable<ConvertOptions[Name]> | "", string>;
+
 interface Field {
   label: string;
   choices?: Choices;
@@ -42,10 +44,19 @@ export const fields = {
       int4: "Weights to int4, in blocks",
       int8: "Everything to int8",
       int16: "Activations to int16",
-    },
+    } satisfies ChoicesFor<"quantize">,
   },
   blockSize: { label: "Block size", choices: { 32: "32", 64: "64", 128: "128", 256: "256" } },
-  ioType: { label: "Inputs and outputs", choices: { "": "Default", float32: "float32", int8: "int8", uint8: "uint8" } },
+  ioType: {
+    label: "Inputs and outputs",
+    choices: {
+      "": "Default",
+      float32: "float32",
+      int8: "int8",
+      uint8: "uint8",
+      int32: "int32 for int64",
+    } satisfies ChoicesFor<"ioType">,
+  },
   maxError: { label: "Largest error" },
   keepFloat: { label: "Keep it float" },
   calibration: { label: "Samples" },

@@ -2,7 +2,7 @@
 import { computed, effect, signal } from "@preact/signals";
 import type { InspectOptions, QuantizeOptions, SampleOptions, TargetFormat } from "tensorferry";
 import { labels, modelName } from "./files.ts";
-import { formatTakes, isQuantized, optionsFor, withChanges } from "./model.ts";
+import { ends, formatTakes, isQuantized, optionsFor, withChanges } from "./model.ts";
 import { pixelScale } from "./pixels.ts";
 
 export const quantization = signal<Omit<QuantizeOptions, "calibration"> & Pick<SampleOptions, "maxError">>({});
@@ -23,15 +23,25 @@ export function setQuantization(changes: typeof quantization.value): void {
 
 export const isCalibrated = computed(() => ["int8", "int16"].includes(quantization.value.quantize ?? ""));
 
+/** The element types that the inputs and outputs could take. */
+export const ioTypes = computed(() => {
+  const { inputs = [], outputs = [] } = ends.value ?? {};
+  const hasInt64 = [...inputs, ...outputs].some(({ type }) => type === "int64");
+  return [
+    ...(isCalibrated.value || isQuantized.value ? ["float32", "int8", "uint8"] : []),
+    ...(hasInt64 ? ["int32"] : []),
+  ];
+});
+
 /** What was chosen for one mode does not reach another, which would refuse it. */
-const quantizing = computed(() => {
+export const quantizing = computed(() => {
   const { quantize, blockSize, keepFloat, ioType, maxError } = quantization.value;
   return {
     quantize,
     blockSize: quantize === "int4" ? blockSize : undefined,
     keepFloat: quantize && keepFloat,
     maxError: quantize && maxError,
-    ioType: isCalibrated.value || isQuantized.value ? ioType : undefined,
+    ioType: ioType && ioTypes.value.includes(ioType) ? ioType : undefined,
   };
 });
 
