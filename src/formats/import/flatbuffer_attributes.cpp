@@ -41,6 +41,11 @@ bool holdsDefault(const NodeAttribute& attribute, const reflection::Field& field
   return attribute.integers.empty() && attribute.reals.empty() && attribute.texts.empty();
 }
 
+// A schema marks weights and nested tables so, which the reader takes from the table itself.
+bool isReadByAccessor(const reflection::Field& field) {
+  return field.attributes() && field.attributes()->LookupByKey("by_accessor");
+}
+
 }  // namespace
 
 std::string FlatbufferFields::qualified(const char* name) const {
@@ -61,6 +66,7 @@ void FlatbufferFields::add(NodeAttributes& attributes, const reflection::Object*
   if (given) addUnknown(attributes, type ? type->fields()->size() : 0, *given, prefix);
   if (!type) return;
   for (const reflection::Field* field : *type->fields()) {
+    if (isReadByAccessor(*field)) continue;
     NodeAttribute& attribute = attributes.add(text(prefix, field->name()->string_view()));
     const uint8_t* place = given ? given->GetAddressOf(field->offset()) : nullptr;
     // The file's verification skips deprecated fields, so only a scalar in bounds is safe to read.
@@ -76,7 +82,7 @@ void FlatbufferFields::add(NodeAttributes& attributes, const reflection::Object*
 void FlatbufferFields::addUnknown(NodeAttributes& attributes, const char* typeName, const void* table,
                                   std::string_view prefix) const {
   if (!table) return;
-  const size_t knownCount = schema_.objects()->LookupByKey(qualified(typeName))->fields()->size();
+  const size_t knownCount = tableNamed(typeName)->fields()->size();
   addUnknown(attributes, knownCount, *static_cast<const Table*>(table), prefix);
 }
 

@@ -16,6 +16,9 @@ class FlatbufferFields {
 
   // Null for a member of the union that the schema lacks.
   const reflection::Object* memberOf(const char* unionName, int64_t tag) const;
+  const reflection::Object* tableNamed(const char* name) const {
+    return schema_.objects()->LookupByKey(qualified(name));
+  }
 
   // Without a table every field has its default. Without a type every field that the table has is unknown.
   void add(NodeAttributes& attributes, const reflection::Object* type, const void* table,

@@ -18,6 +18,8 @@ std::string keyOf(std::string_view name) {
 // Null for a number.
 Offset<void> referredTo(FlatBufferBuilder& out, const reflection::Field& field, const Attribute::Content& content) {
   if (const auto* words = std::get_if<std::string>(&content)) return out.CreateString(*words).Union();
+  if (const auto* reals = std::get_if<std::vector<double>>(&content))
+    return out.CreateVectorScalarCast<float>(reals->data(), reals->size()).Union();
   const auto* list = std::get_if<Ints>(&content);
   if (!list) return 0;
   if (field.type()->element() == reflection::Long) return out.CreateVector(*list).Union();
@@ -66,6 +68,10 @@ UnionWriter::Member UnionWriter::write(FlatBufferBuilder& out, std::string_view 
   ensure(found != members_.end(), "the schema has no table ", member);
   const reflection::Object& type = *schema_.objects()->Get(found->second->union_type()->index());
   return {found->second->value(), tableOf(out, type, attributes)};
+}
+
+Offset<void> UnionWriter::writeTable(FlatBufferBuilder& out, const char* name, const Attributes& attributes) const {
+  return tableOf(out, *schema_.objects()->LookupByKey(name), attributes);
 }
 
 }  // namespace ferry::kit

@@ -20,6 +20,9 @@ class UnionWriter {
   };
   // The member's name may differ in case and in underscores. Given fields are written even if they have their default.
   Member write(flatbuffers::FlatBufferBuilder& out, std::string_view member, const Attributes& attributes) const;
+  // Any other table of the schema, whose name has the namespace in front.
+  flatbuffers::Offset<void> writeTable(flatbuffers::FlatBufferBuilder& out, const char* name,
+                                       const Attributes& attributes) const;
 
  private:
   const reflection::Schema& schema_;

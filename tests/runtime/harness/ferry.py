@@ -44,6 +44,8 @@ def assert_close(actual, expected, label, tolerance, steps):
 
 
 def assert_type(actual, expected, label, format):
+    if format == "mnn" and expected not in ("int8", "uint8"):
+        expected = "float32" if expected.startswith("float") else "int32"
     # MindSpore Lite computes in 32 bits.
     assert actual == expected or (format, actual, expected) == ("ms", "int32", "int64"), (
         f"{label} is {actual}, not {expected}"

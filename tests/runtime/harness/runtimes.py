@@ -73,7 +73,7 @@ class Runtimes:
 
     def run(self, format, model, feeds):
         """Runs the feeds in turn in one instance of the model, so state carries from one to the next."""
-        installed_as = "tflite" if format == "builtin" else format
+        installed_as = {"builtin": "tflite", "mnn_low": "mnn"}.get(format, format)
         if installed_as in os.environ.get("TENSORFERRY_MISSING_RUNTIMES", "").split(","):
             pytest.skip(f"the {format} runtime cannot be installed on this platform")
         with tempfile.TemporaryDirectory() as name:

@@ -202,7 +202,54 @@ class Ms:
         return [tensor.get_data_to_numpy().copy() for tensor in results]
 
 
+class Mnn:
+    module = "_mnncengine"  # the compiled part alone: the package's tools install a usage logger
+    memory = "normal"
+
+    def __init__(self, library, path):
+        self.expr = expr = library._expr
+        settings = {"backend": "CPU", "numThread": 1, "precision": "high", "memory": self.memory}
+        self.manager = library._nn.create_runtime_manager([settings])
+        dynamic, shape_mutable, rearrange = False, True, False
+        modes = expr.Backend.CPU, expr.MemoryMode.Normal, expr.PowerMode.Normal, expr.PrecisionMode.High
+        self.model = library._nn.load_module_from_file(
+            self.manager, [], [], path, dynamic, shape_mutable, rearrange, *modes, 1
+        )
+        info = self.model.get_info()
+        self.ends, self.outputs = info["inputs"], info["outputNames"]
+        self.inputs = [(name, list(end.shape), self.type_of(end)) for name, end in zip(info["inputNames"], self.ends)]
+
+    @staticmethod
+    def type_of(value):
+        name = repr(value.dtype).split(".")[-1]
+        return {"float": "float32", "int": "int32"}.get(name, name)
+
+    def given(self, end, array):
+        expr, is_packed = self.expr, end.data_format == self.expr.NC4HW4
+        # By address, since the binding refuses an array of int8.
+        value = expr.const(array.ctypes.data, list(array.shape), expr.NCHW if is_packed else end.data_format, end.dtype)
+        return expr.convert(value, expr.NC4HW4) if is_packed else value
+
+    def taken(self, value):
+        if value.data_format == self.expr.NC4HW4:
+            value = self.expr.convert(value, self.expr.NCHW)
+        return np.array(value.read()).reshape(value.shape) if value.size else np.zeros(value.shape, self.type_of(value))
+
+    def run(self, arrays):
+        results = self.model.onForward([self.given(end, array) for end, array in zip(self.ends, arrays)])
+        if len(results) != len(self.outputs):
+            raise ValueError("the run fails")
+        return [self.taken(value) for value in results]
+
+
+class MnnInLowMemory(Mnn):
+    """Keeps compressed weights as integers, and quantizes what they multiply."""
+
+    memory = "low"
+
+
 RUNTIMES = {"onnx": Onnx, "tflite": Tflite, "builtin": Builtin, "gpu": Gpu, "micro": Micro, "circle": Circle, "ms": Ms}
+RUNTIMES.update(mnn=Mnn, mnn_low=MnnInLowMemory)
 
 
 def bind(model, feed):

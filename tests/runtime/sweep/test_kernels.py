@@ -13,7 +13,7 @@ from harness import RuntimeFailure
 from harness.converter import Refused
 from harness.ferry import ROOT, cli_command
 
-from . import lite_recipes, onnx_recipes, whole_models
+from . import lite_recipes, mnn_recipes, onnx_recipes, whole_models
 from .cases import Case, mismatch
 from .edges import CHANGING_SIZES, CONSTANTS, PLAIN, edges_for
 from .elements import Element
@@ -39,6 +39,7 @@ TARGETS = {
     "gpu": Target("tflite", "gpu", ("gpu",), widest_integer=31, has_dynamic_sizes=False, share_in_ci=0.1),
     "circle": Target("circle", "", ("circle",)),
     "ms": Target("ms", "", ("ms",), widest_integer=31, gives_empty_outputs=False),
+    "mnn": Target("mnn", "", ("mnn",), widest_integer=31),
 }
 
 # The reference kernels clamp each result to the range of their fused activation, which is finite even if there is none.
@@ -145,7 +146,8 @@ def test_row(request, converter, runtimes, name, op, type):
         return Case(recipe, element, edge, target.widest_integer)
 
     elements = map(Element.named, {"any": COMMON_TYPES, "other": ["float32"]}.get(type, [type]))
-    recipes = {x: [r for r in RECIPES if op in r.rows.split() and r.takes(x)] for x in elements}
+    suited = mnn_recipes.recipes_for(op) if name == "mnn" else [r for r in RECIPES if op in r.rows.split()]
+    recipes = {x: [r for r in suited if r.takes(x)] for x in elements}
     further = [
         case(recipe, element, edge)
         for element in recipes

@@ -11,78 +11,82 @@ using flatbuffers::voffset_t;
 
 constexpr uint64_t smallestSkipped = 4096;
 
-// Follows offsets in a file that has not been verified. Position 0 stands for an absent field.
-class Walker {
- public:
-  explicit Walker(const Source& file) : file_(file) {}
+}  // namespace
 
-  template <class Scalar>
-  Scalar scalarAt(uint64_t position) const {
-    Scalar value{};
-    if (position > file_.size() || file_.size() - position < sizeof value) invalid("the file is damaged or truncated");
-    file_.read(position, std::as_writable_bytes(std::span(&value, 1)));
-    return value;
-  }
+template <class Scalar>
+Scalar PayloadSurvey::scalarAt(uint64_t position) const {
+  Scalar value{};
+  if (position > file_.size() || file_.size() - position < sizeof value) invalid("the file is damaged or truncated");
+  file_.read(position, std::as_writable_bytes(std::span(&value, 1)));
+  return value;
+}
 
-  uint64_t follow(uint64_t position) const { return position + scalarAt<uoffset_t>(position); }
+uint64_t PayloadSurvey::follow(uint64_t position) const { return position + scalarAt<uoffset_t>(position); }
 
-  uint64_t field(uint64_t table, voffset_t slot) const {
-    const uint64_t vtable = table - static_cast<uint64_t>(int64_t{scalarAt<soffset_t>(table)});
-    const voffset_t offset = slot != 0 && slot < scalarAt<voffset_t>(vtable) ? scalarAt<voffset_t>(vtable + slot) : 0;
-    return offset ? table + offset : 0;
-  }
+uint64_t PayloadSurvey::positionOf(uint64_t table, Field field) const {
+  if (table == 0 || field == 0) return 0;
+  const uint64_t vtable = table - static_cast<uint64_t>(int64_t{scalarAt<soffset_t>(table)});
+  const voffset_t offset = field < scalarAt<voffset_t>(vtable) ? scalarAt<voffset_t>(vtable + field) : 0;
+  return offset ? table + offset : 0;
+}
 
- private:
-  const Source& file_;
-};
+uint64_t PayloadSurvey::table(uint64_t parent, Field field) const {
+  const uint64_t position = positionOf(parent, field);
+  return position ? follow(position) : 0;
+}
 
-struct Survey {
-  uint64_t tablesEnd;
-  std::vector<std::pair<uint64_t, uint64_t>> skipped;  // begin and end
-};
-
-Survey survey(const Source& file, const PayloadFields& fields) {
-  const Walker walker(file);
-  Survey found{file.size()};
-  const uint64_t listField = walker.field(walker.follow(0), fields.tables);
-  if (!listField) return found;
-  const uint64_t list = walker.follow(listField);
-  const uint64_t count = walker.scalarAt<uoffset_t>(list);
-  // All offsets first: going back and forth between the list and its tables would defeat the read window.
-  std::vector<uint64_t> tables;
-  for (uint64_t index = 1; index <= count; ++index) tables.push_back(walker.follow(list + index * sizeof(uoffset_t)));
-  std::vector<uint64_t> vectors;
-  for (const uint64_t table : tables) {
-    if (const uint64_t data = walker.field(table, fields.data)) vectors.push_back(walker.follow(data));
-    const uint64_t positionField = walker.field(table, fields.position);
-    const uint64_t position = positionField ? walker.scalarAt<uint64_t>(positionField) : 0;
-    // 0 and 1 are placeholders.
-    if (position > 1) found.tablesEnd = std::min(found.tablesEnd, position);
-  }
-  std::ranges::sort(vectors);
-  for (const uint64_t vector : vectors) {
-    const uint64_t begin = vector + sizeof(uoffset_t);
-    const uint64_t length = walker.scalarAt<uoffset_t>(vector);
-    if (length >= smallestSkipped) found.skipped.emplace_back(begin, begin + length);
-  }
+// All offsets at once: going back and forth between the list and its tables would defeat the read window.
+std::vector<uint64_t> PayloadSurvey::tables(uint64_t parent, Field field) const {
+  const uint64_t list = table(parent, field);
+  const uint64_t count = list ? scalarAt<uoffset_t>(list) : 0;
+  std::vector<uint64_t> found;
+  for (uint64_t index = 1; index <= count; ++index) found.push_back(follow(list + index * sizeof(uoffset_t)));
   return found;
 }
 
-}  // namespace
+uint8_t PayloadSurvey::tag(uint64_t table, Field field) const {
+  const uint64_t position = positionOf(table, field);
+  return position ? scalarAt<uint8_t>(position) : 0;
+}
 
-FlatbufferFile::FlatbufferFile(SourcePtr file, const PayloadFields& fields) : file_(std::move(file)) {
-  Survey found = survey(*file_, fields);
-  const uint64_t size = std::min<uint64_t>(found.tablesEnd, FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+void PayloadSurvey::addPayload(uint64_t table, Field field, uint64_t itemSize) {
+  if (const uint64_t position = positionOf(table, field)) vectors_.emplace_back(follow(position), itemSize);
+}
+
+void PayloadSurvey::addPayloads(const PayloadFields& fields) {
+  for (const uint64_t table : tables(root(), fields.tables)) {
+    addPayload(table, fields.data);
+    const uint64_t positionField = positionOf(table, fields.position);
+    const uint64_t position = positionField ? scalarAt<uint64_t>(positionField) : 0;
+    // 0 and 1 are placeholders.
+    if (position > 1) tablesEnd_ = std::min(tablesEnd_, position);
+  }
+}
+
+FlatbufferFile::FlatbufferFile(SourcePtr file, const PayloadFields& fields)
+    : FlatbufferFile(std::move(file), [&](PayloadSurvey& survey) { survey.addPayloads(fields); }) {}
+
+FlatbufferFile::FlatbufferFile(SourcePtr file, const std::function<void(PayloadSurvey&)>& findPayloads)
+    : file_(std::move(file)) {
+  PayloadSurvey survey(*file_);
+  findPayloads(survey);
+  const uint64_t size = std::min<uint64_t>(survey.tablesEnd_, FLATBUFFERS_MAX_BUFFER_SIZE - 1);
   size_ = memorySize(size);
   block_ = std::make_unique_for_overwrite<uint8_t[]>(size_);  // NOLINT(*-avoid-c-arrays)
   const auto block = std::as_writable_bytes(std::span(block_.get(), size_));
-  found.skipped.emplace_back(size, size);
   uint64_t next = 0;
-  for (const auto& [begin, end] : found.skipped) {
-    const uint64_t stop = std::min(begin, size);
-    if (next < stop) file_->read(next, block.subspan(next, stop - next));
-    next = std::max(next, end);
+  const auto readUpTo = [&](uint64_t end) {
+    if (const uint64_t stop = std::min(end, size); next < stop) file_->read(next, block.subspan(next, stop - next));
+  };
+  std::ranges::sort(survey.vectors_);
+  for (const auto& [vector, itemSize] : survey.vectors_) {
+    const uint64_t begin = vector + sizeof(uoffset_t);
+    const uint64_t length = survey.scalarAt<uoffset_t>(vector) * itemSize;
+    if (length < smallestSkipped) continue;
+    readUpTo(begin);
+    next = std::max(next, begin + length);
   }
+  readUpTo(size);
 }
 
 flatbuffers::Verifier FlatbufferFile::verifier() const {
@@ -90,10 +94,6 @@ flatbuffers::Verifier FlatbufferFile::verifier() const {
   // Each table needs an offset of its own, unless the file shares subtrees to keep a reader busy.
   options.max_tables = static_cast<uoffset_t>(size_ / sizeof(uoffset_t));
   return flatbuffers::Verifier(block_.get(), size_, options);
-}
-
-SourcePtr FlatbufferFile::payload(const flatbuffers::Vector<uint8_t>* data) const {
-  return data ? rangeOf(file_, positionOf(data->data()), data->size()) : rangeOf(file_, 0, 0);
 }
 
 Ints intsOf(const flatbuffers::Vector<int64_t>* field) {

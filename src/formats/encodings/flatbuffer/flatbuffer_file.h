@@ -4,6 +4,8 @@
 
 #include <flatbuffers/flatbuffers.h>
 
+#include <functional>
+
 #include "base/error.h"
 #include "base/ints.h"
 #include "base/source.h"
@@ -17,8 +19,39 @@ struct PayloadFields {
   flatbuffers::voffset_t position = 0;  // of each, if the schema has it: a ulong that places the data past the tables
 };
 
+// Finds the payloads of a file that has not been verified. Tables are their positions, and 0 is an absent one.
+class PayloadSurvey {
+ public:
+  using Field = flatbuffers::voffset_t;
+
+  explicit PayloadSurvey(const Source& file) : file_(file), tablesEnd_(file.size()) {}
+
+  uint64_t root() const { return follow(0); }
+  uint64_t table(uint64_t parent, Field field) const;
+  std::vector<uint64_t> tables(uint64_t parent, Field field) const;
+  // Of a union's member.
+  uint8_t tag(uint64_t table, Field field) const;
+
+  // The field is a vector of scalars.
+  void addPayload(uint64_t table, Field field, uint64_t itemSize = 1);
+  void addPayloads(const PayloadFields& fields);
+
+ private:
+  friend class FlatbufferFile;
+
+  template <class Scalar>
+  Scalar scalarAt(uint64_t position) const;
+  uint64_t follow(uint64_t position) const;
+  uint64_t positionOf(uint64_t table, Field field) const;
+
+  const Source& file_;
+  uint64_t tablesEnd_;
+  std::vector<std::pair<uint64_t, uint64_t>> vectors_;  // position and item size
+};
+
 class FlatbufferFile {
  public:
+  FlatbufferFile(SourcePtr file, const std::function<void(PayloadSurvey&)>& findPayloads);
   FlatbufferFile(SourcePtr file, const PayloadFields& fields);
 
   // Verifies every table, so call it once. The result lives as long as this object.
@@ -32,7 +65,11 @@ class FlatbufferFile {
   flatbuffers::Verifier verifier() const;
 
   // The only way to read a payload field. An absent one is empty.
-  SourcePtr payload(const flatbuffers::Vector<uint8_t>* data) const;
+  template <class Item>
+  SourcePtr payload(const flatbuffers::Vector<Item>* data) const {
+    return data ? rangeOf(file_, positionOf(data->Data()), uint64_t{data->size()} * sizeof(Item))
+                : rangeOf(file_, 0, 0);
+  }
   uint64_t positionOf(const uint8_t* address) const { return static_cast<uint64_t>(address - block_.get()); }
   const SourcePtr& source() const { return file_; }
 

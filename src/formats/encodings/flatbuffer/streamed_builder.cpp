@@ -1,6 +1,7 @@
 #include "formats/encodings/flatbuffer/streamed_builder.h"
 
 #include <cstring>
+#include <map>
 
 #include "base/error.h"
 #include "base/plan.h"
@@ -20,9 +21,9 @@ void align(Plan& plan, uint64_t headerSize) {
 
 }  // namespace
 
-void StreamedBuilder::addPayload(flatbuffers::voffset_t field, SourcePtr payload) {
+void StreamedBuilder::addPayload(flatbuffers::voffset_t field, SourcePtr payload, uint64_t itemSize) {
   AddElement<uoffset_t>(field, 0);
-  near_.push_back({GetSize(), std::move(payload)});
+  near_.push_back({GetSize(), std::move(payload), itemSize});
 }
 
 void StreamedBuilder::addDistantPayload(flatbuffers::voffset_t positionField, flatbuffers::voffset_t sizeField,
@@ -50,12 +51,17 @@ SourcePtr StreamedBuilder::finish(flatbuffers::Offset<void> root, const char* id
   };
 
   auto payloads = std::make_shared<Plan>();
+  std::map<std::pair<const Source*, uint64_t>, uint64_t> positions;
   for (const Payload& payload : near_) {
-    align(*payloads, sizeof(uoffset_t));
-    patch(payload, static_cast<uoffset_t>(payload.fieldFromEnd + payloads->size()));
-    const auto length = static_cast<uoffset_t>(payload.bytes->size());
-    payloads->append(std::as_bytes(std::span(&length, 1)));
-    payloads->append(payload.bytes);
+    const auto [position, isNew] = positions.try_emplace({payload.bytes.get(), payload.itemSize});
+    if (isNew) {
+      align(*payloads, sizeof(uoffset_t));
+      position->second = payloads->size();
+      const auto length = static_cast<uoffset_t>(payload.bytes->size() / payload.itemSize);
+      payloads->append(std::as_bytes(std::span(&length, 1)));
+      payloads->append(payload.bytes);
+    }
+    patch(payload, static_cast<uoffset_t>(payload.fieldFromEnd + position->second));
   }
   if (tablesSize + payloads->size() >= reach) fail(ErrorCode::TooLarge, "the weights exceed a flatbuffer's 2 GB");
   for (const Payload& payload : distant_) {

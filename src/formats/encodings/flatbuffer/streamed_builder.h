@@ -11,8 +11,9 @@ namespace ferry {
 class StreamedBuilder : public flatbuffers::FlatBufferBuilder {
  public:
   // Both add to the table that is being built, and take fields as the generated constants, such as Buffer::VT_DATA.
-  // The payload becomes a [ubyte] field, and must end within the file's first 2 GB.
-  void addPayload(flatbuffers::voffset_t field, SourcePtr payload);
+  // The payload becomes a vector of scalars, and must end within the file's first 2 GB. Fields that are given the same
+  // source share one copy of it.
+  void addPayload(flatbuffers::voffset_t field, SourcePtr payload, uint64_t itemSize = 1);
   // The payload's position in the file and its size become two ulong fields.
   void addDistantPayload(flatbuffers::voffset_t positionField, flatbuffers::voffset_t sizeField, SourcePtr payload);
 
@@ -26,6 +27,7 @@ class StreamedBuilder : public flatbuffers::FlatBufferBuilder {
   struct Payload {
     flatbuffers::uoffset_t fieldFromEnd;
     SourcePtr bytes;
+    uint64_t itemSize = 1;
   };
 
   std::vector<Payload> near_;

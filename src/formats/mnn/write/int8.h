@@ -1,0 +1,25 @@
+// Quantized tensors. They are int8 in the kernels' own coding, which only FloatToInt8 and Int8ToFloat can translate.
+#pragma once
+
+#include "formats/mnn/write/spelling.h"
+
+namespace ferry::mnn {
+
+// Whether it is in the kernels' coding: bytes with one scale.
+bool isCoded(const Element& element);
+// The kernels have only int8, so uint8 is held 128 lower.
+int64_t zeroPointOf(const Element& element);
+// A scale for each output channel and no zero point, which is what the kernels take.
+bool isSymmetricByRow(const Element& weights);
+
+Term* quantize(Speller& out, Term* x, const Element& to);
+Term* dequantize(Speller& out, Term* x);
+// Between a quantized tensor and its integers as a plain one.
+Term* fromIntegers(Speller& out, Term* x, const Element& to);
+Term* toIntegers(Speller& out, Term* x);
+
+// As `convolution`, for a quantized input and result. The call embeds its weights, its bias and its scales.
+Spelled integerConvolution(Speller& out, const Node& node, std::string_view op, Term* x, const Constant& weights,
+                           const Type& result, Attributes attributes);
+
+}  // namespace ferry::mnn

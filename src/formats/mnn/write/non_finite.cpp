@@ -1,0 +1,74 @@
+// Kernels that lose infinities or NaN. They are guarded only where the model itself makes those or tests for them.
+#include <array>
+
+#include "formats/mnn/write/runtimes.h"
+#include "ops/normalization.h"
+#include "ops/pooling.h"
+
+namespace ferry::mnn {
+namespace {
+
+// The other calls of a node are parts of a cure, which is guarded as a whole.
+bool computesResult(const Call& call) { return call.output().value && isFloat(call.input().dtype()); }
+
+bool mayGetNan(const Call& call) { return call.meets.nan && computesResult(call); }
+
+bool mayGetInfinity(const Call& call) { return call.meets.infinity && computesResult(call); }
+
+bool fusesOverNan(const Call& call) {
+  return call.meets.nan && (call.integer("activation") || call.integer("relu") || call.integer("relu6"));
+}
+
+Term* comparison(Speller& out, std::string_view op, Term* x, Term* y) {
+  return out.call(x->type.withElement(DType::Bool), op, {x, y});
+}
+
+Term* nanOrZero(Speller& out, Term* x) {
+  return out.call(x->type, "Select", {comparison(out, "NOTEQUAL", x, x), x, out.scalar(0, DType::Float32)});
+}
+
+Terms withNanKept(Speller& out, const Call& call) {
+  Term* result = out.again(call, call.inputs)[0];
+  for (Term* x : call.inputs)
+    if (!x->constant()) result = binary(out, "ADD", result, nanOrZero(out, x));
+  return {result};
+}
+
+Terms byInequality(Speller& out, const Call& call) {
+  return {withNumber(out, "EQUAL", out.call(call.output().type, "NOTEQUAL", call.inputs), 0)};
+}
+
+// The square of the root overflows and underflows where the function itself should.
+Terms byRoot(Speller& out, const Call& call) {
+  Term* root = out.again(call, {withNumber(out, "MUL", call.inputs[0], 0.5)})[0];
+  return {binary(out, "MUL", root, root)};
+}
+
+// Less its maximum, a row without a softmax holds NaN, and so does its sum.
+Terms withUndefinedRows(Speller& out, const Call& call) {
+  Term* x = call.inputs[0];
+  const Ints axes{call.spells<Softmax>()->axis};
+  Term* shifted = binary(out, "SUB", x, reduce(out, fb::ReductionMode::Max, x, axes, true));
+  Term* total = reduce(out, fb::ReductionMode::Sum, shifted, axes, true);
+  return {binary(out, "ADD", out.again(call, call.inputs)[0], nanOrZero(out, total))};
+}
+
+bool poolsInfinity(const Call& call) {
+  const auto* op = call.spells<Pool>();
+  return op && op->kind == Pool::Max && mayGetInfinity(call);
+}
+
+constexpr auto quirks = std::to_array<Quirk>({
+    {"*", fusesOverNan, Limit::Activation, "drops NaN in its activation", ran},
+    {"EXP SIGMOID TANH SIGN ReLU6 MINIMUM MAXIMUM", mayGetNan, withNanKept, "drops NaN", ran},
+    {"EQUAL", mayGetNan, byInequality, "finds NaN equal to anything", ran},
+    {"EXP", [](const Call& call) { return call.meets.infinity; }, byRoot, "clamps its operand to 87", ran},
+    {"Softmax", mayGetNan, withUndefinedRows, "drops NaN", ran},
+    {"Pooling", poolsInfinity, Limit::Op, "gives no maximum below -16777216", ran},
+});
+
+}  // namespace
+
+const Runtime nonFiniteNumbers{.name = "MNN", .quirks = quirks};
+
+}  // namespace ferry::mnn

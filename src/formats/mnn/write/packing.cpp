@@ -1,0 +1,138 @@
+#include "formats/mnn/write/packing.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/words.h"
+#include "formats/mnn/write/int8.h"
+
+namespace ferry::mnn {
+namespace {
+
+constexpr std::string_view imageKernels =
+    "Convolution ConvolutionDepthwise Deconvolution DeconvolutionDepthwise ConvInt8 DepthwiseConvInt8 FloatToInt8 "
+    "Int8ToFloat Pooling Interp GridSample PReLU";
+constexpr std::string_view functionsOfOneImage =
+    "ABS NEG SQUARE SQRT RSQRT EXP TANH ERF SIGMOID SILU HARDSWISH BNLL GELU_STANDARD ReLU ReLU6 Padding SliceTf "
+    "StridedSlice";
+constexpr std::string_view functionsOfImages = "ADD SUB MUL REALDIV MINIMUM MAXIMUM SquaredDifference Concat";
+
+bool isImage(const Term& term) {
+  return term.type.isRanked() && term.rank() == 4 && (term.element() == DType::Float32 || isCoded(term.element()));
+}
+
+bool holdsOneNumber(const Term& term) { return term.constant() && term.constant()->count() == 1; }
+
+// The slot of a constant with a number for each channel of the other operand, if the call has one.
+std::optional<size_t> slotOfChannelConstant(const Call& call) {
+  if (!hasWord("ADD MUL", call.op) || call.integer("activation") != 0) return std::nullopt;
+  for (const size_t slot : {0, 1}) {
+    const Term& constant = call.input(slot);
+    const Term& other = call.input(1 - slot);
+    if (constant.constant() && constant.attributes.empty() && other.type == call.output().type &&
+        padded(constant.shape(), 4) == Shape{1, other.shape()[1], 1, 1})
+      return slot;
+  }
+  return std::nullopt;
+}
+
+class Packer {
+ public:
+  Packer(Program& program, Block& block) : program_(program), block_(block) {}
+
+  void run() {
+    for (Call* call : std::exchange(block_.calls, {})) {
+      for (Block& nested : call->blocks) Packer(program_, nested).run();
+      place(*call);
+    }
+  }
+
+ private:
+  bool isPacked(const Term* term) const { return packed_.contains(term); }
+
+  // How many of its first operands the call takes packed. Its result is packed if any is.
+  size_t packedOperandsOf(const Call& call) const {
+    if (hasWord(imageKernels, call.op)) return 1;
+    if (!isImage(call.output())) return 0;
+    if (hasWord(functionsOfOneImage, call.op)) return isPacked(call.inputs[0]) ? 1 : 0;
+    if (!hasWord(functionsOfImages, call.op)) return 0;
+    const auto fits = [&](const Term* term) {
+      return isImage(*term) || (call.op != "Concat" && holdsOneNumber(*term) && term->rank() < 4);
+    };
+    const bool keeps = std::ranges::any_of(call.inputs, [&](const Term* term) { return isPacked(term); });
+    return keeps && std::ranges::all_of(call.inputs, fits) ? call.inputs.size() : 0;
+  }
+
+  void place(Call& call) {
+    const size_t count = becomesScale(call) ? 1 : packedOperandsOf(call);
+    for (size_t slot = 0; slot < call.inputs.size() && call.op != "Shape"; ++slot) {
+      Term*& input = call.inputs[slot];
+      if (isPacked(input) != (slot < count && input->rank() == 4)) input = otherForm(input, call);
+    }
+    block_.calls.push_back(&call);
+    if (count == 0) return;
+    Term* result = call.outputs[0];
+    if (std::ranges::contains(block_.outputs, result)) {
+      // The block's own term stays plain, since it has the output's name.
+      Term* inner = call.outputs[0] = program_.addTerm(result->type);
+      inner->maker = &call;
+      convert(inner, result, fb::Format::NCHW, call);
+      result = inner;
+    }
+    packed_.insert(result);
+  }
+
+  // BinaryOp would first broadcast a constant for each channel to the size of the packed image.
+  bool becomesScale(Call& call) {
+    const std::optional<size_t> slot = isImage(call.output()) ? slotOfChannelConstant(call) : std::nullopt;
+    if (!slot || !isPacked(call.inputs[1 - *slot])) return false;
+    const Constant& given = *call.input(*slot).constant();
+    const bool multiplies = call.op == "MUL";
+    const Constant neutral =
+        Constant::splat(Tensor::ofReals(DType::Float32, {}, {multiplies ? 0.0 : 1.0}), {given.count()});
+    call.inputs = {call.inputs[1 - *slot], embed(multiplies ? given : neutral), embed(multiplies ? neutral : given)};
+    call.op = "Scale";
+    call.attributes.clear();
+    return true;
+  }
+
+  Term* embed(const Constant& weights) {
+    Term* term = program_.addTerm(weights.type());
+    term->literal = std::make_unique<Constant>(weights);
+    term->attributes = {{"is_embedded", true}};
+    return term;
+  }
+
+  Term* otherForm(Term* term, const Call& user) {
+    if (const auto known = otherForms_.find(term); known != otherForms_.end()) return known->second;
+    Term* other = program_.addTerm(term->type);
+    convert(term, other, isPacked(term) ? fb::Format::NCHW : fb::Format::NC4HW4, user);
+    if (!isPacked(term)) packed_.insert(other);
+    return other;
+  }
+
+  void convert(Term* from, Term* to, fb::Format format, const Call& cause) {
+    const fb::Format source = format == fb::Format::NCHW ? fb::Format::NC4HW4 : fb::Format::NCHW;
+    Call* call =
+        block_.calls.emplace_back(program_.addCall("ConvertTensor", {from}, {}, {{"from", source}, {"to", format}}));
+    call->node = cause.node;
+    call->outputs = {to};
+    to->maker = call;
+    otherForms_[from] = to;
+    otherForms_[to] = from;
+  }
+
+  Program& program_;
+  Block& block_;
+  std::set<const Term*> packed_;
+  std::map<const Term*, Term*> otherForms_;
+};
+
+}  // namespace
+
+void packChannels(Program& program) {
+  for (Block& block : program.blocks) Packer(program, block).run();
+}
+
+}  // namespace ferry::mnn

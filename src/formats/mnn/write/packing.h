@@ -1,0 +1,13 @@
+// The kernels for images work on NC4HW4, a layout with a few channels side by side. Given a plain tensor, some convert
+// it there and back, and others crash.
+#pragma once
+
+#include "formats/kit/program.h"
+
+namespace ferry::mnn {
+
+// Packs images before the first such kernel, keeps them packed through the ops that allow it, and unpacks them for the
+// others and for the ends.
+void packChannels(kit::Program& program);
+
+}  // namespace ferry::mnn
