@@ -141,20 +141,25 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
   OpenModel source = openModel(files, model, chosen.import);
   std::vector<std::string> signatures;
   for (const auto& signature : source.listed.signatures) signatures.push_back(signature->name);
-  if (chosen.import.signature.empty()) source.listed.signatures.resize(1);
+  const auto importOne = [&] {
+    if (chosen.import.signature.empty()) source.listed.signatures.resize(1);
+    chooseSignatures(source.listed, chosen, false);
+    return importWithEnds(source.listed, chosen);
+  };
+  if (chosen.to.empty()) return describeModel(source, signatures, importOne(), chosen);
 
-  chooseSignatures(source.listed, chosen, false);
-  if (chosen.to.empty()) return describeModel(source, signatures, importWithEnds(source.listed, chosen), chosen);
-
+  // One signature is described, but the verdict is on all that a conversion would keep.
   adoptDescription(source.listed.annotations, formatNamed(chosen.to, true), chosen);
   Model tried;
   try {
     Converted converted = runPasses(source.listed, formatNamed(chosen.to, true), chosen, nullptr).alone();
     tried = std::move(converted.model);
     tried.annotations.warnings = joined(tried.annotations.warnings, converted.written.warnings);
+    source.listed.signatures.resize(1);
   } catch (const Error& error) {
-    if (!error.blamesModel() && error.code != ErrorCode::TooLarge) throw;
-    tried = importWithEnds(source.listed, chosen);
+    const bool mayLackChoice = error.code == ErrorCode::Usage && source.listed.signatures.size() > 1;
+    if (!error.blamesModel() && error.code != ErrorCode::TooLarge && !mayLackChoice) throw;
+    tried = importOne();
     tried.problems.push_back({.reason = error.message});
   }
   return describeModel(source, signatures, tried, chosen);

@@ -83,6 +83,7 @@ test("a chat model's files, one at a time, become a bundle with the chosen conte
   await page.getByLabel("Context length").fill("256");
   await page.getByLabel("Quantize").selectOption("int4");
   await page.getByLabel("Block size").selectOption("64");
+  await page.locator(".formats label:has(:checked)").getByText("✓ Converts").waitFor();
   const flags = ["--context", "256", "--quantize", "int4", "--block-size", "64"];
   const expected = converted(path.dirname(place(files)[0]), "litertlm", ...flags);
   assertSameBytes((await convertOnPage(page, "litertlm")).path, expected);

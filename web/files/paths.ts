@@ -20,5 +20,5 @@ const commonStems = /^(model|saved_model|config|deploy|)$/i;
 export function stemOf(entry: string, paths: Iterable<string>): string {
   const path = isFolder(entry, paths) ? entry : entry.replace(/\.\w+$/, "");
   const parts = path.split("/").map((part) => part.replace(/\.zip$/i, ""));
-  return parts.findLast((part) => !commonStems.test(part)) ?? (parts.at(-1) || "model");
+  return parts.findLast((part) => !commonStems.test(part)) ?? "model";
 }
