@@ -103,6 +103,22 @@ function tfjs({ layers, channels }) {
   };
 }
 
+/** @param {Size} size */
+function tfjsLayers({ layers, channels }) {
+  const kernel = [3, 3, channels, channels];
+  const input = { class_name: "InputLayer", config: { name: "t0", batch_input_shape: [1, side, side, channels] } };
+  const settings = { filters: channels, kernel_size: [3, 3], padding: "same", activation: "relu", use_bias: false };
+  const stack = repeat(layers, (i) => ({ class_name: "Conv2D", config: { name: `t${i + 1}`, ...settings } }));
+  const listed = repeat(layers, (i) => ({ name: `t${i + 1}/kernel`, shape: kernel, dtype: "float32" }));
+  return {
+    "model.json": JSON.stringify({
+      modelTopology: { class_name: "Sequential", config: [input, ...stack], keras_version: "tfjs-layers 1.3.1" },
+      weightsManifest: [{ paths: ["weights.bin"], weights: listed }],
+    }),
+    "weights.bin": Buffer.concat(repeat(layers, (i) => noise(kernel, i))),
+  };
+}
+
 /** @type {Record<string, (size: Size) => Files>} */
 export const convolutions = {
   onnx,
@@ -110,6 +126,7 @@ export const convolutions = {
   graphdef: (size) => ({ "model.pb": graphDef(size) }),
   savedmodel: savedModel,
   tfjs,
+  tfjs_layers: tfjsLayers,
 };
 
 /**

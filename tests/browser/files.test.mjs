@@ -8,6 +8,7 @@ import { externalLayers, node, onnxModel, weights } from "../../scripts/models/o
 import { noise, npy } from "../../scripts/models/wire.mjs";
 import { assertSameBytes, converted, example, noisyPng, place } from "../support/hosts.mjs";
 import { drop, outlastDoubleClick, pageTests, screenTests, singleFile } from "../support/page.mjs";
+import { teachableMachineZip } from "../support/teachable_machine.mjs";
 import { zipOf } from "../support/zip.mjs";
 
 const test = screenTests();
@@ -106,6 +107,20 @@ test("a model is found in a subfolder or a zip from Windows, and the result is n
   await assertSaves(page, "faces.tflite", model);
   await drop(page, inFolder("hands/", web));
   await assertSaves(page, "hands.tflite", model);
+});
+
+test("a zip from Teachable Machine and some photos give int8 with its labels", async (page) => {
+  const zip = { "pets.zip": teachableMachineZip(["Cat", "Hot dog"]) };
+  const photos = { "1.png": noisyPng(1), "2.png": noisyPng(2) };
+  await page.goto(singleFile);
+  await drop(page, zip);
+  await page.getByLabel("Quantize").selectOption("int8");
+  await drop(page, photos);
+  await page.getByText("2 files of samples").waitFor();
+  const download = await saveOnPage(page);
+  const flags = ["--quantize", "int8", "--calibration", path.dirname(place(photos)[0])];
+  assertSameBytes(download.path, converted(place(zip)[0], "tflite", ...flags));
+  assert.ok(fs.readFileSync(download.path).includes("Cat\nHot dog\n"));
 });
 
 test("a source that was overwritten is not saved as it used to be", async (page) => {

@@ -9,6 +9,7 @@ import { filesUnder } from "../../scripts/lib/process.mjs";
 import { convolutions, writeFiles } from "../../scripts/models/convolutions.mjs";
 import { npy } from "../../scripts/models/wire.mjs";
 import { cliPath, example, newFolder, noisyPng, root } from "../support/hosts.mjs";
+import { teachableMachineZip } from "../support/teachable_machine.mjs";
 
 const pages = ["README.md", ...filesUnder(["docs"], /\.md$/)];
 const textOf = (page) => fs.readFileSync(path.join(root, page), "utf8");
@@ -23,6 +24,7 @@ function examplesFolder() {
     "deploy.prototxt": caffe["model.prototxt"],
     "net.caffemodel": caffe["model.caffemodel"],
     "labels.txt": [..."0123456789"].join("\n"),
+    "tm-my-image-model.zip": teachableMachineZip(["Cat", "Dog"]),
     "x.npy": npy([1, 3, 32, 32]),
   });
   writeFiles(path.join(folder, "examples"), { "classifier.onnx": model });

@@ -47,18 +47,13 @@ struct Provenance {
     if (file) learn(withConfig(textOf(file))->json);
   }
 
-  // The JSON of Keras 3 names no release, so it is taken for the newest that we know.
-  Version versionOf(const ParsedModel& saved) const {
-    const bool isKeras3 = saved.text.contains("\"batch_shape\"") || saved.text.contains("DTypePolicy\"");
-    return Version::parse(!version.empty() ? version : isKeras3 ? "3.16" : "2.15", backend);
-  }
-
   std::string version;
   std::string backend;
 };
 
 void parse(ParsedModel& saved, const Json& config, const Provenance& provenance) {
-  saved.version = provenance.versionOf(saved);
+  saved.version =
+      provenance.version.empty() ? Version::guess(saved.text) : Version::parse(provenance.version, provenance.backend);
   saved.model = parseModel(config, saved.version);
 }
 
@@ -68,7 +63,8 @@ ListedModel listed(const std::shared_ptr<const ParsedModel>& saved, const Proven
   return model;
 }
 
-ListedModel readWithWeights(std::string config, Provenance provenance, const std::vector<hdf5::Object>& files) {
+ListedModel readWithWeights(std::string config, Provenance provenance, const std::vector<hdf5::Object>& files,
+                            const OpenFile& openFile) {
   const std::shared_ptr<ParsedModel> saved = withConfig(std::move(config));
   const hdf5::Object groups = files[0].find("model_weights").value_or(files[0]);
   provenance.learn(saved->json);
@@ -78,15 +74,19 @@ ListedModel readWithWeights(std::string config, Provenance provenance, const std
   if (hasLayerGroups(groups))
     bindFromLayerGroups(saved->model, groups, saved->version);
   else
-    bindByPath(saved->model, files);
+    bindByPath(saved->model, files, openFile);
   return listed(saved, provenance);
+}
+
+OpenFile filesBeside(const ModelFile& file) {
+  return [&file](const std::string& path) { return file.find(path); };
 }
 
 ListedModel readHdf5(const ModelFile& file) {
   const hdf5::Object root = hdf5::Object::rootOf(file.content());
   std::vector<std::string> configs = root.texts("model_config");
   if (configs.size() != 1) invalid("it has ", configs.size(), " configs");
-  ListedModel model = readWithWeights(std::move(configs[0]), {}, {root});
+  ListedModel model = readWithWeights(std::move(configs[0]), {}, {root}, filesBeside(file));
   if (file.name().ends_with("keras_model.h5")) addLabelsFromList(model, file.find("labels.txt"));
   return model;
 }
@@ -100,7 +100,8 @@ ListedModel readArchive(const ModelFile& file) {
   if (!config || !weights) invalid("the archive lacks ", config ? archivedWeights : archivedConfig);
   Provenance provenance;
   provenance.learnFromMetadata(archive.open(archivedMetadata));
-  return readWithWeights(textOf(config), provenance, {hdf5::Object::rootOf(buffered(weights))});
+  return readWithWeights(textOf(config), provenance, {hdf5::Object::rootOf(buffered(weights))},
+                         [&](const std::string& path) { return archive.open(path); });
 }
 
 // Named after the JSON, or else the only weights in its folder.
@@ -135,7 +136,7 @@ ListedModel readJson(const ModelFile& file) {
     roots.push_back(hdf5::Object::rootOf(file.companion(name)));
   Provenance provenance;
   if (file.name().ends_with(archivedConfig)) provenance.learnFromMetadata(file.find(archivedMetadata));
-  return readWithWeights(textOf(file.content()), provenance, roots);
+  return readWithWeights(textOf(file.content()), provenance, roots, filesBeside(file));
 }
 
 // A damaged file is taken for a model, so that reading it says what is wrong.

@@ -23,12 +23,23 @@ struct Weight {
 };
 
 struct Layer {
-  enum Kind : uint8_t { Plain, Operation, Input, Sequential, Functional, TimeDistributed, Bidirectional };
+  enum Kind : uint8_t {
+    Plain,
+    Operation,
+    Input,
+    Sequential,
+    Functional,
+    TimeDistributed,
+    Bidirectional,
+    StackedCells,  // an RNN whose layers are its cells
+    Transparent,   // a wrapper that only bears on training
+  };
   enum class Side : uint8_t { Alone, Forward, Backward };  // within a Bidirectional
 
   // Null for a setting that is missing or None.
   const Json* find(std::string_view setting) const;
   bool flag(std::string_view setting, bool fallback = false) const;
+  bool says(std::string_view setting, std::string_view value) const;
   bool isModel() const { return kind == Sequential || kind == Functional; }
   bool isKerasOp() const { return op.starts_with("ops."); }  // and not one of TensorFlow's
   bool hasWeights() const;
@@ -45,7 +56,15 @@ struct Layer {
   std::vector<Layer> layers;         // of a model or a wrapper
   std::vector<Weight> weights;       // its own, in Keras's order
   Side side = Side::Alone;
+  bool feedsCell = false;   // a stacked cell before the last
   bool isMirrored = false;  // the backward half, in a config that has only the forward one
+};
+
+struct ParsedModel {
+  std::string text;  // which the rest refers to
+  Json json;
+  Version version;
+  Layer model;
 };
 
 Layer parseLayer(const Json& entry, const Version& version);

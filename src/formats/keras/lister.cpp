@@ -4,42 +4,15 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/unique_names.h"
 #include "base/words.h"
 #include "formats/keras/connections.h"
-#include "formats/keras/layers/table.h"
 #include "formats/keras/layers/wrappers.h"
+#include "formats/keras/masks.h"
 
 namespace ferry::keras {
 namespace {
 
 constexpr int64_t mostCalls = 200'000;  // models that call each other twice multiply
-
-// A tensor as it flows from layer to layer.
-struct Flow {
-  TensorId mask() const { return *sharedMask; }
-
-  TensorId id = absent;
-  std::shared_ptr<TensorId> sharedMask = std::make_shared<TensorId>(absent);
-  std::optional<DType> half;  // its type under a 16-bit policy
-};
-using Flows = std::vector<Flow>;
-
-// One call of a layer.
-struct Call {
-  std::string name;
-  Arguments arguments;
-  Flows flows;  // an argument's `operand` counts in these
-  size_t outputCount = 1;
-};
-
-Argument tensorArgument(size_t operand) { return {.kind = Argument::Tensor, .operand = operand}; }
-
-Call callOn(std::string name, Flows flows, const Arguments& others = {}) {
-  Argument list{.kind = Argument::List};
-  for (size_t i = 0; i < flows.size(); ++i) list.items.push_back(tensorArgument(i));
-  return {std::move(name), joined(Arguments{list}, others), std::move(flows)};
-}
 
 // Gives each argument the name that the layer's row knows it by.
 void nameArguments(Arguments& arguments, std::string_view parameters) {
@@ -59,14 +32,14 @@ void nameArguments(Arguments& arguments, std::string_view parameters) {
 
 class Lister {
  public:
-  explicit Lister(const std::shared_ptr<const ParsedModel>& saved) : saved_(saved), version_(saved->version) {}
+  explicit Lister(const std::shared_ptr<const ParsedModel>& saved)
+      : version_(saved->version), nodes_(saved, *listing_) {}
 
-  std::shared_ptr<Listing> list() {
-    const Layer& model = saved_->model;
+  std::shared_ptr<Listing> list(const Layer& model) {
     listing_->name = model.name;
     Flows inputs;
     for (const auto& [name, type] : inputsOf(model)) {
-      const TensorId id = inputs.emplace_back(Flow{addTensor(name)}).id;
+      const TensorId id = inputs.emplace_back(Flow{nodes_.addTensor(name)}).id;
       listing_->tensors[id].declared = type;
       listing_->inputs.push_back({name, id});
     }
@@ -77,14 +50,9 @@ class Lister {
   }
 
  private:
-  TensorId addTensor(const std::string& name) {
-    listing_->tensors.push_back({.name = names_.claim(name)});
-    return static_cast<TensorId>(listing_->tensors.size() - 1);
-  }
-
   TensorId asOutput(const Flow& flow, const std::string& name) {
     if (!flow.half) return flow.id;
-    const TensorId id = addTensor(name + "/cast");
+    const TensorId id = nodes_.addTensor(name + "/cast");
     const auto cast = [half = *flow.half](const Translation& t) {
       const Expr x(t.b, t.inputs[0]);
       return Values{isFloat(x->dtype()) ? x.cast(half) : x};
@@ -134,7 +102,7 @@ class Lister {
 
   Flows list(const Layer& layer, Call call) {
     if (++callCount_ > mostCalls) fail(ErrorCode::TooLarge, "the model has more than ", mostCalls, " layers");
-    const bool isRecurrent = layer.kind == Layer::Bidirectional;
+    const bool isRecurrent = layer.kind == Layer::Bidirectional || layer.kind == Layer::StackedCells;
     nameArguments(call.arguments, layer.row ? layer.row->parameters : isRecurrent ? "initial_state mask" : "");
     Flows results;
     if (layer.isModel())
@@ -143,19 +111,14 @@ class Lister {
       results = listTimeDistributed(layer, call);
     else if (layer.kind == Layer::Bidirectional)
       results = listBidirectional(layer, call);
+    else if (layer.kind == Layer::StackedCells)
+      results = listStackedCells(layer, call);
+    else if (layer.kind == Layer::Transparent)
+      results = list(layer.layers[0], callOn(call.name, flowsIn(call, "x")));
     else
       results = listPlain(layer, std::move(call));
     if (!results.empty()) listing_->tensors[results[0].id].alias = layer.name;
     return results;
-  }
-
-  static Flows flowsIn(const Call& call, std::string_view name) {
-    Flows flows;
-    const auto argument = std::ranges::find(call.arguments, name, &Argument::name);
-    if (argument == call.arguments.end()) return flows;
-    for (const Argument* leaf : argument->leaves())
-      if (leaf->kind == Argument::Tensor) flows.push_back(call.flows[leaf->operand]);
-    return flows;
   }
 
   // With the masks that the call names, where it does.
@@ -182,15 +145,12 @@ class Lister {
     return listModel(model, model.name.empty() ? call.name : call.name + "/", maskedInputsOf(call), contextOf(call));
   }
 
-  // Keras 3.16 no longer passes a mask through a recurrent layer or its wrappers.
-  bool stepsKeepMasks() const { return !version_.isAtLeast(3, 16); }
-
   // The steps join the batch for the inner layer.
   Flows listTimeDistributed(const Layer& wrapper, const Call& call) {
     const Layer& inner = wrapper.layers[0];
     const Flow input = onlyInputOf(wrapper, maskedInputsOf(call));
     const auto reshaped = [&](const std::string& name, const Flows& flows, Respeller<Reading> read) {
-      return addNode(wrapper, wrapper.op, callOn(name, flows), read)[0];
+      return nodes_.addNode(wrapper, wrapper.op, callOn(name, flows), read)[0];
     };
     Flow steps = reshaped(call.name + "/steps", {input}, foldSteps);
     if (input.mask() != absent) *steps.sharedMask = reshaped(call.name + "/steps/mask", {{input.mask()}}, foldSteps).id;
@@ -198,19 +158,46 @@ class Lister {
         onlyInputOf(wrapper, list(inner, callOn(text(call.name, "/", inner.name), {steps}, contextOf(call))));
     Flow output = reshaped(call.name, {result, input}, unfoldSteps);
     output.half = result.half;
-    if (!stepsKeepMasks()) return {output};
     const bool hasOwnMask = !version_.isAtLeast(3) && result.mask() != absent && result.mask() != steps.mask();
-    *output.sharedMask =
-        hasOwnMask ? reshaped(call.name + "/mask", {{result.mask()}, input}, unfoldSteps).id : input.mask();
+    *output.sharedMask = hasOwnMask ? reshaped(call.name + "/mask", {{result.mask()}, input}, unfoldSteps).id
+                                    : maskAfterSteps(nodes_, wrapper, input.mask());
     return {output};
   }
 
-  Flows listBidirectional(const Layer& wrapper, const Call& call) {
-    Flows inputs = flowsIn(call, "x");
-    if (inputs.empty()) invalid("the layer ", wrapper.name, " has no input");
-    if (const Flows given = flowsIn(call, "mask"); !given.empty())
-      inputs[0].sharedMask = std::make_shared<TensorId>(given[0].id);
+  // The sequences with the mask that counts, and the initial states.
+  std::pair<Flow, Flows> recurrentInputsOf(const Layer& layer, const Call& call) const {
+    const Flows inputs = flowsIn(call, "x");
+    if (inputs.empty()) invalid("the layer ", layer.name, " has no input");
     const Flows states = inputs.size() > 1 ? Flows(inputs.begin() + 1, inputs.end()) : flowsIn(call, "initial_state");
+    Flow sequences = inputs[0];
+    if (const Flows given = flowsIn(call, "mask"); !given.empty())
+      sequences.sharedMask = std::make_shared<TensorId>(given[0].id);
+    else if (version_.isAtLeast(3) && !states.empty())  // Keras 3 finds the mask only of a call's one tensor
+      sequences.sharedMask = std::make_shared<TensorId>(absent);
+    return {sequences, states};
+  }
+
+  Flows listStackedCells(const Layer& stack, const Call& call) {
+    auto [sequences, states] = recurrentInputsOf(stack, call);
+    Flows output;
+    Flows lastStates;
+    auto next = states.begin();
+    for (const Layer& cell : stack.layers) {
+      const auto end = next + std::min<ptrdiff_t>(states.end() - next, static_cast<ptrdiff_t>(stateCountOf(cell)));
+      const std::string name = cell.feedsCell ? text(call.name, "/", cell.name) : call.name;
+      Call part = callOn(name, joined(Flows{sequences}, Flows(next, end)), contextOf(call));
+      part.outputCount = resultCountOf(cell);
+      const Flows results = list(cell, std::move(part));
+      output = {results[0]};
+      sequences.id = results[0].id;
+      lastStates.insert(lastStates.end(), results.begin() + 1, results.end());
+      next = end;
+    }
+    return joined(output, lastStates);
+  }
+
+  Flows listBidirectional(const Layer& wrapper, const Call& call) {
+    const auto [sequences, states] = recurrentInputsOf(wrapper, call);
     const auto middle = states.begin() + std::ssize(states) / 2;
 
     Flows halves;
@@ -219,7 +206,7 @@ class Lister {
       const bool isForward = halves.empty();
       const Flows own = isForward ? Flows(states.begin(), middle) : Flows(middle, states.end());
       Call part =
-          callOn(call.name + (isForward ? "/forward" : "/backward"), joined(Flows{inputs[0]}, own), contextOf(call));
+          callOn(call.name + (isForward ? "/forward" : "/backward"), joined(Flows{sequences}, own), contextOf(call));
       part.outputCount = resultCountOf(half);
       const Flows results = list(half, std::move(part));
       if (results.empty()) invalid("the layer ", wrapper.name, " has no result");
@@ -228,7 +215,7 @@ class Lister {
     }
     if (!wrapper.find("merge_mode")) return joined(halves, lastStates);
     Call merging = callOn(call.name, halves, {parseSetting(*wrapper.find("merge_mode"))});
-    Flow merged = addNode(wrapper, wrapper.op, std::move(merging), mergeDirections)[0];
+    Flow merged = nodes_.addNode(wrapper, wrapper.op, std::move(merging), mergeDirections)[0];
     *merged.sharedMask = halves[0].mask();
     merged.half = halves[0].half;
     return joined(Flows{merged}, lastStates);
@@ -236,19 +223,23 @@ class Lister {
 
   Flows listPlain(const Layer& layer, Call call) {
     if (!layer.row) return listUnknown(layer, call);
+    if (layer.row->masks == MaskRule::Recurrent && !flowsIn(call, "initial_state").empty()) {
+      const Flow sequences = recurrentInputsOf(layer, call).first;
+      *std::ranges::find(call.flows, sequences.id, &Flow::id) = sequences;
+    }
     Arguments settings = settingsOf(layer);
     nameArguments(settings, layer.row->parameters);
     call.arguments = joined(std::move(call.arguments), settings);
     const size_t firstState = listing_->states.size();
     if (layer.flag("stateful")) addStates(layer, call);
 
-    Flows results = addNode(layer, layer.op, call, layer.row->read);
+    Flows results = nodes_.addNode(layer, layer.op, call, layer.row->read);
     for (size_t i = firstState; i < listing_->states.size(); ++i)
       listing_->states[i].after = results[1 + i - firstState].id;
     if (listing_->states.size() > firstState) results.resize(resultCountOf(layer));
     const Flows inputs = flowsIn(call, "x");
     for (Flow& result : results) result.half = halfTypeOf(layer, inputs);
-    passMask(layer, call, results[0]);
+    passMask(nodes_, layer, call, results[0]);
     return results;
   }
 
@@ -262,7 +253,8 @@ class Lister {
 
   // A stateful layer starts each run where the last one ended. Its batch is the model's, which Keras requires be fixed.
   void addStates(const Layer& layer, Call& call) {
-    const std::optional<Type>& input = listing_->tensors.at(0).declared;
+    if (listing_->inputs.empty()) return;
+    const std::optional<Type> input = listing_->tensors[listing_->inputs[0].tensor].declared;
     const Json* units = layer.find("units");
     const bool isFirstCall = std::ranges::count(statefulLayers_, &layer) == 0;
     if (!isFirstCall || !units || call.flows.size() != 1 || !input || !input->isRanked() || input->rank() == 0 ||
@@ -272,7 +264,7 @@ class Lister {
     const Ints shape{input->dim(0).value(), std::clamp<int64_t>(units->integer(), 0, INT32_MAX)};
     Argument states{.kind = Argument::List, .name = "kept_state"};
     for (size_t i = 0; i < stateCountOf(layer); ++i) {
-      const TensorId before = addTensor(text(call.name, i == 0 ? "/h" : "/c"));
+      const TensorId before = nodes_.addTensor(text(call.name, i == 0 ? "/h" : "/c"));
       listing_->states.push_back(
           {listing_->tensors[before].name, before, absent, Constant::splat(Tensor::zeros(DType::Float32, {}), shape)});
       states.items.push_back(tensorArgument(call.flows.size()));
@@ -282,103 +274,27 @@ class Lister {
     call.outputCount = 1 + states.items.size();
   }
 
-  void passMask(const Layer& layer, const Call& call, Flow& result) {
-    const Flows inputs = flowsIn(call, "x");
-    if (inputs.empty()) return;
-    const Flows given = flowsIn(call, "mask");
-    const bool passesGiven = !given.empty() && (!version_.isAtLeast(3) || version_.isAtLeast(3, 11));
-    const TensorId incoming = passesGiven ? given[0].id : inputs[0].mask();
-    const auto isMasked = [](const Flow& flow) { return flow.mask() != absent; };
-    const auto made = [&] {
-      Call masking = call;
-      masking.name += "/mask";
-      masking.outputCount = 1;
-      return addNode(layer, "Mask", std::move(masking), layer.row->makeMask)[0].id;
-    };
-    TensorId& mask = *result.sharedMask;
-    switch (layer.row->masks) {
-      case MaskRule::Drops: break;
-      case MaskRule::Keeps: mask = incoming; break;
-      case MaskRule::KeepsInKeras3: mask = version_.isAtLeast(3) ? incoming : absent; break;
-      case MaskRule::IsIdentity: result.sharedMask = inputs[0].sharedMask; break;
-      case MaskRule::Makes: mask = layer.op == "Masking" || layer.flag("mask_zero") ? made() : absent; break;
-      case MaskRule::Recurrent: mask = layer.flag("return_sequences") && stepsKeepMasks() ? incoming : absent; break;
-      case MaskRule::Merges: {
-        const bool needsAll = version_.isAtLeast(3, 4) && layer.op != "Concatenate";
-        if (needsAll ? std::ranges::all_of(inputs, isMasked) : std::ranges::any_of(inputs, isMasked)) mask = made();
-        break;
-      }
-      case MaskRule::Attends:
-        mask = version_.isAtLeast(2, 10) ? inputs[0].mask() : absent;
-        // From Keras 3.8 on, this layer takes the masks off its inputs, for every later use of those too.
-        if (version_.isAtLeast(3, 8) && layer.op == "MultiHeadAttention")
-          for (const char* name : {"x", "value", "key"})
-            for (const Flow& flow : flowsIn(call, name)) *flow.sharedMask = absent;
-    }
-  }
-
   // With a mask on its result, for the case that it is bypassed.
   Flows listUnknown(const Layer& layer, const Call& call) {
     const auto refuse = +[](const Reading& n) -> Values { refuseUnknown(n.layer); };
-    Flows results = addNode(layer, layer.op, call, refuse);
+    Flows results = nodes_.addNode(layer, layer.op, call, refuse);
     if (!call.flows.empty()) *results[0].sharedMask = call.flows[0].mask();
+    // For a model that is cut to start with the tokens.
+    if (layer.says("output_mode", "int")) listing_->tensors[results[0].id].declared = Type::unranked(DType::Int64);
     return results;
   }
 
-  // The node's inputs are the call's tensors, then their masks if it reads those, then the layer's weights.
-  Flows addNode(const Layer& layer, const std::string& op, Call call, Respeller<Reading> read) {
-    ListedNode node{.op = op};
-    for (const Flow& flow : call.flows) node.inputs.push_back(flow.id);
-    if (call.arguments[0].name.empty()) call.arguments[0].name = "x";
-    const bool isMask = op == "Mask";
-    if (isMask || (layer.row && layer.row->readsMasks))
-      for (Argument& argument : call.arguments)
-        for (Argument* tensor : argument.tensors())
-          if (const TensorId mask = call.flows[tensor->operand].mask(); mask != absent) {
-            tensor->maskOperand = node.inputs.size();
-            node.inputs.push_back(mask);
-          }
-    if (!isMask) node.inputs = joined(std::move(node.inputs), weightsOf(layer, call.name));
-
-    Flows results(std::max<size_t>(call.outputCount, 1));
-    for (Flow& result : results) {
-      result.id = addTensor(node.outputs.empty() ? call.name : text(call.name, ":", node.outputs.size()));
-      node.outputs.push_back(result.id);
-    }
-    node.name = listing_->tensors[results[0].id].name;
-    const auto arguments = std::make_shared<const Arguments>(std::move(call.arguments));
-    if (!isMask) node.attributes = [saved = saved_, arguments] { return attributesOf(*arguments); };
-    node.translate = [saved = saved_, &layer, arguments, read](const Translation& t) {
-      t.attributes.excuse("training mask name");
-      return respell(read, Reading(t, layer, *arguments, saved->version));
-    };
-    listing_->nodes.push_back(std::move(node));
-    return results;
-  }
-
-  const std::vector<TensorId>& weightsOf(const Layer& layer, const std::string& name) {
-    const auto [entry, isNew] = weights_.try_emplace(&layer);
-    if (!isNew) return entry->second;
-    for (const auto& [row, value] : layer.weights) {
-      const TensorId id =
-          value ? addTensor(text(name, "/", row->owner, row->owner.empty() ? "" : "/", row->name)) : absent;
-      if (value) listing_->tensors[id].constant = value;
-      entry->second.push_back(id);
-    }
-    return entry->second;
-  }
-
-  std::shared_ptr<const ParsedModel> saved_;
   const Version& version_;
   std::shared_ptr<Listing> listing_ = std::make_shared<Listing>();
-  UniqueNames names_;
-  std::map<const Layer*, std::vector<TensorId>> weights_;
+  NodeAdder nodes_;
   std::vector<const Layer*> statefulLayers_;
   int64_t callCount_ = 0;
 };
 
 }  // namespace
 
-std::shared_ptr<Listing> listModel(const std::shared_ptr<const ParsedModel>& saved) { return Lister(saved).list(); }
+std::shared_ptr<Listing> listModel(const std::shared_ptr<const ParsedModel>& saved) {
+  return Lister(saved).list(saved->model);
+}
 
 }  // namespace ferry::keras

@@ -7,13 +7,6 @@
 
 namespace ferry::keras {
 
-struct ParsedModel {
-  std::string text;  // which the rest refers to
-  Json json;
-  Version version;
-  Layer model;
-};
-
 std::shared_ptr<Listing> listModel(const std::shared_ptr<const ParsedModel>& saved);
 
 }  // namespace ferry::keras

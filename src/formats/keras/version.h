@@ -13,12 +13,20 @@ struct Version {
 
   // From `keras_version` and `backend`, such as "2.2.4-tf", "3.8.0" or "tfjs-layers 4.22.0".
   static Version parse(std::string_view version, std::string_view backend);
+  // For the JSON of a model, where it names no release. Its keys then give a range of them.
+  static Version guess(std::string_view config);
 
-  bool isAtLeast(int major, int minor = 0) const { return release >= std::pair(major, minor); }
+  bool isSurelyAtLeast(int major, int minor) const { return oldest >= std::pair(major, minor); }
+  bool mayBeAtLeast(int major, int minor) const { return newest >= std::pair(major, minor); }
+  // Refuses if the range leaves it open, so ask only where the answer bears on the numbers.
+  bool isAtLeast(int major, int minor = 0) const;
 
   Family family = Family::TensorFlow;
-  std::pair<int, int> release;
+  std::pair<int, int> oldest;
+  std::pair<int, int> newest;
   bool isTheano = false;
 };
+
+[[noreturn]] void refuseUnknownRelease();
 
 }  // namespace ferry::keras

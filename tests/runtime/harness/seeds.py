@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 FOLDER = Path(__file__).parents[3] / "build" / "seeds"
-COMPANIONS = {".bin", ".caffemodel", ".data", ".prototxt", ".weight"}
+COMPANIONS = {".bin", ".caffemodel", ".data", ".h5", ".prototxt", ".weight"}
 MOST_BYTES = 32 << 10
 
 

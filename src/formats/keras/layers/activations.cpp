@@ -188,7 +188,12 @@ constexpr Row rows[] = {
     operation("ops.HardTanh", "hard_tanh"),
     operation("ops.Celu", "celu"),
     operation("ops.Glu", "glu"),
-    operation("ops.Mish", "mish"),
+    operation("ops.SoftShrink", "soft_shrink"),
+    operation("ops.HardShrink", "hard_shrink"),
+    operation("ops.TanhShrink", "tanh_shrink"),
+    operation("ops.Squareplus", "squareplus"),
+    operation("ops.SparsePlus", "sparse_plus"),
+    operation("ops.SparseSigmoid", "sparse_sigmoid"),
 };
 
 }  // namespace

@@ -49,6 +49,11 @@ Expr binary(const Reading& n) {
   return n.tensorflow(opOf(n), pair[0], {pair[1]});
 }
 
+Expr addBias(const Reading& n) {
+  const std::vector<Expr> pair = pairOf(n);
+  return pair[0] + alongChannels(n, pair[1], pair[0]->rank());
+}
+
 Expr logical(const Reading& n) {
   const Expr x = n.x().cast(DType::Bool);
   if (!n.find("y")) return x.unary(Unary::Not);
@@ -140,10 +145,12 @@ Expr argReduce(const Reading& n) {
   return found.unsqueeze(isFlat ? sequence(0, n.x()->rank()) : Ints{axis});
 }
 
-Expr cumulativeSum(const Reading& n) {
+// The variant is true for a product.
+Expr accumulate(const Reading& n) {
   Expr x = n.layer.isKerasOp() && !n.find("axis") ? n.x().reshape({-1}) : n.x();
   x = x.cast(n.dtypeIn("dtype", x->dtype() == DType::Bool ? DType::Int32 : x->dtype()));
-  return x.apply(CumSum{n.axis("axis", x->rank(), 0), n.flag("exclusive"), n.flag("reverse")});
+  const CumSum how{n.axis("axis", x->rank(), 0), n.flag("exclusive"), n.flag("reverse")};
+  return n.variant<bool>() ? cumulativeProduct(x, how) : x.apply(how);
 }
 
 Values topK(const Reading& n) {
@@ -157,6 +164,30 @@ Expr matMul(const Reading& n) {
   const bool transposesB = n.flag("transpose_b") != n.flag("adjoint_b");
   return transposesA || transposesB ? pair[0].apply(MatMul{transposesA, transposesB}, {pair[1]})
                                     : matrixProduct(pair[0], pair[1]);
+}
+
+// The axes are two lists, or a number of last axes of x and first axes of y.
+Expr tensorDot(const Reading& n) {
+  const std::vector<Expr> pair = pairOf(n);
+  const Ints axes = n.ints("axes");
+  const bool isCount = axes.size() == 1;
+  const int64_t count = isCount ? axes[0] : std::ssize(axes) / 2;
+  if (count < 0 || count > std::min(pair[0]->rank(), pair[1]->rank())) invalid("its axes are ", axes);
+  const Ints summed[] = {isCount ? sequence(-count, 0) : Ints(axes.begin(), axes.begin() + count),
+                         isCount ? sequence(0, count) : Ints(axes.end() - count, axes.end())};
+  Values matrices;
+  Shape shape;
+  for (const Expr& x : pair) {
+    Ints last;
+    for (const int64_t axis : summed[matrices.size()]) last.push_back(resolveAxis(axis, x->rank()));
+    Ints free = sequence(0, x->rank());
+    std::erase_if(free, [&](int64_t axis) { return contains(last, axis); });
+    const Shape kept = permuted(x->shape(), free);
+    const Shape matrix{elementCount(kept), elementCount(permuted(x->shape(), last))};
+    matrices.push_back(x.transpose(joined(free, last)).reshape(matrix));
+    shape = joined(shape, kept);
+  }
+  return Expr(n.b, n.b.add(MatMul{.transposeB = true}, matrices)).reshape(shape);
 }
 
 Expr einsum(const Reading& n) {
@@ -226,34 +257,40 @@ constexpr Row rows[] = {
     floating("tf.sinh ops.Sinh", "Sinh"),
     floating("tf.cosh ops.Cosh", "Cosh"),
     floating("tf.tanh ops.Tanh", "Tanh"),
+    floating("tf.asinh ops.Arcsinh", "Asinh"),
+    floating("tf.acosh ops.Arccosh", "Acosh"),
+    floating("tf.atanh ops.Arctanh", "Atanh"),
     floating("tf.erf ops.Erf", "Erf"),
+    floating("tf.erfc ops.Erfc", "Erfc"),
+    floating("tf.is_inf ops.Isinf", "IsInf"),
     floating("tf.is_nan ops.Isnan", "IsNan"),
     floating("tf.is_finite ops.Isfinite", "IsFinite"),
     {"ops.Log2", logarithm, 2},
     {"ops.Log10", logarithm, 10},
     {"tf.round ops.Round", round},
     pairing("tf.add ops.Add", "AddV2"),
-    pairing("tf.bias_add", "BiasAdd"),
+    {"tf.bias_add", addBias, 0, second},
     pairing("tf.subtract ops.Subtract", "Sub"),
     pairing("tf.multiply ops.Multiply", "Mul"),
-    pairing("tf.floor_div tf.floordiv ops.FloorDivide", "FloorDiv"),
+    pairing("tf.floor_div ops.FloorDivide", "FloorDiv"),
     pairing("tf.floormod ops.Mod", "FloorMod"),
     pairing("tf.divide_no_nan ops.DivideNoNan", "DivNoNan"),
     pairing("tf.pow ops.Power", "Pow"),
     pairing("tf.minimum ops.Minimum", "Minimum"),
     pairing("tf.maximum ops.Maximum", "Maximum"),
     pairing("tf.squared_difference", "SquaredDifference"),
-    pairing("tf.atan2 ops.Arctan2", "Atan2"),
+    {.names = "tf.atan2 ops.Arctan2", .read = binary, .parameters = "y|x|x2", .function = "Atan2"},
     pairing("tf.less ops.Less", "Less"),
     pairing("tf.less_equal ops.LessEqual", "LessEqual"),
     pairing("tf.greater ops.Greater", "Greater"),
     pairing("tf.greater_equal ops.GreaterEqual", "GreaterEqual"),
     {.names = "tf.equal tf.eq ops.Equal", .read = binary, .parameters = "y|x2|other", .function = "Equal"},
     {.names = "tf.not_equal tf.ne ops.NotEqual", .read = binary, .parameters = "y|x2|other", .function = "NotEqual"},
-    {"tf.truediv tf.divide ops.TrueDivide ops.Divide", divide, 0, second},
+    {"tf.truediv ops.TrueDivide ops.Divide", divide, 0, second},
     {"tf.logical_not ops.LogicalNot", logical},
     {"tf.logical_and ops.LogicalAnd", logical, Binary::And, second},
     {"tf.logical_or ops.LogicalOr", logical, Binary::Or, second},
+    {"ops.LogicalXor", logical, Binary::Xor, second},
     {"tf.clip_by_value ops.Clip", clip, 0, "min|clip_value_min|x_min max|clip_value_max|x_max"},
     {"tf.where ops.Where", where, 0, "yes|x|x1 no|y|x2"},
     {"tf.add_n", addAll},
@@ -261,8 +298,8 @@ constexpr Row rows[] = {
     {"tf.reduce_sum ops.Sum", reduce, Reduce::Sum},
     {"tf.reduce_mean ops.Mean", reduce, Reduce::Mean},
     {"tf.reduce_prod ops.Prod", reduce, Reduce::Prod},
-    {"tf.reduce_min ops.Min ops.Amin", reduce, Reduce::Min},
-    {"tf.reduce_max ops.Max ops.Amax", reduce, Reduce::Max},
+    {"tf.reduce_min ops.Min", reduce, Reduce::Min},
+    {"tf.reduce_max ops.Max", reduce, Reduce::Max},
     {"tf.reduce_all ops.All", reduce, Reduce::All},
     {"tf.reduce_any ops.Any", reduce, Reduce::Any},
     {"tf.reduce_variance ops.Var", variance, 0},
@@ -272,9 +309,11 @@ constexpr Row rows[] = {
     {"tf.norm ops.Norm", norm},
     {"tf.argmax ops.Argmax", argReduce, ArgReduce::Max},
     {"tf.argmin ops.Argmin", argReduce, ArgReduce::Min},
-    {"tf.cumsum ops.Cumsum", cumulativeSum},
+    {"tf.cumsum ops.Cumsum", accumulate, 0},
+    {"tf.cumprod ops.Cumprod", accumulate, 1},
     {"tf.top_k ops.TopK", topK},
     {"tf.matmul ops.Matmul", matMul, 0, second},
+    {"tf.tensordot ops.Tensordot", tensorDot, 0, second},
     {"ops.Einsum", einsum, 0, "second third fourth"},
     {"TensorFlowOpLayer", nodeDefinition},
 };

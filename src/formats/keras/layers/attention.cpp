@@ -68,8 +68,8 @@ class Arrangement {
 
 // Keras 3 may name a mask in the call. From 3.8 on it ignores that for the queries, but in grouped attention.
 Value* maskOf(const Reading& n, std::string_view input, std::string_view keyword) {
-  const bool isIgnored = input == "x" && n.version.isAtLeast(3, 8) && n.layer.op == "MultiHeadAttention";
-  if (n.find(keyword) && !isIgnored) return n.tensor(keyword).cast(DType::Bool);
+  const bool mayIgnore = input == "x" && n.layer.op == "MultiHeadAttention";
+  if (n.find(keyword) && !(mayIgnore && n.version.isAtLeast(3, 8))) return n.tensor(keyword).cast(DType::Bool);
   if (!n.version.isAtLeast(2, 10) || !n.find(input)) return nullptr;
   return input == "x" ? n.mask() : n.maskOn(n.argument(input));
 }
@@ -101,7 +101,8 @@ Expr probabilitiesOf(const Reading& n, const Expr& scores, const std::optional<E
 
 Values multiHead(const Reading& n) {
   n.attributes.excuse(
-      "key_dim value_dim head_dim output_shape query_shape key_shape value_shape use_gate flash_attention");
+      "key_dim value_dim head_dim output_shape query_shape key_shape value_shape use_gate flash_attention "
+      "softmax_robust_masking");
   const Expr query = inputNamed(n, "x");
   const Expr key = inputNamed(n, keysName(n));
   const Arrangement arrangement(n, query->rank());
@@ -132,7 +133,7 @@ Values multiHead(const Reading& n) {
   return results;
 }
 
-bool concatenates(const Layer& layer) { return layer.find("score_mode") && layer.find("score_mode")->raw == "concat"; }
+bool concatenates(const Layer& layer) { return layer.says("score_mode", "concat"); }
 
 // The variant is true for Bahdanau's.
 Expr scoresOf(const Reading& n, const Expr& query, const Expr& key) {
@@ -174,7 +175,7 @@ constexpr WeightRow projections[] = {
 constexpr WeightRow scales[] = {{"scale", usesScale}, {"concat_score_weight", concatenates}};
 
 constexpr Row rows[] = {
-    {.names = "MultiHeadAttention GroupQueryAttention",
+    {.names = "MultiHeadAttention GroupedQueryAttention",
      .read = multiHead,
      .parameters = "value key query_mask value_mask key_mask attention_mask",
      .weights = projections,

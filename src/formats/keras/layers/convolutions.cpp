@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "formats/keras/layers/table.h"
 #include "ops/convolution.h"
+#include "ops/linear.h"
 #include "ops/pooling.h"
 
 namespace ferry::keras {
@@ -71,6 +72,27 @@ Expr transposed(const Reading& n) {
   return withBias(n, n.tensorflow("Conv2DBackpropInput", {n.b, n.b.sizes(sizes)}, {kernel, x}, given));
 }
 
+// Each position has a kernel of its own: [positions, kernel elements * channels, filters].
+Expr locallyConnected(const Reading& n) {
+  if (n.integer("implementation", 1) != 1 || n.layout() != Layout::ChannelsLast || paddingOf(n) != Padding::Valid)
+    unsupported("we convert it only with implementation=1 and its channels last");
+  const int64_t count = spatialRankOf(n);
+  if (count > 2) invalid("its input has ", count, " spatial axes");
+  const auto asImage = [&](const Ints& values) { return joined(joined(Ints(3 - count, 1), values), Ints{1}); };
+  NodeAttributes given = withText({}, "padding", "VALID");
+  given.add("ksizes").integers = asImage(n.perAxis("kernel_size", count));
+  given.add("strides").integers = asImage(n.perAxis("strides", count));
+  given.add("rates").integers = Ints(4, 1);
+  const Expr patches = n.tensorflow("ExtractImagePatches", n.floats().unsqueeze(sequence(1, 3 - count)), {}, given);
+  const Dim positions = patches->dim(1) * patches->dim(2);
+  const Dim filters = n.extent("filters");
+  const Expr rows = patches.reshape({patches->dim(0), positions, patches->dim(3)}).transpose({1, 0, 2});
+  const Expr products = rows.apply(MatMul(), {n.weight("kernel", {positions, patches->dim(3), filters})});
+  const Shape sample = joined(part(patches->shape(), 3 - count, 3), {filters});
+  const Expr y = products.transpose({1, 0, 2}).reshape(joined({patches->dim(0)}, sample));
+  return activated(n, n.hasWeight("bias") ? y + n.weight("bias", sample) : y);
+}
+
 Expr pool(const Reading& n) {
   const Ints kernel = n.perAxis("pool_size", spatialRankOf(n));
   Window window = Window::plain(std::ssize(kernel));
@@ -78,6 +100,20 @@ Expr pool(const Reading& n) {
   window.same = paddingOf(n) == Padding::Same;
   if (window.same && n.version.isTheano) unsupported("it was trained with Theano, which pads otherwise");
   return n.floats().apply(Pool{n.variant<Pool::Kind>(), n.layout(), kernel, window});
+}
+
+// Keras's backends differ on windows of uneven size.
+Expr adaptivePool(const Reading& n) {
+  const Shape sizes = spatialSizes(n.layout(), n.x()->shape());
+  const Ints wanted = n.perAxis("output_size", std::ssize(sizes));
+  Pool op{n.variant<Pool::Kind>(), n.layout(), {}, Window::plain(std::ssize(sizes))};
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (wanted[i] == 0 || sizes[i].value() % wanted[i] != 0)
+      unsupported("its output_size ", wanted, " does not divide its input's ", sizes);
+    op.kernel.push_back(sizes[i].value() / wanted[i]);
+  }
+  op.window.strides = op.kernel;
+  return n.floats().apply(op);
 }
 
 Expr globalPool(const Reading& n) {
@@ -103,8 +139,11 @@ constexpr Row rows[] = {
     {.names = "DepthwiseConv1D DepthwiseConv2D", .read = depthwise, .weights = depthwiseWeights},
     {.names = "SeparableConv1D SeparableConv2D", .read = separable, .weights = separableWeights},
     {.names = "Conv1DTranspose Conv2DTranspose Conv3DTranspose", .read = transposed, .weights = plainWeights},
-    {"MaxPooling1D MaxPooling2D MaxPooling3D", pool, Pool::Max},
-    {"AveragePooling1D AveragePooling2D AveragePooling3D", pool, Pool::Average},
+    {.names = "LocallyConnected1D LocallyConnected2D", .read = locallyConnected, .weights = plainWeights},
+    {"MaxPooling1D MaxPooling2D MaxPooling3D ops.MaxPool", pool, Pool::Max},
+    {"AveragePooling1D AveragePooling2D AveragePooling3D ops.AveragePool", pool, Pool::Average},
+    {"AdaptiveMaxPooling1D AdaptiveMaxPooling2D AdaptiveMaxPooling3D", adaptivePool, Pool::Max},
+    {"AdaptiveAveragePooling1D AdaptiveAveragePooling2D AdaptiveAveragePooling3D", adaptivePool, Pool::Average},
     {"GlobalMaxPooling1D GlobalMaxPooling2D GlobalMaxPooling3D", globalPool, Reduce::Max},
     {"GlobalAveragePooling2D GlobalAveragePooling3D", globalPool, Reduce::Mean},
     {.names = "GlobalAveragePooling1D",

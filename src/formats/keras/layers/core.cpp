@@ -32,6 +32,31 @@ Expr embedding(const Reading& n) {
 
 Value* maskOfEmbedding(const Reading& n) { return n.x().binary(Binary::NotEqual, 0.0); }
 
+// In reverse it gives a score for each token.
+Expr reversibleEmbedding(const Reading& n) {
+  n.attributes.excuse("tie_weights reverse_dtype logit_soft_cap");
+  if (!n.flag("reverse")) return embedding(n);
+  n.attributes.excuse("input_dim output_dim mask_zero");
+  if (n.layer.flag("mask_zero")) unsupported("it has mask_zero, and is called in reverse");
+  const bool isTied = !n.hasWeight("reverse_embeddings");
+  const Expr table = isTied ? n.weight("embeddings") : n.weight("reverse_embeddings").transpose({1, 0});
+  const Expr scores = n.floats().apply(Dense(), {table});
+  const double cap = n.real("logit_soft_cap", 0);
+  return cap == 0 ? scores : (scores / cap).unary(Unary::Tanh) * cap;
+}
+
+// These two are from keras.applications: ConvNeXt's, and InceptionResNetV2's.
+Expr layerScale(const Reading& n) {
+  n.attributes.excuse("init_values");
+  return n.floats() * n.weight("gamma", {n.integer("projection_dim")});
+}
+
+Expr scaledResidual(const Reading& n) {
+  const Values inputs = n.tensors("x");
+  if (inputs.size() != 2) invalid("it has ", inputs.size(), " inputs");
+  return Expr(n.b, inputs[0]) + Expr(n.b, inputs[1]) * n.real("scale");
+}
+
 Expr stepsWithData(const Reading& n, bool keepsAxis) {
   const Json* value = n.layer.find("mask_value");
   n.attributes.excuse("mask_value");
@@ -55,6 +80,9 @@ constexpr WeightRow kernelAndBias[] = {{"kernel"}, {"bias", usesBias}};
 constexpr WeightRow einsumWeights[] = {{"kernel"},
                                        {"bias", [](const Layer& layer) { return layer.find("bias_axes") != nullptr; }}};
 constexpr WeightRow embeddings[] = {{"embeddings"}};
+constexpr WeightRow reversibleWeights[] = {
+    {"embeddings"}, {"reverse_embeddings", [](const Layer& layer) { return !layer.flag("tie_weights", true); }}};
+constexpr WeightRow gamma[] = {{"gamma"}};
 
 constexpr Row rows[] = {
     {.names = "Dense", .read = dense, .weights = kernelAndBias, .masks = MaskRule::Keeps},
@@ -64,8 +92,17 @@ constexpr Row rows[] = {
      .weights = embeddings,
      .masks = MaskRule::Makes,
      .makeMask = maskOfEmbedding},
+    {.names = "ReversibleEmbedding",
+     .read = reversibleEmbedding,
+     .weights = reversibleWeights,
+     .masks = MaskRule::Makes,
+     .makeMask = maskOfEmbedding},
+    {.names = "LayerScale", .read = layerScale, .weights = gamma},
+    {"CustomScaleLayer", scaledResidual},
+    {.names = "StochasticDepth", .read = noise, .parameters = "training", .masks = MaskRule::IsIdentity},
     {.names = "Masking", .read = masking, .masks = MaskRule::Makes, .makeMask = maskOfMasking},
-    {.names = "Identity ActivityRegularization", .read = identity, .masks = MaskRule::IsIdentity},
+    {.names = "Identity", .read = identity, .masks = MaskRule::KeepsInKeras3},
+    {.names = "ActivityRegularization", .read = identity, .masks = MaskRule::IsIdentity},
     {.names = "Dropout SpatialDropout1D SpatialDropout2D SpatialDropout3D AlphaDropout GaussianDropout GaussianNoise",
      .read = noise,
      .parameters = "training",

@@ -207,6 +207,25 @@ Expr filledToShape(const Reading& n) {
   return filled(n.b, dimsIn(n, "x"), n.variant<int>(), n.dtypeIn("dtype", DType::Float32));
 }
 
+Expr fill(const Reading& n) { return n.tensor("value").broadcast(dimsIn(n, "x")); }
+
+Expr gatherElements(const Reading& n) {
+  n.refuseFlags({"batch_dims"});
+  if (!n.string("bad_indices_policy").empty()) unsupported("it has a policy for bad indices");
+  return n.tensorflow("GatherNd", n.x(), {asIndices(n.tensor("indices"))});
+}
+
+// The variant is the comparison of a column with a row that holds for the elements that stay.
+Expr triangle(const Reading& n) {
+  const Expr x = n.x();
+  const Expr rows = iota(n.b, x->dim(-2)).unsqueeze({1}) + n.integer("k", 0);
+  return iota(n.b, x->dim(-1)).binary(n.variant<Binary::Kind>(), rows).select(x, x.like(0));
+}
+
+Expr band(const Reading& n) {
+  return n.tensorflow("MatrixBandPart", n.x(), {n.tensor("num_lower"), n.tensor("num_upper")});
+}
+
 Expr shapeOfInput(const Reading& n) { return {n.b, n.b.sizes(n.x()->shape(), n.dtypeIn("out_type", DType::Int32))}; }
 
 // tf.range(5) counts up to its one argument.
@@ -258,6 +277,11 @@ constexpr Row rows[] = {
     {"tf.ones_like ops.OnesLike", filledLike, 1},
     {"tf.zeros", filledToShape, 0},
     {"tf.ones", filledToShape, 1},
+    {"tf.fill", fill},
+    {"tf.gather_nd", gatherElements},
+    {"tf.band_part", band},
+    {"ops.Tril", triangle, Binary::LessEqual},
+    {"ops.Triu", triangle, Binary::GreaterEqual},
     {"tf.shape", shapeOfInput},
     {"tf.range", range},
     {.names = "tf.depth_to_space ops.DepthToSpace", .read = rearrangeBlocks, .function = "DepthToSpace"},

@@ -114,7 +114,7 @@ constexpr WeightRow statistics[] = {statistic("mean", learnsStatistics), statist
                                     statistic("count", learnsStatistics)};
 
 constexpr Row rows[] = {
-    {.names = "BatchNormalization",
+    {.names = "BatchNormalization SyncBatchNormalization",
      .read = batchNorm,
      .parameters = "training",
      .weights = batchWeights,

@@ -1,7 +1,7 @@
-// Layers that prepare images and categories.
+// Layers that prepare images.
 #include "base/error.h"
 #include "formats/keras/layers/table.h"
-#include "ops/indexing.h"
+#include "ops/linear.h"
 
 namespace ferry::keras {
 namespace {
@@ -76,28 +76,24 @@ Expr augmentation(const Reading& n) {
   return n.floats();
 }
 
-Expr encoded(const Reading& n, Expr indices, const Dim& depth) {
-  enum Mode : uint8_t { Integers, OneOfMany, Several, Counts };
-  n.refuseFlags({"sparse"});
-  const Mode mode = n.choice<Mode>("output_mode", {"int", "one_hot", "multi_hot", "count"});
-  if (mode == Integers) return indices.cast(DType::Int64);
-  if (indices->rank() == 0) indices = indices.unsqueeze({0});
-  if (mode == OneOfMany && indices->rank() > 1 && indices->dim(-1) == 1) indices = indices.squeeze({-1});
-  if (indices->dtype() != DType::Int64) indices = indices.cast(DType::Int32);
-  const Expr flags = indices.apply(OneHot{indices->rank(), depth}, {n.b.scalar(1), n.b.scalar(0)});
-  if (mode == OneOfMany) return flags;
-  return flags.reduce(mode == Counts ? Reduce::Sum : Reduce::Max, {indices->rank() > 1 ? 1 : 0}, false);
+// Stretches each channel of each image over the whole range. One that is flat stays.
+Expr autoContrast(const Reading& n) {
+  n.attributes.excuse("data_format bounding_box_format");
+  const std::vector<double> range = n.reals("value_range");
+  const Expr x = n.floats();
+  if (range.size() != 2 || x->rank() != 4) invalid("it needs a batch of images and their range");
+  const Expr lowest = x.reduce(Reduce::Min, {1, 2});
+  const Expr spread = x.reduce(Reduce::Max, {1, 2}) - lowest;
+  return spread.binary(Binary::Greater, 0.0).select((x - lowest) / spread * (range[1] - range[0]) + range[0], x);
 }
 
-Expr categoryEncoding(const Reading& n) { return encoded(n, n.x(), n.extent("num_tokens")); }
-
-Expr discretization(const Reading& n) {
-  n.attributes.excuse("num_bins epsilon");
-  if (!n.find("bin_boundaries")) unsupported("its boundaries were learnt; build it with them as bin_boundaries");
-  NodeAttributes given;
-  const std::vector<double> boundaries = n.reals("bin_boundaries");
-  given.add("boundaries").reals = boundaries;
-  return encoded(n, n.tensorflow("Bucketize", n.floats(), {}, given), std::ssize(boundaries) + 1);
+Expr grayscale(const Reading& n) {
+  const Expr x = n.x();
+  if (!isFloat(x->dtype()) || n.layout() != Layout::ChannelsLast)
+    unsupported("we convert it only for floats with their channels last");
+  if (x->dim(-1) == 1) return x;
+  const std::vector<double> luma{0.2989, 0.5870, 0.1140};
+  return x.apply(Dense(), {n.b.constant(Tensor::ofReals(x->dtype(), {1, 3}, luma))});
 }
 
 constexpr Row rows[] = {
@@ -109,10 +105,10 @@ constexpr Row rows[] = {
     {"RandomBrightness RandomColorDegeneration RandomColorJitter RandomContrast RandomElasticTransform RandomErasing "
      "RandomFlip RandomGaussianBlur RandomGrayscale RandomHeight RandomHue RandomInvert RandomPerspective "
      "RandomPosterization RandomRotation RandomSaturation RandomSharpness RandomShear RandomTranslation RandomWidth "
-     "RandomZoom AugMix CutMix MixUp RandAugment",
+     "RandomZoom AugMix CutMix MixUp RandAugment Solarization",
      augmentation},
-    {"CategoryEncoding", categoryEncoding},
-    {"Discretization", discretization},
+    {"AutoContrast", autoContrast},
+    {"tf.image.rgb_to_grayscale ops.RGBToGrayscale", grayscale},
 };
 
 }  // namespace

@@ -20,6 +20,7 @@ constexpr int64_t mostUnrolledSteps = 32;
 Recurrent::Kind cellKind(const Reading& n) { return n.variant<Recurrent::Kind>(); }
 bool isCuDnn(const Layer& layer) { return layer.op.starts_with("CuDNN"); }
 bool goesBackwards(const Reading& n) { return n.flag("go_backwards") != n.layer.isMirrored; }
+bool givesSequence(const Reading& n) { return n.flag("return_sequences") || n.layer.feedsCell; }
 
 Expr gateFunction(const Reading& n, const Expr& x) { return activated(n, x, "recurrent_activation", "sigmoid"); }
 Expr cellFunction(const Reading& n, const Expr& x) { return activated(n, x, "activation", "tanh"); }
@@ -147,7 +148,7 @@ Outcome stepByStep(const Reading& n, const Expr& inputs, const Shape& stateShape
   if (carriesOutput) initial.push_back(zeros);
 
   Scan scan{inputs->dim(0), goesBackwards(n), mostUnrolledSteps};
-  if (n.flag("return_sequences")) scan.rows = {zeros->type().withShape(joined({1}, stateShape))};
+  if (givesSequence(n)) scan.rows = {zeros->type().withShape(joined({1}, stateShape))};
   const Values results = addScan(n.b, scan, initial, [&](Builder& inner, Value* index, const Values& states) {
     Values next = step(rowAt(inner, inputs, index).squeeze({0}), states);
     if (carriesOutput) next.push_back(next[0]);
@@ -224,8 +225,8 @@ Values resultsOf(const Reading& n, const Outcome& outcome) {
   for (const char* rate : {"dropout", "recurrent_dropout"})
     if (n.layer.find(rate) && n.layer.find(rate)->real() > 0) refuseTraining(n);
   n.attributes.excuse("return_state unroll unit_forget_bias implementation use_cudnn zero_output_for_mask");
-  if (!n.flag("return_sequences")) return joined(Values{outcome.last}, outcome.states);
-  const bool isReversed = goesBackwards(n) != (n.layer.side == Layer::Side::Backward);
+  if (!givesSequence(n)) return joined(Values{outcome.last}, outcome.states);
+  const bool isReversed = !n.layer.feedsCell && goesBackwards(n) != (n.layer.side == Layer::Side::Backward);
   const Expr sequence = Expr(n.b, outcome.sequence).reverse(isReversed ? Ints{0} : Ints());
   return joined(Values{withStepsFirst(n, sequence)}, outcome.states);
 }

@@ -14,9 +14,9 @@ namespace {
 const std::map<std::string, const Row*, std::less<>>& rowsByName() {
   static const auto rows = [] {
     std::map<std::string, const Row*, std::less<>> all;
-    for (const Rows family :
-         {coreRows(), activationRows(), convolutionRows(), normalizationRows(), reshapingRows(), mergingRows(),
-          recurrentRows(), attentionRows(), preprocessingRows(), arithmeticRows(), movementRows()})
+    for (const Rows family : {coreRows(), activationRows(), convolutionRows(), normalizationRows(), reshapingRows(),
+                              mergingRows(), recurrentRows(), attentionRows(), preprocessingRows(), categoryRows(),
+                              spectrogramRows(), arithmeticRows(), movementRows()})
       for (const Row& row : family)
         for (const std::string& name : splitAt(' ', row.names)) all.emplace(name, &row);
     return all;
@@ -170,21 +170,27 @@ Layout Reading::layout() const {
   return hasWord("channels_last NHWC", format) ? Layout::ChannelsLast : Layout::ChannelsFirst;
 }
 
+size_t Reading::weightIndex(std::string_view name, std::string_view owner) const {
+  const auto isNamed = [&](const Weight& each) { return each.row->name == name && each.row->owner == owner; };
+  return std::ranges::find_if(layer.weights, isNamed) - layer.weights.begin();
+}
+
 bool Reading::hasWeight(std::string_view name, std::string_view owner) const {
-  return std::ranges::any_of(layer.weights,
-                             [&](const Weight& each) { return each.row->name == name && each.row->owner == owner; });
+  return weightIndex(name, owner) < layer.weights.size();
+}
+
+const Constant& Reading::storedWeight(std::string_view name, std::string_view owner) const {
+  if (!hasWeight(name, owner)) invalid("its config gives it no ", name);
+  const std::optional<Constant>& value = layer.weights[weightIndex(name, owner)].value;
+  if (!value) invalid("its ", name, " is not among the weights, which may be another model's");
+  return *value;
 }
 
 // A layer's weights are the last of its node's inputs.
 Expr Reading::weight(std::string_view name, std::string_view owner) const {
-  for (size_t i = 0; i < layer.weights.size(); ++i) {
-    const auto& [row, value] = layer.weights[i];
-    if (row->name != name || row->owner != owner) continue;
-    if (!value) invalid("its ", name, " is not among the weights, which may be another model's");
-    const Expr stored = (*this)[inputCount() - layer.weights.size() + i];
-    return stored->dtype() == dtype() ? stored : Expr(b, b.constant(value->converted(dtype())));
-  }
-  invalid("its config gives it no ", name);
+  const Constant& stored = storedWeight(name, owner);
+  const Expr operand = (*this)[inputCount() - layer.weights.size() + weightIndex(name, owner)];
+  return operand->dtype() == dtype() ? operand : Expr(b, b.constant(stored.converted(dtype())));
 }
 
 Expr Reading::weight(std::string_view name, const Shape& expected, std::string_view owner) const {

@@ -39,6 +39,8 @@ class Reading : public NodeContext {
   Layout layout() const;
 
   bool hasWeight(std::string_view name, std::string_view owner = "") const;
+  const Constant& storedWeight(std::string_view name, std::string_view owner = "") const;
+  // In the type that the layer computes in.
   Expr weight(std::string_view name, std::string_view owner = "") const;
   // The same, checked against what the config says of it.
   Expr weight(std::string_view name, const Shape& expected, std::string_view owner = "") const;
@@ -53,6 +55,9 @@ class Reading : public NodeContext {
   const Version& version;
 
  private:
+  // The number of weights if there is no such one.
+  size_t weightIndex(std::string_view name, std::string_view owner) const;
+
   const Arguments& arguments_;
 };
 
@@ -91,6 +96,8 @@ Rows mergingRows();
 Rows recurrentRows();
 Rows attentionRows();
 Rows preprocessingRows();
+Rows categoryRows();
+Rows spectrogramRows();
 Rows arithmeticRows();
 Rows movementRows();
 

@@ -1,6 +1,7 @@
 #include "formats/keras/layers/wrappers.h"
 
 #include "base/error.h"
+#include "base/words.h"
 
 namespace ferry::keras {
 
@@ -33,6 +34,8 @@ size_t resultCountOf(const Layer& layer) { return layer.flag("return_state") ? 1
 void refuseUnknown(const Layer& layer) {
   constexpr const char* wayOut = "; a SavedModel from model.export() holds it as ops";
   if (layer.op == "Lambda") unsupported("its function is Python code, which we never run", wayOut);
+  if (hasWord("TextVectorization StringLookup Hashing HashedCrossing", layer.op))
+    unsupported("it works on strings; do that step in your app, and start the model after it with ", option("inputs"));
   if (layer.kind == Layer::Operation) unsupported("we do not know this operation", wayOut);
   unsupported("it is a custom layer, whose code is not in the file, or a layer that we do not know", wayOut);
 }
