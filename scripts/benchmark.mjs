@@ -111,7 +111,10 @@ async function benchmark(name, files) {
   const chosen = Object.entries(ways).filter(([way]) => flags.through?.split(",").includes(way));
   for (const to of flags.to?.split(",") ?? []) {
     for (const [way, convert] of [...chosen, ...peers]) {
-      row(`to ${to}, ${way}`, await median((folder) => convert(files, path.join(folder, `model.${to}`), to)));
+      row(
+        `to ${to}, ${way}`,
+        await median((folder) => convert(files, path.join(folder, `model.${to === "ncnn" ? "param" : to}`), to)),
+      );
     }
   }
 }

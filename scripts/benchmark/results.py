@@ -70,12 +70,14 @@ def counts_of(model: Path) -> list[int]:
     floats = [
         node for node in nodes if node["op"] not in BORDERS and any(map(is_float, node["inputs"] + node["outputs"]))
     ]
-    return [len(nodes), sum(node["op"].lower() == "transpose" for node in nodes), len(floats)]
+    return [len(nodes), sum(node["op"].lower() in ("transpose", "permute") for node in nodes), len(floats)]
 
 
 def layout_flags(to: str, samples: Path, peer: Path, reference: Path) -> list[str]:
     """Gives our result the peer's layout."""
     shapes = [shape for _, shape, _ in race(to, samples, 0, peer)[0]["inputs"]]
+    if to == "ncnn":  # its files hold no shapes, and pnnx keeps the source's layout
+        return []
     moved = [
         name for name, array in np.load(samples).items() if array.ndim == 5 and list(array.shape[1:]) not in shapes
     ]
@@ -97,10 +99,11 @@ def compare(source: Path, samples: Path, flags: argparse.Namespace, folder: Path
     json_from(*CLI, "convert", source, "-o", reference, *shapes, "--json")
     race("onnx", samples, 0, reference)
 
+    suffix = "param" if flags.to == "ncnn" else flags.to
     models: dict[str, Path] = {}
     layouts: list[list[str]] = []
     for name, command in (peer.split("=", 1) for peer in flags.peer):
-        output = folder / f"{name}.{flags.to}"
+        output = folder / f"{name}.{suffix}"
         try:
             subprocess.run(
                 command,
@@ -113,7 +116,7 @@ def compare(source: Path, samples: Path, flags: argparse.Namespace, folder: Path
             models[name] = output
         except subprocess.CalledProcessError:
             print(f"{name} gives no model that runs for {source}", file=sys.stderr)
-    models = {"ours": folder / f"ours.{flags.to}", **models}
+    models = {"ours": folder / f"ours.{suffix}", **models}
     own_flags = shlex.split(flags.flags.replace("$SAMPLES", str(samples)))
     json_from(*CLI, "convert", source, "-o", models["ours"], *shapes, *next(iter(layouts), []), *own_flags, "--json")
     times = race(flags.to, samples, flags.seconds, *models.values())

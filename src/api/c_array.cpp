@@ -41,7 +41,8 @@ void embedIfNamedAsSource(Written& written) {
   const std::string extension = dot == std::string::npos ? "" : file.name.substr(dot + 1);
   const bool isHeader = hasWord("h hpp", extension);
   if (!isHeader && !hasWord("c cc cpp", extension)) return;
-  if (written.files.size() > 1) fail(ErrorCode::TooLarge, "a model with external weights cannot become one C array");
+  if (written.files.size() > 1)
+    fail(ErrorCode::TooLarge, "a model with its weights in another file cannot become one C array");
 
   std::string name = "g_" + file.name.substr(0, dot);
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');

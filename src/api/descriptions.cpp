@@ -40,9 +40,13 @@ Json describe(const std::string& name, const std::optional<Type>& type) {
   return tensor;
 }
 
-Json describeEnds(const std::vector<std::string>& names, const Values& values) {
+Json describeEnds(const std::vector<std::string>& names, const Values& values,
+                  const std::vector<WrittenEnd>& written = {}) {
   Json ends = Json::array();
-  for (size_t i = 0; i < names.size(); ++i) ends.push_back(describe(names[i], values[i]->type()));
+  for (size_t i = 0; i < names.size(); ++i) {
+    ends.push_back(describe(names[i], written.empty() ? values[i]->type() : written[i].type));
+    if (!written.empty()) ends.back()["heldAs"] = written[i].heldAs;
+  }
   return ends;
 }
 
@@ -268,8 +272,8 @@ std::string describeConversion(const OpenModel& source, const Format& format, co
   for (const Signature& signature : model.signatures) {
     Json entry;
     entry["key"] = signature.key;
-    entry["inputs"] = describeEnds(signature.inputNames, signature.graph->inputs());
-    entry["outputs"] = describeEnds(signature.outputNames, signature.graph->outputs());
+    entry["inputs"] = describeEnds(signature.inputNames, signature.graph->inputs(), written.inputs);
+    entry["outputs"] = describeEnds(signature.outputNames, signature.graph->outputs(), written.outputs);
     report["signatures"].push_back(std::move(entry));
   }
   for (const char* ends : {"inputs", "outputs"}) report[ends] = Json(report["signatures"][0][ends]);
@@ -291,6 +295,7 @@ std::string describeConversion(const OpenModel& source, const Format& format, co
   for (const Message& warning : written.warnings) report["warnings"].push_back(warning);
   report["hints"] = findings.hints;
   if (!written.registration.empty()) report["registration"] = written.registration;
+  if (!written.oldestRuntime.empty()) report["oldestRuntime"] = written.oldestRuntime;
   uint64_t bytes = 0;
   for (const NamedFile& file : written.files) {
     report["files"].push_back(describeFile("name", file));

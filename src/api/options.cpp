@@ -128,7 +128,7 @@ void set(Options& options, const std::string& name, const Json& json) {
   else if (name == "dequantize")
     options.dequantize = given.boolean();
   else if (name == "allow")
-    options.narrowing = given.lists("32-bit") ? Narrowing::OnTrust : Narrowing::WhereSafe;
+    options.narrowing = options.write.narrowing = given.lists("32-bit") ? Narrowing::OnTrust : Narrowing::WhereSafe;
   else if (name == "quantize")
     options.quantize.mode =
         static_cast<QuantizeMode>(1 + given.choice({"fp16", "weights", "dynamic", "int4", "int8", "int16"}));

@@ -8,6 +8,7 @@
 #include "api/dialogue.h"
 #include "api/loading.h"
 #include "api/problems.h"
+#include "api/untyped_ends.h"
 #include "formats/chat/interface.h"
 #include "ir/core_ops.h"
 #include "passes/quantize/ends.h"
@@ -119,14 +120,17 @@ Pairing pairModels(OpenModel& source, OpenModel& converted, Options options, con
   const bool isSeeded = !options.data && !options.calibration;
   Samples samples = isSeeded ? Samples() : samplesFor(signature, options, extras, !options.data);
   if (!isSeeded) settleRanks(*converted.listed.signatures[0], signature.inputNames, samples, plain.import);
+  const bool isUntyped = converted.format->hasUntypedEnds;
+  if (isUntyped) plain.import.inputShapes = shapesWithBatch(signature, *converted.listed.signatures[0]);
   Model candidate = readAsItIs(converted, plain, extras, "converted");
   if (isSeeded && holdsDialogue(reference) && holdsDialogue(candidate))
     return {.source = std::move(reference), .converted = std::move(candidate), .isDialogue = true};
   if (reference.signatures.size() > 1 || candidate.signatures.size() > 1)
     badUsage("the model has several signatures; choose with ", option("signature"));
-  Graph& other = *candidate.signatures[0].graph;
-  alignEnds(signature, candidate.signatures[0]);
-  makeEndsComparable(*signature.graph, other, options.write.pixels);
+  Signature& other = candidate.signatures[0];
+  alignEnds(signature, other);
+  if (isUntyped) takeTypesOfEnds(signature, other, /*areReal=*/options.quantize.ioType.has_value());
+  makeEndsComparable(*signature.graph, *other.graph, options.write.pixels);
   return {std::move(reference), std::move(candidate), std::move(samples)};
 }
 

@@ -37,6 +37,8 @@ std::vector<ImageInput> pixelInputsOf(const Graph& graph, const Options& options
 void applyIoType(const Signature& signature, const Options& options, std::vector<Message>& warnings) {
   Graph& graph = *signature.graph;
   const DType ioType = *options.quantize.ioType;
+  if (!isFloat(ioType) && options.write.profile.roundsWithinLayers)
+    badUsage(option("ioType", text(ioType)), " does not suit this format, whose integer layers take and give floats");
   if (!isFloat(ioType) && !hasQuantizedEnd(graph))
     badUsage(option("ioType", text(ioType)), " needs a model that is quantized at its inputs or outputs; add ",
              option("quantize", "int8"));
@@ -141,6 +143,7 @@ QuantizationRequest quantizationRequest(const Model& model, const Options& optio
   };
   const DType activations = options.quantize.mode == QuantizeMode::Int8 ? DType::Int8 : DType::Int16;
   return {.activations = activations,
+          .roundsWithinLayers = options.write.profile.roundsWithinLayers,
           .staysFloat = staysFloat,
           .isInNorm = isInNorm,
           .mostError = options.quantize.mostError};

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "eval/pixel_scale.h"
 #include "formats/import/importer.h"
+#include "rewrite/ranges/ranges.h"
 
 namespace ferry {
 
@@ -63,6 +64,8 @@ struct Profile {
   // The tables that every call must satisfy, in order of severity. The first lists all that can be written.
   std::vector<const kit::Runtime*> runtimes;
   bool narrowsInputs = false;  // from int64 to int32
+  // Only its layers have integer kernels. They take and give floats, and round their input to a scale around zero.
+  bool roundsWithinLayers = false;
   bool wantsIntegers = false;  // also where a CPU is faster in floats
 
   // For an app with conventions of its own: whether a source is one of its exports, and what makes a model follow them.
@@ -76,6 +79,7 @@ struct WriteOptions {
   Profile profile;
   PixelScale pixels;
   std::vector<std::string> labels;  // only for a format that holds them
+  Narrowing narrowing = Narrowing::WhereSafe;
 };
 
 struct WrittenOp {
@@ -84,11 +88,20 @@ struct WrittenOp {
   Origin origin;
 };
 
+// An input or an output, for a runtime that holds it in another form than its type says.
+struct WrittenEnd {
+  Type type;
+  std::string heldAs;
+};
+
 struct Written {
   std::vector<NamedFile> files;  // the model first
   std::vector<WrittenOp> ops;
   std::vector<Message> warnings;
   std::vector<std::string> registration;  // lines of code that an app needs for these ops
+  std::string oldestRuntime;              // if that depends on the model
+  std::vector<WrittenEnd> inputs;
+  std::vector<WrittenEnd> outputs;
 };
 
 // Formats with a magic number are sure. A format without one is asked to read the file if no other is.
@@ -106,6 +119,9 @@ struct Format {
   std::vector<Profile> profiles;
   bool holdsLabels = false;
   bool hasOpsets = false;
+  // Its files hold neither their ends' element types nor which of their axes is the batch, so it reads back with
+  // others.
+  bool hasUntypedEnds = false;
   bool fixesCache = false;  // its runtime wants a language model's cache to keep one size
   // For a container around another format's file: puts what `writer` has written into it.
   void (*bundle)(Written&, const Model&) = nullptr;

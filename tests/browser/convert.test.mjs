@@ -36,6 +36,16 @@ async function convertEveryFormat(page) {
   }
 }
 
+test("an ncnn pair downloads as one zip, which opens again", async (page) => {
+  await openModel(page, [example]);
+  const download = await convertOnPage(page, "ncnn");
+  await page.getByText("ncnn 20240410 or later").waitFor();
+  const [archive] = place({ [download.name]: fs.readFileSync(download.path) });
+  await page.getByRole("button", { name: "Open another" }).click();
+  await openModel(page, [archive]);
+  await assertConvertsLikeCli(page, archive, "onnx");
+});
+
 test("the installed site converts every source format offline", async (page) => {
   await installSite(page);
   await convertEveryFormat(page);

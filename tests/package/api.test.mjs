@@ -232,6 +232,25 @@ test("a result past 2 GB names its companion after the saved file, and is not gi
   fs.rmSync(path.dirname(output), { recursive: true });
 });
 
+test("both files of an ncnn pair appear, or neither does", async () => {
+  const folder = newFolder();
+  const [param, bin] = ["net.param", "net.bin"].map((name) => path.join(folder, name));
+  const result = await convert(bytes, { to: "ncnn" });
+  assert.deepEqual(
+    result.files.map(({ name }) => name),
+    ["model.param", "model.bin"],
+  );
+  await result.save(param);
+  assert.equal((await inspect(bin)).format, "ncnn");
+
+  // A folder takes the model's place once the writing has begun.
+  fs.rmSync(param);
+  fs.writeFileSync(bin, "older");
+  const onProgress = ({ stage }) => stage === "writing" && fs.mkdirSync(param, { recursive: true });
+  await assert.rejects((await convert(bytes, { to: "ncnn", onProgress })).save(param), failure("io"));
+  assert.deepEqual([fs.readFileSync(bin, "utf8"), fs.readdirSync(folder).sort()], ["older", ["net.bin", "net.param"]]);
+});
+
 test("a survey says what each file is for, and what the model lacks", async () => {
   const others = { "in/x.npy": npy([1, 64]), "labels.txt": Buffer.from("cat"), "README.md": Buffer.from("A model") };
   assert.deepEqual(await survey({ ...others, "net/m.onnx": split["m.onnx"] }), {

@@ -23,7 +23,7 @@ test("no code outside formats and api names a format", () => {
   const faults = sources
     .filter(
       ({ layer, text }) =>
-        layer < layers.indexOf("formats") && /onnx|tflite|circle|mindspore|tensorflow|mnn|caffe/i.test(code(text)),
+        layer < layers.indexOf("formats") && /onnx|tflite|circle|mindspore|tensorflow|mnn|ncnn|caffe/i.test(code(text)),
     )
     .map(({ path }) => path);
   assert.deepEqual(faults, []);

@@ -110,6 +110,7 @@ export function reportLines(report: Report, output: string): string[] {
     ...labelled("ops", [`${counts}, with ${formatCount(report.transposes, "transpose")}${custom}`]),
     ...labelled("quantized", report.quantization ? quantizationLines(report.quantization) : []),
     ...labelled("in floats", report.dequantized.length > 0 ? [formatDequantized(report.dequantized)] : []),
+    ...labelled("runs in", report.oldestRuntime ? [report.oldestRuntime] : []),
     ...labelled("register", report.registration ?? []),
     ...labelled("verified", report.verification ? verdictLines(report.verification) : []),
     ...labelled("hint", report.hints),

@@ -80,7 +80,26 @@ async function writeToFile({ path: shown, chunks, final, temporary, mode }: Dest
   }
 }
 
-/** The first file is renamed last, so that a model never appears before its companions. */
+/** The model comes last, so that it never appears before its companions. If it cannot, they are taken back. */
+function putInPlace([next, ...earlier]: Destination[]): void {
+  if (!next?.temporary) return;
+  const { path: shown, final, temporary } = next;
+  const aside = earlier.length > 0 && statOf(final)?.isFile() ? `${temporary}.old` : undefined;
+  if (aside) trying(`write ${shown}`, () => fs.renameSync(final, aside));
+  let isPlaced = false;
+  try {
+    trying(`write ${shown}`, () => fs.renameSync(temporary, final));
+    isPlaced = true;
+    putInPlace(earlier);
+  } catch (error) {
+    if (aside) fs.renameSync(aside, final);
+    else if (isPlaced) fs.unlinkSync(final);
+    throw error;
+  }
+  if (aside) fs.unlinkSync(aside);
+}
+
+/** Either all of the files appear, or none does. */
 export async function saveFiles(files: FileToSave[], isInput: (stats: fs.BigIntStats) => boolean): Promise<void> {
   const destinations = files.map((file) => trying(`write ${file.path}`, () => destinationOf(file, isInput)));
   const [model, companion] = destinations;
@@ -91,9 +110,7 @@ export async function saveFiles(files: FileToSave[], isInput: (stats: fs.BigIntS
     for (const destination of destinations) {
       await (destination.stream ? writeToStream(destination, destination.stream) : writeToFile(destination));
     }
-    for (const { path: shown, final, temporary } of destinations.toReversed()) {
-      if (temporary) trying(`write ${shown}`, () => fs.renameSync(temporary, final));
-    }
+    putInPlace(destinations.filter(({ temporary }) => temporary).toReversed());
   } catch (error) {
     for (const { temporary } of destinations) if (temporary && fs.existsSync(temporary)) fs.unlinkSync(temporary);
     throw error;

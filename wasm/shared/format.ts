@@ -12,8 +12,9 @@ export function formatShape(shape: Tensor["shape"]): string {
   return shape ? `[${shape.map((size) => size ?? "?").join(", ")}]` : "[…]";
 }
 
-export function formatType({ type, shape, quantization }: Tensor): string {
-  return type ? `${type} ${formatShape(shape)}${quantization ? " quantized" : ""}` : "unknown type";
+export function formatType({ type, shape, quantization, heldAs }: Tensor): string {
+  if (!type) return "unknown type";
+  return `${type} ${formatShape(shape)}${quantization ? " quantized" : ""}${heldAs ? ` as ${heldAs}` : ""}`;
 }
 
 export interface Ends {

@@ -157,6 +157,8 @@ export interface Tensor {
   /** An axis is a size, a symbol or unknown. `null` if even the rank is unknown. */
   shape: (number | string | null)[] | null;
   quantization?: { scales: number[]; zeroPoints: number[]; axis?: number };
+  /** In a report on an ncnn file: the Mat that an app passes or gets, as in `float32 Mat w=224 h=224 c=3`. */
+  heldAs?: string;
 }
 
 export interface Report {
@@ -185,6 +187,8 @@ export interface Report {
   dequantized: string[];
   /** With the profile `micro`: lines of C++ that register the model's ops. */
   registration?: string[];
+  /** For ncnn: the oldest release that runs the file, and the feature that needs it. */
+  oldestRuntime?: string;
   /** Present with the option `verify`. */
   verification?: Verification;
   /** Present with `int8` and `int16`. */

@@ -43,6 +43,7 @@ function Outcome({ converted }: { converted: Converted }) {
     ["Ops", `${totalOf(report.sourceOps)} → ${totalOf(report.ops)}`],
     ["Transposes", `${report.transposes}`],
   ];
+  if (report.oldestRuntime) changes.push(["Runs in", report.oldestRuntime]);
   if (report.opaqueOps > 0) changes.push(["Custom ops", `${report.opaqueOps} carried over unchanged`]);
   return (
     <section class="outcome" aria-label="Result">

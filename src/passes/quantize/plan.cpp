@@ -40,23 +40,25 @@ std::optional<Element> fixedResult(const Op& op, DType dtype) {
 
 class Planner {
  public:
-  Planner(const Graph& graph, DType activations, const Calibration& calibration, WeightSurvey& survey,
+  Planner(const Graph& graph, const QuantizationRequest& request, const Calibration& calibration, WeightSurvey& survey,
           const Target& target, const PrecisionOf& precisionOf)
       : graph_(graph),
         calibration_(calibration),
         survey_(survey),
         target_(target),
+        roundsWithinLayers_(request.roundsWithinLayers),
         plan_(graph.nodeCount()),
         isAllowed_(candidatesIn(graph, calibration)),
         isWanted_(graph.nodeCount()),
         isWide_(graph.nodeCount()),
-        usual_(graph, activations, calibration, nodesThatAreWide(false)),
+        usual_(graph, request.activations, calibration, nodesThatAreWide(false), /*headroom=*/1, roundsWithinLayers_),
         wide_(graph, DType::Int16, calibration, nodesThatAreWide(true), /*headroom=*/2) {
     for (const Node* node : graph.nodes()) {
       const Precision precision = precisionOf(*node);
       isWide_[node->id()] = precision == Precision::Wide;
       const bool bearsPole = isWide_[node->id()] && node->op() == Unary{Unary::Rsqrt};
       if (precision == Precision::Float || (hasPole(*node) && !bearsPole)) isAllowed_[node->id()] = false;
+      if (roundsWithinLayers_ && !node->op().traits().isLayer) isAllowed_[node->id()] = false;
     }
     for (const Node* node : graph.nodes())
       if (const auto scoresSlot = maskedScoresOf(*node, calibration)) checkMasking(*node, *scoresSlot);
@@ -128,7 +130,7 @@ class Planner {
         integerBias(Tensor::ofReals(DType::Float32, {std::ssize(bias)}, bias), x, stored);
     if (!corrected) return std::nullopt;
     return QuantizedNode{{{.element = x}, {.constant = weights.converted(stored)}, {.constant = corrected}},
-                         {ranges.of(node.output())}};
+                         {roundsWithinLayers_ ? DType::Float32 : ranges.of(node.output())}};
   }
 
   // The mask gets the scores' scale. Its zeros then leave them exact, and its huge negatives saturate the sum.
@@ -201,7 +203,8 @@ class Planner {
         isLayer ? planLayer(node, ranges, /*perChannel=*/true) : planOther(node, ranges);
     if (isLayer && !isSound(planned)) planned = planLayer(node, ranges, /*perChannel=*/false);
     if (!isSound(planned)) return;
-    for (size_t i = 0; i < planned->results.size(); ++i) ranges.impose(node.output(i), planned->results[i]);
+    for (size_t i = 0; i < planned->results.size(); ++i)
+      if (planned->results[i].isQuantized()) ranges.impose(node.output(i), planned->results[i]);
     if (planned->useful.isNone()) planned->useful = ranges.usefulPartOf(node.output());
     plan_[node.id()] = std::move(planned);
   }
@@ -210,6 +213,7 @@ class Planner {
   const Calibration& calibration_;
   WeightSurvey& survey_;
   const Target& target_;
+  bool roundsWithinLayers_;
   QuantizationPlan plan_;
   std::vector<bool> isAllowed_;  // by node id
   std::vector<bool> isWanted_;
@@ -220,9 +224,10 @@ class Planner {
 
 }  // namespace
 
-QuantizationPlan planQuantization(const Graph& graph, DType activations, const Calibration& calibration,
-                                  WeightSurvey& survey, const Target& target, const PrecisionOf& precisionOf) {
-  return Planner(graph, activations, calibration, survey, target, precisionOf).plan();
+QuantizationPlan planQuantization(const Graph& graph, const QuantizationRequest& request,
+                                  const Calibration& calibration, WeightSurvey& survey, const Target& target,
+                                  const PrecisionOf& precisionOf) {
+  return Planner(graph, request, calibration, survey, target, precisionOf).plan();
 }
 
 }  // namespace ferry

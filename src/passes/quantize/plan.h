@@ -25,7 +25,8 @@ using QuantizationPlan = std::vector<std::optional<QuantizedNode>>;
 enum class Precision : uint8_t { Usual, Wide, Float };
 using PrecisionOf = std::function<Precision(const Node&)>;
 
-QuantizationPlan planQuantization(const Graph& graph, DType activations, const Calibration& calibration,
-                                  WeightSurvey& survey, const Target& target, const PrecisionOf& precisionOf);
+QuantizationPlan planQuantization(const Graph& graph, const QuantizationRequest& request,
+                                  const Calibration& calibration, WeightSurvey& survey, const Target& target,
+                                  const PrecisionOf& precisionOf);
 
 }  // namespace ferry

@@ -49,7 +49,8 @@ void rewrite(Node& node, const QuantizedNode& planned) {
   quantized->origin = node.origin;
   for (size_t i = 0; i < types.size(); ++i) {
     quantized->output(i)->name = node.output(i)->name;
-    node.graph().replace(node.output(i), b.add(Dequantize(), {quantized->output(i)}));
+    Value* result = quantized->output(i);
+    node.graph().replace(node.output(i), result->isQuantized() ? b.add(Dequantize(), {result}) : result);
   }
   node.graph().erase(&node);
 }
@@ -158,7 +159,7 @@ class Search {
 QuantizationResult rehearseQuantization(Graph& graph, const Target& target, const QuantizationRequest& request) {
   WeightSurvey survey;
   const QuantizationPlan plan = planQuantization(
-      graph, request.activations, nominalCalibration(graph), survey, target,
+      graph, request, nominalCalibration(graph), survey, target,
       [&](const Node& node) { return request.staysFloat(node) ? Precision::Float : Precision::Usual; });
   QuantizationResult result;
   for (Node* node : graph.nodes()) {
@@ -187,7 +188,7 @@ Task<QuantizationResult> quantize(Graph& graph, const Samples& samples, const Ta
   Simulation simulation(interpreter, graph, samples);
   WeightSurvey survey;
   Search search(graph, simulation, [&](Delicate delicate, std::span<Node* const> kept) {
-    return planQuantization(graph, request.activations, calibration, survey, target, [&](const Node& node) {
+    return planQuantization(graph, request, calibration, survey, target, [&](const Node& node) {
       if (request.staysFloat(node) || std::ranges::contains(kept, &node)) return Precision::Float;
       if (isInnerSoftmax(node)) return delicate.softmaxes;
       if (!request.isInNorm(node)) return Precision::Usual;

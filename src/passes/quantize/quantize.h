@@ -41,6 +41,8 @@ struct QuantizationResult : Fidelity {
 
 struct QuantizationRequest {
   DType activations;  // Int8 or Int16
+  // Only layers are quantized: each rounds its input to a scale around zero, and gives floats.
+  bool roundsWithinLayers = false;
   NodeFilter staysFloat;
   NodeFilter isInNorm;                  // also the sum of residuals that feeds a norm, whose outliers need as many bits
   std::optional<double> mostError;      // of the outputs; the layers that harm them most stay float to meet it

@@ -55,9 +55,11 @@ Clamp domainOf(const Node& node) {
 
 }  // namespace
 
-Ranges::Ranges(const Graph& graph, DType dtype, const Calibration& calibration, NodeFilter isQuantized, double headroom)
+Ranges::Ranges(const Graph& graph, DType dtype, const Calibration& calibration, NodeFilter isQuantized, double headroom,
+               bool isSymmetric)
     : dtype_(dtype),
       headroom_(headroom),
+      isSymmetric_(isSymmetric || dtype == DType::Int16),
       calibration_(calibration),
       isQuantized_(std::move(isQuantized)),
       elements_(graph.valueCount()) {}
@@ -84,7 +86,7 @@ Element Ranges::choose(const Value* value) {
   if (user && user->is<Concat>() && isQuantized_(*user)) return of(user->output());
   if (user && isQuantized_(*user) && maskedScoresOf(*user, calibration_))
     return elementForMasking(value, dtype_, calibration_);
-  const bool isSymmetric = dtype_ == DType::Int16 || becomesSecondFactor(value);
+  const bool isSymmetric = isSymmetric_ || becomesSecondFactor(value);
   // The samples look up only some rows of an embedding, so its range comes from the whole table.
   if (const Constant* table = value->producedBy<Gather>() ? weightsOf(value->producer()->input()) : nullptr)
     if (const auto whole = elementSpanning(table->converted(DType::Float32), dtype_, isSymmetric)) return *whole;

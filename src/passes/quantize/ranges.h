@@ -10,7 +10,8 @@ namespace ferry {
 class Ranges {
  public:
   // `isQuantized` says which nodes are meant to run in integers of this type.
-  Ranges(const Graph& graph, DType dtype, const Calibration& calibration, NodeFilter isQuantized, double headroom = 1);
+  Ranges(const Graph& graph, DType dtype, const Calibration& calibration, NodeFilter isQuantized, double headroom = 1,
+         bool isSymmetric = false);
 
   DType dtype() const { return dtype_; }
   Element of(const Value* value);
@@ -26,6 +27,7 @@ class Ranges {
 
   DType dtype_;
   double headroom_;  // over what the samples reached
+  bool isSymmetric_;
   const Calibration& calibration_;
   NodeFilter isQuantized_;
   std::vector<std::optional<Element>> elements_;  // by value id

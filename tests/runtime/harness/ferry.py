@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from .mats import as_in_source
 from .models import noise
-from .runtimes import Run, relabel_as_tflite
+from .runtimes import Run, format_of, relabel_as_tflite, suffix_of
 from .seeds import keep_seed
 
 ROOT = Path(__file__).parents[3]
@@ -88,7 +89,7 @@ class Ferry:
         return self.json("inspect", self.path_of(model), *flags)
 
     def convert(self, model, to, *flags):
-        output = self.folder / f"converted{next(self.numbers)}.{to}"
+        output = self.folder / f"converted{next(self.numbers)}.{suffix_of(to)}"
         source = self.path_of(model)
         report = self.json("convert", source, "-o", output, *flags)
         keep_seed(report["from"], source)
@@ -101,7 +102,7 @@ class Ferry:
         """Asserts that the conversion is refused and leaves no file, and returns the message."""
         path = self.path_of(model)
         before = set(self.folder.iterdir())
-        done = self.cli("convert", path, "-o", self.folder / f"refused.{to}", *flags)
+        done = self.cli("convert", path, "-o", self.folder / f"refused.{suffix_of(to)}", *flags)
         assert done.returncode == status, f"exited with {done.returncode}: {done.stderr}"
         assert set(self.folder.iterdir()) == before
         return done.stderr
@@ -116,7 +117,7 @@ class Ferry:
         if runtime == "tflite" and path.suffix == ".circle":
             path = self.save(relabel_as_tflite(path.read_bytes()), "tflite")
         feeds = self.noise_for(path) if inputs is None else as_list(inputs)
-        return self.runtimes.run(runtime or path.suffix[1:], path, feeds)
+        return self.runtimes.run(runtime or format_of(path), path, feeds)
 
     def noise_for(self, model):
         """Feeds that fit a model: one, or two of different sizes if it has dynamic axes."""
@@ -150,7 +151,9 @@ class Ferry:
         run = result.run = self.run(result, feeds, runtime=runtime)
         assert [name for name, _, _ in run.inputs] == list(feeds[0])
         assert run.outputs == names
-        for name, _, dtype in run.inputs:
+        if to == "ncnn":
+            run.samples = [list(map(as_in_source, *pair)) for pair in zip(run.samples, samples, strict=True)]
+        for name, _, dtype in run.inputs if to != "ncnn" else []:
             assert_type(dtype, np.asarray(feeds[0][name]).dtype.name, f"input {name}", to)
         for number, (actual_sample, expected_sample) in enumerate(zip(run.samples, samples, strict=True)):
             for name, actual, wanted in zip(names, actual_sample, expected_sample, strict=True):

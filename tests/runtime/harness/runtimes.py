@@ -13,6 +13,15 @@ import numpy as np
 import pytest
 
 TARGETS = ["tflite", "ms", "circle", "onnx"]
+SUFFIXES = {"ncnn": "param"}  # where that is not the format's name
+
+
+def suffix_of(format):
+    return SUFFIXES.get(format, format)
+
+
+def format_of(path):
+    return next((format for format, suffix in SUFFIXES.items() if suffix == path.suffix[1:]), path.suffix[1:])
 
 
 class RuntimeFailure(Exception):
@@ -24,7 +33,7 @@ class Run:
     inputs: list[tuple[str, list[int], str]]  # name, shape with -1 for a dynamic axis, element type
     outputs: list[str]
     samples: list[list[np.ndarray]]  # for each feed, the outputs in order
-    ops: list[str] | None  # LiteRT only
+    ops: list[str] | None  # LiteRT and ncnn only
     quantized: bool | None  # LiteRT only
     accelerated: bool | None  # whether every op ran on the GPU; None in other runtimes
 
@@ -73,7 +82,7 @@ class Runtimes:
 
     def run(self, format, model, feeds):
         """Runs the feeds in turn in one instance of the model, so state carries from one to the next."""
-        installed_as = {"builtin": "tflite", "mnn_low": "mnn"}.get(format, format)
+        installed_as = {"builtin": "tflite", "mnn_low": "mnn", "ncnn16": "ncnn"}.get(format, format)
         if installed_as in os.environ.get("TENSORFERRY_MISSING_RUNTIMES", "").split(","):
             pytest.skip(f"the {format} runtime cannot be installed on this platform")
         with tempfile.TemporaryDirectory() as name:

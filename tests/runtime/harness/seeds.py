@@ -45,5 +45,7 @@ def keep_seed(format, model):
     else:
         folder = model.parent
         files = [model, *sorted(path for path in folder.iterdir() if path.suffix in COMPANIONS and path != model)]
+        if model.suffix == ".param":
+            files = [model, model.with_suffix(".bin")]
     if sum(path.stat().st_size for path in files) <= MOST_BYTES:
         write_seed(format, {path.relative_to(folder): path.read_bytes() for path in files}, model.is_dir())

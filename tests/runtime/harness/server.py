@@ -248,8 +248,59 @@ class MnnInLowMemory(Mnn):
     memory = "low"
 
 
+class Ncnn:
+    """Takes arrays in the source's shapes, and gives each Mat with its batch first."""
+
+    module = "ncnn"
+    SIZE_KEYS = ((), ("0",), ("1", "0"), ("2", "1", "0"), ("2", "11", "1", "0"))  # by rank
+    uses_bfloat16 = False
+
+    def __init__(self, library, path):
+        self.library, self.net = library, library.Net()
+        self.net.opt.num_threads = 1
+        self.net.opt.use_fp16_packed = self.net.opt.use_fp16_storage = self.net.opt.use_fp16_arithmetic = False
+        self.net.opt.use_bf16_storage = self.uses_bfloat16
+        if self.net.load_param(path) or self.net.load_model(str(Path(path).with_suffix(".bin"))):
+            raise ValueError("the model does not load")
+        self.inputs = [(name, [], None) for name in self.net.input_names()]  # blobs have neither shapes nor types
+        self.outputs = self.net.output_names()
+        self.ops = [layer.type for layer in self.net.layers()]
+        self.sizes = {}
+        for words in map(str.split, Path(path).read_text().splitlines()):
+            if words[:1] == ["Input"]:
+                given = dict(word.split("=") for word in words[5:])
+                self.sizes[words[4]] = [int(given[key]) for key in self.SIZE_KEYS[len(given)]]
+
+    def mat(self, name, array):
+        array = np.atleast_1d(array).astype("int32" if array.dtype.kind in "iu" and array.itemsize >= 4 else "float32")
+        sizes = self.sizes[name] or [-1] * (array.ndim - 1)
+        if array.ndim == len(sizes):
+            assert array.ndim != 4 or len(array) != 1, "an image must be a Mat of three axes"
+            return self.library.Mat(array).clone()
+
+        def fits(axis):
+            return all(size in (-1, n) for size, n in zip(sizes, np.delete(array.shape, axis)))
+
+        return self.library.Mat(array, batch_index=next(filter(fits, range(array.ndim)))).clone()
+
+    def run(self, arrays):
+        with self.net.create_extractor() as extractor:
+            for (name, _, _), array in zip(self.inputs, arrays):
+                extractor.input(name, self.mat(name, array))
+            results = [extractor.extract(name) for name in self.outputs]
+            if any(status or mat.empty() for status, mat in results):
+                raise ValueError("an output is empty")
+            return [np.array(mat.numpy(batch_index=0)) for _, mat in results]
+
+
+class NcnnInBfloat16(Ncnn):
+    """Stands for the 16-bit storage that ARM has by default."""
+
+    uses_bfloat16 = True
+
+
 RUNTIMES = {"onnx": Onnx, "tflite": Tflite, "builtin": Builtin, "gpu": Gpu, "micro": Micro, "circle": Circle, "ms": Ms}
-RUNTIMES.update(mnn=Mnn, mnn_low=MnnInLowMemory)
+RUNTIMES.update(mnn=Mnn, mnn_low=MnnInLowMemory, ncnn=Ncnn, ncnn16=NcnnInBfloat16)
 
 
 def bind(model, feed):

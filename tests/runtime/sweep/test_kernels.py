@@ -12,8 +12,10 @@ import pytest
 from harness import RuntimeFailure
 from harness.converter import Refused
 from harness.ferry import ROOT, cli_command
+from harness.mats import as_in_source
+from harness.runtimes import suffix_of
 
-from . import lite_recipes, mnn_recipes, onnx_recipes, whole_models
+from . import lite_recipes, mnn_recipes, ncnn_recipes, onnx_recipes, whole_models
 from .cases import Case, mismatch
 from .edges import CHANGING_SIZES, CONSTANTS, PLAIN, edges_for
 from .elements import Element
@@ -40,6 +42,7 @@ TARGETS = {
     "circle": Target("circle", "", ("circle",)),
     "ms": Target("ms", "", ("ms",), widest_integer=31, gives_empty_outputs=False),
     "mnn": Target("mnn", "", ("mnn",), widest_integer=31),
+    "ncnn": Target("ncnn", "", ("ncnn",), widest_integer=23, gives_empty_outputs=False),
 }
 
 # The reference kernels clamp each result to the range of their fused activation, which is finite even if there is none.
@@ -91,7 +94,7 @@ class Sweep:
             return
         runs = runs and (self.target.gives_empty_outputs or all(y.size for sample in model.expected for y in sample))
         source = self.folder / f"{len(self.faults)}-source.{model.suffix}"
-        result = self.folder / f"{len(self.faults)}.{self.target.format}"
+        result = self.folder / f"{len(self.faults)}.{suffix_of(self.target.format)}"
         source.write_bytes(model.content)
         options = case.options | ({"target": self.target.profile} if self.target.profile else {})
         try:
@@ -111,6 +114,8 @@ class Sweep:
             if len(sample) != len(expected):
                 raise AssertionError(f"{server} gives {len(sample)} outputs, not {len(expected)}")
             for output, (actual, wanted, element) in enumerate(zip(sample, expected, model.elements, strict=True)):
+                if server == "ncnn":
+                    actual = as_in_source(actual, element.stored(wanted))
                 if fault := mismatch(actual, wanted, element, server in SATURATING):
                     np.savez(result.with_suffix(".npz"), *model.feeds[number].values(), actual=actual, expected=wanted)
                     raise AssertionError(f"in {server}, output {output} of run {number}: {fault}")
@@ -146,7 +151,10 @@ def test_row(request, converter, runtimes, name, op, type):
         return Case(recipe, element, edge, target.widest_integer)
 
     elements = map(Element.named, {"any": COMMON_TYPES, "other": ["float32"]}.get(type, [type]))
-    suited = mnn_recipes.recipes_for(op) if name == "mnn" else [r for r in RECIPES if op in r.rows.split()]
+    if name == "ncnn":
+        elements = ncnn_recipes.elements_held_as(type, op)
+    own = {"mnn": mnn_recipes, "ncnn": ncnn_recipes}.get(name)
+    suited = own.recipes_for(op) if own else [r for r in RECIPES if op in r.rows.split()]
     recipes = {x: [r for r in suited if r.takes(x)] for x in elements}
     further = [
         case(recipe, element, edge)

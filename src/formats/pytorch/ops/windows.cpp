@@ -1,6 +1,7 @@
 // Convolutions and pools. A variant is the number of spatial axes, where the weights do not show it.
 #include "formats/pytorch/ops/table.h"
 #include "ops/convolution.h"
+#include "ops/formulas/adaptive_pool.h"
 #include "ops/formulas/layers.h"
 #include "ops/indexing.h"
 #include "ops/pooling.h"
@@ -50,40 +51,13 @@ Expr pool(const Reading& n, Pool::Kind kind) {
   return onBatch(n, count + 2, op);
 }
 
-// Window i runs from floor(i * size / count) to ceil((i + 1) * size / count). Shorter ones repeat their last element.
-Expr poolAlong(const Expr& x, Reduce::Kind kind, int64_t axis, const Dim& count) {
-  Builder& b = x.builder();
-  const Dim size = x->dim(axis);
-  const auto number = [&](const Dim& dim) { return sizeScalar(b, dim, DType::Int32); };
-  const Expr scaled = iota(b, count) * number(size);
-  const Expr last = (scaled + number(size - 1)) / number(count);
-  const Expr taps = scaled / number(count) + iota(b, ceilDiv(size, count) + 1).unsqueeze({1});
-  const Expr windows = x.apply(Gather{axis}, {taps.binary(Binary::Min, last)});
-  if (kind == Reduce::Max) return windows.reduce(kind, {axis}, false);
-  const Expr counted = taps.binary(Binary::LessEqual, last).cast(x->dtype());
-  const Expr weights = counted / counted.reduce(Reduce::Sum, {0});
-  return (windows * weights.unsqueeze(sequence(2, x->rank() - axis + 1))).reduce(Reduce::Sum, {axis}, false);
-}
-
 Expr adaptivePool(const Reading& n, Reduce::Kind kind) {
   const int64_t count = n.variant<int>();
-  const int64_t first = n[0]->rank() - count;
-  const Shape sizes = part(n[0]->shape(), first, n[0]->rank());
   Shape wanted = n.sizes("output_size");
   if (wanted.size() == 1) wanted.resize(count, Dim(wanted[0]));
-  if (wanted.size() != sizes.size()) invalid("its output_size ", wanted, " does not suit ", n[0]->type());
-  if (wanted == Shape(count, 1)) return n[0].reduce(kind, sequence(first, n[0]->rank()));
-
-  // An ordinary pool takes the axes that divide evenly.
-  Pool even{.kind = kind == Reduce::Max ? Pool::Max : Pool::Average, .window = Window::plain(count)};
-  for (int64_t i = 0; i < count; ++i)
-    even.kernel.push_back(floorMod(sizes[i], wanted[i]) == 0 ? floorDiv(sizes[i], wanted[i]).valueOr(1) : 1);
-  even.window.strides = even.kernel;
-  Expr y = allEqual(even.kernel, 1) ? n[0] : onBatch(n, count + 2, even);
-  for (int64_t i = 0; i < count; ++i)
-    if (y->dim(first + i) != wanted[i])
-      y = wanted[i] == 1 ? y.reduce(kind, {first + i}) : poolAlong(y, kind, first + i, wanted[i]);
-  return y;
+  if (std::ssize(wanted) != count || n[0]->rank() <= count)
+    invalid("its output_size ", wanted, " does not suit ", n[0]->type());
+  return pooledTo(n[0], kind, wanted);
 }
 
 Expr maxPool(const Reading& n) { return pool(n, Pool::Max); }
