@@ -66,6 +66,15 @@ def test_one_message_lists_every_unsupported_op_and_where_to_cut(ferry):
     assert "--outputs a" in message
 
 
+def test_unknown_ops_are_listed_for_both_branches(ferry):
+    graph = """(float[4] x, bool c) => (float[4] y) {
+        y = If(c) <then_branch = p() => (float[4] a) { a = acme.First(x) },
+                   else_branch = q() => (float[4] b) { b = acme.Second(x) }>
+    }"""
+    problems = ferry.inspect(onnx_model(graph, domains={"acme": 1}), "--to", "tflite")["problems"]
+    assert [problem["nodes"] for problem in problems] == [["a"], ["b"]]
+
+
 @pytest.mark.parametrize(
     ("content", "suffix", "advice"),
     [

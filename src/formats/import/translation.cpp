@@ -1,6 +1,7 @@
 #include "formats/import/translation.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -13,6 +14,7 @@ namespace {
 
 constexpr int mostNesting = 100;
 constexpr int64_t mostTranslations = 5'000'000;  // functions that call each other twice multiply
+constexpr const char* unknownOp = "we do not know this op";
 
 // Ends the translation of a node whose nested listing had problems, which are on record already.
 struct Abandoned {};
@@ -148,7 +150,7 @@ class Importer {
     const Frame* const outer = std::exchange(current_, &frame);
     bool isDone = false;
     try {
-      if (!node.translate) unsupported("we do not know this op");
+      if (!node.translate) unsupported(unknownOp);
       const auto isMissing = [&](TensorId id) { return id != absent && frame.isGuess[id] && !frame.get(id); };
       if (std::ranges::any_of(node.inputs, isMissing)) throw Abandoned();
       frame.b.origin = origin;
@@ -164,7 +166,22 @@ class Importer {
     nesting_ = nesting;
     current_ = outer;
     failures_ += isDone ? 0 : 1;
+    if (!isDone) recordUnknownOpsWithin(node);
     if (!isDone || isGuess) guessResults(frame, node);
+  }
+
+  // A failure ends a node's translation, perhaps before it has reached all of its bodies.
+  void recordUnknownOpsWithin(const ListedNode& failed) {
+    for (std::vector bodies = failed.subgraphs; !bodies.empty();) {
+      const Listing& body = *bodies.back();
+      bodies.pop_back();
+      if (!searchedBodies_.insert(&body).second) continue;
+      checkIndices(body);
+      for (const ListedNode& node : body.nodes) {
+        if (!node.translate && !node.outputs.empty()) model_.problems.push_back({originOf(body, node), unknownOp});
+        bodies.insert(bodies.end(), node.subgraphs.begin(), node.subgraphs.end());
+      }
+    }
   }
 
   void translate(Frame& frame, const ListedNode& node, const std::vector<bool>& isUsed) {
@@ -229,6 +246,7 @@ class Importer {
   Model& model_;
   const BranchChoices& choices_;
   std::unordered_map<std::string, uint32_t> sourceIds_;
+  std::set<const Listing*> searchedBodies_;
   const Frame* current_ = nullptr;  // of the node that is being translated
   RegionId lastRegion_ = outermostRegion;
   int nesting_ = 0;
