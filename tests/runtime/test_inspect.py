@@ -153,6 +153,19 @@ def test_tensorflow_js(ferry):
     assert_holds(values_of(ferry, web_model(ferry, g, [(entry, weights.tobytes())]))["w"], weights)
 
 
+def test_tensorflow_js_layers(ferry):
+    weights = noise(3, 4, dtype="float16")
+    dense = {"name": "dense", "units": 4, "use_bias": False, "batch_input_shape": [None, 3]}
+    topology = {"class_name": "Sequential", "config": {"layers": [{"class_name": "Dense", "config": dense}]}}
+    entry = {"name": "dense/kernel", "shape": [3, 4], "dtype": "float32", "quantization": {"dtype": "float16"}}
+    model = web_model(ferry, Graph(), [(entry, weights.tobytes())], format="layers-model", modelTopology=topology)
+    assert_holds(values_of(ferry, model)["dense/kernel"], weights)
+    x = noise(2, 3)
+    result = ferry.convert(model, "onnx")
+    (actual,) = ferry.run(result, {result.report["inputs"][0]["name"]: x}).samples[0]
+    np.testing.assert_allclose(actual, x @ np.float32(weights), atol=1e-6)
+
+
 def test_caffe(ferry):
     """The bias has the four sizes of old files, and the weights a shape."""
     weights, bias = noise(2, 3, 1, 2), noise(1, 1, 1, 2)

@@ -108,7 +108,8 @@ Recognition recogniseWebModel(const ModelFile& file) {
 std::map<std::string, Constant> readWebWeights(const ModelFile& file, std::string_view manifest) {
   const Messages messages(memorySource(text(R"({"weightsManifest":)", manifest, "}")), Messages::Kind::Web, true);
   std::map<std::string, Constant> weights;
-  for (const auto& [name, entry] : manifestOf(file, messages.web)) weights.emplace(name, entry.constant);
+  for (const auto& [name, entry] : manifestOf(file, messages.web))
+    weights.emplace(name, entry.storedType == "float16" ? entry.constant.converted(DType::Float16) : entry.constant);
   return weights;
 }
 
