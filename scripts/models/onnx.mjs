@@ -2,7 +2,7 @@
 import { encode, noise } from "./wire.mjs";
 
 /** @typedef {import("./wire.mjs").Message} Message */
-/** @typedef {Record<string, (number | string)[]>} Shapes tensors by name: float32, or bool if the name ends in "?" */
+/** @typedef {Record<string, (number | string)[]>} Shapes tensors by name: float32; bool if the name ends in "?", and int64 if in "#" */
 
 /**
  * A node that is named after its one output.
@@ -43,7 +43,7 @@ export function graph(inputs, outputs, nodes, initializers = []) {
   const describe = (/** @type {Shapes} */ shapes) =>
     Object.entries(shapes).map(([name, shape]) => {
       const axes = shape.map((size) => (typeof size === "number" ? { 1: size } : { 2: size }));
-      return { 1: name, 2: { 1: { 1: name.endsWith("?") ? 9 : 1, 2: { 1: axes } } } };
+      return { 1: name, 2: { 1: { 1: name.endsWith("?") ? 9 : name.endsWith("#") ? 7 : 1, 2: { 1: axes } } } };
     });
   return { 1: nodes, 2: "main", 5: initializers, 11: describe(inputs), 12: describe(outputs) };
 }

@@ -3,26 +3,17 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { build } from "esbuild";
-import { node, weights } from "../../scripts/models/onnx.mjs";
-import { encode, noise } from "../../scripts/models/wire.mjs";
+import { node, onnxModel, weights } from "../../scripts/models/onnx.mjs";
+import { noise } from "../../scripts/models/wire.mjs";
 import { converted, newFolder, place, root } from "../support/hosts.mjs";
 import { pageTests, serveFolder } from "../support/page.mjs";
 
 const test = pageTests();
 
-const [float32, int64] = [1, 7];
-const tensor = (name, type, shape) => ({
-  1: name,
-  2: { 1: { 1: type, 2: { 1: shape.map((size) => ({ 1: size })) } } },
+const nodes = [node("Gather", ["table", "ids#"], "rows"), node("Tanh", ["rows"], "y")];
+const [source] = place({
+  "m.onnx": onnxModel({ "ids#": [1, 3] }, { y: [1, 3, 4] }, nodes, [weights("table", [5, 4])]),
 });
-const lookUp = {
-  1: [node("Gather", ["table", "ids"], "rows"), node("Tanh", ["rows"], "y")],
-  2: "main",
-  5: [weights("table", [5, 4])],
-  11: [tensor("ids", int64, [1, 3])],
-  12: [tensor("y", float32, [1, 3, 4])],
-};
-const [source] = place({ "m.onnx": encode({ 1: 8, 7: lookUp, 8: { 2: 17 } }) });
 
 const ids = [4, 0, 2];
 const table = new Float32Array(noise([5, 4]).buffer);
@@ -72,7 +63,7 @@ test("ONNX Runtime Web runs a model that was fitted to it", (page, t) =>
       env.wasm.wasmPaths = "/runtime/";
       window.run = async (ids) => {
         const session = await InferenceSession.create("/model");
-        const { y } = await session.run({ ids: new Tensor("int32", Int32Array.from(ids), [1, 3]) });
+        const { y } = await session.run({ "ids#": new Tensor("int32", Int32Array.from(ids), [1, 3]) });
         return [...y.data];
       };`,
   }));

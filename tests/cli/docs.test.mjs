@@ -7,12 +7,19 @@ import { test } from "node:test";
 import { operatorsPage } from "../../scripts/lib/operators.mjs";
 import { filesUnder } from "../../scripts/lib/process.mjs";
 import { convolutions, writeFiles } from "../../scripts/models/convolutions.mjs";
-import { npy } from "../../scripts/models/wire.mjs";
+import { node, onnxModel } from "../../scripts/models/onnx.mjs";
+import { encode, npy } from "../../scripts/models/wire.mjs";
 import { cliPath, example, newFolder, noisyPng, root } from "../support/hosts.mjs";
 import { teachableMachineZip } from "../support/teachable_machine.mjs";
 
 const pages = ["README.md", ...filesUnder(["docs"], /\.md$/)];
 const textOf = (page) => fs.readFileSync(path.join(root, page), "utf8");
+
+function ultralyticsExport() {
+  const metadata = Object.entries({ task: "classify", stride: "1", imgsz: "[1, 1]", names: "{0: 'red'}" });
+  const model = onnxModel({ images: [1, 3, 1, 1] }, { output0: [1, 3] }, [node("Flatten", ["images"], "output0")]);
+  return Buffer.concat([model, encode({ 14: metadata.map(([key, value]) => ({ 1: key, 2: value })) })]);
+}
 
 /** A folder with every file that the examples name. */
 function examplesFolder() {
@@ -20,6 +27,7 @@ function examplesFolder() {
   const caffe = convolutions.caffe(size);
   writeFiles(folder, {
     "model.onnx": model,
+    "best.onnx": ultralyticsExport(),
     "frozen.pb": convolutions.graphdef(size)["model.pb"],
     "deploy.prototxt": caffe["model.prototxt"],
     "net.caffemodel": caffe["model.caffemodel"],

@@ -86,11 +86,19 @@ function marker({ side, number }: Props, drawn: Drawn): (kind: Box["kind"], inde
   };
 }
 
+/** Browsers do not count taps, and some count anew when another element has come under the pointer. */
+function isSecondOf(first: MouseEvent, { detail, timeStamp, x, y }: MouseEvent): boolean {
+  const [mostDelay, mostDistance] = [500, 12];
+  return (
+    detail === 2 || (timeStamp - first.timeStamp < mostDelay && Math.hypot(x - first.x, y - first.y) < mostDistance)
+  );
+}
+
 /** The first click of two opens the details and so moves the graph. The second counts wherever it then lands. */
-function awaitSecondClick(place: Place): void {
+function awaitSecondClick(first: MouseEvent, place: Place): void {
   const [body] = nodeAt(place)?.subgraphs ?? [];
   const onClick = (event: MouseEvent) => {
-    if (event.detail !== 2) return;
+    if (!isSecondOf(first, event)) return;
     event.preventDefault();
     event.stopPropagation();
     getSelection()?.removeAllRanges();
@@ -114,13 +122,13 @@ export function Canvas(props: Props) {
     if (area) camera.show(area, wanted.isNew);
   }, [wanted, isDrawn]);
 
-  const onClick = ({ target }: MouseEvent) => {
+  const onClick = (event: MouseEvent) => {
     if (camera.wasDragged || drawn?.graph !== graph) return;
-    const { kind, index } = (target as Element).closest<SVGElement>("[data-kind]")?.dataset ?? {};
+    const { kind, index } = (event.target as Element).closest<SVGElement>("[data-kind]")?.dataset ?? {};
     const place = kind ? { side, graph: number, kind: kind as Place["kind"], index: Number(index) } : undefined;
     isExpanded.value = true;
     select(place);
-    if (place) awaitSecondClick(place);
+    if (place) awaitSecondClick(event, place);
   };
   const onKeyDown = ({ key }: KeyboardEvent) => {
     if (key === "Enter" && graph.nodes.length > 0) reveal({ side, graph: number, kind: "node", index: 0 });

@@ -48,7 +48,16 @@ export function Graphs() {
         {selection.value && <Details place={selection.value} />}
       </div>
       <svg class="definitions" aria-hidden="true">
-        <marker id="arrowhead" viewBox="0 0 8 8" refX="7" refY="4" markerWidth="5" markerHeight="5" orient="auto">
+        <marker
+          id="arrowhead"
+          viewBox="0 0 8 8"
+          refX="7"
+          refY="4"
+          markerUnits="userSpaceOnUse"
+          markerWidth="7"
+          markerHeight="7"
+          orient="auto"
+        >
           <path d="M0 0 8 4 0 8z" />
         </marker>
       </svg>

@@ -31,7 +31,7 @@ function positionsOf(drawn: Drawn, item: Item): number[] {
   return (standIns.length > 0 ? standIns : [producer ?? -1]).map((index) => positionOf(drawn, { kind: "node", index }));
 }
 
-/** The smallest area that holds them all, with the shapes below their boxes. */
+/** The smallest area that holds them all, with the shapes below their boxes and the arrows above. */
 export function areaOf(drawn: Drawn, items: Item[]): Area | undefined {
   let area: Area | undefined;
   for (const position of items.flatMap((item) => positionsOf(drawn, item))) {
@@ -40,7 +40,7 @@ export function areaOf(drawn: Drawn, items: Item[]): Area | undefined {
     area = {
       left: Math.min(area?.left ?? Infinity, centre.x - box.width / 2),
       right: Math.max(area?.right ?? -Infinity, centre.x + box.width / 2),
-      top: Math.min(area?.top ?? Infinity, centre.y - boxHeight / 2),
+      top: Math.min(area?.top ?? Infinity, centre.y - boxHeight),
       bottom: Math.max(area?.bottom ?? -Infinity, centre.y + boxHeight),
     };
   }
