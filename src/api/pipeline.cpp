@@ -79,6 +79,15 @@ std::vector<Graph*> graphsWithSeparateOutputs(Graph& graph, const Writer& writer
   return writer.separateOutputs() == SeparateOutputs::OfModel ? std::vector{&graph} : std::vector<Graph*>();
 }
 
+void simulate(Model& model, const Writer& writer, const Options& options) {
+  bool hasRounding = false;
+  each(model, "simulate", [&](Graph& graph) { hasRounding |= simulateWideQuantized(graph); });
+  if (hasRounding && options.quantize.mode == QuantizeMode::None)
+    model.annotations.warnings.push_back(
+        message(writer.runtimeName(), " has no 16-bit quantized tensors, so floats are rounded as they would be; ",
+                option("dequantize"), " leaves the rounding out, which is faster"));
+}
+
 }  // namespace
 
 Task<Converted> runPasses(ListedModel& listed, const Format& format, const Options& options, const FileSet* extras) {
@@ -108,7 +117,7 @@ Task<Converted> runPasses(ListedModel& listed, const Format& format, const Optio
   const auto fit = [&] {
     writer->prepare(model);
     const Arithmetic before = arithmeticOf(model);
-    if (!writer->holdsWideQuantized()) each(model, "simulate", simulateWideQuantized);
+    if (!writer->holdsWideQuantized()) simulate(model, *writer, options);
     each(model, "legalise", [&](Graph& graph) { report(legalise(graph, target, options.narrowing)); });
     if (!model.problems.empty()) return false;
     if (!target.fusesQuantization())

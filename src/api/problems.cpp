@@ -7,6 +7,8 @@
 #include "base/words.h"
 #include "formats/import/place.h"
 #include "formats/import/schedule.h"
+#include "ir/core_ops.h"
+#include "passes/quantized_ops.h"
 
 namespace ferry {
 namespace {
@@ -29,9 +31,11 @@ bool isAtFault(const Listing& listing, const ListedNode& node, const std::set<st
 bool doesNoWork(const ListedNode& node) {
   return hasWord(
       "Identity IdentityN StopGradient Cast CAST Reshape RESHAPE Flatten Squeeze SQUEEZE Unsqueeze ExpandDims "
-      "EXPAND_DIMS Transpose TRANSPOSE Shape SHAPE",
+      "EXPAND_DIMS Transpose TRANSPOSE",
       node.op);
 }
+
+bool takesOnlySizes(const ListedNode& node) { return hasWord("Shape ShapeN SHAPE Size", node.op); }
 
 // The computed tensors that the first nodes at fault use, and the outputs that need none of them.
 Names tensorsBefore(const Listing& listing, const std::set<std::string>& faulty) {
@@ -54,11 +58,25 @@ Names tensorsBefore(const Listing& listing, const std::set<std::string>& faulty)
       std::ranges::for_each(node.inputs, offer);
       kind = Kind::Lost;
     }
+    if (kind != Kind::Lost && takesOnlySizes(node)) kind = Kind::Fixed;
     for (const TensorId id : node.outputs)
       if (id != absent) kinds[id] = kind == Kind::Given && !doesNoWork(node) ? Kind::Computed : kind;
   }
   std::ranges::for_each(tensorsOf(listing.outputs), offer);
   return names;
+}
+
+// Few runtimes have kernels for more than 8 bits, and every op that we model has a float form.
+bool failsOnWideQuantized(const Model& model) {
+  std::set<Origin> faulty;
+  for (const Problem& problem : model.problems) faulty.insert(problem.origin);
+  for (const Signature& signature : model.signatures)
+    for (const Graph* graph : withSubgraphs(*signature.graph))
+      for (const Node* node : graph->nodes())
+        if (faulty.contains(node->origin) && !node->is<Opaque>() &&
+            std::ranges::any_of(joined(node->inputs(), node->outputs()), isWideQuantized))
+          return true;
+  return false;
 }
 
 Message waysOut(const ListedModel& listed, const Names& faulty) {
@@ -105,6 +123,8 @@ Error refusalOf(const Model& model, const ListedModel& listed, const std::string
       append(whole, message("\n    ", group.nodes[0], " is in ", place));
     faulty.insert(faulty.end(), group.nodes.begin(), group.nodes.end());
   }
+  if (failsOnWideQuantized(model))
+    append(whole, message("\nTo compute in floats instead of 16-bit integers, add ", option("dequantize")));
   if (!faulty.empty()) append(whole, message("\n", waysOut(listed, faulty)));
   const bool isInvalid = std::ranges::any_of(model.problems, &Problem::isInvalid);
   return {isInvalid ? ErrorCode::InvalidModel : ErrorCode::Unsupported, whole, faulty};

@@ -86,10 +86,6 @@ std::vector<Rule> raisingRules() {
   };
 }
 
-bool isWideQuantized(const Value* value) {
-  return value->isQuantized() && !value->constant() && byteSize(value->dtype()) > 1;
-}
-
 // Leaves the chosen values to the ops that quantize and dequantize them.
 class FloatTarget final : public Target {
  public:
@@ -154,6 +150,10 @@ std::vector<Rule> dequantizingRules() {
 
 }  // namespace
 
+bool isWideQuantized(const Value* value) {
+  return value->isQuantized() && !value->constant() && byteSize(value->dtype()) > 1;
+}
+
 bool raiseQuantizedOps(Graph& graph) { return applyRules(graph, raisingRules()); }
 
 bool dequantize(Graph& graph) {
@@ -172,10 +172,10 @@ bool dequantize(Graph& graph) {
   return applyRules(graph, dequantizingRules());
 }
 
-void simulateWideQuantized(Graph& graph) {
+bool simulateWideQuantized(Graph& graph) {
   // What has no float form stays, and is for the real target to refuse.
   legalise(graph, FloatTarget(isWideQuantized));
-  applyRules(graph, std::vector{roundInFloats()});
+  return applyRules(graph, std::vector{roundInFloats()});
 }
 
 void Arithmetic::add(Graph& graph) {

@@ -14,8 +14,10 @@ bool raiseQuantizedOps(Graph& graph);
 // A float model: float inputs, outputs, weights and ops. Values are still clipped to the ranges that they had.
 bool dequantize(Graph& graph);
 
-// Inner values that are quantized to more than 8 bits become floats, which are rounded and clipped as they were.
-void simulateWideQuantized(Graph& graph);
+// Whether it is computed, and quantized to more than 8 bits.
+bool isWideQuantized(const Value* value);
+// Inner values of that kind become floats, which are rounded and clipped as they were.
+bool simulateWideQuantized(Graph& graph);
 
 // The source nodes, by how the nodes that stand for them compute.
 struct Arithmetic {

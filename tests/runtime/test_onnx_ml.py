@@ -148,7 +148,12 @@ def test_a_tree_with_a_cycle_is_refused(ferry):
 def test_linear_models(ferry, target):
     model = Model()
     model.add("LinearRegressor", targets=2, coefficients=numbers(2 * FEATURES), intercepts=numbers(2))
-    for labels, count, transform in (([4, 5, 6], 3, "SOFTMAX"), ([0, 1], 2, "LOGISTIC"), ([0, 1], 1, "NONE"), ([4, 9], 1, "LOGISTIC")):
+    for labels, count, transform in (
+        ([4, 5, 6], 3, "SOFTMAX"),
+        ([0, 1], 2, "LOGISTIC"),
+        ([0, 1], 1, "NONE"),
+        ([4, 9], 1, "LOGISTIC"),
+    ):
         weights = {"coefficients": numbers(count * FEATURES), "intercepts": numbers(count)}
         model.add("LinearClassifier", CLASSIFIER, classlabels_ints=labels, post_transform=transform, **weights)
     ferry.check(model.proto(), target, inputs=ROWS)
@@ -220,3 +225,13 @@ def test_dictionaries_and_strings_are_cut_off(ferry):
     assert "its labels are strings" in message
     assert f"--outputs {scores}\n" in message
     ferry.check(model.proto(), "tflite", "--outputs", scores, inputs=ROWS[0], expected=expected)
+
+
+@pytest.mark.parametrize("mode", ["fp16", "weights"])
+def test_quantizing_a_forest_keeps_its_branches_and_does_not_grow_it(ferry, mode):
+    trees = forest("target", lambda tree: [0], trees=60, depth=9)
+    trees["nodes_values"] = [value - 1e-6 for value in trees["nodes_values"]]
+    model = Model()
+    model.add("TreeEnsembleRegressor", n_targets=1, **trees)
+    result = ferry.check(model.proto(), "tflite", "--quantize", mode, inputs=ROWS, tolerance=1e-3)
+    assert result.path.stat().st_size <= ferry.convert(model.proto(), "tflite").path.stat().st_size

@@ -262,6 +262,9 @@ def categories(g):
     starts, limits = g.input(i32([2, 5, 8, 0, 3])), g.input(i32([2, 8, 1, 3, 3]))
     yield g.RaggedRange(starts, limits, 2), g.RaggedRange(7, limits, g.input(i32([-2, 1, 1, -3, 1])), Tsplits=tf.int32)
     yield g.RaggedRange(0.5, g.input(f32([2, 0, 1.25])), 0.5)
+    values, splits = g.input(noise(5, 2)), g.input(i32([0, 3, 3, 5]))
+    for shape in (-1, [2, 2, -1], [4, 4, 2]):
+        yield g.RaggedTensorToTensor(shape, values, f32([7, 8]), [splits], ["ROW_SPLITS"])
 
 
 def tables(g):

@@ -25,6 +25,7 @@ constexpr HarmlessAttributes harmless[] = {
     {"Cast", "DstT"},
     {"LookupTableFind LookupTableFindV2", "Tout"},
     {"XlaDotV2", "LhsT RhsT"},
+    {"RaggedTensorToTensor", "Tindex Tshape num_row_partition_tensors"},
     {"SplitV", "num_split"},
     {"_SwitchN", "num_outs"},
     {"TensorListConcat TensorListStack TensorArrayConcatV3", "element_shape element_shape_except0 num_elements"},

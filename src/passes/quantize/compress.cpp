@@ -27,7 +27,8 @@ struct Weights {
 bool holdsWeights(const Use& use) {
   if (!use.node) return false;
   if (use.node->op().traits().isLayer) return use.slot == 1 && !use.node->input()->isQuantized();
-  return use.node->is<Gather>() && use.slot == 0;
+  // A table of single numbers is no embedding. It holds keys or thresholds, which must stay exact.
+  return use.node->is<Gather>() && use.slot == 0 && use.node->input()->rank() > 1;
 }
 
 std::vector<Weights> weightsIn(std::span<Graph* const> graphs, const NodeFilter& staysFloat) {
@@ -167,6 +168,10 @@ class Compressor {
     if (weights.stored.element().isQuantized())
       return roundsInputs() && weights.stored.dtype() == DType::Int8 ? std::optional(weights.stored) : std::nullopt;
     if (isHalf && weights.stored.dtype() == DType::Float16) return std::nullopt;
+    // A row's scale and zero point take as many bytes as four numbers save.
+    constexpr int64_t shortestRow = 5;
+    if (!isHalf && !weights.hasLayer() && weights.stored.count() < shortestRow * weights.stored.shape()[0])
+      return std::nullopt;
     const Constant floats = weights.floats();
     const std::vector<double> magnitudes = rowMagnitudes(floats);
     if (std::ranges::max(magnitudes) > highestOf(isHalf ? DType::Float16 : DType::Float32)) return std::nullopt;

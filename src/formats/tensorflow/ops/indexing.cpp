@@ -181,6 +181,34 @@ Values raggedRange(const Reading& n) {
   return {splits.cast(n.dtype("Tsplits", DType::Int64)), offsets * ofRow(n[2]) + ofRow(n[0])};
 }
 
+// (shape, values, filler, splits). Rows are cut or filled to the shape, in which -1 stands for the size that fits.
+Expr raggedToDense(const Reading& n) {
+  if (n.strings("row_partition_types") != std::vector<std::string>{"ROW_SPLITS"})
+    unsupported("we know only one ragged axis that is given by row splits");
+  const Expr values = n[1];
+  const Shape item = part(values->shape(), 1, values->rank());
+  const Shape wanted = n[0]->rank() == 0 ? Shape(item.size() + 2, -1) : n.sizes(0);
+  if (wanted.size() != item.size() + 2) invalid("it cannot give the values ", values->type(), " the shape ", wanted);
+  const auto sizeOr = [&](size_t axis, const Dim& fitting) {
+    if (wanted[axis].lowerBound() >= 0) return wanted[axis];
+    if (wanted[axis] != -1) unsupported("a size in its shape may be negative");
+    return fitting;
+  };
+  for (size_t axis = 0; axis < item.size(); ++axis)
+    if (sizeOr(axis + 2, item[axis]) != item[axis]) unsupported("it changes the shape of its values");
+
+  const Dim count = max(n[3]->dim(0) - 1, 0);
+  const Expr splits = n[3].cast(DType::Int32);
+  const Expr starts = splits.narrow(0, 0, count);
+  const Expr lengths = splits.narrow(0, 1, count) - starts;
+  const Dim longest = max(n.b.readSizes(lengths.pad({0}, {1}).reduce(Reduce::Max, {0})).at(0), 0);
+  const auto perRow = [&](const Expr& x) { return x.pad({0}, {sizeOr(0, count) - count}).unsqueeze({1}); };
+  const Expr columns = iota(n.b, sizeOr(1, longest));
+  const Expr positions =
+      columns.binary(Binary::Less, perRow(lengths)).select(perRow(starts) + columns + 1, columns.like(0));
+  return concat(n.b, {n[2].broadcast(item).unsqueeze({0}), values}, 0).apply(Gather(), {positions});
+}
+
 constexpr int add = static_cast<int>(Combine::Add);
 constexpr int multiply = static_cast<int>(Combine::Mul);
 constexpr int least = static_cast<int>(Combine::Min);
@@ -220,6 +248,7 @@ constexpr OpRow rows[] = {
     {"UpperBound", searchSorted, Binary::LessEqual},
     {"Bucketize", bucketize},
     {"RaggedRange", raggedRange, 0, "rt_nested_splits rt_dense_values"},
+    {"RaggedTensorToTensor", raggedToDense},
 };
 
 }  // namespace
