@@ -55,7 +55,7 @@ Tried tryOn(const FileSet& files, const std::string& source, const FileSet& conv
 //  graphs: [{name, inputs: [value], outputs: [value],
 //    values: [{...tensor, constant, producer: node | null, users: [node], elements?, distribution?}],
 //    nodes: [{name, op, attributes: {name: text}, inputs: [value | null], outputs: [value | null],
-//      subgraphs: [graph], unused?, origins?: [name]}]}]}
+//      subgraphs: [graph], unused?, structural?, origins?: [name]}]}]}
 // where value, node and graph are indices. With `to`, the problems include what that format cannot hold,
 // also after `quantize`, which needs no calibration here.
 // Small constants have `elements`, and those that the option `summarize` names a `distribution` too: see contents.h.

@@ -133,6 +133,12 @@ std::vector<bool> unusedNodesOf(const Listing& listing) {
   return isUnused;
 }
 
+// Such a node has become part of a state or of a jump, so no node is made from it.
+bool isStructural(const Listing& listing, const ListedNode& node, const Wiring& wiring) {
+  const auto isResource = [&](TensorId id) { return id != absent && listing.tensors[id].storedType == "resource"; };
+  return node.outputs.empty() || std::ranges::any_of(wiring.inputs, isResource);
+}
+
 Json describe(const Listing& listing, const std::vector<const Listing*>& all, const Options& options) {
   checkIndices(listing);
   const std::vector<bool> isUnused =
@@ -155,6 +161,7 @@ Json describe(const Listing& listing, const std::vector<const Listing*>& all, co
     node["inputs"] = describeIds(wiring.inputs);
     node["outputs"] = describeIds(wiring.outputs);
     if (isUnused[nodes.size()]) node["unused"] = true;
+    if (isStructural(listing, listed, wiring)) node["structural"] = true;
     if (!listed.origins.empty()) node["origins"] = listed.origins;
     node["subgraphs"] = Json::array();
     for (const auto& nested : listed.subgraphs)

@@ -9,6 +9,10 @@ from mindspore_models import MindSporeModel
 from tensorflow_models import Graph, field, saved_model, web_model
 from tflite_models import LiteModel, circle_schema, tflite_schema
 
+BRANCHES = """(float[2] x, bool c) => (float[2] y) {
+    y = If(c) <then_branch = p() => (float[2] r) { r = Sin(x) }, else_branch = o() => (float[2] s) { s = Cos(x) }>
+}"""
+
 
 def values_of(ferry, model, *flags):
     return {value["name"]: value for value in ferry.inspect(model, *flags)["graphs"][0]["values"]}
@@ -55,6 +59,10 @@ def test_onnx(ferry):
     assert values["words"]["type"] == "string"
 
 
+def test_an_outer_tensor_that_both_branches_read_is_one_input(ferry):
+    assert wiring_of(ferry.inspect(onnx_model(BRANCHES))["graphs"][0]) == [("If", ["c", "x"], ["y"])]
+
+
 def test_a_cut_marks_the_nodes_that_it_leaves_out(ferry):
     model = onnx_model("(float[2] x) => (float[2] y) { a = Exp(x)  b = Neg(a)  y = Abs(b) }")
     nodes = ferry.inspect(model, "--inputs", "a", "--outputs", "b")["graphs"][0]["nodes"]
@@ -99,6 +107,8 @@ def test_tflite_and_circle(ferry, schema):
             )
             for op in parsed.operators
         ]
+        for node in graph["nodes"]:
+            assert ("structural" in node) == ("VAR" in node["op"] or node["op"] == "CALL_ONCE")
         for value, tensor in zip(graph["values"], parsed.tensors, strict=False):
             assert (value["type"], value["shape"]) == (types[tensor.type].lower(), list(tensor.shape))
             if tensor.buffer:
@@ -123,10 +133,7 @@ def test_mindspore(ferry):
 
 
 def test_mindspore_branches_show_every_node(ferry):
-    graph = """(float[2] x, bool c) => (float[2] y) {
-        y = If(c) <then_branch = p() => (float[2] r) { r = Sin(x) }, else_branch = o() => (float[2] s) { s = Cos(x) }>
-    }"""
-    result = ferry.convert(onnx_model(graph), "ms")
+    result = ferry.convert(onnx_model(BRANCHES), "ms")
     assert ferry.inspect(result)["ops"] == result.report["ops"]
 
 

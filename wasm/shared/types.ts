@@ -274,6 +274,8 @@ export interface GraphNode {
   subgraphs: number[];
   /** Present if no output depends on it, as after a cut. */
   unused?: true;
+  /** Present if it only sets up or reaches a variable or a call. No report names such a node as an origin. */
+  structural?: true;
   /** The nodes that the file says it came from. Problems and reports use these names for it. */
   origins?: string[];
 }

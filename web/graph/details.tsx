@@ -87,8 +87,9 @@ function isEditable({ side, graph }: Place): boolean {
 function fateOf({ side }: Place, node: GraphNode): string | undefined {
   if (node.unused) return "Left out: no output depends on it.";
   if (!inspectionOf("result") || counterparts.value.length > 0) return undefined;
+  if (node.structural) return "It only serves a variable or a call, which each format spells in its own way.";
   if (side === "result") return "Added by the converter: no node of the source stands behind it.";
-  return "Optimized away: it was folded into constants or shapes, or the result is the same without it.";
+  return "Optimized away: it was folded into constants, shapes or its neighbours, or the result is the same without it.";
 }
 
 function refusedWithin({ side }: Place, node: GraphNode): Place[] {

@@ -17,7 +17,7 @@ const longArrow = 1000;
 
 /** Colours by what an op does, whichever format spells it. */
 const families: [string, RegExp][] = [
-  ["layer", /conv|matmul|gemm|fully|fullconn|innerproduct|dense|lstm|gru|rnn|attention|einsum/i],
+  ["layer", /conv|matmul|gemm|fully|fullconn|inner_?product|dense|lstm|gru|rnn|attention|einsum/i],
   ["activation", /relu|sigmoid|logistic|tanh|elu|swish|softmax|activation|clip|mish|softplus/i],
   ["pooling", /pool|reduce|mean|norm|resize|argm/i],
   ["shape", /shape|transpose|squeeze|concat|split|slice|gather|pad|flatten|expand|tile|pack|cast|identity/i],

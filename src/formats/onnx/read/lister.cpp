@@ -223,12 +223,21 @@ class Lister {
     for (const AttributeProto& attribute : node.attribute())
       if (const AttributeProto* resolved = resolve(attribute)) source->attributes[attribute.name()] = resolved;
     addBodies(*source);
-    for (const std::string& name : source->captures) listed.inputs.push_back(use(name));
+    addCaptures(listed, *source);
     for (const auto& [name, body] : source->bodies) listed.subgraphs.push_back(body.listing);
     listed.translate = translatorFor(source, context_.mayKeep);
     listed.attributes = [source] { return attributesOf(*source); };
     if (!context_.mayKeep && hasStringLabels(*source)) setLabelsApart(listed);
     listing_->nodes.push_back(std::move(listed));
+  }
+
+  // Each body takes its own copy of an outer tensor, which is shown once.
+  void addCaptures(ListedNode& listed, const SourceOp& source) {
+    if (source.captures.empty()) return;
+    Wiring& shown = listed.storedWiring.emplace(listed.inputs, listed.outputs);
+    for (const std::string& name : source.captures)
+      if (const TensorId id = listed.inputs.emplace_back(use(name)); !std::ranges::contains(shown.inputs, id))
+        shown.inputs.push_back(id);
   }
 
   // They get a node of their own to be refused, so that the refusal can offer the classifier's scores.
