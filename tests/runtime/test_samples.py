@@ -1,6 +1,8 @@
 """Samples as people have them. A model that compares its input with a constant shows what the converter read."""
 
 import json
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -42,6 +44,35 @@ def test_a_deep_png_keeps_its_low_bits(ferry, tmp_path):
     depths = noise(6, 7, dtype="uint16", low=0, high=200)
     Image.fromarray(depths).save(tmp_path / "depth.png")
     assert distance_from(ferry, depths[..., None] / 257, tmp_path / "depth.png") < 1e-6
+
+
+def png_with_every_filter(pixels):
+    """Pillow chooses its own filters, and writes no colours of 16 bits."""
+    height, width, channels = pixels.shape
+    rows = pixels.astype(pixels.dtype.newbyteorder(">")).view("uint8").astype(int)
+    padded = np.pad(rows, [(1, 0), (1, 0), (0, 0)])
+    left, above, corner = neighbours = np.stack([padded[1:, :-1], padded[:-1, 1:], padded[:-1, :-1]])
+    paeth = np.choose(abs(left + above - corner - neighbours).argmin(0), neighbours)
+    stored = np.uint8((rows - np.stack([0 * rows, left, above, (left + above) // 2, paeth])) % 256)
+    data = zlib.compress(b"".join(bytes([row % 5]) + stored[row % 5, row].tobytes() for row in range(height)))
+    header = struct.pack(">IIBBxxx", width, height, 8 * pixels.itemsize, 2 if channels == 3 else 6)
+    chunks = [b"IHDR" + header, b"IDAT" + data[:99], b"IDAT" + data[99:], b"IEND"]
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+@pytest.mark.parametrize(("dtype", "channels"), [("uint8", 3), ("uint16", 4)])
+def test_a_large_png_shrinks_as_in_pillow(ferry, tmp_path, dtype, channels):
+    top = np.iinfo(dtype).max
+    pixels = noise(31, 40, channels, dtype=dtype, low=0, high=top)
+    file = tmp_path / "large.png"
+    file.write_bytes(png_with_every_filter(pixels))
+    planes = [Image.fromarray(np.float32(pixels[..., index] / top * 255)) for index in range(3)]
+    expected = np.stack([plane.resize((9, 7), Image.BILINEAR) for plane in planes], -1)
+    assert distance_from(ferry, expected, file) < 1e-5
+
+    file.write_bytes(png_with_every_filter(pixels)[:-500])
+    assert "large.png" in ferry.refuse(PRODUCT, "tflite", "--verify", "--data", file, *RAW, status=2)
 
 
 def test_subfolders_are_read_and_other_files_are_named(ferry, tmp_path):

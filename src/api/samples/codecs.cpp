@@ -14,6 +14,7 @@
 #define STBI_MAX_DIMENSIONS 16384
 #include <stb_image.h>
 
+#include "api/samples/png.h"
 #include "api/samples/resample.h"
 #include "base/error.h"
 
@@ -73,7 +74,7 @@ Tensor coloured(const std::vector<Tensor>& planes, const Ints& shape) {
 
 // Shrinks a JPEG's planes of luma and chroma before they become pixels, which would take twice their memory again.
 // Nothing for any other kind of file.
-std::optional<Tensor> shrunkPhoto(Feed& feed, const Ints& shape) {
+std::optional<Tensor> shrunkJpeg(Feed& feed, const Ints& shape) {
   stbi__context context;
   stbi_io_callbacks callbacks = Feed::callbacks;
   stbi__start_callbacks(&context, &callbacks, feed.rewound());
@@ -97,6 +98,24 @@ std::optional<Tensor> shrunkPhoto(Feed& feed, const Ints& shape) {
   return coloured(planes, shape);
 }
 
+// Changes the number of channels only once the pixels are few, with stb_image's weights for grey.
+std::optional<Tensor> shrunkPng(const SourcePtr& file, const Ints& shape) {
+  const std::optional<Tensor> pixels = readTrueColourPng(file);
+  if (!pixels) return std::nullopt;
+  const Ints& own = pixels->shape();
+  const Tensor small = resampled({pixels->bytes().data(), pixels->dtype() == DType::UInt16, static_cast<double>(own[0]),
+                                  static_cast<double>(own[1]), own[2], own[1] * own[2]},
+                                 shape[0], shape[1]);
+  const Tensor image(DType::Float32, shape);
+  const float* in = small.as<float>().data();
+  for (auto out = image.as<float>().begin(); out != image.as<float>().end(); in += own[2]) {
+    const float grey = ((77 * in[0]) + (150 * in[1]) + (29 * in[2])) / 256;
+    const std::array<float, 4> pixel{shape[2] == 1 ? grey : in[0], in[1], in[2], own[2] == 4 ? in[3] : 255};
+    out = std::copy_n(pixel.begin(), shape[2], out);
+  }
+  return image;
+}
+
 }  // namespace
 
 ImageHeader readImageHeader(const SourcePtr& file) {
@@ -110,8 +129,10 @@ ImageHeader readImageHeader(const SourcePtr& file) {
 Tensor decodeImage(const SourcePtr& file, const Ints& shape) {
   const ImageHeader header = readImageHeader(file);
   Feed feed(file);
-  if (header.height >= 2 * shape[0] && header.width >= 2 * shape[1])
-    if (const std::optional<Tensor> image = shrunkPhoto(feed, shape)) return *image;
+  if (header.height >= 2 * shape[0] && header.width >= 2 * shape[1]) {
+    if (const std::optional<Tensor> image = shrunkJpeg(feed, shape)) return *image;
+    if (const std::optional<Tensor> image = shrunkPng(file, shape)) return *image;
+  }
   int width = 0;
   int height = 0;
   const auto channels = static_cast<int>(shape[2]);

@@ -55,7 +55,7 @@ Tensor imageFor(const ModelInput& input, const SourcePtr& file, const PixelScale
     badUsage("input ", input.name, " has ", shape[2], " channels, and an image has 1, 3 or 4");
 
   const ImageHeader header = readImageHeader(file);
-  const Orientation orientation = orientationOf(*file);
+  const Orientation orientation = orientationOf(file);
   Ints stored = shape;
   if (orientation.transposes) std::swap(stored[0], stored[1]);
   const Ints own{header.height, header.width, 3};

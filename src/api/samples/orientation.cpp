@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "api/samples/png.h"
+
 namespace ferry {
 namespace {
 
@@ -34,14 +36,9 @@ std::string exifOfJpeg(const Source& file) {
   }
 }
 
-// A chunk is its size, its kind, its content and a checksum.
-std::string exifOfPng(const Source& file) {
-  for (uint64_t offset = 8;;) {
-    const std::string head = partOf(file, offset, 8);
-    if (head.size() < 8 || head.ends_with("IDAT")) return "";
-    if (head.ends_with("eXIf")) return partOf(file, offset + 8, numberAt(head, 0, 4));
-    offset += 12 + numberAt(head, 0, 4);
-  }
+std::string exifOfPng(const SourcePtr& file) {
+  const std::vector<SourcePtr> chunks = pngChunks(file, "eXIf");
+  return chunks.empty() ? "" : readString(*chunks[0], 0, chunks[0]->size());
 }
 
 // EXIF data is a TIFF header and directories of 12-byte entries. 1 is upright.
@@ -59,9 +56,9 @@ uint64_t orientationCode(std::string_view exif) {
 
 }  // namespace
 
-Orientation orientationOf(const Source& file) {
-  const bool isJpeg = partOf(file, 0, 2) == "\xFF\xD8";
-  const auto code = static_cast<int64_t>(orientationCode(isJpeg ? exifOfJpeg(file) : exifOfPng(file)));
+Orientation orientationOf(const SourcePtr& file) {
+  const bool isJpeg = partOf(*file, 0, 2) == "\xFF\xD8";
+  const auto code = static_cast<int64_t>(orientationCode(isJpeg ? exifOfJpeg(*file) : exifOfPng(file)));
   return {.flipsRows = contains({3, 4, 6, 7}, code),
           .flipsColumns = contains({2, 3, 7, 8}, code),
           .transposes = contains({5, 6, 7, 8}, code)};

@@ -13,7 +13,7 @@ struct Orientation {
 };
 
 // Of a JPEG or PNG file. EXIF data that makes no sense is ignored, as viewers ignore it.
-Orientation orientationOf(const Source& file);
+Orientation orientationOf(const SourcePtr& file);
 
 // `image` is [height, width, channels].
 Tensor upright(const Tensor& image, Orientation orientation);
