@@ -81,12 +81,8 @@ std::optional<Tensor> mapped(Unary::Kind kind, const Tensor& x) {
 // Combines `length` rows of `width` elements into `out`.
 template <class Combine>
 void reduceRows(const float* rows, ptrdiff_t length, ptrdiff_t width, float* __restrict out, Combine combine) {
-  if (width == 1 && length % laneCount == 0) {
-    Lanes totals = lanesAt(rows);
-    for (ptrdiff_t i = laneCount; i < length; i += laneCount) totals = combine(totals, lanesAt(rows + i));
-    *out = combine(combine(totals[0], totals[1]), combine(totals[2], totals[3]));
-  } else if (width == 1) {
-    *out = std::ranges::fold_left(rows + 1, rows + length, rows[0], combine);
+  if (width == 1) {
+    *out = foldInLanes(rows + 1, length - 1, rows[0], combine);
   } else {
     std::copy_n(rows, width, out);
     for (ptrdiff_t row = 1; row < length; ++row)

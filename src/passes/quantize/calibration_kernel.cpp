@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "ops/binary.h"
+#include "ops/kernels/lanes.h"
 #include "passes/quantize/calibration.h"
 #include "rewrite/analysis/layers.h"
 
@@ -21,7 +23,7 @@ std::vector<float> foldChannels(const Tensor& tensor, int64_t axis, Fold fold) {
       for (size_t channel = 0; channel < count; ++channel) total[channel] = fold(total[channel], next[channel]);
     else
       for (size_t channel = 0; channel < count; ++channel)
-        total[channel] = std::ranges::fold_left(std::span(next + (channel * run), run), total[channel], fold);
+        total[channel] = foldInLanes(next + (channel * run), run, total[channel], fold);
   }
   return totals;
 }
@@ -33,7 +35,11 @@ void raise(std::vector<double>& reaches, const std::vector<Real>& others) {
 }
 
 std::vector<float> reachesOf(const Tensor& tensor, int64_t axis) {
-  return foldChannels(tensor, axis, [](float reach, float value) { return std::max(reach, std::abs(value)); });
+  return foldChannels(tensor, axis, [](auto a, auto b) {
+    const auto first = __builtin_elementwise_abs(a);
+    const auto second = __builtin_elementwise_abs(b);
+    return first < second ? second : first;
+  });
 }
 
 // The samples' means are added up in fixed point, where the order of the terms makes no difference.
@@ -48,7 +54,7 @@ void add(std::vector<Fixed>& sums, const std::vector<Fixed>& terms) {
 std::vector<Fixed> meansOf(const Tensor& tensor, int64_t axis) {
   constexpr double largestMean = 0x1p32;  // a tensor with larger ones is not quantized
   std::vector<Fixed> means;
-  for (const double sum : foldChannels(tensor, axis, std::plus())) {
+  for (const double sum : foldChannels(tensor, axis, [](auto a, auto b) { return a + b; })) {
     const double mean = sum * static_cast<double>(tensor.shape()[axis]) / static_cast<double>(tensor.count());
     means.push_back(std::abs(mean) < largestMean ? static_cast<Fixed>(mean / fixedUnit) : 0);
   }

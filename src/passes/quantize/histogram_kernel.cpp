@@ -13,19 +13,6 @@ constexpr float smallestMask = -1e4F;  // BERT's
 // Clipping leaves this much of each end at least, since real inputs will reach further than the samples.
 constexpr float leastKept = 0.25F;
 
-using IntLanes [[gnu::vector_size(16)]] = int32_t;
-using Halves [[gnu::vector_size(16)]] = uint64_t;
-
-// Calls `visit` with four values at a time. Zeros fill the last four.
-template <class Visit>
-[[gnu::always_inline]] inline void forEachLanes(std::span<const float> values, Visit visit) {
-  const size_t whole = values.size() / laneCount * laneCount;
-  for (size_t i = 0; i < whole; i += laneCount) visit(lanesAt(values.data() + i));
-  Lanes last{};
-  for (size_t i = whole; i < values.size(); ++i) last[i - whole] = values[i];
-  visit(last);
-}
-
 struct Extremes {
   float lowest;
   float highest;
@@ -46,19 +33,41 @@ struct Extremes {
   return {std::bit_cast<float>(lowest), std::bit_cast<float>(highest), nonZeros};
 }
 
-// Most values are too small to be clipped, and cost only a comparison. `middle` is the bin that starts at zero.
+constexpr ptrdiff_t batchRows = 16;
+constexpr ptrdiff_t batch = batchRows * laneCount;
+
+// Which values of a batch lie outside the range. Bit 16 * lane + row stands for the value at 4 * row + lane.
+[[gnu::always_inline]] inline uint64_t bitsOutside(const float* values, float low, float high) {
+  using IntLanes [[gnu::vector_size(16)]] = int32_t;
+  IntLanes bits{};
+  for (ptrdiff_t row = batchRows - 1; row >= 0; --row) {
+    const Lanes lanes = lanesAt(values + (row * laneCount));
+    bits = bits + bits - ((lanes < low) | (lanes > high));
+  }
+  uint64_t all = 0;
+  for (ptrdiff_t lane = 0; lane < laneCount; ++lane) all |= static_cast<uint64_t>(bits[lane]) << (batchRows * lane);
+  return all;
+}
+
+// Most values are too small to be clipped. They are passed over in batches, since a branch for each would often be
+// mispredicted. `middle` is the bin that starts at zero.
 [[gnu::noinline]] void countTails(std::span<const float> values, const Extremes& extremes, float binsPerUnit,
                                   int64_t* middle) {
   const float low = extremes.lowest * leastKept;
   const float high = extremes.highest * leastKept;
-  forEachLanes(values, [&](Lanes lanes) {
-    const IntLanes isInTail = (lanes < low) | (lanes > high);
-    const auto halves = std::bit_cast<Halves>(isInTail);
-    if ((halves[0] | halves[1]) == 0) return;
-    // Truncating, less one below zero, gives the same bin at once as merging finer ones does.
-    const IntLanes bins = __builtin_convertvector(lanes * binsPerUnit, IntLanes) + (lanes < 0);
-    for (ptrdiff_t lane = 0; lane < laneCount; ++lane) middle[bins[lane]] -= isInTail[lane];
-  });
+  // Truncating, less one below zero, gives the same bin at once as merging finer ones does.
+  const auto count = [&](float value) {
+    ++middle[static_cast<int32_t>(value * binsPerUnit) + (std::bit_cast<int32_t>(value) >> 31)];
+  };
+  const float* next = values.data();
+  const float* end = next + values.size();
+  for (; end - next >= batch; next += batch)
+    for (uint64_t tails = bitsOutside(next, low, high); tails != 0; tails &= tails - 1) {
+      const int bit = std::countr_zero(tails);
+      count(next[(bit % batchRows * laneCount) + (bit / batchRows)]);
+    }
+  for (; next != end; ++next)
+    if (*next < low || *next > high) count(*next);
 }
 
 }  // namespace
