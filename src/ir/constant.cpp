@@ -171,8 +171,9 @@ Constant Constant::rows(int64_t begin, int64_t end) const {
 
 Constant Constant::converted(const Element& to) const {
   if (to == element_) return *this;
-  const auto slab = [whole = *this, to](int64_t begin, int64_t end) {
-    const Tensor part = whole.rows(begin, end).load();
+  // A transposed constant keeps its own, larger slab between calls, unless only its first rows are looked at.
+  const auto slab = [whole = *this, dense = Constant(element_, shape_, bytes()), to](int64_t begin, int64_t end) {
+    const Tensor part = (begin == 0 ? whole : dense).rows(begin, end).load();
     const Ints strides = denseStrides(whole.shape_);
     return part.converted(
         *elementThrough(to, whole.shape_, part.shape(), {strides, strides.empty() ? 0 : begin * strides[0]}));

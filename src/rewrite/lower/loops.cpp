@@ -88,11 +88,14 @@ Values unroll(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   unsupported("unrolling stops at its cap of ", mostPasses, " passes or ", mostNodes, " nodes");
 }
 
-// Appending a row copies the whole list. So rows gather in a small buffer, buffers in a short list, and only those
-// lists join the long one:
+// Appending a row copies the whole list. So rows gather in a buffer of 8, which joins a short list, 8 of those join a
+// longer one, and so on:
 //   while (c) { body; all += row }
-//   ->  while (c) { while (c, up to 16 times) { while (c, up to 8 times) { body; few[k] = row }  some += few }  all +=
-//   some }
+//   ->  while (c) {
+//         while (c, up to 8 times) {
+//           while (c, up to 8 times) { body; few[k] = row }
+//           some += few }
+//         all += some }
 class BatchedLoop {
  public:
   explicit BatchedLoop(const Node& loop) : loop_(loop), lists_(collectingVariables(loop)) {}
@@ -101,17 +104,19 @@ class BatchedLoop {
     const Values initial(loop_.inputs().begin(), loop_.inputs().begin() + std::ssize(loop_.outputs()));
     return b.loop(
         initial, [&](Builder& inner, const Values& now) { return call(0, inner, now)[0]; },
-        [&](Builder& inner, const Values& now) { return appended(inner, now, some(inner, now)); });
+        [&](Builder& inner, const Values& now) { return appended(inner, now, some(inner, now, levels)); });
   }
 
  private:
   static constexpr int64_t rowsInBuffer = 8;
-  static constexpr int64_t buffersInList = 16;
+  static constexpr int64_t partsInList = 8;
+  static constexpr int levels = 2;  // of lists between the buffer and the whole
 
   // These two give the variables after some passes, with only the rows of those passes in the lists.
-  Values some(Builder& b, const Values& start) const {
-    Values last = counted(b, withLists(b, start, 0), buffersInList, [&](Builder& inner, const Values& now, Value*) {
-      return appended(inner, now, few(inner, now));
+  Values some(Builder& b, const Values& start, int level) const {
+    if (level == 0) return few(b, start);
+    Values last = counted(b, withLists(b, start, 0), partsInList, [&](Builder& inner, const Values& now, Value*) {
+      return appended(inner, now, some(inner, now, level - 1));
     });
     last.pop_back();
     return last;

@@ -6,6 +6,7 @@
 #include "ir/core_ops.h"
 #include "ops/convolution.h"
 #include "ops/pooling.h"
+#include "rewrite/analysis/loops.h"
 #include "rewrite/analysis/wasteful_convolutions.h"
 
 namespace ferry::mindspore {
@@ -110,6 +111,11 @@ constexpr auto quirks = std::to_array<Quirk>({
      ran},
 });
 
+// Flattening adds calls that stand for no loop.
+bool collectsManyRows(const Call& call) {
+  return call.node && call.node->is<While>() && mayCollectManyRows(*call.node);
+}
+
 constexpr std::string_view timed = "timed in MindSpore Lite 2.0.0";
 
 constexpr auto slowForms = std::to_array<Quirk>({
@@ -117,6 +123,7 @@ constexpr auto slowForms = std::to_array<Quirk>({
      "is slower than a convolution of its phases", timed},
     {"Conv2DFusion", [](const Call& call) { return sparselySeenAxis(*call.node).has_value(); }, Limit::Attribute,
      "multiplies its padding too", timed},
+    {"Call", collectsManyRows, Limit::DynamicShape, "copies a growing list at each pass", timed},
 });
 
 }  // namespace
