@@ -40,7 +40,9 @@ def check(ferry, target, *flags, tolerance):
 @pytest.mark.parametrize(("mode", "share", "tolerance"), [("fp16", 0.85, 1e-3), ("weights", 0.8, 1e-2)])
 def test_weights_shrink(ferry, target, mode, share, tolerance):
     if (target, mode) in [("ms", "weights"), ("circle", "fp16")]:  # their runtimes cannot load it
-        assert "cannot be stored" in ferry.refuse(MODEL, target, "--quantize", mode)
+        message = ferry.refuse(MODEL, target, "--quantize", mode)
+        assert "cannot be stored" in message
+        assert target != "ms" or "use --quantize fp16" in message
         return
     result = check(ferry, target, "--quantize", mode, tolerance=tolerance)
     assert result.report["bytes"] < share * ferry.convert(MODEL, target).report["bytes"]

@@ -37,14 +37,16 @@ Spelled quantize(Speller& out, const Node& node) {
   return quantizingCast(out, isDirect ? out.input() : quantizingCast(out, out.input(), Float32), to);
 }
 
-// The runtime widens half-precision weights as it loads. It fails to load integer weights under float kernels.
+// The runtime widens half-precision weights as it loads.
 Spelled dequantize(Speller& out, const Node& node) {
   const Value* x = node.input();
   if (!x->constant())
     return x->isQuantized() ? quantizingCast(out, out.input(), Float32) : cast(out, out.input(), Float32);
   if (x->dtype() == Float16 && !node.output()->isOutput())
     return out.constant(x->constant()->converted(Float32), x->name);
-  return cannotRun(Limit::NotConstant, "on weights that are stored as integers");
+  return Refusal{Limit::NotConstant,
+                 message("MindSpore Lite fails to load integer weights under float ops; use ",
+                         option("quantize", "fp16"), ", or ", option("quantize", "int8"), " with samples")};
 }
 
 // Transpose is the one kernel that copies both kinds of bytes without looking at their scales.
