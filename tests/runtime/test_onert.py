@@ -32,6 +32,12 @@ def test_depthwise_convolution_of_many_channels(ferry):
     assert sum(ferry.check(onnx_model(graph, kernel=noise(5000, 1, 3)), "circle").report["ops"].values()) < 100
 
 
+@pytest.mark.parametrize(("sizes", "kernel"), [("2,2", (2, 2)), ("2,1", (2, 1)), ("n", (2,))])
+def test_same_padding_of_an_image_of_the_filters_size(ferry, sizes, kernel):
+    graph = f'(float[2,3,{sizes}] x) => (float[2,4,{sizes}] y) {{ y = Conv<auto_pad="SAME_UPPER">(x, kernel) }}'
+    ferry.check(onnx_model(graph, kernel=noise(4, 3, *kernel)), "circle")
+
+
 def test_int8_convolution_of_fixed_size_after_a_dynamic_one(ferry):
     graph = """(float[1,4,n,n] x) => (float[1,3,1,1] y) {
         pooled = GlobalAveragePool(x)

@@ -78,6 +78,17 @@ bool padsBySize(const Call& call) {
                                : varies(1, call.integer("stride_h")) || varies(2, call.integer("stride_w")));
 }
 
+// A filter of the image's size with no padding before it is taken for one window. With SAME padding, a filter of 2 has
+// a second one. See is_same_height_width in cker's MultithreadedConv.
+bool missesSecondWindow(const Call& call) {
+  const Shape& image = call.input(0).shape();
+  const Shape& filter = call.input(1).shape();
+  const bool hasSecond =
+      (filter[1] == 2 && call.integer("stride_h") == 1) || (filter[2] == 2 && call.integer("stride_w") == 1);
+  return call.integer("padding") == static_cast<int64_t>(schema::Padding::SAME) && hasSecond &&
+         !provablyDifferent(image[1], filter[1]) && !provablyDifferent(image[2], filter[2]);
+}
+
 // Constants
 
 bool isEmptyConstant(const Term& term) { return term.constant() && term.isEmpty(); }
@@ -229,6 +240,7 @@ constexpr auto quirks = std::to_array<Quirk>({
      ran},
     {"CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D AVERAGE_POOL_2D", padsBySize, Limit::Padding,
      "misplaces SAME padding on a dynamic tensor", ran},
+    {"CONV_2D", missesSecondWindow, Limit::Padding, "is wrong for SAME padding of an image of its filter's size", ran},
     {"DEPTHWISE_CONV_2D", [](const Call& call) { return call.input(1).shape()[3].value() > 4832; }, Limit::Op,
      "hangs on so many channels", ran},
     {"FULLY_CONNECTED", hasBlockWeights, withWideWeights, "has no weights in blocks", ran},
