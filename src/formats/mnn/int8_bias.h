@@ -1,5 +1,5 @@
-// ConvInt8 computes (sum of products + bias) * scale on the stored integers, so its bias also has to make up for the
-// zero points of its input and its result.
+// With an integer bias, a convolution computes (sum of products + bias) * scale on the stored integers, so its bias
+// also has to make up for the zero points of its input and its result.
 #pragma once
 
 #include "ir/constant.h"

@@ -1,10 +1,12 @@
 """The recipes for MNN's kernels, which are mostly those of other runtimes' ops."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from . import lite_recipes, onnx_recipes
 from .elements import between
-from .onnx_recipes import IMAGE, SMALL, unary
+from .onnx_recipes import IMAGE, SMALL, layer, unary
 from .recipes import Bias, Data, Weights, node
 
 # The rows whose recipes reach each op, where those have another name. Case does not matter.
@@ -29,7 +31,7 @@ SHARED_ROWS = {
     "ConvolutionDepthwise": "DEPTHWISE_CONV_2D",
     "DepthwiseConvInt8": "DEPTHWISE_CONV_2D",
     "Deconvolution": "ConvTranspose",
-    "ConvertTensor": "MaxPool FULLY_CONNECTED",
+    "ConvertTensor": "MaxPool FULLY_CONNECTED TRANSPOSE",
     "Pack": "MUL",
     "Pooling": "MaxPool AveragePool GlobalAveragePool",
     "Interp": "Resize",
@@ -59,7 +61,7 @@ def transposed_depthwise(window, kernel):
 
 def resize(mode, coordinates, factors):
     text = f'y = Resize<mode="{mode}", coordinate_transformation_mode="{coordinates}">(x, "", s)'
-    return node("Interp", text, {"x": IMAGE, "s": np.float32([1, 1, *factors])}, kinds="f", is_finite=True)
+    return node("Resize", text, {"x": IMAGE, "s": np.float32([1, 1, *factors])}, kinds="f", is_finite=True)
 
 
 def recurrent(rows, op, gates, attributes):
@@ -70,7 +72,11 @@ def recurrent(rows, op, gates, attributes):
     return node(rows, text, operands, gives=(None, None), kinds="f", is_finite=True)
 
 
+# The runtime chooses a Winograd transform that keeps only three digits, and a file has no say in that.
+BY_WINOGRAD = "y = Conv<pads=[1,1,1,1]>(x, w, b)"
+
 OWN = [
+    layer("Convolution", "Conv<pads=[1,1,1,0]>", "9 c 3 2", "9"),
     node("SILU", "s = Sigmoid(x)  y = Mul(x, s)", {"x": Data()}, kinds="f"),
     after_pool("Scale", "m = Mul(p, s)  y = Add(m, b)", s=Bias("c 1 1"), b=Bias("c 1 1")),
     after_pool("PReLU", "y = PRelu(p, s)", s=Bias("c 1 1")),
@@ -95,4 +101,7 @@ def recipes_for(op):
 
     rows = set(map(letters, [op, *SHARED_ROWS.get(op, "").split()]))
     known = lite_recipes.RECIPES + onnx_recipes.RECIPES + OWN
-    return [recipe for recipe in known if rows & set(map(letters, recipe.rows.split()))]
+    suited = [recipe for recipe in known if rows & set(map(letters, recipe.rows.split()))]
+    if op == "GridSample":  # whether an infinity with no weight counts is not defined
+        return [replace(recipe, is_finite=True) for recipe in suited]
+    return [recipe for recipe in suited if op != "Convolution" or str(recipe) != BY_WINOGRAD]

@@ -62,6 +62,7 @@ REACHED_BY_OTHERS = {
 FUSED = "Add AveragePool Clip Conv Gemm GlobalAveragePool LeakyRelu MatMul MaxPool Mul Relu Resize Sigmoid Softmax"
 # Rules pass through these forms, and a quirk keeps them from the file.
 PASSED_THROUGH = {"micro-CAST-int64", "gpu-CAST-int64", "gpu-RESHAPE-int64", "ms-Cast-float64", "ms-TopKFusion-int32"}
+PASSED_THROUGH |= {"mnn-Cast-int64"}
 
 
 def is_fused(name, op):

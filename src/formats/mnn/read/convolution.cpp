@@ -106,10 +106,11 @@ struct Int8Layer {
   Expr weights;
   Value* bias;
   Element result;
+  Clamp steps;  // of the result
 };
 
 // The file need not say what the result's integers stand for. Any scale will do for them then.
-Int8Layer int8Layer(const Reading& n, const fb::Int8Parameters& table) {
+Int8Layer withIntegerBias(const Reading& n, const fb::Int8Parameters& table) {
   if (n[3]->shape() != Shape{n[1]->dim(0)} || n[2]->shape() != n[3]->shape()) invalid("it lacks a scale or a bias");
   const double inputScale = n[0]->isQuantized() ? n[0]->element().quantization->scales[0] : 1;
   const double resultScale = itemsOf(table.tensor_scales()).size() == 1 ? table.tensor_scales()->Get(0) : inputScale;
@@ -121,23 +122,46 @@ Int8Layer int8Layer(const Reading& n, const fb::Int8Parameters& table) {
   return {x,
           {n.b, n.b.constant(layer.weights.relabelled(weights))},
           n.b.constant(layer.plain(n.constant(2)).relabelled(biasElementFor(x->element(), weights))),
-          int8With(resultScale, table.output_zero_point())};
+          int8With(resultScale, table.output_zero_point()),
+          {static_cast<double>(table.min()), static_cast<double>(table.max())}};
+}
+
+const fb::TensorScale& gridOf(const Reading& n, const std::vector<TensorId>& tensors) {
+  const auto found = tensors.empty() ? n.site.tags->scales.end() : n.site.tags->scales.find(tensors[0]);
+  if (found == n.site.tags->scales.end())
+    unsupported("it has a float bias, but no scales for its input and its result");
+  if (!(std::abs(found->second->zero_point()) <= -INT8_MIN)) invalid("a zero point of its tensors is out of range");
+  return *found->second;
+}
+
+// This form takes its scales and its bounds from its tensors.
+Int8Layer withFloatBias(const Reading& n) {
+  if (!n[1]->isQuantized()) unsupported("we read it only with a scale for each output channel, and no offset");
+  const fb::TensorScale& given = gridOf(n, n.site.wiring.inputs);
+  const fb::TensorScale& result = gridOf(n, n.site.wiring.outputs);
+  const Expr x = takenAs(n[0], int8With(given.scale(), std::lround(given.zero_point())));
+  const std::optional<Constant> bias = integerBias(n.constant(2), x->element(), n[1]->element());
+  return {x,
+          n[1],
+          bias ? n.b.constant(*bias) : n[2],
+          int8With(result.scale(), std::lround(result.zero_point())),
+          {result.min(), result.max()}};
 }
 
 Expr readInt8Conv(const Reading& n) {
   const fb::Convolution* table = n.site.op->parameter_as_Convolution();
   if (!table || !table->int8()) invalid("it has no int8 parameters");
   const fb::Int8Parameters& int8 = *table->int8();
-  if (int8.output_type() != fb::DataType::Int8 || int8.winograd() || table->compressed() || !n.has(3))
-    unsupported("we read it only with an integer bias, an int8 result and no Winograd transform");
-  const Int8Layer layer = int8Layer(n, int8);
+  if (int8.output_type() != fb::DataType::Int8 || int8.winograd() || (n.has(3) && table->compressed()))
+    unsupported("we do not read it with a float result, a Winograd transform or two kinds of scales");
+  const Int8Layer layer = n.has(3) ? withIntegerBias(n, int8) : withFloatBias(n);
 
   const Quantization& grid = *layer.result.quantization;
-  const auto real = [&](int64_t step) { return static_cast<double>(step - grid.zeroPoints[0]) * grid.scales[0]; };
+  const auto real = [&](double step) { return (step - static_cast<double>(grid.zeroPoints[0])) * grid.scales[0]; };
   // The kernel takes either activation for a plain ReLU.
   Clamp range = activationOf(n).isNone() ? Clamp() : Clamp::relu();
-  if (range.isNone() && int8.min() > -INT8_MAX) range.min = real(int8.min());
-  if (int8.max() < INT8_MAX) range.max = real(int8.max());
+  if (range.isNone() && layer.steps.min > -INT8_MAX) range.min = real(layer.steps.min);
+  if (layer.steps.max < INT8_MAX) range.max = real(layer.steps.max);
   n.b.quantizedResults = {layer.result};
   return convolved(n, layer.x, layer.weights, layer.bias, range);
 }

@@ -76,7 +76,7 @@ Dim scaledSize(Builder& b, const Dim& size, double scale) {
 }
 
 Resize resizeBy(const Reading& n, double heightScale, double widthScale) {
-  Resize op{.shape = n[0]->shape(), .multiplies = true};
+  Resize op{.shape = n[0]->shape()};
   const Ints axes = spatialAxes(n.layout(), n[0]->rank());
   if (axes.size() != 2) unsupported("its input has ", n[0]->rank(), " axes, not four");
   op.shape[axes[0]] = scaledSize(n.b, op.shape[axes[0]], heightScale);
@@ -89,7 +89,7 @@ Resize resizeOf(const Reading& n) {
   const Expr x = n[0];
   if (!n.has(1) && (n.integer("height") == 0 || n.integer("width") == 0))
     return resizeBy(n, n.real("height_scale"), n.real("width_scale"));
-  Resize op{.shape = x->shape(), .multiplies = true};
+  Resize op{.shape = x->shape()};
   if (n.has(1) && isFloat(n[1]->dtype())) {
     op.scales = n.reals(1);
     if (op.scales.size() != op.shape.size()) invalid("it has ", op.scales.size(), " scales for ", x->rank(), " axes");
@@ -132,12 +132,11 @@ Expr readInterp(const Reading& n) {
     default: invalid("its method is unknown");
   }
   op.coordinates = coordinatesOf(n, method == fb::Interpolation::Nearest);
-  if (op.coordinates == Resize::Coordinates::AlignCorners) {
-    if (!op.scales.empty() && !n.has("coordinates"))
-      op.coordinates = Resize::Coordinates::Asymmetric;
-    else
-      op.scales.clear();
-  }
+  // Aligning the corners ignores the scales, but the older flag for it gives way to them.
+  if (op.coordinates == Resize::Coordinates::AlignCorners && n.has("coordinates")) op.scales.clear();
+  if (op.coordinates == Resize::Coordinates::AlignCorners && !op.scales.empty())
+    op.coordinates = Resize::Coordinates::Asymmetric;
+  op.multiplies = op.scales.empty();
   if (misplacesCubicSamples(op, n[0]->shape()))
     unsupported("the runtime moves the first samples of a cubic enlargement from half-pixel coordinates");
   return n[0].apply(op);

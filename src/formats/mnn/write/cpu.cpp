@@ -18,7 +18,7 @@ constexpr int mostAxes = 9;
 constexpr TypeSet numbers = f32 | i32;
 constexpr TypeSet coded = q8 | qu8;
 constexpr TypeSet movable = numbers | boolean;
-constexpr TypeSet castable = movable | f16 | i8 | u8 | i16 | u16 | u64;
+constexpr TypeSet castable = movable | f16 | i8 | u8 | i16 | u16 | i64 | u64;
 
 constexpr auto kernels = std::to_array<Kernel>({
     {"ABS FLOOR CEIL SQRT RSQRT RECIPROCAL EXP LOG SIN COS TAN ASIN ACOS ATAN SINH COSH TANH ASINH ACOSH ATANH", f32},
@@ -86,6 +86,34 @@ bool broadcastsLastChoice(const Call& call) {
   return call.output().value && last.shape() != call.output().shape() && elementCount(last.shape()) != 1;
 }
 
+bool broadcastsFirstFloats(const Call& call) {
+  const Dim count = elementCount(call.input().shape());
+  return isFloat(call.input().dtype()) && call.output().value && count != 1 &&
+         count != elementCount(call.output().shape());
+}
+
+// The kernel has a path for fewer classes than a vector has lanes, which lie further apart than that.
+bool mayOverflowSoftmax(const Call& call) {
+  constexpr int64_t fewestLanes = 4;
+  constexpr int64_t mostLanes = 16;
+  const Shape& shape = call.input().shape();
+  const int64_t axis = call.integer("axis");
+  return shape[axis].lowerBound() < mostLanes &&
+         elementCount(part(shape, axis + 1, std::ssize(shape))).upperBound() > fewestLanes;
+}
+
+Terms fromMaximum(Speller& out, const Call& call) {
+  Term* x = call.inputs[0];
+  return out.again(call, {binary(out, "SUB", x, reduce(out, fb::ReductionMode::Max, x, {call.integer("axis")}, true))});
+}
+
+bool broadcastsDynamicBatches(const Call& call) {
+  const auto batchOf = [](const Term& x) { return part(padded(x.shape(), mostAxes), 0, mostAxes - 2); };
+  const Shape first = batchOf(call.input(0));
+  const Shape second = batchOf(call.input(1));
+  return hasDynamicShape(call) && first != second && elementCount(first) != 1 && elementCount(second) != 1;
+}
+
 bool mayGetNothing(const Call& call) { return !axesThatMayBeZero(*call.node, call.input().shape()).empty(); }
 
 bool mayReduceNothing(const Call& call) {
@@ -150,6 +178,10 @@ constexpr auto quirks = std::to_array<Quirk>({
      ran},
     {"Pooling", hasWindowInPadding, Limit::Padding, "repeats the edge in a window of only padding", "CPUPool.hpp"},
     {"Padding", mirrorsTooFar, Limit::Attribute, "mirrors an axis only once", ran},
+    {"EQUAL NOTEQUAL LESS_EQUAL GREATER GREATER_EQUAL", broadcastsFirstFloats, Limit::Broadcast,
+     "compares the bits of floats if it broadcasts its first operand", "GeometryBinary.cpp"},
+    {"Softmax", mayOverflowSoftmax, fromMaximum, "forgets to subtract the maximum of a few classes", "CPUSoftmax.cpp"},
+    {"MatMul", broadcastsDynamicBatches, Limit::Broadcast, "keeps the offsets of its batches when sizes change", ran},
     {"Select", broadcastsLastChoice, Limit::Broadcast, "does not broadcast its last operand", "GeometrySelect.cpp"},
 
     {"Reshape", mayAskForZero, withLiteralZeros, "takes a 0 for the size that its operand has there", ran},

@@ -12,13 +12,18 @@ int64_t zeroPointOf(const Element& element);
 // A scale for each output channel and no zero point, which is what the kernels take.
 bool isSymmetricByRow(const Element& weights);
 
+// With any scale and zero point. The bounds are "min" and "max".
+Term* floatToInt8(Speller& out, Term* x, const Element& to, double scale, int64_t zeroPoint,
+                  const Attributes& bounds = {});
+Term* int8ToFloat(Speller& out, Term* x, double scale, int64_t zeroPoint);
+// With the element's own.
 Term* quantize(Speller& out, Term* x, const Element& to);
 Term* dequantize(Speller& out, Term* x);
 // Between a quantized tensor and its integers as a plain one.
 Term* fromIntegers(Speller& out, Term* x, const Element& to);
 Term* toIntegers(Speller& out, Term* x);
 
-// As `convolution`, for a quantized input and result. The call embeds its weights, its bias and its scales.
+// As `convolution`, for a quantized input and result.
 Spelled integerConvolution(Speller& out, const Node& node, std::string_view op, Term* x, const Constant& weights,
                            const Type& result, Attributes attributes);
 

@@ -37,9 +37,11 @@ Spelled slice(Speller& out, const Node& node) {
   for (size_t axis = 0; axis < whole.size(); ++axis) {
     const Dim& count = op.shape[axis];
     const int64_t step = steps.emplace_back(count == 1 ? 1 : op.steps[axis]);
+    // The runtime merges such a copy wrongly with the ones before and after it.
+    if (step < 0) return cannotRun(Limit::Attribute, "backwards");
     if (step != 1 && mayBeZero(node, count)) return cannotRun(Limit::Attribute, "in steps where it may be empty");
-    const Dim& span = spans.emplace_back(((count - 1) * std::abs(step)) + 1);
-    const Dim& begin = begins.emplace_back(step > 0 ? op.begin[axis] : op.begin[axis] - span + 1);
+    const Dim& span = spans.emplace_back(((count - 1) * step) + 1);
+    const Dim& begin = begins.emplace_back(op.begin[axis]);
     // -1 is the rest of the axis, and a negative begin counts from its end. Both keep the operands constant.
     requested.push_back(!span.isStatic() && begin + span == whole[axis] ? -1 : span);
     const Dim fromEnd = begin - whole[axis];

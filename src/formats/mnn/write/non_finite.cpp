@@ -2,8 +2,10 @@
 #include <array>
 
 #include "formats/mnn/write/runtimes.h"
+#include "ops/linear.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
+#include "ops/unary.h"
 
 namespace ferry::mnn {
 namespace {
@@ -53,16 +55,29 @@ Terms withUndefinedRows(Speller& out, const Call& call) {
   return {binary(out, "ADD", out.again(call, call.inputs)[0], nanOrZero(out, total))};
 }
 
+Terms asClip(Speller& out, const Call& call) {
+  return {out.call("ReLU6", call.inputs, {{"min", 0.0}, {"max", Clamp::unbounded}})};
+}
+
+bool meetsNonFinite(const Call& call) { return call.meets.infinity || call.meets.nan; }
+
 bool poolsInfinity(const Call& call) {
   const auto* op = call.spells<Pool>();
   return op && op->kind == Pool::Max && mayGetInfinity(call);
 }
 
 constexpr auto quirks = std::to_array<Quirk>({
+    {"ADD SUB MUL REALDIV", [](const Call& call) { return call.meets.infinity && call.integer("activation"); },
+     Limit::Activation, "makes NaN of minus infinity in its activation", ran},
+    {"ReLU", [](const Call& call) { return call.meets.infinity && call.spells<Clip>(); }, asClip,
+     "makes NaN of minus infinity", ran},
+    {"SIGMOID SILU TANH", meetsInfinity, Limit::Op, "does not reach its limits", ran},
+    {"Convolution", [](const Call& call) { return call.spells<Dense>() && meetsNonFinite(call); }, Limit::Op,
+     "clamps its result to finite numbers", ran},
     {"*", fusesOverNan, Limit::Activation, "drops NaN in its activation", ran},
-    {"EXP SIGMOID TANH SIGN ReLU6 MINIMUM MAXIMUM", mayGetNan, withNanKept, "drops NaN", ran},
+    {"ABS EXP SIGMOID TANH SIGN ReLU ReLU6 MINIMUM MAXIMUM", mayGetNan, withNanKept, "drops NaN", ran},
     {"EQUAL", mayGetNan, byInequality, "finds NaN equal to anything", ran},
-    {"EXP", [](const Call& call) { return call.meets.infinity; }, byRoot, "clamps its operand to 87", ran},
+    {"EXP", meetsInfinity, byRoot, "clamps its operand to 87", ran},
     {"Softmax", mayGetNan, withUndefinedRows, "drops NaN", ran},
     {"Pooling", poolsInfinity, Limit::Op, "gives no maximum below -16777216", ran},
 });

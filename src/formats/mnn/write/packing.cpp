@@ -53,8 +53,8 @@ class Packer {
 
   // How many of its first operands the call takes packed. Its result is packed if any is.
   size_t packedOperandsOf(const Call& call) const {
+    if (call.outputs.size() != 1 || !isImage(call.output())) return 0;
     if (hasWord(imageKernels, call.op)) return 1;
-    if (!isImage(call.output())) return 0;
     if (hasWord(functionsOfOneImage, call.op)) return isPacked(call.inputs[0]) ? 1 : 0;
     if (!hasWord(functionsOfImages, call.op)) return 0;
     const auto fits = [&](const Term* term) {

@@ -45,6 +45,7 @@ struct Scope {
   Indices outputs;
   std::map<const Term*, int32_t> indices;
   std::map<Ints, int32_t> sizeLists;
+  std::map<int32_t, Offset<fb::TensorScale>> scales;
 };
 
 class Serialiser {
@@ -60,7 +61,9 @@ class Serialiser {
     const auto outputs = out_.CreateVectorOfStrings(scope.namesOf(scope.outputs));
     const auto tensors = out_.CreateVectorOfStrings(scope.names);
     const auto subgraphs = subgraphs_.empty() ? 0 : out_.CreateVector(subgraphs_);
+    const auto descriptions = describe(scope);
     fb::NetBuilder net(out_);
+    net.add_descriptions(descriptions);
     net.add_business_code(businessCode);
     net.add_ops(ops);
     net.add_outputs(outputs);
@@ -120,6 +123,11 @@ class Serialiser {
     for (const Term* output : call.outputs) outputs.push_back(addTensor(scope, *output));
     const std::string name = opNames_.claim(call);
     written_.ops.push_back({std::string(call.op), name, originOf(call)});
+    // This kernel takes its scales and its bounds from its tensors.
+    if (call.op == "ConvInt8") {
+      if (!scope.scales.contains(inputs[0])) scope.scales[inputs[0]] = scaleOf(call.input(), INT8_MIN, INT8_MAX);
+      scope.scales[outputs[0]] = scaleOf(call.output(), call.integer("min"), call.integer("max"));
+    }
 
     if (const std::optional<int64_t> kind = numberOf("Kind", call.op))
       return addOp(scope, static_cast<fb::Kind>(*kind), name, inputs, outputs, parameterOf(call));
@@ -128,6 +136,19 @@ class Serialiser {
     Attributes attributes = call.attributes;
     attributes.emplace_back("function", *numberOf(isUnary ? "UnaryFunction" : "BinaryFunction", call.op));
     addOp(scope, kind, name, inputs, outputs, tables_.write(out_, fb::EnumNameKind(kind), attributes));
+  }
+
+  Offset<fb::TensorScale> scaleOf(const Term& term, int64_t min, int64_t max) {
+    const Quantization& grid = *term.element().quantization;
+    return fb::CreateTensorScale(out_, static_cast<float>(grid.scales[0]), static_cast<float>(grid.zeroPoints[0]),
+                                 static_cast<float>(min), static_cast<float>(max), fb::DataType::Int8);
+  }
+
+  Offset<flatbuffers::Vector<Offset<fb::Description>>> describe(const Scope& scope) {
+    std::vector<Offset<fb::Description>> tables;
+    for (const auto& [tensor, scale] : scope.scales)
+      tables.push_back(fb::CreateDescription(out_, /*blob=*/0, tensor, /*name=*/0, /*regions=*/0, scale));
+    return tables.empty() ? 0 : out_.CreateVector(tables);
   }
 
   UnionWriter::Member parameterOf(const Call& call) {
@@ -150,7 +171,8 @@ class Serialiser {
     const auto inputs = out_.CreateVector(scope.inputs);
     const auto outputs = out_.CreateVector(scope.outputs);
     const auto tensors = out_.CreateVectorOfStrings(scope.names);
-    subgraphs_.push_back(fb::CreateSubgraph(out_, name, inputs, outputs, tensors, out_.CreateVector(scope.ops)));
+    const auto ops = out_.CreateVector(scope.ops);
+    subgraphs_.push_back(fb::CreateSubgraph(out_, name, inputs, outputs, tensors, ops, describe(scope)));
     return scope;
   }
 

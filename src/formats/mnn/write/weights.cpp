@@ -16,6 +16,8 @@ UnionWriter::Member member(fb::Parameter tag, Offset<Table> table) {
   return {static_cast<int64_t>(tag), table.Union()};
 }
 
+float scaleOf(const Term& term) { return static_cast<float>(term.element().quantization->scales[0]); }
+
 flatbuffers::voffset_t fieldFor(DType dtype) {
   switch (dtype) {
     case DType::Float32: return fb::Blob::VT_FLOAT32S;
@@ -91,6 +93,7 @@ Offset<fb::Convolution> WeightTables::convolution(const Call& call) {
       isPlain ? storeOutside({filters, bias}) : storeOutside({filters, scales, bias, memorySource("")});
   const bool isInside = external.IsNull();
   const auto common = window(call);
+  const bool runsOnIntegers = call.output().isQuantized();
 
   Offset<fb::CompressedWeights> compressed;
   if (!isPlain) {
@@ -102,33 +105,43 @@ Offset<fb::Convolution> WeightTables::convolution(const Call& call) {
     if (lowest != 0) table.add_scale_pairs(static_cast<int32_t>(scales->size() / sizeof(float) / 2));
     if (isInside) out_.addPayload(fb::CompressedWeights::VT_BUFFER, filters);
     if (isInside && scales->size() > 0) out_.addPayload(fb::CompressedWeights::VT_SCALES, scales, sizeof(float));
+    if (runsOnIntegers) {
+      table.add_input_scale(scaleOf(call.input()));
+      table.add_output_scale(scaleOf(call.output()));
+    }
     compressed = table.Finish();
   }
+  const auto int8 = runsOnIntegers ? int8Parameters(call) : 0;
 
   fb::ConvolutionBuilder table(out_);
   table.add_window(common);
   table.add_compressed(compressed);
+  table.add_int8(int8);
   table.add_external(external);
   if (isInside && isPlain) out_.addPayload(fb::Convolution::VT_WEIGHTS, filters, sizeof(float));
   if (isInside) out_.addPayload(fb::Convolution::VT_BIAS, bias, sizeof(float));
   return table.Finish();
 }
 
-// The form with an integer bias, since the other needs its tensors' scales to be described beside the graph.
-Offset<fb::Convolution> WeightTables::int8Convolution(const Call& call) {
-  const auto common = window(call);
-  const Element& result = call.output().element();
-  const auto resultScale = out_.CreateVectorScalarCast<float>(result.quantization->scales.data(), 1);
+Offset<fb::Int8Parameters> WeightTables::int8Parameters(const Call& call) {
+  const auto resultScale = out_.CreateVector(std::vector{scaleOf(call.output())});
   fb::Int8ParametersBuilder table(out_);
-  out_.addPayload(fb::Int8Parameters::VT_WEIGHTS, bytesOf(*call.input(1).constant()));
-  out_.addPayload(fb::Int8Parameters::VT_BIAS, bytesOf(*call.input(2).constant()), sizeof(int32_t));
-  out_.addPayload(fb::Int8Parameters::VT_SCALES, bytesOf(*call.input(3).constant()), sizeof(float));
+  if (call.op == "DepthwiseConvInt8") {
+    out_.addPayload(fb::Int8Parameters::VT_WEIGHTS, bytesOf(*call.input(1).constant()));
+    out_.addPayload(fb::Int8Parameters::VT_BIAS, bytesOf(*call.input(2).constant()), sizeof(int32_t));
+    out_.addPayload(fb::Int8Parameters::VT_SCALES, bytesOf(*call.input(3).constant()), sizeof(float));
+  }
   table.add_tensor_scales(resultScale);
   table.add_zero_point(static_cast<int8_t>(zeroPointOf(call.input().element())));
-  table.add_output_zero_point(static_cast<int8_t>(zeroPointOf(result)));
+  table.add_output_zero_point(static_cast<int8_t>(zeroPointOf(call.output().element())));
   table.add_min(static_cast<int8_t>(call.integer("min")));
   table.add_max(static_cast<int8_t>(call.integer("max")));
-  return fb::CreateConvolution(out_, common, /*weights=*/0, /*bias=*/0, /*compressed=*/0, table.Finish());
+  return table.Finish();
+}
+
+Offset<fb::Convolution> WeightTables::depthwiseInt8(const Call& call) {
+  const auto common = window(call);
+  return fb::CreateConvolution(out_, common, /*weights=*/0, /*bias=*/0, /*compressed=*/0, int8Parameters(call));
 }
 
 Offset<fb::LayerNorm> WeightTables::layerNorm(const Call& call) {
@@ -142,7 +155,7 @@ Offset<fb::LayerNorm> WeightTables::layerNorm(const Call& call) {
 
 UnionWriter::Member WeightTables::parameterOf(const Call& call) {
   if (call.op == "LayerNorm") return member(fb::Parameter::LayerNorm, layerNorm(call));
-  if (call.output().isQuantized()) return member(fb::Parameter::Convolution, int8Convolution(call));
+  if (call.op == "DepthwiseConvInt8") return member(fb::Parameter::Convolution, depthwiseInt8(call));
   if (call.op != "PReLU" && call.op != "Scale") return member(fb::Parameter::Convolution, convolution(call));
   const auto count = static_cast<int32_t>(call.input(1).constant()->count());
   const auto factors = floats(call.input(1));

@@ -30,7 +30,8 @@ class WeightTables {
   flatbuffers::Offset<flatbuffers::Vector<float>> floats(const Term& term);
   flatbuffers::Offset<fb::Window> window(const Call& call);
   flatbuffers::Offset<fb::Convolution> convolution(const Call& call);
-  flatbuffers::Offset<fb::Convolution> int8Convolution(const Call& call);
+  flatbuffers::Offset<fb::Int8Parameters> int8Parameters(const Call& call);
+  flatbuffers::Offset<fb::Convolution> depthwiseInt8(const Call& call);
   flatbuffers::Offset<fb::LayerNorm> layerNorm(const Call& call);
 
   StreamedBuilder& out_;

@@ -1,11 +1,38 @@
 #include "formats/mnn/write/writer.h"
 
+#include <algorithm>
+
 #include "formats/mnn/write/packing.h"
 #include "formats/mnn/write/runtimes.h"
 #include "formats/mnn/write/serialise.h"
+#include "ir/block_weights.h"
+#include "rewrite/analysis/layers.h"
 
 namespace ferry::mnn {
 namespace {
+
+bool wantsRoundedInputs(const Call* call) {
+  if (!call->op.starts_with("Convolution") || call->node->input()->isQuantized()) return false;
+  return call->input(1).blocks ? call->input(1).blocks->roundsInputs : isDynamicRange(*call->node);
+}
+
+bool imitatesIntegers(const Call* call) {
+  return call->op.starts_with("Convolution") && call->node->input()->isQuantized();
+}
+
+std::vector<Message> warningsFor(const Program& program) {
+  std::vector<Message> warnings;
+  const std::vector<const Call*> calls = program.calls();
+  if (std::ranges::any_of(calls, wantsRoundedInputs))
+    warnings.emplace_back(
+        "MNN computes with these integer weights only in its low-memory mode (Memory_Low), and otherwise "
+        "widens them to floats as it loads");
+  if (std::ranges::any_of(calls, imitatesIntegers))
+    warnings.emplace_back(
+        "layers whose weights have a zero point are computed in floats, since MNN's int8 kernels would "
+        "round them otherwise");
+  return warnings;
+}
 
 class MnnWriter final : public Writer {
  public:
@@ -15,7 +42,9 @@ class MnnWriter final : public Writer {
                 conversionSpellings, controlSpellings}) {}
 
   Written serialise(const Program& program, const Model& model) const override {
-    return mnn::serialise(program, model, options_.outputName);
+    Written written = mnn::serialise(program, model, options_.outputName);
+    written.warnings = warningsFor(program);
+    return written;
   }
 
   // A subgraph finds its inputs and outputs by name, so no tensor can be two of them.

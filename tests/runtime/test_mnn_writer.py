@@ -1,0 +1,119 @@
+"""What the kernel sweep cannot show of .mnn files: their forms, their weights, and faults that need particular numbers."""
+
+import numpy as np
+import pytest
+
+from harness import noise, onnx_model
+from random_graphs import RandomGraph
+from tflite_models import LiteModel
+
+
+def network():
+    return onnx_model(
+        """(float[n,16,8,8] x) => (float[n,40] y) {
+            a = Conv<pads=[1,1,1,1]>(x, first, bias)  b = Relu(a)
+            c = Conv<group=32, pads=[1,1,1,1]>(b, depthwise)  d = Add(b, c)
+            e = MaxPool<kernel_shape=[4,4], strides=[4,4]>(d)  f = Flatten(e)  y = MatMul(f, dense)
+        }""",
+        first=noise(32, 16, 3, 3),
+        bias=noise(32),
+        depthwise=noise(32, 1, 3, 3),
+        dense=noise(128, 40),
+    )
+
+
+def ops_in(ferry, result):
+    return ferry.inspect(result)["ops"]
+
+
+def test_images_stay_packed_and_the_file_verifies(ferry):
+    result = ferry.check(network(), "mnn", "--verify")
+    ops = ops_in(ferry, result)
+    assert (ops["ConvertTensor"], ops["Convolution"], "ReLU" in ops) == (4, 2, False)
+
+
+@pytest.mark.parametrize(
+    ("mode", "share", "tolerance"),
+    [("fp16", 0.6, 1e-3), ("weights", 0.4, 0.02), ("dynamic", 0.4, 0.03), ("int4", 0.35, 0.2)],
+)
+def test_compressed_weights(ferry, mode, share, tolerance):
+    plain = ferry.convert(network(), "mnn")
+    result = ferry.check(network(), "mnn", "--quantize", mode, tolerance=tolerance)
+    assert result.path.stat().st_size < share * plain.path.stat().st_size
+    assert any("Memory_Low" in warning for warning in result.report["warnings"]) == (mode in ("dynamic", "int4"))
+    ferry.check(network(), "mnn", "--quantize", mode, tolerance=tolerance + 0.02, runtime="mnn_low")
+    ferry.check(result, "onnx")
+
+
+def test_blocks_with_zero_points(ferry):
+    model = onnx_model(
+        "(float[3,64] x) => (float[3,8] y) { y = com.microsoft.MatMulNBits<K=64, N=8, bits=4, block_size=32>(x, w, s, z) }",
+        domains={"com.microsoft": 1},
+        w=noise(8, 2, 16, dtype="uint8", high=256),
+        s=noise(16),
+        z=noise(8, dtype="uint8", high=256),
+    )
+    assert ferry.check(model, "mnn").path.stat().st_size < 2000
+    ferry.check(model, "mnn", tolerance=0.03, runtime="mnn_low")
+
+
+def test_calibrated_int8(ferry):
+    samples = ferry.folder / "samples.npz"
+    np.savez(samples, x=noise(8, 1, 16, 8, 8))
+    flags = "--quantize", "int8", "--calibration", samples, "--verify"
+    result = ferry.check(network(), "mnn", *flags, inputs={"x": noise(8, 1, 16, 8, 8)[:2, 0]}, tolerance=0.04)
+    ops = ops_in(ferry, result)
+    assert (ops["ConvInt8"], ops["DepthwiseConvInt8"], "Convolution" in ops) == (2, 1, False)
+    assert ferry.check(result, "tflite", tolerance=0.03).run.quantized
+
+
+def test_weights_with_a_zero_point_round_as_in_the_source(ferry):
+    model = onnx_model(
+        "(uint8[1,8,40,40] x) => (uint8[1,16,39,39] y) { y = QLinearConv(x, sx, zx, w, sw, zw, sy, zy, b) }",
+        w=noise(16, 8, 2, 2, dtype="uint8", high=256),
+        b=noise(16, dtype="int32", low=-999, high=999),
+        **{"sx": 0.02, "sw": 0.013, "sy": 0.11, "zx": np.uint8(120), "zw": np.uint8(140), "zy": np.uint8(117)},
+    )
+    result = ferry.check(model, "mnn", inputs={"x": noise(1, 8, 40, 40, dtype="uint8", high=256)})
+    assert any("zero point" in warning for warning in result.report["warnings"])
+
+
+@pytest.mark.parametrize("count", [1, 7, 60])
+def test_equal_elements_keep_their_order_in_top_k(ferry, count):
+    model = onnx_model("(float[3,n] x) => (float[3,m] y, int64[3,m] i) { y, i = TopK(x, k) }", k=[count])
+    ferry.check(model, "mnn", inputs=[{"x": np.round(noise(3, n) * 3)} for n in (60, 201)])
+
+
+def test_integers_beyond_the_precision_of_floats(ferry):
+    model = onnx_model(
+        """(int32[2,8] x, int32[8] y) => (int32[2,8] product, int32[2,8] least, int32[2,8] most) {
+            product = Mul(x, y)  least = Min(product, y)  most = Max(product, y)
+        }"""
+    )
+    wide = {"dtype": "int32", "low": -46000, "high": 46000}
+    ferry.check(model, "mnn", inputs={"x": noise(2, 8, **wide), "y": noise(8, **wide)})
+
+
+@pytest.mark.parametrize("op", ["Less", "LessOrEqual", "Greater", "GreaterOrEqual"])
+def test_negative_floats_compare_rightly(ferry, op):
+    graph = f"(float[9,1] x, float[9] y) => (bool[9,9] a, bool[9] b) {{ a = {op}(x, y)  b = {op}(y, w) }}"
+    ferry.check(onnx_model(graph, w=noise(9, seed=1)), "mnn")
+
+
+def test_a_reversed_lstm(ferry):
+    graph = '(float[5,2,3] x) => (float[5,1,2,4] y) { y = LSTM<hidden_size=4, direction="reverse">(x, w, r) }'
+    ferry.check(onnx_model(graph, w=noise(1, 16, 3), r=noise(1, 16, 4)), "mnn")
+
+
+def test_same_padding_with_gaps_between_the_windows(ferry):
+    m = LiteModel()
+    window = {"padding": 0, "strideH": 4, "strideW": 4, "dilationHFactor": 1, "dilationWFactor": 1}
+    m.output(m.op("CONV_2D", [m.input("x", [1, 8, 12, 2]), noise(3, 1, 1, 2), noise(3)], "Conv2DOptions", **window))
+    ferry.check(ferry.save(m.content(), "tflite"), "mnn")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_graphs_there_and_back(ferry, seed):
+    graph = RandomGraph(seed, dynamic=seed % 2 == 1, control_flow=seed % 4 > 1)
+    result = ferry.check(graph.model(), "mnn", inputs=graph.feeds(), tolerance=1e-3)
+    ferry.check(result, "onnx", inputs=graph.feeds(), tolerance=1e-3)
