@@ -19,6 +19,10 @@ bool holds(const Graph& graph, DType dtype) {
   return false;
 }
 
+bool lacksBFloat16(const NarrowingContext& context) {
+  return context.probe(Cast{DType::BFloat16}, DType::Float32) || context.probe(Cast{DType::Float32}, DType::BFloat16);
+}
+
 void eraseDeadNodes(Graph& graph) {
   for (Node* node : graph.nodes()) graph.eraseIfDead(node);
 }
@@ -86,7 +90,7 @@ void moveAnchors(Value* value, const Values& standIns) {
 
 void narrowWideTypes(Graph& graph, const Target& target, ValueRanges& ranges) {
   const NarrowingContext context{target, ranges};
-  if (holds(graph, DType::BFloat16) && context.probe(Cast{DType::Float32}, DType::BFloat16)) {
+  if (holds(graph, DType::BFloat16) && lacksBFloat16(context)) {
     widenBFloat16(graph, context);
     eraseDeadNodes(graph);
   }

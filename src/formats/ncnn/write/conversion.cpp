@@ -19,7 +19,7 @@ Spelled cast(Speller& out, const Node& node) {
   const DType to = node.output()->dtype();
   Term* x = operand(out, node.input());
   if (from == to || from == DType::Bool) return x;
-  if (to == DType::BFloat16) return cannotRun(Limit::Op, "to bfloat16");
+  if (to == DType::BFloat16) return cannotRun(Limit::ElementType, "to bfloat16");
   if (to == DType::Bool) {
     Term* size = apply(out, UnaryOp::Abs, x);
     Term* isNonZero = isAbove(out, size, 0);
