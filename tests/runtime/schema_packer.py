@@ -1,4 +1,4 @@
-"""Builds flatbuffers from one of our schemas, for the formats that publish no bindings. The runtime then proves it too."""
+"""Builds flatbuffers from one of our schemas, for formats that publish no bindings. Their runtimes prove it too."""
 
 import re
 from pathlib import Path

@@ -147,7 +147,7 @@ def images(m):
     halving, uneven = {"stride_y": 2, "stride_x": 2}, {"pads": [1, 0, 0, 2]}
     square = {"kernel_y": 3, "kernel_x": 3} | halving
     even = m.op("Crop", [x, m.packed(m.input("like", [2, 4, 4, 4]))], axis=2, offsets=[1, 2])
-    blocks = {"block": blob([2, 2]), "margins": blob([[0, 2], [1, 1]])}
+    blocks = {"block": blob([2, 2]), "margins": blob([[2, 2], [2, 0]])}
     results = [
         convolution(m, "Convolution", x, [5, 4, 3, 2], 5, pad_mode="Same", relu=True, **halving),
         convolution(m, "Convolution", x, [6, 2, 2, 2], 6, groups=2, dilation_x=2, relu6=True, **uneven),
@@ -176,7 +176,7 @@ def images(m):
         m.op("DepthToSpace", [x], block=2, channel_major=True),
         m.op("SpaceToDepth", [even], block=2),
         m.op(
-            "BatchToSpaceND", [m.op("SpaceToBatchND", [even], **blocks)], **blocks | {"margins": blob([[1, 0], [0, 1]])}
+            "BatchToSpaceND", [m.op("SpaceToBatchND", [even], **blocks)], **blocks | {"margins": blob([[0, 2], [0, 1]])}
         ),
         m.op("Reshape", [x, [2, 3, 14, 4]], format=m.format),
     ]

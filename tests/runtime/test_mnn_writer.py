@@ -1,4 +1,4 @@
-"""What the kernel sweep cannot show of .mnn files: their forms, their weights, and faults that need particular numbers."""
+"""What the kernel sweep cannot show of .mnn files: their forms, their weights, and faults of particular numbers."""
 
 import numpy as np
 import pytest
@@ -47,7 +47,9 @@ def test_compressed_weights(ferry, mode, share, tolerance):
 
 def test_blocks_with_zero_points(ferry):
     model = onnx_model(
-        "(float[3,64] x) => (float[3,8] y) { y = com.microsoft.MatMulNBits<K=64, N=8, bits=4, block_size=32>(x, w, s, z) }",
+        """(float[3,64] x) => (float[3,8] y) {
+            y = com.microsoft.MatMulNBits<K=64, N=8, bits=4, block_size=32>(x, w, s, z)
+        }""",
         domains={"com.microsoft": 1},
         w=noise(8, 2, 16, dtype="uint8", high=256),
         s=noise(16),

@@ -165,6 +165,10 @@ Expr readBlocks(const Reading& n) {
   Blocks op{n.ints(1)};
   const Shape margins = n.sizes(2);
   for (size_t i = 0; i < margins.size(); ++i) (i % 2 == 0 ? op.before : op.after).push_back(margins[i]);
+  const bool isAlike = op.block.size() == 2 && op.before.size() == 2 && op.block[0] == op.block[1] && op.block[0] > 0 &&
+                       op.before[0] == op.before[1] && floorMod(op.before[0], op.block[0]) == 0;
+  if (!isAlike && op.before != Shape(op.before.size(), 0))
+    unsupported("the runtime misplaces its columns, unless both leading margins are the same whole number of blocks");
   const Ints toLast = layoutChange(n.layout(), Layout::ChannelsLast, n[0]->rank());
   return n[0].transpose(toLast).apply(op).transpose(inverse(toLast));
 }
