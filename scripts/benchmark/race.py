@@ -45,9 +45,9 @@ def main(format: str, samples_file: str, seconds: str, *paths: str) -> None:
     deadline = time.perf_counter() + float(seconds)
     while float(seconds) > 0 and (len(times[0]) < 5 or time.perf_counter() < deadline):
         for model, feed, own in zip(models, feeds, times):
-            start = time.perf_counter()
+            start = time.process_time()
             model.run(feed)
-            own.append(1000 * (time.perf_counter() - start))
+            own.append(1000 * (time.process_time() - start))
     print(json.dumps([{"inputs": m.inputs, "ms": min(own, default=0)} for m, own in zip(models, times)]))
 
 

@@ -44,7 +44,7 @@ Task<Verification> verifyFiles(const FileSet& files, const std::string& source, 
 void tryLabels(OpenModel source, const Format& format, Options options) {
   options.quantize = {};
   try {
-    runPasses(source.listed, format, options, nullptr).alone();
+    runPasses(source, format, options, nullptr).alone();
   } catch (const Error& error) {
     if (!error.blamesModel() && error.code != ErrorCode::TooLarge) throw;
   }
@@ -91,7 +91,7 @@ Task<Conversion> convert(const FileSet& files, std::string model, std::string op
   if (chosen.labels && chosen.calibration) tryLabels(openModel(files, model, chosen.import), format, chosen);
   OpenModel source = openModel(files, model, chosen.import);
   adoptDescription(source.listed.annotations, format, chosen);
-  auto [converted, written, quantization, dequantized] = co_await runPasses(source.listed, format, chosen, extras);
+  auto [converted, written, quantization, dequantized] = co_await runPasses(source, format, chosen, extras);
   if (!converted.problems.empty())
     throw refusalOf(converted, source.listed, text("this model cannot be converted to ", format.title));
   Findings findings{.quantization = quantization, .dequantized = dequantized};
@@ -152,7 +152,7 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
   adoptDescription(source.listed.annotations, formatNamed(chosen.to, true), chosen);
   Model tried;
   try {
-    Converted converted = runPasses(source.listed, formatNamed(chosen.to, true), chosen, nullptr).alone();
+    Converted converted = runPasses(source, formatNamed(chosen.to, true), chosen, nullptr).alone();
     tried = std::move(converted.model);
     tried.annotations.warnings = joined(tried.annotations.warnings, converted.written.warnings);
     source.listed.signatures.resize(1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/growth.h"
 #include "api/loading.h"
 #include "api/metadata.h"
 #include "api/problems.h"
@@ -90,7 +91,8 @@ void simulate(Model& model, const Writer& writer, const Options& options) {
 
 }  // namespace
 
-Task<Converted> runPasses(ListedModel& listed, const Format& format, const Options& options, const FileSet* extras) {
+Task<Converted> runPasses(OpenModel& source, const Format& format, const Options& options, const FileSet* extras) {
+  ListedModel& listed = source.listed;
   const std::unique_ptr<Writer> writer = format.writer(options.write, listed.annotations);
   const Target& target = *writer;
   chooseSignatures(listed, options, writer->keepsSeveralSignatures());
@@ -112,6 +114,7 @@ Task<Converted> runPasses(ListedModel& listed, const Format& format, const Optio
     writer->nonFiniteSites.find(graph);
   });
   warnOfRepeatedNoise(model, *writer);
+  const Growth growth(model, source.bytes);
 
   // Even a model that could not be read whole is legalised, so that one message has all of its problems.
   const auto fit = [&] {
@@ -139,7 +142,7 @@ Task<Converted> runPasses(ListedModel& listed, const Format& format, const Optio
     each(model, "simplify", [&](Graph& graph) { simplify(graph); });
   }
   each(model, "keep blocks compact", [&](Graph& graph) { keepBlocksCompact(graph, target); });
-  if (!fit()) co_return converted;
+  if (!fit() || (growth.curb(model, target, options) && !fit())) co_return converted;
 
   each(model, "separate outputs", [&](Graph& graph) {
     for (Graph* part : graphsWithSeparateOutputs(graph, *writer)) report(separateOutputs(*part, target));
@@ -157,6 +160,11 @@ Task<Converted> runPasses(ListedModel& listed, const Format& format, const Optio
   carryMetadata(model, importedElements, *writer, options.write.pixels);
   converted.written = writer->serialise(program, model);
   if (format.bundle) format.bundle(converted.written, model);
+  if (const std::optional<Message> reason = growth.explain(model, target, converted.written, options))
+    model.annotations.warnings.push_back(*reason);
+  if (const std::optional<Message> reason =
+          options.quantize.mode == QuantizeMode::None ? std::nullopt : writer->slownessOf(program))
+    model.annotations.warnings.push_back(*reason);
   co_return converted;
 }
 

@@ -1,6 +1,7 @@
 // The passes from a listing to a file, in their order.
 #pragma once
 
+#include "api/detection.h"
 #include "api/options.h"
 #include "passes/quantize/quantize.h"
 
@@ -14,6 +15,6 @@ struct Converted {
 };
 
 // No weights are read for the result, but for those that a rule or the quantizer must see.
-Task<Converted> runPasses(ListedModel& listed, const Format& format, const Options& options, const FileSet* extras);
+Task<Converted> runPasses(OpenModel& source, const Format& format, const Options& options, const FileSet* extras);
 
 }  // namespace ferry

@@ -146,7 +146,8 @@ QuantizationRequest quantizationRequest(const Model& model, const Options& optio
           .roundsWithinLayers = options.write.profile.roundsWithinLayers,
           .staysFloat = staysFloat,
           .isInNorm = isInNorm,
-          .mostError = options.quantize.mostError};
+          .mostError = options.quantize.mostError,
+          .wantsIntegers = options.write.profile.wantsIntegers};
 }
 
 Task<std::optional<QuantizationResult>> quantize(Model& model, const Target& target, const Options& options,

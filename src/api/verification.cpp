@@ -10,6 +10,7 @@
 #include "api/samples/wide.h"
 #include "eval/comparison.h"
 #include "formats/chat/interface.h"
+#include "ir/block_weights.h"
 #include "ir/core_ops.h"
 #include "ir/noise.h"
 #include "rewrite/staging.h"
@@ -54,12 +55,17 @@ Samples seededSamples(const Graph& source, const Graph& converted) {
   return {1, [inputs](size_t) { return inputs; }};
 }
 
+bool hasRoundingBlocks(const Value* value) {
+  const auto blocks = value->constant() ? value->constant()->blocks() : nullptr;
+  return blocks && blocks->roundsInputs;
+}
+
 double toleranceFor(Graph& graph) {
   double tolerance = floatTolerance;
   for (const Graph* each : withSubgraphs(graph))
     for (const Node* node : each->nodes()) {
       const auto isHalf = [](const Value* value) { return isFloat(value->dtype()) && byteSize(value->dtype()) == 2; };
-      if (touchesQuantized(*node)) return integerTolerance;
+      if (touchesQuantized(*node) || std::ranges::any_of(node->inputs(), hasRoundingBlocks)) return integerTolerance;
       if (std::ranges::any_of(node->inputs(), isHalf)) tolerance = halfTolerance;
     }
   return tolerance;

@@ -8,9 +8,9 @@
 namespace ferry {
 namespace {
 
-bool isLargeAndStored(const Constant& constant) {
+bool isLarge(const Constant& constant) {
   constexpr int64_t fewestBytes = 4096;
-  return constant.cost() == 0 && constant.dtype() != DType::Other && constant.byteCount() >= fewestBytes &&
+  return !constant.blocks() && constant.dtype() != DType::Other && constant.byteCount() >= fewestBytes &&
          !constant.isSplat();
 }
 
@@ -56,7 +56,7 @@ std::vector<std::pair<Graph*, Value*>> weightsIn(std::span<Graph* const> graphs)
       std::vector<bool> isListed(graph->valueCount());
       for (const Node* node : graph->nodes())
         for (Value* input : node->inputs())
-          if (input->constant() && !isListed[input->id()] && isLargeAndStored(*input->constant())) {
+          if (input->constant() && !isListed[input->id()] && isLarge(*input->constant())) {
             isListed[input->id()] = true;
             all.emplace_back(graph, input);
           }
@@ -66,9 +66,10 @@ std::vector<std::pair<Graph*, Value*>> weightsIn(std::span<Graph* const> graphs)
 
 }  // namespace
 
-void mergeCopies(std::span<Graph* const> graphs) {
+void mergeCopies(std::span<Graph* const> graphs, bool coversComputed) {
   constexpr size_t mostCompared = 4;  // or weights that differ only off the diagonal would each be read many times
-  const auto weights = weightsIn(graphs);
+  auto weights = weightsIn(graphs);
+  std::erase_if(weights, [&](const auto& each) { return each.second->constant()->cost() > 0 && !coversComputed; });
   std::map<int64_t, int> countsBySize;
   for (const auto& [graph, value] : weights) ++countsBySize[value->constant()->byteCount()];
   std::map<std::pair<int64_t, Bytes>, std::vector<Constant>> originals;

@@ -103,6 +103,24 @@ def test_a_weight_of_many_layers_is_written_once(ferry, target, mode):
     assert result.report["bytes"] < 1.3 * weights.nbytes
 
 
+def test_int8_weights_survive_a_trip_through_onnx(ferry):
+    model = onnx_model("(float[2,400] x) => (float[2,300] y) { y = MatMul(x, w) }", w=noise(400, 300))
+    small = ferry.convert(model, "onnx", "--quantize", "weights")
+    assert "DequantizeLinear" not in small.report["ops"]  # which ONNX Runtime would run each time
+    assert ferry.check(small, "tflite", tolerance=1e-5).report["bytes"] < 1.1 * small.report["bytes"]
+
+
+@pytest.mark.parametrize(
+    ("to", "mode", "better"),
+    [("tflite", "weights", "dynamic"), ("tflite", "fp16", "dynamic"), ("ms", "dynamic", "fp16")],
+)
+def test_a_mode_that_is_slower_than_float_names_a_better_one(ferry, to, mode, better):
+    (warning,) = ferry.convert(language_model(), to, "--quantize", mode).report["warnings"]
+    assert "slower" in warning
+    assert f"--quantize {better}" in warning
+    assert not ferry.convert(language_model(), to, "--quantize", better).report["warnings"]
+
+
 def exact_in_blocks(rows, blocks, size=32):
     """Sixteen levels in each block, so nothing is lost unless two blocks share a scale."""
     steps = np.floor(noise(rows, blocks, size, low=-8, high=8))
@@ -138,16 +156,16 @@ def test_int4_is_refused_where_the_runtime_has_no_blocks(ferry, to):
     assert "has no int4 weights" in ferry.refuse(language_model(), to, "--quantize", "int4")
 
 
-def n_bit_product(accuracy, has_zero_points=False, lowest_scale=0.01, bits=4):
+def n_bit_product(accuracy, has_zero_points=False, lowest_scale=0.01):
     return onnx_model(
-        f"""(float[n,256] x) => (float[n,128] y) {{
-            y = com.microsoft.MatMulNBits<K=256, N=128, bits={bits}, block_size=32, accuracy_level={accuracy}>(
+        f"""(float[n,256] x) => (float[n,800] y) {{
+            y = com.microsoft.MatMulNBits<K=256, N=800, bits=4, block_size=32, accuracy_level={accuracy}>(
                 x, w, s{", z" if has_zero_points else ""})
         }}""",
         domains=MICROSOFT,
-        w=noise(128, 8, 4 * bits, dtype="uint8", low=0, high=256),
-        s=np.round(noise(128 * 8, low=lowest_scale, high=0.1), 2),
-        **({"z": noise(128 * bits, dtype="uint8", low=0, high=256)} if has_zero_points else {}),
+        w=noise(800, 8, 16, dtype="uint8", low=0, high=256),
+        s=np.round(noise(800 * 8, low=lowest_scale, high=0.1), 2),
+        **({"z": noise(800 * 4, dtype="uint8", low=0, high=256)} if has_zero_points else {}),
     )
 
 

@@ -8,6 +8,7 @@ from harness import noise, onnx_model
 SPREAD = np.float32([1, 10, 100, 5e4] * 8)
 ROWS = np.abs(noise(8, 8))
 LOUD_COLUMN = np.float32([[-5000] + [0.1] * 7] * 8)
+NPU = ["--target", "npu"]
 
 
 def quantizing(ferry, mode, samples):
@@ -132,7 +133,7 @@ def normed_rows(loudest):
 @pytest.mark.parametrize(("loudest", "wanted"), [(1, "int8"), (80, "int16"), (3e4, "float32")])
 def test_a_norm_gets_the_fewest_bits_that_hold_it(ferry, loudest, wanted):
     model, samples = normed_rows(loudest)
-    result = check(ferry, model, "tflite", "int8", samples)
+    result = check(ferry, model, "tflite", "int8", samples, *NPU)
     types = types_in(ferry, result)
     assert ("SUB", wanted) in types
     assert bool(result.report["quantization"]["floatNodes"]) == (wanted == "float32")
@@ -143,7 +144,7 @@ def test_a_norm_gets_the_fewest_bits_that_hold_it(ferry, loudest, wanted):
 @pytest.mark.parametrize("mode", ["int8", "int16"])
 def test_an_integer_norm_takes_quieter_rows_than_the_samples(ferry, mode):
     model, samples = normed_rows(1)
-    check(ferry, model, "tflite", mode, samples, inputs={"x": samples["x"] / 4})
+    check(ferry, model, "tflite", mode, samples, *NPU, inputs={"x": samples["x"] / 4})
 
 
 def test_a_late_sample_that_is_far_quieter_keeps_the_norm_float(ferry):
@@ -153,7 +154,7 @@ def test_a_late_sample_that_is_far_quieter_keeps_the_norm_float(ferry):
         w=noise(64, 16),
     )
     x = noise(8, 8, 64) / np.float32([1] * 7 + [150]).reshape(8, 1, 1)
-    check(ferry, model, "tflite", "int8", {"x": x}, inputs={"x": x[7]})
+    check(ferry, model, "tflite", "int8", {"x": x}, *NPU, inputs={"x": x[7]})
 
 
 @pytest.mark.parametrize(("mode", "size", "low"), [("int16", 400, 0.8), ("int8", 1000, 0)])
@@ -163,12 +164,13 @@ def test_a_norm_over_more_pixels_than_an_int16_sum_holds(ferry, mode, size, low)
         one=np.ones(1, np.float32),
         w=noise(2, 1, 1, 1),
     )
-    check(ferry, model, "tflite", mode, {"x": noise(1, 1, size, size, low=low, high=1)})
+    check(ferry, model, "tflite", mode, {"x": noise(1, 1, size, size, low=low, high=1)}, *NPU)
 
 
-def test_norms_can_be_kept_float(ferry):
+@pytest.mark.parametrize("flags", [[], [*NPU, "--keep-float", "norms"]], ids=["for a CPU", "on request"])
+def test_norms_stay_float(ferry, flags):
     model, samples = normed_rows(1)
-    types = types_in(ferry, check(ferry, model, "tflite", "int8", samples, "--keep-float", "norms"))
+    types = types_in(ferry, check(ferry, model, "tflite", "int8", samples, *flags))
     assert [op for op, type in types if type != "float32"] == ["FULLY_CONNECTED"]
 
 
@@ -186,7 +188,21 @@ def test_other_norms(ferry, target, mode, norm):
         w=noise(4, 8, 1, 1),
     )
     if mode == "int8" or target not in ("ms", "circle"):
-        check(ferry, model, target, mode, {"x": noise(2, 8, 6, 6)})
+        check(ferry, model, target, mode, {"x": noise(2, 8, 6, 6)}, *(NPU if target == "tflite" else []))
+
+
+@pytest.mark.parametrize("function", ["HardSwish", "Gelu"])
+def test_what_is_slow_in_integers_stays_float_on_a_cpu(ferry, function):
+    model = onnx_model(
+        f"(float[8,64] x) => (float[8,64] y) {{ p = MatMul(x, w)  a = {function}(p)  y = MatMul(a, w) }}",
+        opset=20,
+        w=noise(64, 64) / 4,
+    )
+    samples = {"x": noise(8, 64)}
+    assert check(ferry, model, "tflite", "int8", samples).report["quantization"]["floatNodes"] == ["a"]
+    integer = check(ferry, model, "tflite", "int8", samples, *NPU)
+    assert not integer.report["quantization"]["floatNodes"]
+    assert ferry.convert(integer, "tflite").report["ops"] == integer.report["ops"]
 
 
 @pytest.mark.parametrize("seen", [5, 8], ids=["seen", "unseen"])
@@ -242,4 +258,4 @@ def test_masks_that_reach_the_softmax_in_other_ways(ferry, masking, seen):
 @pytest.mark.parametrize("length", [200, 2048])
 def test_long_rows_of_attention(ferry, mode, length):
     model, inputs = attention(length, "masked = Add(s, m)")
-    check(ferry, model, "tflite", mode, inputs(length - 8))
+    check(ferry, model, "tflite", mode, inputs(length - 8), *NPU)

@@ -212,6 +212,21 @@ def test_web_model(ferry, entry, stored, weights):
     assert "shard13.bin" in ferry.refuse(model, "onnx")
 
 
+@pytest.mark.parametrize("to", ["tflite", "onnx"])
+@pytest.mark.parametrize("dtype", ["float16", "uint8"])
+def test_web_model_weights_stay_small(ferry, to, dtype):
+    stored = noise(400, 300, dtype="uint8", low=0, high=256) if dtype == "uint8" else noise(400, 300, dtype=dtype)
+    linear = {"scale": 0.0123, "min": -0.0123 * 101} if dtype == "uint8" else {}
+    g = Graph()
+    g.MatMul(g.input("x", [-1, 400]), g.Const(name="w", dtype=np.float32), name="y")
+    entry = {"name": "w", "shape": [400, 300], "dtype": "float32", "quantization": {"dtype": dtype, **linear}}
+    model = web_model(ferry, g, [(entry, stored.tobytes())], shard_size=1 << 20)
+    x = noise(2, 400)
+    expected = np.float32(x @ (np.float64(stored) * linear.get("scale", 1) + linear.get("min", 0)))
+    result = ferry.check(model, to, inputs={"x": x}, expected={"y": expected}, tolerance=1e-5)
+    assert result.report["bytes"] < 1.1 * stored.nbytes
+
+
 def test_web_model_keeps_the_order_of_its_signature(ferry):
     g = Graph()
     b, a = g.input("b", [2, 3]), g.input("a", [2, 3])

@@ -40,6 +40,9 @@ class Writer : public Target {
   // Called whenever the model is about to be fitted to it, for choices that depend on the whole model.
   virtual void prepare(Model& /*model*/) {}
 
+  // For a model that we have quantized: why it may run slower than in floats, and what to choose instead.
+  virtual std::optional<Message> slownessOf(const kit::Program& /*program*/) const { return std::nullopt; }
+
   // For limits that hold for all ops of the format.
   virtual kit::Spelled spell(kit::Speller& out, const Node& node) const;
   // One run of a signature, for a format that keeps state around it.

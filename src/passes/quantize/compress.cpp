@@ -7,6 +7,7 @@
 #include "ir/core_ops.h"
 #include "ops/indexing.h"
 #include "passes/quantize/blocks.h"
+#include "passes/quantize/exact_forms.h"
 #include "passes/quantize/weights.h"
 #include "rewrite/analysis/layers.h"
 
@@ -110,7 +111,7 @@ class Compressor {
     std::erase_if(all, [&](const Weights& weights) { return keepOwnBlocks(weights); });
     if (request_.form == CompressionRequest::Int4) storeInBlocks(all);
     for (const Weights& weights : all) storeWhole(weights);
-    if (count_ == 0 && refusal_) unsupported(*refusal_);
+    if (count_ == 0 && refusal_ && request_.form != CompressionRequest::Exact) unsupported(*refusal_);
     return count_;
   }
 
@@ -132,6 +133,7 @@ class Compressor {
   bool keepOwnBlocks(const Weights& weights) {
     const auto own = weights.stored.blocks();
     if (!own) return false;
+    if (request_.form == CompressionRequest::Exact) return true;
     BlockWeights blocks = *own;
     blocks.roundsInputs |= roundsInputs();
     if (!feedBlocks(weights, plainest(blocks))) return false;
@@ -164,6 +166,8 @@ class Compressor {
 
   // Nothing for weights that are as small already, or that the type cannot hold.
   std::optional<Constant> smallFormOf(const Weights& weights) const {
+    if (request_.form == CompressionRequest::Exact)
+      return weights.stored.dtype() == DType::Float32 ? exactSmallForm(weights.stored) : std::nullopt;
     const bool isHalf = request_.form == CompressionRequest::Float16;
     if (weights.stored.element().isQuantized())
       return roundsInputs() && weights.stored.dtype() == DType::Int8 ? std::optional(weights.stored) : std::nullopt;

@@ -7,6 +7,7 @@ namespace ferry {
 
 struct CompressionRequest {
   enum Form : uint8_t {
+    Exact,    // behind a Dequantize, in a small type that changes no number, where there is one
     Float16,  // behind a Dequantize
     Int8,     // the same, with a scale for each output channel
     Dynamic,  // int8 that feeds its layer directly, whose kernel rounds the input as it runs

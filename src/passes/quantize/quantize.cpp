@@ -173,7 +173,7 @@ QuantizationResult rehearseQuantization(Graph& graph, const Target& target, cons
 
 Task<QuantizationResult> quantize(Graph& graph, const Samples& samples, const Target& target,
                                   const QuantizationRequest& request) {
-  const bool hasWideNorms = runsWideNorms(target);
+  const bool hasWideNorms = request.wantsIntegers && runsWideNorms(target);
   const NormStatistics statistics(
       graph, [&](const Node& node) { return hasWideNorms && request.isInNorm(node) && !request.staysFloat(node); });
   const Samples fewer = samples.spread(samplesForBalancing);
@@ -206,7 +206,8 @@ Task<QuantizationResult> quantize(Graph& graph, const Samples& samples, const Ta
     if (normsFit && request.activations == DType::Int8)
       normsAreOpen = !co_await search.adopts({.norms = Precision::Usual}, bearable);
     if (normsAreOpen) co_await search.adopts({.norms = Precision::Wide}, bearable);
-    if (std::ranges::any_of(graph.nodes(), [](const Node* node) { return isInnerSoftmax(*node); }))
+    if (request.wantsIntegers &&
+        std::ranges::any_of(graph.nodes(), [](const Node* node) { return isInnerSoftmax(*node); }))
       co_await search.adopts({.norms = search.chosen.norms, .softmaxes = Precision::Usual}, bearable);
     result.layers = co_await search.layersByOwnError();
   }

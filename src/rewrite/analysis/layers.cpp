@@ -27,6 +27,11 @@ bool paysToRoundInputs(const Constant& weights) {
   return weights.shape().back() >= fewestChannels;
 }
 
+bool hasVaryingLength(const Node& node) {
+  return node.is<Dense>() && node.input()->type().isRanked() && node.input()->rank() == 3 &&
+         !node.input()->dim(1).isStatic();
+}
+
 Element biasElementFor(const Element& x, const Element& weights) {
   std::vector<double> scales = weights.quantization->scales;
   for (double& scale : scales) scale = static_cast<float>(scale * x.quantization->scales[0]);

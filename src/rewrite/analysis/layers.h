@@ -18,6 +18,9 @@ bool isSymmetricByRows(const Element& weights);
 // and first convolutions are not such layers, and their few weights are sensitive.
 bool paysToRoundInputs(const Constant& weights);
 
+// A Dense on a sequence whose length may change from run to run.
+bool hasVaryingLength(const Node& node);
+
 // Integer kernels add the bias to the raw sum of products, so it must be in that sum's scale.
 Element biasElementFor(const Element& x, const Element& weights);
 // Nothing if it does not fit.

@@ -57,7 +57,9 @@ Values shareResultScale(Builder& b, const Node& node, const Refusal& /*refusal*/
   return inputs == node.inputs() ? Values() : b.addAll(node.op(), inputs);
 }
 
-Values computeInFloats(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+Values computeInFloats(Builder& b, const Node& node, const Refusal& refusal) {
+  // The quantizer avoids a type that is only slow. A source that has it may be meant for a device without floats.
+  if (refusal.limit == Limit::ElementType && refusal.severity == Severity::Slow) return {};
   if (!touchesQuantized(node) || node.op().kind().seesQuantization) return {};
   Values inputs = node.inputs();
   for (Value*& input : inputs)

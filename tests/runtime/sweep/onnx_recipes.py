@@ -149,8 +149,28 @@ LAYERS = [
     node("Einsum", 'y = Einsum<equation="nwc,nhc->hnw">(a, b)', product("n w c", "n h c").operands),
     node(
         "com.microsoft.MatMulNBits",
-        "signs = Sign(w)  steps = Mul(signs, most)  y = MatMul(x, steps)",
+        "signs = Sign(w)  steps = Mul(signs, most)  ones = Sign(x)  y = MatMul(ones, steps)",
         {"x": Data("w 256"), "w": Weights("256 32", between(0, 1)), "most": np.float32(7)},
+        is_finite=True,
+        options={"quantize": "int4"},
+    ),
+    node(
+        "DynamicQuantizeLinear MatMulInteger DynamicQuant",
+        "signs = Sign(w)  ones = Sign(x)  most = Relu(ones)  y = MatMul(most, signs)",
+        {"x": Data("w 256", element="float32"), "w": Weights("256 32", element="float32")},
+        gives=("float32",),
+        is_finite=True,
+        options={"quantize": "dynamic"},
+    ),
+    node(
+        "com.microsoft.GatherBlockQuantized",
+        "signs = Sign(w)  steps = Mul(signs, most)  y = Gather(steps, i)",
+        {
+            "i": indices("n 3", 32),
+            "w": Weights("32 64", between(0, 1), element="float32"),
+            "most": np.float32(7),
+        },
+        gives=("float32",),
         options={"quantize": "int4"},
     ),
     node(

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "formats/mindspore/write/flatten.h"
 #include "formats/mindspore/write/runtimes.h"
 #include "formats/mindspore/write/serialise.h"
@@ -22,6 +23,17 @@ class MindSporeWriter final : public Writer {
   }
 
   bool holdsWideQuantized() const override { return false; }
+
+  std::optional<Message> slownessOf(const Program& program) const override {
+    const auto multipliesIntegers = [](const Call* call) {
+      return hasWord("Conv2DFusion FullConnection MatMulFusion", call->op) && touchesQuantized(*call);
+    };
+    if (std::ranges::none_of(program.calls(), multipliesIntegers)) return std::nullopt;
+    return message(
+        "MindSpore Lite has fast integer kernels only for ARM, and on x86 is up to 100 times slower than on floats. "
+        "There, ",
+        option("quantize", "fp16"), " is as fast as float");
+  }
 
  private:
   void arrange(Program& program) const override {

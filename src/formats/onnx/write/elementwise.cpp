@@ -130,6 +130,7 @@ Term* dequantizedInput(Speller& out, const Node& node) {
 
 Spelled dequantize(Speller& out, const Node& node) {
   if (const Verdict refusal = checkLinear(node.input())) return *refusal;
+  if (const Constant* stored = node.input()->constant()) return restored(out, node.output(), *stored);
   return dequantizedInput(out, node);
 }
 

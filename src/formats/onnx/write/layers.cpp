@@ -18,10 +18,11 @@ Term* swapped(Speller& out, const Value* x, bool swaps = true) {
   return swaps ? transposed(out, x, movingAxis(x->rank(), x->rank() - 1, x->rank() - 2)) : out.of(x);
 }
 
-// The quantized matrix that a float input is multiplied by; otherwise null.
+// The matrix of nibbles that a float input is multiplied by; otherwise null.
 const Constant* compressedWeights(const Node& node) {
   const Constant* weights = weightsOf(node.input(1));
-  const bool isCompressed = weights && weights->element().isQuantized() && weights->shape().size() == 2;
+  const bool isCompressed = weights && weights->element().isQuantized() && weights->element().quantization->bits != 0 &&
+                            weights->shape().size() == 2;
   return isCompressed && !isDequantizedAtRunTime(node.input()) ? weights : nullptr;
 }
 

@@ -1,8 +1,11 @@
 #include "formats/onnx/write/spelling.h"
 
+#include <algorithm>
+
 #include "formats/onnx/source_op.h"
 #include "formats/onnx/tensors.h"
 #include "ir/core_ops.h"
+#include "ops/linear.h"
 #include "ops/shaping.h"
 
 namespace ferry::onnx {
@@ -18,6 +21,11 @@ Term* linear(Speller& out, DType result, std::string_view op, Term* x, const Ele
   return callFor(out, result, op,
                  {x, out.constant(scales, "scale"), out.constant(zeroPoints.relabelled(stored), "zero_point")},
                  parameters.isPerAxis() ? Attributes{{"axis", parameters.axis}} : Attributes());
+}
+
+bool meetsFloats(const Use& use) {
+  const bool isProduct = use.node && (use.node->op().traits().isLayer || use.node->is<MatMul>());
+  return isProduct && use.slot == 1 && !isDequantizedAtRunTime(use.node->input());
 }
 
 }  // namespace
@@ -48,8 +56,23 @@ Term* transposed(Speller& out, const Value* x, const Ints& permutation) {
     return transposed(out, x->producer()->input(), permuted(before->permutation, permutation));
   const Constant* weights = weightsOf(x);
   if (!weights) return out.call("Transpose", {out.of(x)}, {{"perm", permutation}});
-  const Constant stored = weights->transposed(permutation);
-  return dequantized(out, out.constant(stored, x->producer()->input()->name), stored.element());
+  return restored(out, x, weights->transposed(permutation));
+}
+
+Term* restored(Speller& out, const Value* weights, const Constant& stored) {
+  const std::string& name = weights->producer()->input()->name;
+  const Element& element = stored.element();
+  const bool isForFloats = !weights->uses().empty() && std::ranges::all_of(weights->uses(), meetsFloats);
+  if (!isForFloats || !element.isQuantized() || element.quantization->bits != 0 || byteSize(element.dtype) > 1)
+    return dequantized(out, out.constant(stored, name), element);
+
+  const Quantization& parameters = *element.quantization;
+  Ints shape(stored.shape().size(), 1);
+  if (parameters.isPerAxis()) shape[parameters.axis] = std::ssize(parameters.scales);
+  Term* steps = cast(out, out.constant(stored.relabelled(element.dtype), name), DType::Float32);
+  if (!allEqual(parameters.zeroPoints, 0))
+    steps = out.call("Sub", {steps, out.constant(Tensor::ofInts(DType::Float32, shape, parameters.zeroPoints))});
+  return out.call("Mul", {steps, out.constant(Tensor::ofReals(DType::Float32, shape, parameters.scales), "scale")});
 }
 
 Term* dequantized(Speller& out, Term* x, const Element& element) {

@@ -27,6 +27,9 @@ Term* cast(Speller& out, Term* x, DType to);
 Term* reduced(Speller& out, std::string_view op, Term* x, const Ints& axes, bool keepsAxes);
 // Constants and dequantized constants are rearranged as they are written, and a Transpose before this one cancels.
 Term* transposed(Speller& out, const Value* x, const Ints& permutation);
+// A Dequantize of a constant, with that in any arrangement. ONNX Runtime runs DequantizeLinear each time, so the
+// weights of float layers get arithmetic, which it folds as it loads.
+Term* restored(Speller& out, const Value* weights, const Constant& stored);
 Term* dequantized(Speller& out, Term* x, const Element& element);
 Term* quantized(Speller& out, Term* x, const Element& element);
 

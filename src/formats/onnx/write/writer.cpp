@@ -112,6 +112,13 @@ class OnnxWriter final : public Writer {
 
   bool holdsMetadata(const Metadata& entry) const override { return source().family == family || isText(entry); }
 
+  std::optional<Message> slownessOf(const Program& program) const override {
+    if (!std::ranges::contains(program.calls(), "QuantizeLinear", &Call::op)) return std::nullopt;
+    return message(
+        "ONNX Runtime can be slower on integers than on floats, most of all with depthwise convolutions on x86. ",
+        option("quantize", "weights"), " is as small, and as fast as float");
+  }
+
   Written serialise(const Program& program, const Model& model) const override {
     const Signature& signature = model.signatures[0];
     checkNames(signature);

@@ -14,6 +14,7 @@ extern const Runtime liteRtOnCpu;
 extern const Runtime oneCompilers;
 // The forms that run slowly, mostly since XNNPACK leaves them to LiteRT's own kernels.
 extern const Runtime xnnpack;
+extern const Runtime xnnpackOnIntegers;
 
 extern const Runtime onertOnPlainNumbers;
 extern const Runtime onert;

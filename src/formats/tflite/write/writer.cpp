@@ -9,6 +9,8 @@
 #include "formats/tflite/write/runtimes.h"
 #include "formats/tflite/write/state.h"
 #include "formats/tflite/write/subgraph_writer.h"
+#include "ir/core_ops.h"
+#include "rewrite/analysis/layers.h"
 
 namespace ferry::tflite {
 namespace {
@@ -17,6 +19,14 @@ namespace {
 WriteOptions forSource(WriteOptions options, const Annotations& source) {
   if (originalOf(source)) std::erase(options.profile.runtimes, &xnnpack);
   return options;
+}
+
+bool isLayer(const Call* call) { return call->node && call->node->op().traits().isLayer; }
+bool takesIntegers(const Call* call) { return isLayer(call) && call->node->input(1)->isQuantized(); }
+bool takesShorts(const Call* call) { return takesIntegers(call) && call->node->input()->dtype() == DType::Int16; }
+
+bool repacksForEachLength(const Call* call) {
+  return isLayer(call) && hasVaryingLength(*call->node) && call->node->input(1)->producedBy<Dequantize>();
 }
 
 class LiteWriter final : public Writer {
@@ -69,6 +79,21 @@ class LiteWriter final : public Writer {
                        describes ? describeEnds(model.signatures[0], options_, written.warnings) : std::nullopt);
   }
 
+  std::optional<Message> slownessOf(const Program& program) const override {
+    const std::vector<const Call*> calls = program.calls();
+    if (&runtime_ == &onert && std::ranges::any_of(calls, takesIntegers))
+      return message("onert is slower on integers than on floats on x86. There, ", option("quantize", "weights"),
+                     " is as small, and about as fast as float");
+    if (!std::ranges::contains(options_.profile.runtimes, &xnnpackOnIntegers)) return std::nullopt;
+    if (std::ranges::any_of(calls, takesShorts))
+      return message("LiteRT has no fast CPU kernels for int16, which is slower than float. On a CPU, choose ",
+                     option("quantize", "dynamic"));
+    if (std::ranges::any_of(calls, repacksForEachLength))
+      return message("LiteRT packs these weights anew whenever a length changes, which is far slower than float. ",
+                     option("quantize", "dynamic"), " is small and fast at any length");
+    return std::nullopt;
+  }
+
  protected:
   void arrange(Program& program) const override {
     if (&runtime_ == &gpuDelegate) copyBetweenParts(program, tables());
@@ -93,7 +118,7 @@ std::vector<Profile> profilesOf(const Dialect& dialect) {
              .device = "ONE's compilers, in place of onert",
              .runtimes = {&oneCompilers},
              .wantsIntegers = true}};
-  return {{.runtimes = {&liteRt, &liteRtOnCpu, &xnnpack}},
+  return {{.runtimes = {&liteRt, &liteRtOnCpu, &xnnpackOnIntegers, &xnnpack}},
           {.name = "gpu",
            .device = "LiteRT's GPU delegate, and WebGPU",
            .runtimes = {&liteRt, &gpuFaults, &gpuDelegate},
@@ -109,7 +134,7 @@ std::vector<Profile> profilesOf(const Dialect& dialect) {
            .wantsIntegers = true},
           {.name = "ultralytics",
            .device = "Ultralytics' predictor",
-           .runtimes = {&liteRt, &liteRtOnCpu, &xnnpack},
+           .runtimes = {&liteRt, &liteRtOnCpu, &xnnpackOnIntegers, &xnnpack},
            .isOwnExport = isUltralyticsExport,
            .adapt = adaptToUltralytics}};
 }

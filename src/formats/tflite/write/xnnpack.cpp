@@ -36,8 +36,14 @@ constexpr auto quirks = std::to_array<Quirk>({
      "copies a growing list, and plans its memory anew, at each pass", timed},
 });
 
+// These only guide the quantizer, so they hold for a TFLite source too.
+constexpr auto integerQuirks = std::to_array<Quirk>({
+    {"HARD_SWISH GELU PRELU AVERAGE_POOL_2D", touchesQuantized, Limit::ElementType, "is left to a slow kernel", timed},
+});
+
 }  // namespace
 
+const Runtime xnnpackOnIntegers{.name = "XNNPACK", .severity = Severity::Slow, .quirks = integerQuirks};
 const Runtime xnnpack{.name = "XNNPACK", .severity = Severity::Slow, .quirks = quirks};
 
 }  // namespace ferry::tflite
