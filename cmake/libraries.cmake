@@ -21,7 +21,8 @@ endif()
 
 # Decoding a photo can take longer than running a model on it, so stb_image is built for speed.
 find_path(FOLDER_OF_STB stb_image.h PATH_SUFFIXES stb REQUIRED NO_CMAKE_FIND_ROOT_PATH)
-set_source_files_properties(src/api/samples/codecs.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${FOLDER_OF_STB};-O2")
+set_source_files_properties(src/api/samples/codecs.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${FOLDER_OF_STB}")
+build_for_speed(src/api/samples/codecs.cpp)
 
 # zlib is built from source in both builds, and for speed.
 enable_language(C)

@@ -26,5 +26,5 @@ foreach(schema IN LISTS protobuf_schemas)
     DEPENDS ${schema}
     VERBATIM)
   target_sources(ferry_core PRIVATE ${schema_output}/${name}.pb.h ${schema_output}/${name}.pb.cc)
-  set_source_files_properties(${schema_output}/${name}.pb.cc PROPERTIES COMPILE_OPTIONS -w)
+  set_source_files_properties(${schema_output}/${name}.pb.cc PROPERTIES COMPILE_OPTIONS -w SKIP_PRECOMPILE_HEADERS ON)
 endforeach()

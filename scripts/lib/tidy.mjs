@@ -6,6 +6,7 @@ import { condaPrefix } from "./conda.mjs";
 import { cache, capture, eachOnAllCores, Failure, root, which } from "./process.mjs";
 
 const build = path.join(root, "build/native");
+const ownBuild = path.join(build, "tidy");
 const passes = path.join(cache, "tidy-passes");
 
 /** Version 22 is the first that skips system headers, which halves the time. */
@@ -14,6 +15,23 @@ function clangTidy() {
   const program = which(["clang-tidy"], bin) ?? which(["clang-tidy"]);
   if (!program) throw new Failure("The checks need clang-tidy: install it, or micromamba, mamba or conda.");
   return program;
+}
+
+/**
+ * Writes the native build's commands again, with precompiled headers from clang-tidy's own release: it reads no others.
+ * @param {string} program
+ * @param {NodeJS.ProcessEnv} env
+ */
+async function writeCommands(program, env) {
+  const text = fs.readFileSync(path.join(build, "compile_commands.json"), "utf8").replaceAll(".pch", ".tidy.pch");
+  fs.mkdirSync(ownBuild, { recursive: true });
+  fs.writeFileSync(path.join(ownBuild, "compile_commands.json"), text);
+  /** @type {{ command: string, directory: string }[]} */
+  const headers = JSON.parse(text).filter((/** @type {{ output: string }} */ { output }) => output.endsWith(".pch"));
+  const compiler = which(["clang++-22", "clang++"], path.dirname(fs.realpathSync(program))) ?? "clang++";
+  await eachOnAllCores(headers, ({ command, directory }) =>
+    capture(["sh", "-c", `exec "$0" ${command.slice(command.indexOf(" "))}`, compiler], { env, cwd: directory }),
+  );
 }
 
 /**
@@ -35,6 +53,7 @@ export async function tidy(env) {
   const version = await capture([program, "--version"]);
   const units = await translationUnits(env);
   if (units.length === 0) throw new Failure("clang-tidy found no sources in the native build");
+  await writeCommands(program, env);
   fs.mkdirSync(passes, { recursive: true });
   const findings = new Set();
 
@@ -43,7 +62,7 @@ export async function tidy(env) {
     for (const file of [".clang-tidy", ...files]) hash.update(file).update(fs.readFileSync(path.join(root, file)));
     const stamp = path.join(passes, hash.digest("hex"));
     if (fs.existsSync(stamp)) return;
-    await capture([program, "-p", build, "--quiet", files[0] ?? ""], { env }).then(
+    await capture([program, "-p", ownBuild, "--quiet", files[0] ?? ""], { env }).then(
       () => fs.writeFileSync(stamp, ""),
       (failure) => findings.add(failure.stdout || failure.message),
     );

@@ -69,6 +69,7 @@ export async function toolchain({ tests = false } = {}) {
     CCACHE_BASEDIR: root,
     CCACHE_NOHASHDIR: "1",
     CCACHE_DEPEND: "1",
+    CCACHE_SLOPPINESS: "pch_defines,time_macros", // or it would not cache files that use a precompiled header
   };
   return { env, emcmake: path.join(own ? path.dirname(own) : bin, "emcmake") };
 }
