@@ -63,6 +63,19 @@ def test_dynamic_products_of_any_shape(ferry, to, rows):
         ferry.check(model, to, "--quantize", "dynamic", inputs=feed, tolerance=0.02)
 
 
+@pytest.mark.parametrize("mode", ["weights", "dynamic"])
+def test_the_signed_profile_has_no_uint8(ferry, mode):
+    flags = ["--quantize", mode, "--target", "signed"]
+    result = ferry.check(language_model(), "onnx", *flags, inputs=IDS, tolerance=0.02)
+    types = {value["type"] for value in ferry.inspect(result)["graphs"][0]["values"]}
+    assert "int8" in types
+    assert "uint8" not in types
+
+
+def test_the_signed_profile_has_no_blocks(ferry):
+    assert "no int4" in ferry.refuse(language_model(), "onnx", "--quantize", "int4", "--target", "signed")
+
+
 def test_dynamic_convolutions(ferry):
     model = onnx_model(
         """(float[n,3,12,12] x) => (float[n,24,12,12] y) {

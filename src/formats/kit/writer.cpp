@@ -59,8 +59,10 @@ Verdict Writer::judge(const Node& node) const {
 bool Writer::keepsBlocks(const Node& node) const {
   Program trial;
   Block block;
-  const auto readsBlocks = [](const Call* call) {
-    return call->anyInput([](const Term& term) { return term.blocks != nullptr; });
+  const auto readsBlocks = [&](const Call* call) {
+    if (!call->anyInput([](const Term& term) { return term.blocks != nullptr; })) return false;
+    const Verdict refusal = judge_.verdictOn(*call, /*isFinal=*/false);
+    return !refusal || refusal->limit != Limit::Quantization;
   };
   return !Speller(*this, trial, block, nullptr).spell(node) && std::ranges::any_of(block.calls, readsBlocks);
 }

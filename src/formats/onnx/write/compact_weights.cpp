@@ -80,14 +80,18 @@ Term* integerProductByRows(Speller& out, const Node& dense) {
   return out.call("Mul", {integerProduct(out, out.call("Div", {x, sizes}), dense.input(1)), sizes});
 }
 
-// In the bytes that a product with the same table takes.
+// If an integer product takes the same table, they share its unsigned bytes.
 Term* lookUpIntegers(Speller& out, const Node& gather, const Constant& table) {
-  Term* steps = out.constant(withoutSign(table, 8), gather.input()->producer()->input()->name);
+  const Value* stored = gather.input()->producer()->input();
+  const bool isShared =
+      std::ranges::any_of(stored->uses(), [](const Use& use) { return use.node && multipliesIntegers(*use.node); });
+  Term* steps = out.constant(isShared ? withoutSign(table, 8) : table.relabelled(DType::Int8), stored->name);
   Term* rows = cast(out, out.call("Gather", {steps, out.input(1)}), DType::Float32);
+  if (isShared) rows = out.call("Sub", {rows, out.scalar(128, DType::Float32)});
   Term* scales = scalesOf(out, table.element());
   if (table.element().isPerAxis())
     scales = out.call("Unsqueeze", {out.call("Gather", {scales, out.input(1)}), out.ints({-1})});
-  return out.call("Mul", {out.call("Sub", {rows, out.scalar(128, DType::Float32)}), scales});
+  return out.call("Mul", {rows, scales});
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "ops/assembly.h"
 #include "ops/conversion.h"
 #include "ops/convolution.h"
+#include "ops/indexing.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
 
@@ -166,6 +167,13 @@ constexpr auto int8Quirks = std::to_array<Quirk>({
      /*since=*/21},
 });
 
+bool spellsCompactWeights(const Call& call) { return call.spells<Dense>() || call.spells<Gather>(); }
+
+constexpr auto unsignedForms = std::to_array<Quirk>({
+    {"DynamicQuantizeLinear com.microsoft.MatMulNBits com.microsoft.GatherBlockQuantized", spellsCompactWeights,
+     Limit::Quantization, "is defined on uint8", "onnx/defs/quantization/defs.cc and contrib_defs.cc"},
+});
+
 bool isLayerNormAcross(const Call& call) {
   const auto* norm = call.spells<Normalize>();
   return norm && norm->kind == Normalize::Standard && norm->axes.size() == 1 &&
@@ -185,6 +193,7 @@ constexpr auto slowForms = std::to_array<Quirk>({
 
 const Runtime onnxRuntime{.name = "ONNX Runtime", .kernels = kernels, .quirks = quirks, .takesKept = takesAny};
 const Runtime signedBytes{.name = "ONNX Runtime", .quirks = int8Quirks};
+const Runtime withoutUnsigned{.name = "a runtime without uint8", .quirks = unsignedForms};
 const Runtime slowKernels{.name = "ONNX Runtime", .severity = Severity::Slow, .quirks = slowForms};
 
 }  // namespace ferry::onnx

@@ -168,7 +168,7 @@ std::vector<Profile> profiles() {
            .narrowsInputs = true},
           {.name = "signed",
            .device = "runtimes that take only int8, and no uint8",
-           .runtimes = {&onnxRuntime, &slowKernels}}};
+           .runtimes = {&onnxRuntime, &withoutUnsigned, &slowKernels}}};
 }
 
 }  // namespace ferry::onnx
