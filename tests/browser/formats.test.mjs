@@ -80,6 +80,7 @@ test("a chat model's files, one at a time, become a bundle with the chosen conte
   await page.goto(singleFile);
   for (const [name, content] of Object.entries(files)) await drop(page, { [name]: content });
   await page.locator("input[value=litertlm]").check();
+  assert.equal(await page.getByText("Dynamic axes").count(), 0);
   await page.getByLabel("Context length").fill("256");
   await page.getByLabel("Quantize").selectOption("int4");
   await page.getByLabel("Block size").selectOption("64");

@@ -59,6 +59,8 @@ test("verifying holds the result to the largest error, and leaves the button in 
   }
   const { y, height } = await convertButton(page).boundingBox();
   assert.ok(y >= 0 && y + height <= page.viewportSize().height, "the button is out of view");
+  const verdict = await page.locator(".outcome .notice.good").boundingBox();
+  assert.ok(verdict.y + verdict.height <= y, "the verdict is out of view");
 });
 
 test("a format's verdict takes in the quantization, and the message names fields and the file", async (page) => {

@@ -1,4 +1,5 @@
 // How far the result's numbers are from the source's.
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { QuantizationReport, Verification } from "tensorferry";
 import { formatAgreement, formatCount, formatError, formatProgress, formatSamples } from "../../wasm/shared/format.ts";
 import { type Converted, toVerify, verification, verificationProgress } from "../state/conversion.ts";
@@ -89,9 +90,13 @@ function WorstLayers({ summary, layers }: { summary: string; layers: Layer[] }) 
 }
 
 function Verdict({ matches, message, tensors, tolerance }: Verification) {
+  const verdict = useRef<HTMLParagraphElement>(null);
+  useLayoutEffect(() => {
+    verdict.current?.scrollIntoView({ block: "nearest" });
+  }, []);
   return (
     <>
-      <p class={matches ? "notice good" : "notice bad"}>
+      <p ref={verdict} class={matches ? "notice good" : "notice bad"}>
         <Message text={message} />
       </p>
       {tensors.length > 0 && <ErrorPlot layers={tensors} tolerance={tolerance} />}

@@ -6,6 +6,7 @@ import { fields } from "../state/fields.ts";
 import { modelName } from "../state/files.ts";
 import {
   ends,
+  fixesCache,
   format,
   formatOptions,
   formatTakes,
@@ -224,11 +225,14 @@ export function Options() {
       {isQuantized.value && (
         <Switch option="dequantize" isOn={dequantize} onChange={(isOn) => setOptions({ dequantize: isOn })} />
       )}
-      {model.cache && <FormatSize option="context" />}
-      <div data-option="inputShapes dims">
-        <DynamicAxes inputs={model.inputs} />
-        <SharedAxes />
-      </div>
+      {fixesCache(format.value) ? (
+        <FormatSize option="context" />
+      ) : (
+        <div data-option="inputShapes dims">
+          <DynamicAxes inputs={model.inputs} />
+          <SharedAxes />
+        </div>
+      )}
       <Picked title="Starts at" names={inputs} onChange={(names) => setOptions({ inputs: names })} />
       <Picked title="Ends at" names={outputs} onChange={(names) => setOptions({ outputs: names })} />
       <Picked title="Bypasses" names={bypass} onChange={(names) => setOptions({ bypass: names })} />

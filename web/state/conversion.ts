@@ -111,7 +111,7 @@ export const conversion = task((signal) => request.value && run(request.value, s
 
 /** The options with which a source is read again, to be held against its result. */
 export function comparingOptions({ model, settings }: Job) {
-  const { quantize, blockSize, keepFloat, calibration, labels, outputName, ...reading } = settings;
+  const { labels, outputName, ...reading } = settings;
   return { ...reading, entry: model.entry, spellOption };
 }
 
@@ -142,7 +142,7 @@ export const verification = task((signal) => {
   };
   return verify(asked.model.files, converted.files, {
     ...comparingOptions(asked),
-    data: samples.value,
+    data: asked.settings.calibration ? undefined : samples.value,
     signal,
     onProgress,
   });

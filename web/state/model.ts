@@ -81,8 +81,14 @@ const applicable = computed((): ModelOptions => {
   });
 });
 
+/** A checkpoint has no graph of its own. For such a format it gets graphs whose sizes follow from `context`. */
+export function fixesCache(to: TargetFormat): boolean {
+  return original.value.value?.format === "huggingface" && formatTakes("context", to);
+}
+
 export function optionsFor(to: TargetFormat): ModelOptions {
-  return { ...applicable.value, ...formatOptions.value[to] };
+  const { inputShapes, dims, ...unsized } = applicable.value;
+  return { ...(fixesCache(to) ? unsized : applicable.value), ...formatOptions.value[to] };
 }
 
 const edited = task((signal) => {
