@@ -5,7 +5,7 @@ import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
 import { cli, generatedInputs } from "./benchmark/inputs.mjs";
-import { launch, openModel, saveOnPage } from "./lib/browser.mjs";
+import { launch, saveOnPage } from "./lib/browser.mjs";
 import { capture, Failure, main, root, which } from "./lib/process.mjs";
 
 /** @typedef {{ seconds: number, megabytes?: number }} Cost */
@@ -18,6 +18,8 @@ const { values: flags, positionals: models } = parseArgs({
     to: { type: "string", default: "tflite,ms,onnx,circle" },
     through: { type: "string", default: "cli,api" },
     peer: { type: "string", multiple: true, default: [] },
+    quantize: { type: "string" },
+    calibration: { type: "string" },
     pause: { type: "string", default: "2" },
     runs: { type: "string", default: "5" },
   },
@@ -48,28 +50,55 @@ async function timed(action) {
   return { seconds: (performance.now() - start) / 1000 };
 }
 
+const { quantize, calibration } = flags;
+const quantizingFlags = Object.entries({ quantize, calibration }).flatMap(([name, value]) =>
+  value ? [`--${name}`, value] : [],
+);
+
+/** @param {(page: import("playwright-core").Page) => Promise<Cost>} use */
+async function onPage(use) {
+  const browser = await launch("chromium");
+  try {
+    const page = await browser.newPage();
+    await page.goto(pathToFileURL(path.join(root, "dist/web/tensorferry.html")).href);
+    await page.getByText("TFLite").first().waitFor();
+    return await use(page);
+  } finally {
+    await browser.close();
+  }
+}
+
+/**
+ * @param {import("playwright-core").Page} page
+ * @param {string[]} files
+ * @param {string} to
+ */
+async function fillIn(page, files, to) {
+  await page
+    .locator("input[type=file]")
+    .first()
+    .setInputFiles([...files, calibration ?? []].flat());
+  await page.locator(`input[value=${to}]`).check();
+  if (quantize) await page.getByLabel("Quantize").selectOption(quantize);
+}
+
 /** @type {Record<string, Way>} */
 const ways = {
-  cli: ([model = ""], output) => measure([...cli, "convert", model, "-o", output]),
+  cli: ([model = ""], output) => measure([...cli, "convert", model, "-o", output, ...quantizingFlags]),
   // In this process, which has already started.
   async api([model], output, to) {
     const { convert } = await import(pathToFileURL(path.join(root, "dist/node.js")).href);
-    return timed(async () => (await convert(model, { to })).save(output));
+    return timed(async () => (await convert(model, { to, quantize, calibration })).save(output));
   },
   // From the click to the saved file.
-  async page(files, _, to) {
-    const browser = await launch("chromium");
-    try {
-      const page = await browser.newPage();
-      await page.goto(pathToFileURL(path.join(root, "dist/web/tensorferry.html")).href);
-      await openModel(page, files);
-      await page.locator(`input[value=${to}]`).check();
+  page: (files, _, to) =>
+    onPage(async (page) => {
+      await fillIn(page, files, to);
       await page.waitForTimeout(1000 * Number(flags.pause));
-      return await timed(() => saveOnPage(page));
-    } finally {
-      await browser.close();
-    }
-  },
+      return timed(() => saveOnPage(page));
+    }),
+  // From choosing the files to the saved file, with no pause.
+  visit: (files, _, to) => onPage((page) => timed(() => fillIn(page, files, to).then(() => saveOnPage(page)))),
 };
 
 /** @type {[string, Way][]} */

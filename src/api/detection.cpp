@@ -104,6 +104,12 @@ OpenModel read(const ModelFile& file, const Recognised& recognised, const Import
   failUnknown(advice);
 }
 
+// As a path does that the host gave for a file which an archive lacks.
+bool liesInFile(const FileSet& files, const std::string& path) {
+  if (path.empty()) return false;
+  return files.open(path) || (path.contains('/') && liesInFile(files, path.substr(0, path.rfind('/'))));
+}
+
 // The likeliest models in some folders.
 struct Search {
   // Weights can look like anything, so a file with its format's extension counts for more than one without.
@@ -121,7 +127,8 @@ struct Search {
   void visitFoldersOf(const FileSet& files, const std::vector<std::string>& paths) {
     std::set<std::string> folders;
     for (const std::string& path : paths) folders.insert(path.contains('/') ? path.substr(0, path.rfind('/')) : "");
-    for (const std::string& folder : folders) visit(files, folder);
+    for (const std::string& folder : folders)
+      if (!liesInFile(files, folder)) visit(files, folder);
   }
 
   void consider(const ModelFile& file) {

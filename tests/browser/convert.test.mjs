@@ -111,7 +111,7 @@ test("of several models, the user picks one", async (page) => {
   const models = { ...convolutions.onnx(small), "other.onnx": fs.readFileSync(example) };
   for (const files of [models, { "both.zip": zipOf(models) }]) {
     await page.locator("input[type=file]").first().setInputFiles(place(files));
-    await page.getByRole("button", { name: "other.onnx" }).click();
+    await page.getByRole("button", { name: /^(both.zip.)?other.onnx/ }).click();
     await page.getByRole("button", { name: "Convert and save other.tflite" }).waitFor();
     await assertConvertsLikeCli(page, example, "circle");
     await page.reload();
@@ -148,7 +148,7 @@ test("cancelling, or a source that changes, saves nothing, and the page goes on"
 
 test("a result past 2 GB streams to disk as one zip, also where a stream cannot be transferred", async (page) => {
   await page.addInitScript(() => {
-    for (const { prototype } of [ServiceWorker, MessagePort, Worker]) {
+    for (const { prototype } of [window.ServiceWorker ?? [], MessagePort, Worker].flat()) {
       const post = prototype.postMessage;
       prototype.postMessage = function (message, options = []) {
         if ((options.transfer ?? options).some((item) => item instanceof ReadableStream))

@@ -119,3 +119,11 @@ test("int64 inputs can be narrowed, and an axis fixed in all inputs", async (pag
   const expected = converted(place({ "m.onnx": bytes })[0], "tflite", "--dim", "length=5", "--io-type", "int32");
   assertSameBytes((await convertOnPage(page, "tflite")).path, expected);
 });
+
+test("a Keras JSON asks for its weights", async (page) => {
+  const layers = [{ class_name: "Dense", config: { name: "dense", units: 3, batch_input_shape: [null, 4] } }];
+  const model = { class_name: "Sequential", config: { name: "net", layers }, keras_version: "2.15.0" };
+  await page.goto(singleFile);
+  await drop(page, { "net.json": JSON.stringify(model) });
+  await page.getByText("net.json also needs net.weights.h5").waitFor();
+});

@@ -116,7 +116,7 @@ test("labels and the scale of pixels give the CLI's metadata", async (page) => {
   await page.getByLabel("Mean").fill("1, 2, 3");
   await page.getByLabel("The model does this itself").check();
   await page.locator("details input[type=file]").setInputFiles(labels);
-  await page.locator("span", { hasText: "digits.txt" }).waitFor();
+  await page.getByRole("button", { name: "Remove digits.txt" }).waitFor();
   const download = await convertOnPage(page, "tflite");
   const flags = ["--io-layout", "nhwc", "--mean", "1,2,3", "--normalize", "--labels", labels];
   assertSameBytes(download.path, converted(model, "tflite", ...flags));

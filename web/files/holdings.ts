@@ -109,6 +109,9 @@ async function withModel(held: Holdings, arriving: Bundle): Promise<Holdings> {
 function withReason(held: Holdings, { files, problem }: Bundle): Holdings {
   const twin = held.bundle?.model?.files.find((name) => [...files.keys()].some((path) => isNamesake(name, path)));
   if (twin) return { ...held, remark: `The model has its ${baseName(twin)} already. Remove that to use the new one.` };
+  // Such a file may be asked for only once another has come, as a shard is by its index.
+  if (held.bundle?.model?.missing.length)
+    return { ...held, remark: "That is not what is missing. It is kept, in case the model asks for it later." };
   return { ...held, failure: problem };
 }
 

@@ -16,7 +16,8 @@ constexpr std::string_view indexName = "model.safetensors.index.json";
       unsupported("its weights are pickled (", name,
                   "), and we never open pickles. Download the model's safetensors files, or write them with: "
                   "transformers.AutoModelForCausalLM.from_pretrained(FOLDER).save_pretrained(FOLDER)");
-  fail(ErrorCode::MissingFile, "the model needs the file ", wholeName, ", or ", indexName, " and its shards");
+  throw MissingFiles(text("the model needs the file ", wholeName, ", or ", indexName, " and its shards"),
+                     {folder.resolve(wholeName)});
 }
 
 std::set<std::string> shardsOf(const ModelFile& folder) {

@@ -114,8 +114,8 @@ std::string weightsBeside(const ModelFile& file) {
   std::erase_if(others,
                 [](const std::string& other) { return !hasExtension(other, ".h5") && !hasExtension(other, ".hdf5"); });
   if (others.size() == 1) return others[0];
-  fail(ErrorCode::MissingFile, "the model needs its weights beside it, in the file ", stem, ".weights.h5 or ", stem,
-       ".h5");
+  throw MissingFiles(text("the model needs its weights beside it, in the file ", stem, ".weights.h5 or ", stem, ".h5"),
+                     {file.resolve(stem + ".weights.h5")});
 }
 
 std::set<std::string> shardsIn(const SourcePtr& index) {
