@@ -37,6 +37,7 @@ async function convertEveryFormat(page) {
 }
 
 test("an ncnn pair downloads as one zip, which opens again", async (page) => {
+  await page.goto(singleFile);
   await openModel(page, [example]);
   const download = await convertOnPage(page, "ncnn");
   await page.getByText("ncnn 20240410 or later").waitFor();
