@@ -39,6 +39,27 @@ def test_widely_dilated_taps_skip_the_padding(ferry, height, width, convolutions
     assert ferry.check(model, "ms").report["ops"]["Conv2DFusion"] == convolutions
 
 
+@pytest.mark.parametrize(
+    ("shape", "kernel", "attributes", "parts"),
+    [
+        ("n,8,9,10", [7, 7], "pads=[3,3,3,3]", 3),
+        ("n,8,h,w", [7, 7], 'auto_pad="SAME_UPPER", strides=[2,2]', 3),
+        ("1,8,20,21", [6, 9], "dilations=[1,2], strides=[2,3], pads=[0,5,1,7]", 3),
+        ("1,8,14,13", [13, 13], "pads=[6,6,6,6]", 13),
+        ("n,8,t", [31], "pads=[30,0]", 2),
+        ("2,8,31", [31], "pads=[0,0]", 2),
+        ("1,8,9,9", [5, 5], "pads=[2,2,2,2]", 1),
+    ],
+)
+def test_a_large_depthwise_kernel_is_a_sum_of_small_ones(ferry, shape, kernel, attributes, parts):
+    model = onnx_model(
+        f"(float[{shape}] x) => (y) {{ c = Conv<group=8, {attributes}>(x, w, b)  y = Relu(c) }}",
+        w=noise(8, 1, *kernel),
+        b=noise(8),
+    )
+    assert ferry.check(model, "tflite").report["ops"]["DEPTHWISE_CONV_2D"] == parts
+
+
 def shuffled_blocks(ending):
     blocks = "".join(
         f"""kept{i}, seen{i} = Split<axis=1>(x{i})  c{i} = Conv(seen{i}, w{i})  made{i} = Relu(c{i})

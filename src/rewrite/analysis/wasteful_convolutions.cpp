@@ -28,6 +28,18 @@ std::optional<size_t> sparselySeenAxis(const Node& node) {
   return std::nullopt;
 }
 
+bool isLargeDepthwise(const Node& node) {
+  constexpr int64_t fewestChannels = 8;  // which fill a vector
+  constexpr int64_t mostTaps = 1024;     // beyond which the graph would grow by too many nodes
+  const auto* conv = node.as<Conv>();
+  const Constant* weights = conv && !touchesQuantized(node) ? node.input(1)->constant() : nullptr;
+  if (!weights || conv->groups < fewestChannels || conv->groups != weights->shape().front() ||
+      weights->shape().back() != 1)
+    return false;
+  const int64_t taps = weights->count() / conv->groups;
+  return taps > mostUnrolledTaps && taps <= mostTaps;
+}
+
 bool hasCheapPhases(const Node& node, int64_t mostGrowth) {
   const auto* conv = node.as<ConvTranspose>();
   if (!conv || node.input()->rank() != 4 || !node.input(1)->constant() || touchesQuantized(node)) return false;

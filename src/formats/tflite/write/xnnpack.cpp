@@ -32,6 +32,8 @@ constexpr auto quirks = std::to_array<Quirk>({
      "takes one pixel at a time when it has strides", timed},
     {"CONV_2D CONV_3D", [](const Call& call) { return sparselySeenAxis(*call.node).has_value(); }, Limit::Attribute,
      "multiplies its padding too", timed},
+    {"DEPTHWISE_CONV_2D", [](const Call& call) { return isLargeDepthwise(*call.node); }, Limit::Attribute,
+     "takes one channel at a time if it has many taps", timed},
     {"WHILE", [](const Call& call) { return mayCollectManyRows(*call.node); }, Limit::DynamicShape,
      "copies a growing list, and plans its memory anew, at each pass", timed},
 });
