@@ -153,6 +153,7 @@ std::string inspect(const FileSet& files, const std::string& model, std::string_
   Model tried;
   try {
     Converted converted = runPasses(source, formatNamed(chosen.to, true), chosen, nullptr).alone();
+    if (!converted.written.files.empty()) embedIfNamedAsSource(converted.written);
     tried = std::move(converted.model);
     tried.annotations.warnings = joined(tried.annotations.warnings, converted.written.warnings);
     source.listed.signatures.resize(1);

@@ -76,11 +76,8 @@ test("a folder, a zip, a drop and a paste open like picked files", async (page) 
     const send = ([type, bytes]) => {
       const data = new DataTransfer();
       data.items.add(new File([new Uint8Array(bytes)], "m.onnx"));
-      dispatchEvent(
-        type === "drop"
-          ? new DragEvent(type, { dataTransfer: data })
-          : new ClipboardEvent(type, { clipboardData: data }),
-      );
+      // Firefox's ClipboardEvent cannot be given files.
+      dispatchEvent(Object.assign(new Event(type), { [type === "drop" ? "dataTransfer" : "clipboardData"]: data }));
     };
     await page.evaluate(send, [type, [...fs.readFileSync(example)]]);
     await assertConvertsLikeCli(page, example, "ms");

@@ -100,7 +100,9 @@ test("each device has a verdict, and the one for microcontrollers gives the CLI'
   await page.getByLabel("image, axis 0").fill("1");
   await page.getByRole("option", { name: "✓ micro" }).waitFor({ state: "attached" });
   await page.getByLabel("Device").selectOption("micro");
+  await page.getByText("More options").click();
   await page.getByLabel("As a C array").check();
+  await page.locator(".formats label", { hasText: "ncnn" }).getByText("✕ Does not convert").waitFor();
   const download = await convertOnPage(page, "tflite");
   assert.equal(download.name, "m.cc");
   assertSameBytes(download.path, await runOfferedCommand(page, model, download.name));

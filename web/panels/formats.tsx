@@ -2,11 +2,10 @@
 import type { Inspection, Problem, TargetFormat } from "tensorferry";
 import { fields } from "../state/fields.ts";
 import { format, optionsFor, setFormatOptions, writtenFormats } from "../state/model.ts";
-import { isCArray } from "../state/output.ts";
 import { revealNamed } from "../state/selection.ts";
 import { checksOnlyChosen, profiles, profileVerdicts, verdict, verdicts } from "../state/verdicts.ts";
 import { Group } from "./common.tsx";
-import { Choice, Switch } from "./fields.tsx";
+import { Choice } from "./fields.tsx";
 import { Message } from "./message.tsx";
 
 function Verdict({ to }: { to: TargetFormat }) {
@@ -29,19 +28,13 @@ function Device() {
     name,
     `${markOf(busy ? undefined : found?.get(name))} ${name}: ${device}`,
   ]);
-  const setCArray = (isOn: boolean) => {
-    isCArray.value = isOn;
-  };
   return (
-    <>
-      <Choice
-        option="target"
-        value={profile}
-        choices={{ "": "Any", ...Object.fromEntries(choices) }}
-        onChange={(to) => setFormatOptions({ target: to })}
-      />
-      {profile && <Switch label="As a C array" isOn={isCArray.value} onChange={setCArray} />}
-    </>
+    <Choice
+      option="target"
+      value={profile}
+      choices={{ "": "Any", ...Object.fromEntries(choices) }}
+      onChange={(to) => setFormatOptions({ target: to })}
+    />
   );
 }
 

@@ -19,7 +19,7 @@ import {
   withChanges,
 } from "../state/model.ts";
 import * as notations from "../state/notations.ts";
-import { workers } from "../state/output.ts";
+import { isCArray, workers } from "../state/output.ts";
 import { Group } from "./common.tsx";
 import { Choice, Field, Picked, Switch, TypedField, TypedInput } from "./fields.tsx";
 
@@ -152,6 +152,13 @@ function Threads() {
   );
 }
 
+function CArray() {
+  const choose = (isOn: boolean) => {
+    isCArray.value = isOn;
+  };
+  return <Switch label="As a C array" isOn={isCArray.value} onChange={choose} />;
+}
+
 function Cuts() {
   const hints = { inputs: "tensors", outputs: "tensors", bypass: "nodes" };
   return (
@@ -241,6 +248,7 @@ export function Options() {
         <Choice option="state" value={state} onChange={(to) => setOptions({ state: to })} />
         <Choice option="allow" value={allow?.[0]} onChange={(to) => setOptions({ allow: to ? [to] : undefined })} />
         <FormatSize option="opset" />
+        <CArray />
         <Threads />
         <div data-option="rename">
           <Renames model={model} />

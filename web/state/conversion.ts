@@ -7,7 +7,7 @@ import { baseName } from "../files/paths.ts";
 import { complaints } from "./complaints.ts";
 import { spellOption } from "./fields.ts";
 import { model, samples } from "./files.ts";
-import { chosenFormat, format, isLarge, isSettled, optionsFor } from "./model.ts";
+import { chosenFormat, format, isLarge, isSettled } from "./model.ts";
 import { isCArray, isCalibrated, settingsFor } from "./output.ts";
 import { rescaled } from "./pixels.ts";
 import { task } from "./task.ts";
@@ -19,8 +19,7 @@ export interface Converted extends Saved {
 
 export const outputName = computed(() => {
   const { stem, entry = "" } = model.value ?? {};
-  const isSourceCode = isCArray.value && optionsFor(format.value).target !== undefined;
-  const extension = isSourceCode ? ".cc" : chosenFormat.value?.extension;
+  const extension = isCArray.value ? ".cc" : chosenFormat.value?.extension;
   return `${stem}${extension}` === baseName(entry) ? `${stem}.converted${extension}` : `${stem}${extension}`;
 });
 
@@ -74,6 +73,13 @@ export function prepared(asked: Job): ReturnType<typeof prepare> {
   latest = { job: asked, controller, work };
   work.catch(() => latest?.work === work && discardPrepared());
   return work;
+}
+
+/** Settles once no conversion is under way. */
+export async function afterConverting(): Promise<void> {
+  const work = latest?.work;
+  await work?.catch(() => {});
+  if (latest && latest.work !== work) await afterConverting();
 }
 
 // A small model is converted ahead, so that the click only saves it.

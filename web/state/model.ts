@@ -21,10 +21,10 @@ effect(() => {
 /** Asking for the formats also loads the converter, while the user looks for a file. */
 export const loading = task(() => ops());
 /** Every format that the converter knows. It is empty until that has loaded. */
-export const formats = computed((): FormatOps[] => loading.value.value ?? []);
-export const writtenFormats = computed(() =>
-  formats.value.filter(({ writes }) => writes).sort((a, b) => a.title.localeCompare(b.title, "en")),
+export const formats = computed((): FormatOps[] =>
+  (loading.value.value ?? []).toSorted((a, b) => a.title.localeCompare(b.title, "en")),
 );
+export const writtenFormats = computed(() => formats.value.filter(({ writes }) => writes));
 export const chosenFormat = computed(() => formats.value.find(({ name }) => name === format.value));
 
 export function titleOf(name: string): string {

@@ -1,13 +1,14 @@
 // Whether the model converts, with all of its options, to each format and for each device.
 import { computed } from "@preact/signals";
 import { type Inspection, type InspectOptions, inspect, targetFormats } from "tensorferry";
+import { afterConverting } from "./conversion.ts";
 import { spellOption } from "./fields.ts";
 import { type Model, model } from "./files.ts";
 import { chosenFormat, format, isSettled } from "./model.ts";
-import { quantization, settingsFor } from "./output.ts";
+import { isCArray, quantization, settingsFor } from "./output.ts";
 import { notYet, task } from "./task.ts";
 
-/** Each check has a worker of its own, so a few run at a time. */
+/** Each check has a worker of its own, so a few run at a time, and they leave the cores to a conversion. */
 const lanes = Array.from({ length: Math.min(Math.max(navigator.hardwareConcurrency - 1, 2), 4) }, () =>
   Promise.resolve(),
 );
@@ -18,9 +19,10 @@ function check(
   signal: AbortSignal,
   isUrgent = false,
 ): Promise<Inspection> {
-  const start = () => inspect(files, { ...settings, entry, signal, spellOption });
+  const outputName = isCArray.value ? "model.cc" : undefined;
+  const start = () => inspect(files, { ...settings, outputName, entry, signal, spellOption });
   if (isUrgent) return start();
-  const checked = (lanes.shift() ?? Promise.resolve()).then(start);
+  const checked = (lanes.shift() ?? Promise.resolve()).then(afterConverting).then(start);
   const leave = () => {};
   lanes.push(checked.then(leave, leave));
   return checked;
