@@ -6,6 +6,7 @@ import { node, onnxModel } from "../../scripts/models/onnx.mjs";
 import { noise, npy } from "../../scripts/models/wire.mjs";
 import { converted, example, noisyPng } from "../support/hosts.mjs";
 import { drop, screenTests, singleFile } from "../support/page.mjs";
+import { zipOf } from "../support/zip.mjs";
 
 const test = screenTests();
 const side = (page, name) => page.getByRole("figure", { name: `The ${name}'s output` });
@@ -70,4 +71,12 @@ test("any other output shows as a plot, for each sample of an array", async (pag
   await assertSideBySide(page);
   await page.keyboard.press("Escape");
   await page.getByRole("dialog").waitFor({ state: "detached" });
+});
+
+test("rows of boxes or of tokens show as plots, not as images", async (page) => {
+  const shapes = { tokens: [1, 30, 20], boxes: [1, 1, 100, 6] };
+  const nodes = [node("Neg", ["x"], "tokens"), node("Neg", ["z"], "boxes")];
+  await startTrying(page, { "m.onnx": onnxModel({ x: shapes.tokens, z: shapes.boxes }, shapes, nodes) });
+  await drop(page, { "both.npz": zipOf({ "x.npy": npy(shapes.tokens), "z.npy": npy(shapes.boxes) }) });
+  for (const name of Object.keys(shapes)) assert.equal(await page.getByLabel(`Show ${name} as`).inputValue(), "Plot");
 });

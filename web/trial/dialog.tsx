@@ -26,8 +26,10 @@ function viewsOf({ source, layout }: TriedOutput, isOfPhoto: boolean): View[] {
     return isLikely ? ["Classes", "Plot"] : ["Plot", "Classes"];
   }
   if (!planes) return ["Plot"];
-  const isShapedLikePhoto = Math.max(planes.width / planes.height, planes.height / planes.width) <= 2;
-  return layout || (isOfPhoto && isShapedLikePhoto) ? ["Image", "Plot"] : ["Plot", "Image"];
+  // A detector's list of boxes has an image's axes, but is far longer than it is wide.
+  const elongation = Math.max(planes.width / planes.height, planes.height / planes.width);
+  const isLikely = layout ? elongation <= 8 : isOfPhoto && elongation <= 2;
+  return isLikely ? ["Image", "Plot"] : ["Plot", "Image"];
 }
 
 function Output({ output, isOfPhoto }: { output: TriedOutput; isOfPhoto: boolean }) {
