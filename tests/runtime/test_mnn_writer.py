@@ -1,5 +1,7 @@
 """What the kernel sweep cannot show of .mnn files: their forms, their weights, and faults of particular numbers."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -30,6 +32,52 @@ def test_images_stay_packed_and_the_file_verifies(ferry):
     result = ferry.check(network(), "mnn", "--verify")
     ops = ops_in(ferry, result)
     assert (ops["ConvertTensor"], ops["Convolution"], "ReLU" in ops) == (4, 2, False)
+
+
+def test_rows_stay_packed_between_dense_layers(ferry):
+    model = onnx_model(
+        """(float[2,n,16] x) => (float[2,n,16] y, float[2,n,24] gate) {
+            a = MatMul(x, first)  b = MatMul(x, second)  gate = Tanh(a)  c = Mul(gate, b)  y = MatMul(c, third)
+        }""",
+        first=noise(16, 24),
+        second=noise(16, 24, seed=1),
+        third=noise(24, 16),
+    )
+    assert ops_in(ferry, ferry.check(model, "mnn", "--verify"))["Reshape"] == 4
+
+
+def test_gelu_is_exact_without_its_slow_kernel(ferry):
+    model = onnx_model("(float[n] x) => (float[n] y) { y = Gelu(x) }", opset=20)
+    x = np.float32([*np.linspace(-12, 12, 4001), -1e30, -1e5, 1e5, 3e38])
+    result = ferry.convert(model, "mnn")
+    exact = [value * math.erfc(-value / math.sqrt(2)) / 2 for value in x.tolist()]
+    np.testing.assert_allclose(ferry.run(result, {"x": x}).samples[0][0], exact, rtol=3e-7, atol=3e-7)
+    assert "BinaryOp" in ops_in(ferry, result)
+
+
+def test_a_single_channel_takes_the_depthwise_kernel(ferry):
+    graph = "(float[n,1,9,40] x) => (float[n,1,9,19] y) { y = Conv<strides=[1,2], pads=[1,0,1,1]>(x, w, b) }"
+    result = ferry.check(onnx_model(graph, w=noise(1, 1, 3, 5), b=noise(1)), "mnn")
+    assert "ConvolutionDepthwise" in ops_in(ferry, result)
+
+
+def test_a_squeeze_with_no_axes_drops_a_batch_of_one(ferry):
+    model = onnx_model("(float[n,1,3] x) => (float[] y) { squeezed = Squeeze(x)  y = Neg(squeezed) }")
+    feeds = [{"x": noise(n, 1, 3)} for n in (1, 4, 1)]
+    ferry.check(ferry.check(model, "mnn", inputs=feeds), "onnx", inputs=feeds)
+
+
+def test_floats_that_are_cast_to_int64_keep_every_bit(ferry):
+    model = onnx_model(
+        """(float[n] x) => (int32[n] low, float[n] whole, bool[n] is_small, int32[n] rest) {
+            i = Cast<to=7>(x)  low = Cast<to=6>(i)  whole = Cast<to=1>(i)  is_small = Less(i, limit)
+            r = Mod(i, prime)  rest = Cast<to=6>(r)
+        }""",
+        limit=2**30 + 1,
+        prime=1009,
+    )
+    sizes = [0, 0.5, 1, 7.9, 2**24 + 2, 2**30, 2**31 - 128, 2**31, 3e9, 2**32, 2**32 + 512, 1.7e12, 2**55 + 2**32, 9e18]
+    ferry.check(model, "mnn", inputs={"x": np.float32([*sizes, *np.negative(sizes)])}, tolerance=0)
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,7 @@ OWN = [
     recurrent("RNN", "RNN", 1, ""),
     recurrent("RNNSequenceGRU", "GRU", 3, ""),
     recurrent("RNNSequenceGRU", "GRU", 3, ", linear_before_reset=1"),
+    node("Squeeze", "y = Squeeze(x)", {"x": Data("n 1 w c")}),
     unary("Identity", call="Cast<to=$T>", kinds="iu"),
 ]
 

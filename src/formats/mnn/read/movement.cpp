@@ -7,6 +7,7 @@
 #include "ops/formulas/segments.h"
 #include "ops/formulas/short_formulas.h"
 #include "ops/formulas/strided_slice.h"
+#include "ops/squeezing.h"
 
 namespace ferry::mnn {
 namespace {
@@ -58,12 +59,8 @@ Expr readFlatten(const Reading& n) {
 Ints axesOf(const Reading& n) { return n.has("dims") || !n.has(1) ? n.ints("dims") : n.ints(1); }
 
 Expr readSqueeze(const Reading& n) {
-  const Expr x = n[0];
-  Ints axes = axesOf(n);
-  if (!axes.empty()) return x.squeeze(axes);
-  for (int64_t axis = 0; axis < x->rank(); ++axis)
-    if (!provablyDifferent(x->dim(axis), 1) && x->dim(axis).value() == 1) axes.push_back(axis);
-  return x.squeeze(axes);
+  const Ints axes = axesOf(n);
+  return axes.empty() ? withoutUnitAxes(n[0]) : n[0].squeeze(axes);
 }
 
 Expr readTranspose(const Reading& n) {

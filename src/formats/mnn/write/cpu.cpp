@@ -40,7 +40,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"Identity Shape If While", anyType},
     {"Reshape", movable | coded | i8 | u8},
     {"Transpose SliceTf StridedSlice Concat", movable | coded},
-    {"BroadcastTo Tile Padding GatherV2 Reduction", movable},
+    {"Squeeze BroadcastTo Tile Padding GatherV2 Reduction", movable},
     {.ops = "ScatterNd", .types = movable, .subject = 3},
     {"Range Pack GatherElements", i32},
     {"TopKV2", numbers},
@@ -157,7 +157,8 @@ Terms plainOutput(Speller& out, const Call& end) { return {toIntegers(out, end.i
 constexpr auto quirks = std::to_array<Quirk>({
     {"input output", [](const Call& end) { return end.input().dtype() == DType::Other; }, noAnswer,
      "cannot take or give this type", ran},
-    {"input output", [](const Call& end) { return end.input().rank() > mostAxes; }, noAnswer, "allows 9 axes", ran},
+    {"input output", [](const Call& end) { return end.input().type.isRanked() && end.input().rank() > mostAxes; },
+     noAnswer, "allows 9 axes", ran},
     {"input", isCodedEnd, codedInput, "has its own coding of int8", ran},
     {"output", isCodedEnd, plainOutput, "has its own coding of int8", ran},
     ofInputs<isCodedConstant, intoCoding>("*", "has its own coding of int8", ran),

@@ -59,7 +59,9 @@ Spelled conv(Speller& out, const Node& node) {
   const Conv& op = *node.as<Conv>();
   if (Verdict refusal = checkConvolution(node)) return *refusal;
   const Constant& weights = *weightsOf(node.input(1));
-  const bool depthwise = isDepthwise(op.groups, weights);
+  // On a single channel, the depthwise kernel is twice as fast.
+  const bool filtersOneChannel = weights.shape()[0] == 1 && weights.shape()[3] == 1 && !node.input()->isQuantized();
+  const bool depthwise = isDepthwise(op.groups, weights) || filtersOneChannel;
   // The runtime makes a kernel for each group, and copies its channels in and out.
   if (op.groups > 1 && !depthwise && (weights.shape()[3] == 1 || weights.element().isQuantized()))
     return cannotRun(Limit::Groups, "in these groups");

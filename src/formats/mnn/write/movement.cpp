@@ -3,6 +3,7 @@
 #include "formats/mnn/write/spelling.h"
 #include "ops/assembly.h"
 #include "ops/shaping.h"
+#include "ops/squeezing.h"
 #include "rewrite/analysis/emptiness.h"
 
 namespace ferry::mnn {
@@ -12,6 +13,8 @@ Spelled copy(Speller& out, const Node& /*node*/) { return out.call("Identity", o
 
 // Sizes come from the op, since its result's type abbreviates long formulas.
 Spelled regroup(Speller& out, const Node& node) { return reshape(out, out.input(), node.as<Reshape>()->shape); }
+
+Spelled squeezeAll(Speller& out, const Node& /*node*/) { return out.call("Squeeze", out.inputs(), {{"dims", Ints()}}); }
 
 Spelled permute(Speller& out, const Node& node) {
   return out.call("Transpose", {out.input(), out.ints(node.as<Transpose>()->permutation)});
@@ -85,10 +88,17 @@ Spelled count(Speller& out, const Node& node) {
 }  // namespace
 
 std::vector<Spelling> movementSpellings() {
-  return {{&kindOf<Identity>, copy},       {&kindOf<Reshape>, regroup}, {&kindOf<Transpose>, permute},
-          {&kindOf<Broadcast>, broadcast}, {&kindOf<Tile>, tile},       {&kindOf<Slice>, slice},
-          {&kindOf<Concat>, join},         {&kindOf<Pad>, pad},         {&kindOf<ShapeOf>, shape},
-          {&kindOf<Iota>, count}};
+  return {{&kindOf<Identity>, copy},
+          {&kindOf<Reshape>, regroup},
+          {&kindOf<Transpose>, permute},
+          {&kindOf<Broadcast>, broadcast},
+          {&kindOf<Tile>, tile},
+          {&kindOf<Slice>, slice},
+          {&kindOf<Concat>, join},
+          {&kindOf<Pad>, pad},
+          {&kindOf<ShapeOf>, shape},
+          {&kindOf<Iota>, count},
+          {&kindOf<SqueezeAll>, squeezeAll}};
 }
 
 }  // namespace ferry::mnn

@@ -11,12 +11,12 @@ namespace ferry::mnn {
 namespace {
 
 constexpr std::string_view imageKernels =
-    "Convolution ConvolutionDepthwise Deconvolution DeconvolutionDepthwise ConvInt8 DepthwiseConvInt8 FloatToInt8 "
-    "Int8ToFloat Pooling Interp GridSample PReLU";
-constexpr std::string_view functionsOfOneImage =
-    "ABS NEG SQUARE SQRT RSQRT EXP TANH ERF SIGMOID SILU HARDSWISH BNLL GELU_STANDARD ReLU ReLU6 Padding SliceTf "
-    "StridedSlice";
-constexpr std::string_view functionsOfImages = "ADD SUB MUL REALDIV MINIMUM MAXIMUM SquaredDifference Concat";
+    "Convolution ConvolutionDepthwise Deconvolution DeconvolutionDepthwise ConvInt8 DepthwiseConvInt8 Pooling Interp "
+    "GridSample PReLU";
+constexpr std::string_view int8Conversions = "FloatToInt8 Int8ToFloat";
+constexpr std::string_view unaryFunctions =
+    "ABS NEG SQUARE SQRT RSQRT EXP TANH ERF SIGMOID SILU HARDSWISH BNLL GELU_STANDARD ReLU ReLU6";
+constexpr std::string_view binaryFunctions = "ADD SUB MUL REALDIV MINIMUM MAXIMUM SquaredDifference";
 
 bool isImage(const Term& term) {
   return term.type.isRanked() && term.rank() == 4 && (term.element() == DType::Float32 || isCoded(term.element()));
@@ -54,9 +54,10 @@ class Packer {
   // How many of its first operands the call takes packed. Its result is packed if any is.
   size_t packedOperandsOf(const Call& call) const {
     if (call.outputs.size() != 1 || !isImage(call.output())) return 0;
-    if (hasWord(imageKernels, call.op)) return 1;
-    if (hasWord(functionsOfOneImage, call.op)) return isPacked(call.inputs[0]) ? 1 : 0;
-    if (!hasWord(functionsOfImages, call.op)) return 0;
+    if (hasWord(imageKernels, call.op) || hasWord(int8Conversions, call.op)) return 1;
+    if (hasWord(unaryFunctions, call.op) || hasWord("Padding SliceTf StridedSlice", call.op))
+      return isPacked(call.inputs[0]) ? 1 : 0;
+    if (!hasWord(binaryFunctions, call.op) && call.op != "Concat") return 0;
     const auto fits = [&](const Term* term) {
       return isImage(*term) || (call.op != "Concat" && holdsOneNumber(*term) && term->rank() < 4);
     };
@@ -130,6 +131,10 @@ class Packer {
 };
 
 }  // namespace
+
+bool isPackedElementwise(std::string_view op) {
+  return hasWord(unaryFunctions, op) || hasWord(binaryFunctions, op) || hasWord(int8Conversions, op);
+}
 
 void packChannels(Program& program) {
   for (Block& block : program.blocks) Packer(program, block).run();

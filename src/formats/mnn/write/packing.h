@@ -10,4 +10,7 @@ namespace ferry::mnn {
 // others and for the ends.
 void packChannels(kit::Program& program);
 
+// Whether the op works on one element at a time, and takes packed images.
+bool isPackedElementwise(std::string_view op);
+
 }  // namespace ferry::mnn

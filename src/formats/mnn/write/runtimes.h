@@ -9,6 +9,7 @@ namespace ferry::mnn {
 extern const Runtime cpu;
 extern const Runtime exactIntegers;
 extern const Runtime nonFiniteNumbers;
+extern const Runtime slowKernels;
 
 constexpr std::string_view ran = "run in MNN 3.6.1";
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/mnn/write/dense_rows.h"
 #include "formats/mnn/write/packing.h"
 #include "formats/mnn/write/runtimes.h"
 #include "formats/mnn/write/serialise.h"
@@ -52,7 +53,10 @@ class MnnWriter final : public Writer {
   bool holdsWideQuantized() const override { return false; }
 
  private:
-  void arrange(Program& program) const override { packChannels(program); }
+  void arrange(Program& program) const override {
+    keepDenseRows(program);
+    packChannels(program);
+  }
 };
 
 }  // namespace
@@ -62,7 +66,7 @@ std::unique_ptr<Writer> makeWriter(const WriteOptions& options, const Annotation
 }
 
 std::vector<Profile> profiles() {
-  return {{.runtimes = {&cpu, &exactIntegers, &nonFiniteNumbers}, .narrowsInputs = true}};
+  return {{.runtimes = {&cpu, &exactIntegers, &nonFiniteNumbers, &slowKernels}, .narrowsInputs = true}};
 }
 
 }  // namespace ferry::mnn
