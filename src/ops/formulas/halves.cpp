@@ -136,9 +136,16 @@ Halves halvesFrom(const Expr& low, const Expr& estimate) {
   return withExcess(low, estimatedExcess(low, estimate).cast(Int32));
 }
 
-Halves halvesOfFloat(const Expr& x) {
-  const Expr low = x.cast(Int32);
-  return withExcess(low, ((x.cast(Float32) - low.cast(Float32)) * (1 / halfRadix)).cast(Int32));
+Halves halvesOfFloat(const Expr& low, const Expr& whole) {
+  return withExcess(low, ((whole - low.cast(Float32)) * (1 / halfRadix)).cast(Int32));
+}
+
+// Each step is exact on a magnitude.
+Expr lowHalfOfFloat(const Expr& whole) {
+  const Expr size = whole.unary(Unary::Abs);
+  const Expr asUnsigned = size - (size * (1 / halfRadix)).unary(Unary::Floor) * halfRadix;
+  const Expr low = (asUnsigned - (asUnsigned * (2 / halfRadix)).unary(Unary::Floor) * halfRadix).cast(Int32);
+  return isNegative(whole).select(-low, low);
 }
 
 Expr joined(const Halves& x) {

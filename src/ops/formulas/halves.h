@@ -17,8 +17,10 @@ struct Halves {
 Halves splitInHalves(const Expr& x);
 // Of a number whose float32 estimate is off by less than 2^30.
 Halves halvesFrom(const Expr& low, const Expr& estimate);
-// Of an int64 that float32 holds exactly, with that type's Casts alone.
-Halves halvesOfFloat(const Expr& x);
+// Of an int64 that float32 holds exactly.
+Halves halvesOfFloat(const Expr& low, const Expr& whole);
+// The low half of a float32 that is a whole number, with no int64 op.
+Expr lowHalfOfFloat(const Expr& whole);
 // As an int64, with that type's Add, Mul and Casts.
 Expr joined(const Halves& x);
 

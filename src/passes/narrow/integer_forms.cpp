@@ -23,12 +23,12 @@ bool keepsOrder(const Node& node) {
 
 bool hasOneSign(const Range& range) { return range.low >= 0 || range.high <= 0; }
 
+}  // namespace
+
 bool isCastOfFloat(const Value* value) {
   const Node* node = value->producer();
   return node && node->is<Cast>() && isFloat(node->input()->dtype()) && node->input()->dtype() != Float64;
 }
-
-}  // namespace
 
 Values applyToForms(Builder& b, const Node& node, const std::function<Value*(Value*)>& formOf) {
   const Values operands = withData(node, formOf);
@@ -84,7 +84,8 @@ Halves IntegerForms::halves(Builder& b, Value* value) {
   if (has(value)) return {bits, at(value).high};
   if (ranges_.fitsInt32(value)) return {bits};
   if (value->constant()) return splitInHalves(whole);
-  return isCastOfFloat(value) ? halvesOfFloat(whole) : halvesFrom(bits, whole.cast(Float32));
+  const Expr real = whole.cast(Float32);
+  return isCastOfFloat(value) ? halvesOfFloat(bits, real) : halvesFrom(bits, real);
 }
 
 // The difference of two large numbers is lost in floats, so one term must be modest, or both of one sign.
@@ -134,6 +135,15 @@ std::vector<Estimate> IntegerForms::estimateResults(Builder& b, const Node& node
   std::vector<Estimate> estimates;
   for (Value* result : results) estimates.push_back({result, shared.offset, shared.isMask});
   return estimates;
+}
+
+void IntegerForms::deriveFromFloat(Builder& b, const Node& cast) {
+  const auto wholePart = [](const Expr& x) { return x.clip(Clamp::relu()).unary(Unary::Floor); };
+  const Expr x = Expr(b, cast.input()).cast(Float32);
+  const Expr whole = wholePart(x) - wholePart(-x);
+  const Expr bits = lowHalfOfFloat(whole);
+  forms_[cast.output()] = {
+      .low = bits, .high = usesHalves_ ? halvesOfFloat(bits, whole).high : nullptr, .estimate = {whole}};
 }
 
 void IntegerForms::derive(Builder& b, const Node& node) {

@@ -33,6 +33,8 @@ class IntegerForms {
   const Forms& at(const Value* value) const { return forms_.at(value); }
   // Works out the forms of a node's int64 results from those of its operands.
   void derive(Builder& b, const Node& node);
+  // The same for a Cast of a float.
+  void deriveFromFloat(Builder& b, const Node& cast);
 
   // These give null where the form cannot be had.
   Value* low(Builder& b, Value* value);
@@ -59,6 +61,9 @@ class IntegerForms {
 
 // Integers up to this size differ from every other integer's float32 form.
 constexpr double largestSharpFloat = 0x1p23 - 1;
+
+// Of one that float32 holds.
+bool isCastOfFloat(const Value* value);
 
 // The node's op on other forms of its data. Empty if one of them is null.
 Values applyToForms(Builder& b, const Node& node, const std::function<Value*(Value*)>& formOf);

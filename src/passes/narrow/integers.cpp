@@ -38,6 +38,10 @@ class IntegerNarrower {
  private:
   void visit(Node& node) {
     if (node.is<ReadSizes>() || node.is<OneHot>()) saturateOperand(node);
+    if (isRefusedCastOfFloat(node)) {
+      Builder b(node);
+      return forms_.deriveFromFloat(b, node);
+    }
     const Values data = dataOf(node);
     if (data.empty() || !std::ranges::all_of(data, isInt64) || node.op().kind().seesQuantization ||
         node.is<ReadSizes>())
@@ -52,6 +56,13 @@ class IntegerNarrower {
     if (!std::ranges::contains(results, nullptr)) return context_.replace(node, results, "bypass-int64");
     if (forms_.hasHalves(data) && !(givesInt64 && forms_.hasHalves(node.outputs())))
       for (Node* part : context_.expand(node, [&](Builder& inner) { return inSimplerOps(inner, node); })) visit(*part);
+  }
+
+  // One whose results fit is left to the legaliser.
+  bool isRefusedCastOfFloat(const Node& node) {
+    return node.is<Cast>() && isInt64(node.output()) && isCastOfFloat(node.output()) &&
+           !ranges_.fitsInt32(node.output()) && context_.refusesType(node, /*isScarce=*/false) &&
+           !context_.probe(Cast{Int32}, Float32);
   }
 
   // Sizes are read saturated, and OneHot treats all indices beyond its depth alike.
