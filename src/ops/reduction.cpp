@@ -146,7 +146,10 @@ Value* Reduce::decompose(Builder& b, const Values& inputs) const {
   const Dim length = elementCount(permuted(x->shape(), axes));
   const Shape shape = infer(typesOf(inputs)).shape();
   if (length == 1) return x.reshape(shape);
-  if (kind == Mean) return x.reduce(Sum, axes, keepsAxes) / sizeScalar(b, length, x->dtype());
+  if (kind == Mean) {
+    const DType wide = isInteger(x->dtype()) && byteSize(x->dtype()) < 4 ? DType::Int32 : x->dtype();
+    return (x.cast(wide).reduce(Sum, axes, keepsAxes) / sizeScalar(b, length, wide)).cast(x->dtype());
+  }
   if (length == 0) return filled(b, shape, neutral(), x->element());
   if (kind == All || kind == Any)
     return x.cast(DType::Float32).reduce(kind == All ? Min : Max, axes, keepsAxes).binary(Binary::Greater, 0.0);

@@ -61,6 +61,60 @@ def test_items_that_meet_need_a_batch_of_mats(ferry):
     assert "for a batch of Mats" in result.report["oldestRuntime"]
 
 
+def test_batches_with_different_names_may_be_one(ferry):
+    text = "(float[n,2,3,3] a, float[m,1,3,3] b) => (float[n,3,3,3] y) { y = Concat<axis=1>(a, b) }"
+    ferry.check(onnx_model(text), "ncnn", inputs=[{"a": noise(n, 2, 3, 3), "b": noise(n, 1, 3, 3)} for n in (1, 3)])
+
+
+def test_frames_within_a_dynamic_batch_share_the_batch_of_mats(ferry):
+    text = """(float[n,3,2,4,4] x) => (float[n,3,5,4,4] y) {
+        frames = Reshape(x, flat)  c = Conv(frames, w)  y = Reshape(c, clips)
+    }"""
+    model = onnx_model(text, w=noise(5, 2, 1, 1), flat=np.int64([-1, 2, 4, 4]), clips=np.int64([-1, 3, 5, 4, 4]))
+    ferry.check(model, "ncnn", inputs=[{"x": noise(n, 3, 2, 4, 4)} for n in (1, 2)])
+
+
+REST = "size = Shape<start=1>(x)  rest = Mod(size, four)"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f'{REST}  pads = Concat<axis=0>(zero, rest, zero, rest)  y = Pad<mode="constant">(x, pads)',
+        f'{REST}  pads = Concat<axis=0>(zero, zero, zero, rest)  y = Pad<mode="edge">(x, pads)',
+        f"{REST}  a = Slice(x, rest, size, one)  b = Slice(x, zero, rest, one)  y = Concat<axis=1>(a, b)",
+        "a = Slice(x, one, four, one)  y = Concat<axis=1>(a, x, a)",
+    ],
+    ids=["zeros", "edge", "roll", "tail"],
+)
+def test_parts_that_are_empty_at_some_sizes(ferry, body):
+    numbers = {"zero": np.int64([0]), "one": np.int64([1]), "four": np.int64([4])}
+    model = onnx_model(f"(float[2,n] x) => (float[2,?] y) {{ {body} }}", **numbers)
+    ferry.check(model, "ncnn", inputs=[{"x": noise(2, n)} for n in (1, 4, 7, 8)])
+
+
+def test_a_tensor_that_is_empty_now_and_then_is_refused(ferry):
+    text = f"""(float[2,n] x) => (float[2,?] y) {{
+        {REST}  a = Slice(x, zero, rest, one)  b = Relu(a)  y = Concat<axis=1>(x, b)
+    }}"""
+    model = onnx_model(text, zero=np.int64([0]), one=np.int64([1]), four=np.int64([4]))
+    assert "no elements at some sizes" in ferry.refuse(model, "ncnn")
+
+
+def test_a_quotient_is_exact_beside_infinities(ferry):
+    text = "(float[n] x) => (float[n] y) { l = Log(x)  m = Min(l, zero)  a = Add(x, m)  q = Div(a, c)  y = Floor(q) }"
+    model = onnx_model(text, c=np.float32(41), zero=np.float32(0))
+    ferry.check(model, "ncnn", inputs={"x": np.arange(200, dtype="float32") * 41})
+
+
+def test_a_negative_index_may_be_wrapped_by_the_model(ferry):
+    text = """(int32[1,4] ids) => (float[1,4,8] y) {
+        low = Less(ids, zero)  up = Add(ids, size)  at = Where(low, up, ids)  y = Gather(table, at)
+    }"""
+    model = onnx_model(text, table=noise(11, 8), zero=np.int32(0), size=np.int32(11))
+    ferry.check(model, "ncnn", inputs={"ids": np.int32([[0, -1, 10, -11]])})
+
+
 def test_sizes_that_change_become_expressions(ferry):
     text = """(float[1,h,w] x, float[1,k] v) => (float[1,?,?] y) {
         t = Transpose<perm=[0,2,1]>(x)  f = Reshape(t, column)  s = Shape(v)  y = Expand(f, s)

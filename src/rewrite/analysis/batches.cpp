@@ -108,6 +108,16 @@ class Search {
     return onlyIf(!contains(alignment->acting, aligned), aligned - std::ranges::count_if(alignment->acting, isDropped));
   }
 
+  // Whether the batch lines up with a dynamic axis that is not known as the batch, but may have to equal it.
+  bool meetsOtherAxis(const Node& node, int64_t resultAxis) const {
+    for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+      const Value* operand = node.input(slot);
+      for (int64_t axis = 0; !placeOf(operand) && axis < operand->rank(); ++axis)
+        if (!operand->dim(axis).isStatic() && axisInResult(node, slot, axis) == resultAxis) return true;
+    }
+    return false;
+  }
+
   bool follow(const Node& node) {
     if (!node.subgraphs.empty()) return false;
     if (node.is<Reshape>() && placeOf(node.input())) return followReshape(node);
@@ -124,6 +134,7 @@ class Search {
       place = {*axis, facts.place->before};
       varies |= facts.varies;
     }
+    if (place && meetsOtherAxis(node, place->axis)) return false;
     for (const Value* result : node.outputs())
       if (!record(result, place ? place->before : 1, varies)) return false;
     if (place) return placeOf(node.output()) == place;

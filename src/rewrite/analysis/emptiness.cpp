@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "ops/convolution.h"
 #include "ops/pooling.h"
 #include "ops/shaping.h"
@@ -48,6 +49,15 @@ bool hasSize(const Values& values, const Dim& size) {
   });
 }
 
+// With every symbol at `probe`. Nothing if the model takes no such sizes, as when they do not broadcast.
+std::optional<int64_t> valueAt(const Dim& size, int64_t probe) {
+  try {
+    return size.substituted([&](const Dim& /*symbol*/) { return Dim(probe); }).value();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 bool mayBeZero(const Node& user, const Dim& size) {
@@ -66,6 +76,31 @@ Ints axesThatMayBeZero(const Node& user, const Shape& shape) {
   Ints axes = sequence(0, std::ssize(shape));
   std::erase_if(axes, [&](int64_t axis) { return !mayBeZero(user, shape[axis]); });
   return axes;
+}
+
+bool mayCutOrRepeatNothing(const Node& user, const Value& part, int64_t axis) {
+  const Node* maker = part.producer();
+  if (!maker || part.dim(axis).isStatic() || part.isQuantized()) return false;
+  const auto* slice = maker->as<Slice>();
+  const bool repeats = maker->is<Broadcast>() && padded(maker->input()->shape(), part.rank())[axis] == 1;
+  return (repeats || (slice && slice->steps[axis] == 1)) && mayBeZero(user, part.dim(axis));
+}
+
+bool vanishesNowAndThen(const Dim& size) {
+  if (isPositiveForAllInputs(size)) return false;
+  constexpr int64_t multipleOfUsualStrides = 1024 * 9 * 25 * 7;
+  bool wasPositive = false;
+  bool hasVanished = false;
+  for (const int64_t probe :
+       joined(sequence(1, 66), sequence(multipleOfUsualStrides - 1, multipleOfUsualStrides + 2))) {
+    const std::optional<int64_t> value = valueAt(size, probe);
+    if (!value) continue;
+    const bool isPositive = *value > 0;
+    if (isPositive && hasVanished) return true;
+    hasVanished = wasPositive && !isPositive;
+    wasPositive |= isPositive;
+  }
+  return false;
 }
 
 }  // namespace ferry

@@ -11,4 +11,10 @@ bool mayBeZero(const Node& user, const Dim& size);
 
 Ints axesThatMayBeZero(const Node& user, const Shape& shape);
 
+// Whether `part` may be empty along the axis by the doing of the Slice or the Broadcast that makes it.
+bool mayCutOrRepeatNothing(const Node& user, const Value& part, int64_t axis);
+
+// Whether a size is 0 for inputs between smaller and larger ones for which it is not, as a remainder is.
+bool vanishesNowAndThen(const Dim& size);
+
 }  // namespace ferry

@@ -9,6 +9,7 @@
 #include "ops/indexing.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
+#include "ops/shaping.h"
 #include "rewrite/analysis/emptiness.h"
 #include "rewrite/lowering.h"
 
@@ -82,10 +83,41 @@ Values computeOneMore(Builder& b, const Node& node, const Refusal& /*refusal*/) 
   return {x.apply(node.op()).apply(Slice{Shape(shape.size(), 0), shape, Ints(shape.size(), 1)})};
 }
 
+// The same result of a Broadcast or a Slice, but for one row of any value where it would have none.
+Expr withSomeRow(Builder& b, const Node& maker, int64_t axis) {
+  const Expr x(b, maker.input());
+  Shape shape = maker.output()->shape();
+  shape[axis] = max(shape[axis], 1);
+  const auto* slice = maker.as<Slice>();
+  return slice ? withOneMore(x, axis, 0).apply(Slice{slice->begin, shape, slice->steps}) : x.broadcast(shape);
+}
+
+// For a runtime that cannot even hold an empty part. The rows that are added are cut off again.
+Values joinSomeRows(Builder& b, const Node& node, const Refusal& /*refusal*/) {
+  const int64_t axis = node.as<Concat>()->axis;
+  const auto needsRow = [&](const Value* part) { return mayCutOrRepeatNothing(node, *part, axis); };
+  if (std::ranges::none_of(node.inputs(), needsRow)) return {};
+  Values parts;
+  Dim begin = 0;
+  Dim length = 0;
+  for (Value* part : node.inputs()) {
+    length = length + part->dim(axis);
+    const bool isFirst = parts.empty();
+    parts.push_back(needsRow(part) ? withSomeRow(b, *part->producer(), axis) : part);
+    if (isFirst) {
+      begin = parts[0]->dim(axis) - length;
+    } else if (parts.back() != part) {
+      parts = {concat(b, parts, axis).narrow(axis, 0, begin + length)};
+    }
+  }
+  return {concat(b, parts, axis).narrow(axis, begin, length).reshape(node.output()->shape())};
+}
+
 }  // namespace
 
 std::vector<Lowering> emptyTensorsLowerings() {
   return {{"skip-empty-operands", nullptr, Limit::EmptyTensor, skipEmptyOperands, true},
+          {"join-some-rows", &kindOf<Concat>, Limit::EmptyTensor, joinSomeRows},
           {"reduce-one-more", &kindOf<Reduce>, Limit::EmptyTensor, reduceOneMore},
           {"add-zero-product", &kindOf<MatMul>, Limit::EmptyTensor, addZeroProduct},
           {"scatter-one-more-zero", &kindOf<ScatterNd>, Limit::EmptyTensor, scatterOneMoreZero},

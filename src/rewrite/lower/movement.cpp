@@ -97,7 +97,9 @@ Expr padAxis(const Expr& x, const Node& node, int64_t axis) {
   Builder& b = x.builder();
   const Pad& pad = *node.as<Pad>();
   const Dim total = pad.before[axis] + x->dim(axis) + pad.after[axis];
-  if (pad.mode != Pad::Mode::Constant && total.isStatic()) return shownAt(x, axis, pad.mode, -pad.before[axis], total);
+  const bool hasFixedBorders = pad.before[axis].isStatic() && pad.after[axis].isStatic();  // others may be empty
+  if (pad.mode != Pad::Mode::Constant && (total.isStatic() || !hasFixedBorders))
+    return shownAt(x, axis, pad.mode, -pad.before[axis], total);
   const auto border = [&](const Dim& first, const Dim& count) {
     Shape shape = x->shape();
     shape[axis] = count;

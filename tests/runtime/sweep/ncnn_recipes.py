@@ -6,7 +6,7 @@ import numpy as np
 
 from . import lite_recipes, onnx_recipes
 from .elements import Element, between
-from .onnx_recipes import IMAGE, SMALL, VOLUME, X, indices, layer
+from .onnx_recipes import IMAGE, SMALL, VOLUME, X, indices, layer, recurrent
 from .recipes import Bias, Data, Weights, node
 
 # By layer, the ops whose recipes lead to it.
@@ -72,6 +72,7 @@ BORROWED = [
 ]
 
 OWN = [
+    recurrent("GRU", 3, ", linear_before_reset=1"),
     node("Cast", "h = Cast<to=10>(x)  y = Cast<to=1>(h)", {"x": X}, kinds="f"),
     node("Dequantize", "y = Cast<to=1>(x)", {"x": X}, gives=("float32",), kinds="i"),
     node("Exp", "l = Log(x)  y = Exp(l)", {"x": Data(domain=between(0, 9))}, kinds="f"),
@@ -112,7 +113,7 @@ OWN = [
     ),
     node(
         "Split",
-        "size = Shape(x)  wide = Expand(v, size)  y = Max(wide, x)",
+        "size = Shape(x)  wide = Expand(v, size)  y = Concat<axis=0>(wide, x)",
         {"x": Data("n w"), "v": Data("1")},
         kinds="i",
     ),

@@ -46,10 +46,10 @@ def resize(rows, mode, coordinates, factors):
     )
 
 
-def recurrent(op, gates):
+def recurrent(op, gates, attributes=""):
     operands = {"x": Data("w n c", SMALL), "w": Weights(f"1 {8 * gates} c", between(-0.25, 0.25))}
     operands |= {"r": Weights(f"1 {8 * gates} 8", between(-0.25, 0.25)), "b": Bias(f"1 {16 * gates}", SMALL)}
-    return node(op, f"y = {op}<hidden_size=8>(x, w, r, b)", operands, kinds="f", is_finite=True)
+    return node(op, f"y = {op}<hidden_size=8{attributes}>(x, w, r, b)", operands, kinds="f", is_finite=True)
 
 
 def indices(shape, count):
@@ -214,7 +214,7 @@ IMAGES = [
     resize("RESIZE_BILINEAR Resize", "linear", "align_corners", [3, 2]),
     resize("RESIZE_BILINEAR Resize", "linear", "asymmetric", [1, 4]),
     resize("RESIZE_NEAREST_NEIGHBOR Resize", "nearest", "asymmetric", [3, 2]),
-    node("GridSample", "y = GridSample(x, grid)", {"x": IMAGE, "grid": Data("n 3 5 2", between(-1.5, 1.5))}),
+    node("GridSample", "y = GridSample(x, grid)", {"x": IMAGE, "grid": Data("n 3 5 2", between(-1.5, 1.5))}, kinds="f"),
     node(
         "RoiAlign",
         "r = Cast<to=$T>(boxes)  y = RoiAlign<output_height=2, output_width=3>(x, r, image)",

@@ -14,6 +14,7 @@ std::optional<double> finiteScalar(const Term* term) {
 
 BinaryOp reversed(BinaryOp op) {
   if (op == BinaryOp::Sub) return BinaryOp::ReverseSub;
+  if (op == BinaryOp::Atan2) return BinaryOp::ReverseAtan2;
   return op == BinaryOp::Div ? BinaryOp::ReverseDiv : op;
 }
 
@@ -31,6 +32,17 @@ Halves halvesOf(Speller& out, Term* x) {
   Term* spread = apply(out, BinaryOp::Mul, x, 0x1p12 + 1);
   Term* high = apply(out, BinaryOp::Sub, spread, apply(out, BinaryOp::Sub, spread, x));
   return {high, apply(out, BinaryOp::Sub, x, high)};
+}
+
+// The remainder of the rough quotient is worked out exactly, and corrects it.
+Term* corrected(Speller& out, Term* rough, Term* x, Term* y) {
+  const Halves quotient = halvesOf(out, rough);
+  const Halves parts = halvesOf(out, y);
+  Term* remainder = x;
+  for (Term* factor : {quotient.high, quotient.low})
+    for (Term* other : {parts.high, parts.low})
+      remainder = apply(out, BinaryOp::Sub, remainder, apply(out, BinaryOp::Mul, factor, other));
+  return apply(out, BinaryOp::Add, rough, apply(out, BinaryOp::Div, remainder, y));
 }
 
 }  // namespace
@@ -53,20 +65,27 @@ Term* apply(Speller& out, BinaryOp op, Term* x, double number) {
 
 Term* power(Speller& out, Term* x, double exponent) { return layer(out, "Power", x, {{"power", exponent}}); }
 
-// The remainder of the first quotient is worked out exactly, and corrects it.
 Term* exactQuotient(Speller& out, Term* x, Term* y) {
   const std::optional<double> divisor = finiteScalar(y);
   int exponent = 0;
   if (divisor && std::abs(std::frexp(*divisor, &exponent)) == 0.5) return apply(out, BinaryOp::Mul, x, 1 / *divisor);
 
   Term* rough = apply(out, BinaryOp::Div, x, y);
-  const Halves quotient = halvesOf(out, rough);
-  const Halves parts = halvesOf(out, y);
-  Term* remainder = x;
-  for (Term* factor : {quotient.high, quotient.low})
-    for (Term* other : {parts.high, parts.low})
-      remainder = apply(out, BinaryOp::Sub, remainder, apply(out, BinaryOp::Mul, factor, other));
-  return apply(out, BinaryOp::Add, rough, apply(out, BinaryOp::Div, remainder, y));
+  if (!rough->maker->meets.any()) return corrected(out, rough, x, y);
+
+  // Near a pole the correction would be NaN. There it is made for 0 / 1, and the rough quotient is added.
+  constexpr double limit = 0x1p50;
+  const auto exceeds = [&](Term* side, double bound) { return isAbove(out, apply(out, UnaryOp::Abs, side), bound); };
+  Term* isExtreme = apply(out, BinaryOp::Max, apply(out, BinaryOp::Max, exceeds(x, limit), exceeds(y, limit)),
+                          negated(out, exceeds(y, 1 / limit)));
+  Term* isOrdinary = negated(out, isExtreme);
+  const auto tamed = [&](Term* side) {
+    return apply(out, BinaryOp::Mul, clipped(out, side, {-limit, limit}), isOrdinary);
+  };
+  Term* dividend = tamed(x);
+  Term* tameDivisor = apply(out, BinaryOp::Add, tamed(y), isExtreme);
+  Term* ordinary = corrected(out, apply(out, BinaryOp::Div, dividend, tameDivisor), dividend, tameDivisor);
+  return apply(out, BinaryOp::Add, ordinary, apply(out, BinaryOp::Div, apply(out, BinaryOp::Sub, x, dividend), y));
 }
 
 Term* clipped(Speller& out, Term* x, Clamp range) {

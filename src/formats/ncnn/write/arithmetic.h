@@ -12,7 +12,7 @@ Term* apply(Speller& out, BinaryOp op, Term* x, double number);
 
 // The C library's function, which unlike the vector code is right for zeros, negative numbers and infinities.
 Term* power(Speller& out, Term* x, double exponent);
-// Correctly rounded, for finite numbers. The runtime's own quotient may be off in the last two bits.
+// Correctly rounded. The runtime's own quotient may be off in the last two bits.
 Term* exactQuotient(Speller& out, Term* x, Term* y);
 Term* clipped(Speller& out, Term* x, Clamp range);
 

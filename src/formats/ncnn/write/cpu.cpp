@@ -6,6 +6,7 @@
 #include "formats/ncnn/write/arithmetic.h"
 #include "ops/binary.h"
 #include "ops/reduction.h"
+#include "ops/sampling.h"
 
 namespace ferry::ncnn {
 namespace {
@@ -131,6 +132,9 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"UnaryOp", [](const Call& call) { return isOp<UnaryOp::Atan>(call) && call.meets.infinity; }, onFiniteNumbers,
      "gives NaN for the arc tangent of infinity", ran},
     {"Pooling Pooling3D Reduction", saturates, onHalves, "gives the largest float for infinity", ran},
+    {"Mish RMSNorm", meetsInfinity, Limit::Op, "is wrong for infinity", ran},
+    {"GridSample", [](const Call& call) { return call.spells<GridSample>() && meetsInfinity(call); }, Limit::Op,
+     "gives NaN beside infinity", ran},
     {"Softmax", meetsNan, withUndefinedRows, "gives numbers for a row of minus infinity, and drops NaN", ran},
     {"Dequantize Erf Exp HardSigmoid HardSwish Log Power PReLU Scale Threshold", hasDepth, withoutDepth,
      "skips most of a Mat of four axes before release 20260526", "src/layer at the tag 20260113"},
@@ -148,8 +152,7 @@ bool hasExpression(const Call& call) {
 
 // The newest first.
 constexpr auto features = std::to_array<Feature>({
-    {"20261020", "a batch of Mats",
-     [](const Call& call) { return call.anyTerm([](const Term& x) { return matOf(&x).hasBatch; }); }},
+    {"20261020", "a batch of Mats", [](const Call& call) { return touchesBatch(&call); }},
     {"20250428", "sizes as expressions", hasExpression},
     {"20241226", "Gemm in int8",
      [](const Call& call) { return call.op == "Gemm" && call.integer("int8_scale_term") != 0; }},

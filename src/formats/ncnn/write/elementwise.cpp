@@ -108,11 +108,12 @@ Term* quotient(Speller& out, const Node& node, Term* x, Term* y) {
   return mustBeExact ? exactQuotient(out, x, y) : apply(out, BinaryOp::Div, x, y);
 }
 
-// Only with a slope for each index of the Mat's first axis.
-Term* prelu(Speller& out, Term* x, const Term* slopes) {
+// The layer takes a slope for each index of the Mat's first axis.
+Term* prelu(Speller& out, Term* x, Term* slopes) {
   const Constant* constant = slopes->constant();
   if (!constant || matOf(x).item()[0] != constant->shape()[0] || constant->count() != constant->shape()[0])
-    return nullptr;
+    return apply(out, BinaryOp::Add, clipped(out, x, Clamp::relu()),
+                 apply(out, BinaryOp::Mul, clipped(out, x, {.max = 0}), slopes));
   return layer(out, matOf(x), "PReLU", {x, bareArray(out, *constant)}, {{"num_slope", constant->count()}});
 }
 
@@ -130,6 +131,7 @@ Term* combined(Speller& out, const Node& node, Term* x, Term* y) {
     case Binary::Min: return apply(out, BinaryOp::Min, x, y);
     case Binary::Div: return quotient(out, node, x, y);
     case Binary::FloorDiv: return apply(out, UnaryOp::Floor, exactQuotient(out, x, y));
+    case Binary::Atan2: return apply(out, BinaryOp::Atan2, x, y);
     case Binary::PRelu: return prelu(out, x, y);
     case Binary::Pow: {
       const std::optional<double> exponent = y->constant() ? y->constant()->uniformValue() : std::nullopt;

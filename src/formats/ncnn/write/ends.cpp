@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ir/builder.h"
 #include "ir/core_ops.h"
+#include "ops/recurrent.h"
 #include "passes/simplify.h"
 #include "rewrite/analysis/batches.h"
 
@@ -34,9 +35,19 @@ Mat matOfEnd(const Type& type, const std::string& name) {
 
 bool isFedAsInt32(const Type& type) { return isInteger(type.dtype()) && byteSize(type.dtype()) >= 4; }
 
+// An input that is an output as well has its place among the outputs by its Input layer.
+bool keepsOrder(const Terms& earlierOutputs, const Term* input) {
+  return std::ranges::all_of(earlierOutputs, [&](const Term* output) { return output->id < input->id; });
+}
+
 bool needsBatchOfMats(const Graph& graph) {
   return std::ranges::any_of(graph.inputs(), [](const Value* x) { return x->rank() >= mostAxes; }) ||
          std::ranges::any_of(graph.nodes(), takesBatchOfItems);
+}
+
+// As a convolution over the frames of a video does. A Mat has only one batch, which that then needs for itself.
+bool takesSeveralItems(const Node* node) {
+  return takesBatchOfItems(node) && node->input()->dim(node->is<Recurrent>() ? 1 : 0) != 1;
 }
 
 }  // namespace
@@ -59,6 +70,7 @@ bool reduceToOneItem(Signature& signature) {
   }
   single->setOutputs(Builder(*single).inlined(graph, inputs));
   simplify(*single);
+  if (std::ranges::any_of(single->nodes(), takesSeveralItems)) return false;
   signature.graph = std::move(single);
   return true;
 }
@@ -81,7 +93,8 @@ Terms spellWithEnds(Speller& out, const Signature& signature, const Terms& input
     Term* result = weightsOf(value) ? operand(out, value) : results[outputs.size()];
     if (twin < std::ssize(outputs) && signature.graph->outputs()[twin] == value)
       outputs.push_back(outputs[twin]);
-    else if (namesake != inputs.end() && *namesake == result && value->uses().size() == 1)
+    else if (namesake != inputs.end() && *namesake == result && value->uses().size() == 1 &&
+             keepsOrder(outputs, result))
       outputs.push_back(result);
     else if (twin < std::ssize(outputs) || namesake != inputs.end())
       unsupported("the output ", name, " shares its name with another input or output, and ncnn finds blobs by name");

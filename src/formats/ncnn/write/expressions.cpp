@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "formats/ncnn/write/mats.h"
+#include "rewrite/analysis/emptiness.h"
 
 namespace ferry::ncnn {
 namespace {
@@ -39,6 +40,9 @@ class Expressions {
     for (const Dim& size : blob->shape()) {
       if (size.isStatic()) continue;
       Term*& source = sources_[size];
+      if (!source && vanishesNowAndThen(size))
+        unsupported("one of its tensors has no elements at some sizes, and a Mat needs one; ", option("inputShapes"),
+                    " may settle that");
       if (!source || (matOf(source).hasBatch && !matOf(blob).hasBatch)) source = blob;
     }
   }

@@ -46,6 +46,7 @@ Mat batchOf(const Dim& count, const Shape& item) { return count == 1 ? Mat{item}
 
 Mat plainMat(const Shape& shape) {
   const int64_t rank = std::ssize(shape);
+  if (rank == mostAxes && shape[0] == 1) return {part(shape, 1, rank)};
   if (rank <= mostAxes) return {padded(shape, 1)};
   const int64_t firstKept = rank - mostAxes + 1;
   return {joined({elementCount(part(shape, 0, firstKept))}, part(shape, firstKept, rank))};
@@ -90,6 +91,10 @@ Attributes reshapeAttributes(const Mat& from, const Mat& to) {
   if (from.hasBatch) attributes.emplace_back("input_batch_axis", 0);
   if (to.hasBatch) attributes.emplace_back("output_batch_axis", 0);
   return attributes;
+}
+
+bool touchesBatch(const Call* call) {
+  return call->anyTerm([](const Term& x) { return matOf(&x).hasBatch; });
 }
 
 bool isBatchReshape(const Call& call) {

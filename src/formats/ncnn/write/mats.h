@@ -29,7 +29,7 @@ Mat matOf(const Term* term);
 void setMat(Term* term, const Mat& mat, DType dtype = DType::Float32);
 // For a layer that takes one item at a time. A batch of one needs no `n`.
 Mat batchOf(const Dim& count, const Shape& item);
-// Any Mat for the shape.
+// Any Mat for the shape. An image gets the one that its layers give it.
 Mat plainMat(const Shape& shape);
 
 // The axes of a node's operands and results that their Mats have. Those before them have size 1.
@@ -59,6 +59,7 @@ Term* operand(Speller& out, const Value* value);
 Term* operand(Speller& out, const Value* value, const Mat& mat);
 Term* reshaped(Speller& out, Term* x, const Mat& mat);
 Attributes reshapeAttributes(const Mat& from, const Mat& to);
+bool touchesBatch(const Call* call);
 bool isBatchReshape(const Call& call);
 // Of the Mat's own axes.
 Term* permute(Speller& out, Term* x, const Ints& permutation);

@@ -5,6 +5,7 @@
 #include "formats/ncnn/write/spelling.h"
 #include "ops/assembly.h"
 #include "ops/shaping.h"
+#include "rewrite/analysis/emptiness.h"
 #include "rewrite/axes/transposes.h"
 
 namespace ferry::ncnn {
@@ -66,6 +67,10 @@ Spelled slice(Speller& out, const Node& node) {
   Shape begin = op.begin;
   Shape sizes = op.shape;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    // Crop takes an end of 0 for the whole axis. At the other end, it fails as any layer without elements does.
+    if (const Dim end = begin[axis] + sizes[axis];
+        !(end - shape[axis]).isStatic() && mayBeZero(node, sizes[axis]) && mayBeZero(node, end))
+      begin[axis] = begin[axis] + less(end, 1) * shape[axis];
     if (op.steps[axis] == 1 || op.shape[axis] == 1) continue;
     if (op.steps[axis] < 0) return cannotRun(Limit::Attribute, "backwards");
     if (!provablyAtMost(op.steps[axis], max(shape[axis], 1024)))
@@ -86,6 +91,8 @@ Spelled concat(Speller& out, const Node& node) {
   const int64_t axis = node.as<Concat>()->axis;
   const std::optional<Axes> axes = Axes::of(operand(out, node.input()), node.input()->shape(), {axis});
   if (!axes) return tooManyAxes();
+  if (std::ranges::any_of(node.inputs(), [&](const Value* part) { return mayCutOrRepeatNothing(node, *part, axis); }))
+    return cannotRun(Limit::EmptyTensor, "on a tensor that may have no elements");
   Terms parts;
   for (const Value* part : node.inputs()) parts.push_back(operand(out, part, axes->mat(part->shape())));
   if (parts.size() == 1) return parts;

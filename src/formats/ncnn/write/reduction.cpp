@@ -113,6 +113,7 @@ Spelled normalize(Speller& out, const Node& node) {
   const Dim rows = elementCount(part(shape, 0, op.axes[0]));
   const Shape row = part(shape, op.axes[0], rank);
   const Dim width = elementCount(row);
+  if (width == 1) return missingOp();  // the layers subtract the mean after scaling, which leaves noise for a zero
   Term* x = operand(out, node.input());
   if (Term* y = x->shape().back() == width ? nullptr : channelNorm(out, node, x, rows)) return y;
 

@@ -1,11 +1,13 @@
 #include "formats/ncnn/write/whole_numbers.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "formats/ncnn/write/arithmetic.h"
 #include "ir/core_ops.h"
 #include "ops/binary.h"
 #include "ops/conversion.h"
+#include "ops/indexing.h"
 #include "ops/reduction.h"
 #include "ops/shaping.h"
 #include "ops/unary.h"
@@ -16,6 +18,7 @@ namespace {
 
 constexpr double exactLimit = 0x1p24;
 constexpr int mostDepth = 200;
+constexpr int mostMoves = 6;
 
 bool isPlainInteger(const Value* value) { return isInteger(value->dtype()) && !value->isQuantized(); }
 
@@ -33,6 +36,31 @@ bool commutesWithRounding(const Node& node) {
 
 bool worksOnIntegers(const Node& node) {
   return std::ranges::any_of(dataOf(node), isPlainInteger) && !commutesWithRounding(node);
+}
+
+bool isSmallConstant(const Value* value) {
+  const std::optional<double> number = value->constant() ? value->constant()->uniformValue() : std::nullopt;
+  return number && std::abs(*number) < exactLimit / 4;
+}
+
+// Whether all that matters of a large number is that it is large: as an index it is invalid, rounded or not.
+bool onlyIndexes(const Value* value, int depth = 0) {
+  return !value->isOutput() && depth < mostMoves &&
+         std::ranges::all_of(
+             value->uses(),
+             [&](const Use& use) {
+               const Node& user = *use.node;
+               if (user.is<Gather>() && use.slot == 1) return true;
+               const auto* binary = user.as<Binary>();
+               if (binary && binary->isComparison()) return std::ranges::any_of(user.inputs(), isSmallConstant);
+               return (user.is<Select>() || user.is<Reshape>()) && onlyIndexes(user.output(), depth + 1);
+             });
+}
+
+// As Keras and JAX do to a negative index.
+bool shiftsIndex(const Node& node) {
+  return node.op() == Binary{Binary::Add} && std::ranges::any_of(node.inputs(), isSmallConstant) &&
+         !isNarrow(node.output()->dtype()) && !node.output()->uses().empty() && onlyIndexes(node.output());
 }
 
 Refusal inexact() {
@@ -67,7 +95,7 @@ bool WholeNumbers::countsElements(const Value* value, int depth) {
 }
 
 Verdict WholeNumbers::check(const Node& node) {
-  if (!worksOnIntegers(node)) return std::nullopt;
+  if (!worksOnIntegers(node) || shiftsIndex(node)) return std::nullopt;
   const auto exact = [&](const Value* value) { return isExact(value); };
   const DType dtype = node.output()->dtype();
   if (dtype == DType::Bool) return std::ranges::any_of(node.inputs(), exact) ? Verdict() : inexact();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "formats/kit/writer.h"
 #include "formats/ncnn/write/cpu.h"
 #include "formats/ncnn/write/ends.h"
@@ -90,6 +91,9 @@ class NcnnWriter final : public Writer {
 
  private:
   void arrange(Program& program) const override {
+    if (isOneItem_ && std::ranges::any_of(program.calls(), touchesBatch))
+      unsupported("a layer needs a batch of its own within the model's, and a Mat has only one; ",
+                  option("inputShapes"), " may settle that");
     fuseLayers(program);
     writeExpressions(program);
     wire(program);
