@@ -40,6 +40,20 @@ def test_a_photo_is_turned_upright(ferry, tmp_path, orientation, suffix):
     assert distance_from(ferry, np.array(expected), file) < 0.02
 
 
+@pytest.mark.parametrize("layout", [{"subsampling": 0}, {"subsampling": 2, "restart_marker_blocks": 3}])
+def test_a_progressive_jpeg_has_the_pixels_of_a_baseline_one(ferry, tmp_path, layout):
+    grainy = Image.fromarray(np.array(photo(90, 61)) + noise(61, 90, 3, dtype="uint8", low=0, high=20))
+    file = tmp_path / "photo.jpg"
+    grainy.save(file, quality=95, **layout)
+    expected = np.array(Image.open(file).resize((40, 30), Image.BILINEAR))
+    baseline = distance_from(ferry, expected, file)
+    grainy.save(file, quality=95, progressive=True, **layout)
+    assert distance_from(ferry, expected, file) == baseline
+
+    file.write_bytes(file.read_bytes()[:-500])
+    assert "photo.jpg" in ferry.refuse(PRODUCT, "tflite", "--verify", "--data", file, *RAW, status=2)
+
+
 def test_a_deep_png_keeps_its_low_bits(ferry, tmp_path):
     depths = noise(6, 7, dtype="uint16", low=0, high=200)
     Image.fromarray(depths).save(tmp_path / "depth.png")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_STATIC
@@ -72,28 +73,90 @@ Tensor coloured(const std::vector<Tensor>& planes, const Ints& shape) {
   return image;
 }
 
+// One pass of stb_image's decoder over a JPEG file, which stops short of turning its planes into pixels.
+class JpegPass {
+ public:
+  explicit JpegPass(Feed& feed) {
+    stbi__start_callbacks(&context_, &callbacks_, feed.rewound());
+    context_.img_n = 0;
+    jpeg_->s = &context_;
+    stbi__setup_jpeg(jpeg_.get());
+  }
+  ~JpegPass() { stbi__cleanup_jpeg(jpeg_.get()); }
+
+  // False for any other kind of file.
+  bool readHeader() { return stbi__decode_jpeg_header(jpeg_.get(), STBI__SCAN_header) != 0; }
+  bool isProgressive() const { return jpeg_->progressive != 0; }
+  int planeCount() const { return context_.img_n; }
+  bool holdsRgb() const { return jpeg_->rgb == 3 || (jpeg_->app14_color_transform == 0 && jpeg_->jfif == 0); }
+
+  void decodeAllPlanes() { require(stbi__decode_jpeg_image(jpeg_.get())); }
+
+  // A progressive file refines a plane's coefficients scan by scan, and they take twice the memory of its pixels. So
+  // its planes take turns in the memory of the largest one.
+  void decodeProgressivePlane(int wanted) {
+    require(stbi__decode_jpeg_header(jpeg_.get(), STBI__SCAN_load));
+    const auto planes = std::span(jpeg_->img_comp).first(planeCount());
+    const auto largest = std::ranges::max(planes, {}, [](const auto& plane) { return plane.h * plane.v; });
+    planes[wanted].data = largest.data;
+    planes[wanted].coeff = largest.coeff;
+    // Scans of the blocks' means may cover all planes. The others' go to one row of blocks, which nothing reads.
+    std::vector<short> discarded(size_t{64} * jpeg_->img_mcu_x * jpeg_->img_h_max);
+    for (auto& plane : planes) {
+      if (&plane == &planes[wanted]) continue;
+      plane.coeff = discarded.data();
+      plane.coeff_w = 0;
+      plane.y = 0;
+    }
+    for (int marker = nextMarker(); !stbi__EOI(marker); marker = nextMarker()) {
+      if (stbi__SOS(marker))
+        require(stbi__process_scan_header(jpeg_.get()) && stbi__parse_entropy_coded_data(jpeg_.get()));
+      else
+        require(stbi__process_marker(jpeg_.get(), marker));
+    }
+    stbi__jpeg_finish(jpeg_.get());
+  }
+
+  Tensor shrunkPlane(int index, const Ints& shape) const {
+    const auto& plane = jpeg_->img_comp[index];
+    const double height = static_cast<double>(context_.img_y) * plane.v / jpeg_->img_v_max;
+    const double width = static_cast<double>(context_.img_x) * plane.h / jpeg_->img_h_max;
+    return resampled({plane.data, false, height, width, 1, plane.w2}, shape[0], shape[1]);
+  }
+
+ private:
+  static void require(int succeeded) {
+    if (succeeded == 0) refuseImage();
+  }
+
+  // Passes over what is left of a scan: all of it, if its plane was given no rows.
+  int nextMarker() {
+    while (true) {
+      const int marker = stbi__get_marker(jpeg_.get());
+      if (marker != STBI__MARKER_none && marker != 0 && !STBI__RESTART(marker)) return marker;
+      if (stbi__at_eof(&context_) != 0) invalid("it is a JPEG image that is cut short");
+    }
+  }
+
+  stbi_io_callbacks callbacks_ = Feed::callbacks;
+  stbi__context context_;
+  std::unique_ptr<stbi__jpeg> jpeg_ = std::make_unique<stbi__jpeg>();
+};
+
 // Shrinks a JPEG's planes of luma and chroma before they become pixels, which would take twice their memory again.
 // Nothing for any other kind of file.
 std::optional<Tensor> shrunkJpeg(Feed& feed, const Ints& shape) {
-  stbi__context context;
-  stbi_io_callbacks callbacks = Feed::callbacks;
-  stbi__start_callbacks(&context, &callbacks, feed.rewound());
-  if (stbi__jpeg_test(&context) == 0) return std::nullopt;
-  const std::unique_ptr<stbi__jpeg, void (*)(stbi__jpeg*)> jpeg(new stbi__jpeg{}, [](stbi__jpeg* used) {
-    stbi__cleanup_jpeg(used);
-    delete used;
-  });
-  context.img_n = 0;
-  jpeg->s = &context;
-  stbi__setup_jpeg(jpeg.get());
-  if (stbi__decode_jpeg_image(jpeg.get()) == 0) refuseImage();
-  const bool isRgb = jpeg->rgb == 3 || (jpeg->app14_color_transform == 0 && jpeg->jfif == 0);
-  if (context.img_n != 1 && (context.img_n != 3 || isRgb)) return std::nullopt;
+  JpegPass header(feed);
+  if (!header.readHeader()) return std::nullopt;
+  if (header.planeCount() != 1 && (header.planeCount() != 3 || header.holdsRgb())) return std::nullopt;
   std::vector<Tensor> planes;
-  for (const auto& plane : std::span(jpeg->img_comp).first(shape[2] == 1 ? 1 : context.img_n)) {
-    const double height = static_cast<double>(context.img_y) * plane.v / jpeg->img_v_max;
-    const double width = static_cast<double>(context.img_x) * plane.h / jpeg->img_h_max;
-    planes.push_back(resampled({plane.data, false, height, width, 1, plane.w2}, shape[0], shape[1]));
+  std::optional<JpegPass> pass;
+  for (int index = 0; index < (shape[2] == 1 ? 1 : header.planeCount()); ++index) {
+    if (header.isProgressive())
+      pass.emplace(feed).decodeProgressivePlane(index);
+    else if (!pass)
+      pass.emplace(feed).decodeAllPlanes();
+    planes.push_back(pass->shrunkPlane(index, shape));
   }
   return coloured(planes, shape);
 }
