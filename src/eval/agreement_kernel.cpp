@@ -79,12 +79,24 @@ std::optional<int64_t> stepAlong(const Tensor& reals, int64_t axis) {
   return step - peaks.begin();
 }
 
+// Along these, magnitudes follow the content: a black bar at the edge is no part of its own.
+bool isSideOfPicture(const Ints& shape, int64_t axis) {
+  constexpr int64_t shortestSide = 16;
+  constexpr int64_t widestAspect = 3;
+  const auto isOtherSide = [&](int64_t other) {
+    if (other < 1 || other >= std::ssize(shape)) return false;
+    const auto [shorter, longer] = std::minmax(shape[axis], shape[other]);
+    return shorter >= shortestSide && longer <= widestAspect * shorter;
+  };
+  return shape.size() >= 4 && (isOtherSide(axis - 1) || isOtherSide(axis + 1));
+}
+
 // For an output that one layer makes whole.
 ExpectedOutput splitByMagnitude(const Tensor& tensor) {
   const Tensor reals = tensor.converted(DType::Float32);
   for (int64_t axis = 0; axis < tensor.rank(); ++axis) {
     const std::optional<int64_t> step = stepAlong(reals, axis);
-    if (!step) continue;
+    if (!step || isSideOfPicture(tensor.shape(), axis)) continue;
     const Tensor sides = Tensor::zeros(DType::UInt8, {tensor.shape()[axis]});
     std::ranges::fill(sides.as<uint8_t>().subspan(*step), 1);
     View along{Ints(tensor.rank())};

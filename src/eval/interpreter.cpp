@@ -118,7 +118,7 @@ class Interpreter::Run {
     if (const auto* random = op.as<RandomUniform>(); random && options_.seedsRandomOps)
       return {noise(DType::Float32, fixedSizes(random->shape), 0, 1, 0)};
     const std::vector<Element> elements = elementsOf(typesOf(node.outputs()));
-    if (options_.accuracy == Accuracy::Statistical)
+    if (options_.accuracy != Accuracy::Full)
       if (const std::optional<Tensor> result = runStatistically(op, inputs)) return {result->converted(elements[0])};
     if (op.hasKernel()) return runKernel(op, std::move(inputs), elements);
     return runComposite(node, op, std::move(inputs), elements);
@@ -171,6 +171,7 @@ class Interpreter::Run {
 
 Interpreter::Interpreter(const RunOptions& options) : options_(options), weights_(std::make_unique<Weights>(options)) {}
 
+Interpreter& Interpreter::operator=(Interpreter&& other) noexcept = default;
 Interpreter::~Interpreter() = default;
 
 std::vector<Tensor> Interpreter::run(const Graph& graph, std::vector<Tensor> inputs, const Around& around) {

@@ -31,6 +31,7 @@ class Interpreter {
   using Around = std::function<std::vector<Tensor>(const Node& node, std::vector<Tensor> inputs, const Step& step)>;
 
   explicit Interpreter(const RunOptions& options = {});
+  Interpreter& operator=(Interpreter&& other) noexcept;
   ~Interpreter();
 
   std::vector<Tensor> run(const Graph& graph, std::vector<Tensor> inputs, const Around& around = {});

@@ -70,6 +70,17 @@ def test_parts_of_one_layer_are_told_by_their_magnitudes(ferry):
     assert ferry.cli("verify", head(1.0), head(0.9)).returncode == 1
 
 
+def test_a_black_bar_in_a_picture_is_no_part_of_its_own(ferry, tmp_path):
+    model = onnx_model(
+        "(float[1,3,24,32] x) => (float[1,3,24,32] y) { y = Conv(x, w, b) }", w=noise(3, 3, 1, 1), b=noise(3)
+    )
+    picture = noise(1, 3, 24, 32, low=0, high=255)
+    picture[:, :, :4] = 0
+    np.save(tmp_path / "x.npy", picture)
+    result = ferry.convert(model, "tflite", "--quantize", "int8", "--calibration", tmp_path / "x.npy", "--verify")
+    assert result.report["quantization"]["error"] < 0.02
+
+
 def test_cosine_and_top_1_are_those_of_the_runtime(ferry, tmp_path):
     model = onnx_model("(float[400,32] x) => (float[400,50] y) { y = MatMul(x, w) }", w=noise(32, 50) / 9 + 1)
     feed = {"x": noise(400, 32)}
@@ -102,6 +113,40 @@ def test_any_number_of_workers_gives_the_same_bytes(ferry, int8, workers):
     assert [shared.report[key] for key in ("quantization", "verification")] == [
         alone.report[key] for key in ("quantization", "verification")
     ]
+
+
+LAYERS = {
+    "dense": ("[3,21]", "[3,13]", "Gemm<transB=1>(x, w, b)", (13, 21)),
+    "product": ("[2,35,5]", "[2,35,9]", "MatMul(x, w)", (5, 9)),
+    "pointwise": ("[1,24,41,40]", "[1,24,41,40]", "Conv(x, w, b)", (24, 24, 1, 1)),
+    "grouped": ("[1,6,9,9]", "[1,10,4,4]", "Conv<group=2,strides=[2,2]>(x, w, b)", (10, 3, 3, 3)),
+}
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_calibrating_in_integers_finds_the_range_that_floats_have(ferry, tmp_path, layer):
+    x, y, call, weights = LAYERS[layer]
+    model = onnx_model(f"(float{x} x) => (float{y} y) {{ y = {call} }}", w=noise(*weights), b=noise(weights[0]))
+    feed = {"x": noise(*json.loads(x)) * 1000}
+    feed["x"][..., :2, :] = 0
+    np.savez(tmp_path / "x.npz", **feed)
+    flags = ["--quantize", "int8", "--calibration", tmp_path / "x.npz", "--io-type", "int8"]
+    report = ferry.convert(model, "tflite", *flags).report
+    (scale,) = report["outputs"][0]["quantization"]["scales"]
+    assert scale == pytest.approx(np.ptp(ferry.run(model, feed).samples[0][0]) / 255, rel=3e-4)
+    assert report["quantization"]["error"] < 0.015
+
+
+def test_a_layer_that_stays_float_is_calibrated_in_floats(ferry, tmp_path):
+    """One feature is a million times the others, which even 16 bits would lose."""
+    units = np.float32([1e6, *[1] * 7])
+    graph = "(float[64,8] x) => (float[64,4] y) { first = MatMul(x, w1)  even = Relu(first)  y = MatMul(even, w2) }"
+    model = named(onnx_model(graph, w1=noise(8, 16) / units[:, None], w2=noise(16, 4)))
+    feed = {"x": noise(64, 8) * units}
+    np.savez(tmp_path / "x.npz", **feed)
+    for flags in (["--keep-float", "first"], ["--max-error", 0.03]):
+        flags += ["--quantize", "int8", "--calibration", tmp_path / "x.npz"]
+        ferry.check(model, "tflite", *flags, inputs=feed, tolerance=0.03)
 
 
 def test_wide_convolutions_calibrate_as_the_runtime_runs_them(ferry, tmp_path):

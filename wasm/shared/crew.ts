@@ -109,8 +109,8 @@ class Crew {
   async #hire(): Promise<void> {
     this.#mayHire = false;
     const { cores, spareBytes, copiedBytes } = this.#machine;
-    // Later rounds hold the weights twice: as they are, and rounded.
-    const affordable = Math.floor(spareBytes / (2 * this.#leaderBytes + copiedBytes + overheadBytes));
+    // The first round may hold the weights in 16 bits alone. Later ones add them as floats.
+    const affordable = Math.floor(spareBytes / (3 * this.#leaderBytes + copiedBytes + overheadBytes));
     const count = Math.min((this.#options.workers ?? cores) - 1, affordable);
     const arrivals = Array.from({ length: count }, async () => {
       const helper = new Hand(this.#machine.hire());

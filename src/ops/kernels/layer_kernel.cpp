@@ -94,30 +94,6 @@ void copyRun(const float* from, ptrdiff_t count, float* to) {
   }
 }
 
-void convolvePatches(const Pixels& x, const std::vector<PackedMatrix>& groups, int64_t tapCount, Slider& slider,
-                     FloatClamp clamp, const Pixels& y) {
-  // Patches are gathered this many floats at a time, so that they are still in the cache when they are multiplied.
-  constexpr int64_t blockElements = 48 << 10;
-  constexpr int64_t fewestRows = 64;
-  const int64_t inputs = x.channels / std::ssize(groups);
-  const int64_t outputs = y.channels / std::ssize(groups);
-  const int64_t depth = tapCount * inputs;
-  const int64_t block =
-      std::min(std::max<int64_t>(blockElements / (1 + depth) / laneCount * laneCount, fewestRows), y.count);
-  const Pixels patches(Tensor(DType::Float32, {block, depth}));
-  for (int64_t first = 0; first < y.count; first += block) {
-    const int64_t count = std::min(block, y.count - first);
-    for (int64_t group = 0; group < std::ssize(groups); ++group) {
-      for (int64_t row = 0; row < count;) {
-        const Slider::Stretch stretch = slider.stretchAt(first + row, first + count);
-        gatherStretch(stretch, x.data + (group * inputs), x.channels, inputs, patches[row], depth);
-        row += stretch.count;
-      }
-      groups[group].multiply({patches.data, count, depth}, y[first] + (group * outputs), y.channels, clamp);
-    }
-  }
-}
-
 }  // namespace
 
 bool PackedLayer::suits(const Op& op, const Type& weights) {
@@ -130,8 +106,14 @@ PackedLayer::PackedLayer(Op op, const Type& input, Tensors parameters, Accuracy 
   const Tensor weights = parameters[0].converted(DType::Float32);
   const float* data = weights.as<float>().data();
   const Ints& shape = weights.shape();
+  const auto isRough = [&](int64_t depth) { return accuracy == Accuracy::Rough && depth <= RoughMatrix::mostDepth; };
   if (const auto* product = op_.as<MatMul>(); product && !product->transposeB) {
-    matrices_.emplace_back(MatrixRows{data, shape[1], 1}, shape[0], shape[1]);
+    if (isRough(shape[0])) {
+      const Tensor rows = viewed(weights, {shape[1], shape[0]}, {{1, shape[1]}});
+      roughMatrices_.emplace_back(MatrixRows{rows.as<float>().data(), shape[1], shape[0]}, shape[0]);
+    } else {
+      matrices_.emplace_back(MatrixRows{data, shape[1], 1}, shape[0], shape[1]);
+    }
     return;
   }
   const int64_t outputs = shape[0];
@@ -145,15 +127,19 @@ PackedLayer::PackedLayer(Op op, const Type& input, Tensors parameters, Accuracy 
     std::ranges::copy(bias.bytes(), byTap_.bytes().begin());
     copyElements({depth, outputs}, sizeof(float), weights.bytes().data(), {{1, depth}}, byTap_.bytes().data(),
                  {{outputs, 1}, outputs});
-  } else if (conv && accuracy == Accuracy::Statistical && suitsWinograd(*conv, input, shape)) {
+  } else if (conv && accuracy != Accuracy::Full && suitsWinograd(*conv, input, shape)) {
     method_ = Method::Winograd;
     matrices_ = winogradFilters(weights, bias);
   } else {
     if (conv) method_ = Method::Patches;
     const int64_t share = outputs / groups;
-    for (int64_t first = 0; first < outputs; first += share)
-      matrices_.emplace_back(MatrixRows{data + (first * depth), share, depth}, depth, 1,
-                             bias.as<float>().data() + first);
+    for (int64_t first = 0; first < outputs; first += share) {
+      const MatrixRows rows{data + (first * depth), share, depth};
+      if (isRough(depth))
+        roughMatrices_.emplace_back(rows, depth, bias.as<float>().data() + first);
+      else
+        matrices_.emplace_back(rows, depth, 1, bias.as<float>().data() + first);
+    }
   }
 }
 
@@ -167,9 +153,16 @@ Tensor PackedLayer::operator()(const Tensor& input) const {
   }
   const Pixels y(Tensor(DType::Float32, shape));
   if (y.count > 0)
-    matrices_[0].multiply({x.as<float>().data(), y.count, x.shape().back()}, y.data, y.channels,
-                          activationOf(op_).value_or(Clamp()));
+    multiply(0, {x.as<float>().data(), y.count, x.shape().back()}, y.data, y.channels,
+             activationOf(op_).value_or(Clamp()));
   return y.tensor;
+}
+
+void PackedLayer::multiply(size_t group, MatrixRows a, float* result, int64_t resultStride, FloatClamp clamp) const {
+  if (roughMatrices_.empty())
+    matrices_[group].multiply(a, result, resultStride, clamp);
+  else
+    roughMatrices_[group].multiply(a, result, resultStride, clamp);
 }
 
 void PackedLayer::convolve(const Conv& conv, const Pixels& x, const Pixels& y) const {
@@ -177,17 +170,41 @@ void PackedLayer::convolve(const Conv& conv, const Pixels& x, const Pixels& y) c
   const Ints kernel = kernelOf(parameters_[0]);
   if (method_ == Method::Patches && conv.groups == 1 && allEqual(kernel, 1) && !conv.window.isStrided() &&
       x.count == y.count)
-    return matrices_[0].multiply({x.data, x.count, x.channels}, y.data, y.channels, conv.activation);
+    return multiply(0, {x.data, x.count, x.channels}, y.data, y.channels, conv.activation);
   Slider slider(conv.window, kernel, x, y);
   if (method_ == Method::Depthwise)
     convolveDepthwise(x, byTap_, slider, conv.activation, y);
   else
-    convolvePatches(x, matrices_, product(kernel), slider, conv.activation, y);
+    convolvePatches(conv, x, slider, y);
+}
+
+void PackedLayer::convolvePatches(const Conv& conv, const Pixels& x, Slider& slider, const Pixels& y) const {
+  // Patches are gathered this many floats at a time, so that they are still in the cache when they are multiplied.
+  constexpr int64_t blockElements = 48 << 10;
+  constexpr int64_t fewestRows = 64;
+  const int64_t inputs = x.channels / conv.groups;
+  const int64_t outputs = y.channels / conv.groups;
+  const int64_t depth = product(kernelOf(parameters_[0])) * inputs;
+  const int64_t block =
+      std::min(std::max<int64_t>(blockElements / (1 + depth) / laneCount * laneCount, fewestRows), y.count);
+  const Pixels patches(Tensor(DType::Float32, {block, depth}));
+  for (int64_t first = 0; first < y.count; first += block) {
+    const int64_t count = std::min(block, y.count - first);
+    for (int64_t group = 0; group < conv.groups; ++group) {
+      for (int64_t row = 0; row < count;) {
+        const Slider::Stretch stretch = slider.stretchAt(first + row, first + count);
+        gatherStretch(stretch, x.data + (group * inputs), x.channels, inputs, patches[row], depth);
+        row += stretch.count;
+      }
+      multiply(group, {patches.data, count, depth}, y[first] + (group * outputs), y.channels, conv.activation);
+    }
+  }
 }
 
 int64_t PackedLayer::byteCount() const {
   int64_t bytes = std::ssize(byTap_.bytes());
   for (const PackedMatrix& matrix : matrices_) bytes += matrix.byteCount();
+  for (const RoughMatrix& matrix : roughMatrices_) bytes += matrix.byteCount();
   return bytes;
 }
 

@@ -4,6 +4,7 @@
 #include "ops/convolution.h"
 #include "ops/kernels/accuracy.h"
 #include "ops/kernels/matrix_kernel.h"
+#include "ops/kernels/rough_matrix_kernel.h"
 #include "ops/kernels/sliding.h"
 
 namespace ferry {
@@ -25,13 +26,16 @@ class PackedLayer {
  private:
   enum class Method : uint8_t { Product, Patches, Depthwise, Winograd };
 
+  void multiply(size_t group, MatrixRows a, float* result, int64_t resultStride, FloatClamp clamp) const;
   void convolve(const Conv& conv, const Pixels& x, const Pixels& y) const;
+  void convolvePatches(const Conv& conv, const Pixels& x, Slider& slider, const Pixels& y) const;
 
   Op op_;
   Types parameters_;
   Method method_ = Method::Product;
-  std::vector<PackedMatrix> matrices_;  // one for each group, or for each point of a Winograd tile
-  Tensor byTap_;                        // of a depthwise layer: the bias, then the factors of each tap
+  std::vector<PackedMatrix> matrices_;      // one for each group, or for each point of a Winograd tile
+  std::vector<RoughMatrix> roughMatrices_;  // in place of those of the groups
+  Tensor byTap_;                            // of a depthwise layer: the bias, then the factors of each tap
 };
 
 }  // namespace ferry

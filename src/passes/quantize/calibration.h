@@ -20,7 +20,9 @@ struct Calibration {
 };
 
 // For a graph that runs on many samples, of which only statistics are wanted.
-constexpr RunOptions statisticalRuns{.accuracy = Accuracy::Statistical, .mostKeptBytes = keptBytesForSamples};
+constexpr RunOptions runsOnSamples(Accuracy accuracy) {
+  return {.accuracy = accuracy, .mostKeptBytes = keptBytesForSamples};
+}
 
 Task<Calibration> calibrate(Interpreter& interpreter, const Graph& graph, const Samples& samples);
 
@@ -30,6 +32,6 @@ struct ChannelReaches {
   ChannelFigures results;
 };
 
-Task<ChannelReaches> channelReaches(const Graph& graph, const Samples& samples);
+Task<ChannelReaches> channelReaches(const Graph& graph, const Samples& samples, Accuracy accuracy);
 
 }  // namespace ferry

@@ -123,9 +123,9 @@ Task<Calibration> calibrate(Interpreter& interpreter, const Graph& graph, const 
   co_return tally.finish(samples.count);
 }
 
-Task<ChannelReaches> channelReaches(const Graph& graph, const Samples& samples) {
+Task<ChannelReaches> channelReaches(const Graph& graph, const Samples& samples, Accuracy accuracy) {
   ChannelReaches reaches{ChannelFigures(graph.nodeCount()), ChannelFigures(graph.nodeCount())};
-  Interpreter interpreter(statisticalRuns);
+  Interpreter interpreter(runsOnSamples(accuracy));
   const auto around = [&](const Node& node, std::vector<Tensor> inputs, const Interpreter::Step& step) {
     if (hasChannels(node)) raise(reaches.inputs[node.id()], reachesOf(inputs[0], channelAxisOf(node)));
     std::vector<Tensor> results = step(std::move(inputs));

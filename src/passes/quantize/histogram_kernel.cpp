@@ -49,25 +49,38 @@ constexpr ptrdiff_t batch = batchRows * laneCount;
   return all;
 }
 
-// Most values are too small to be clipped. They are passed over in batches, since a branch for each would often be
-// mispredicted. `middle` is the bin that starts at zero.
-[[gnu::noinline]] void countTails(std::span<const float> values, const Extremes& extremes, float binsPerUnit,
-                                  int64_t* middle) {
-  const float low = extremes.lowest * leastKept;
-  const float high = extremes.highest * leastKept;
-  // Truncating, less one below zero, gives the same bin at once as merging finer ones does.
-  const auto count = [&](float value) {
-    ++middle[static_cast<int32_t>(value * binsPerUnit) + (std::bit_cast<int32_t>(value) >> 31)];
+// Counts the values that lie outside `inner` but not outside `outer`. They are few, so the others are passed over in
+// batches: a branch for each would often be mispredicted. Each batch stands for `weight` of them. `middle` is the bin
+// that starts at zero.
+[[gnu::noinline]] void countBetween(std::span<const float> values, FloatClamp inner, FloatClamp outer, ptrdiff_t weight,
+                                    float binsPerUnit, int64_t* middle) {
+  const auto count = [&](float value, ptrdiff_t times) {
+    // Truncating, less one below zero, gives the same bin at once as merging finer ones does.
+    const int32_t bin = static_cast<int32_t>(value * binsPerUnit) + (std::bit_cast<int32_t>(value) >> 31);
+    middle[bin] += outer(value) == value ? times : 0;
   };
   const float* next = values.data();
   const float* end = next + values.size();
-  for (; end - next >= batch; next += batch)
-    for (uint64_t tails = bitsOutside(next, low, high); tails != 0; tails &= tails - 1) {
+  for (; end - next >= weight * batch; next += weight * batch)
+    for (uint64_t tails = bitsOutside(next, inner.low, inner.high); tails != 0; tails &= tails - 1) {
       const int bit = std::countr_zero(tails);
-      count(next[(bit % batchRows * laneCount) + (bit / batchRows)]);
+      count(next[(bit % batchRows * laneCount) + (bit / batchRows)], weight);
     }
   for (; next != end; ++next)
-    if (*next < low || *next > high) count(*next);
+    if (inner(*next) != *next) count(*next, 1);
+}
+
+// Counts the values that a range may clip. In a large tensor, those below half of its largest magnitude are many, and
+// no single one matters much, so a sample of them is enough.
+void countTails(std::span<const float> values, const Extremes& extremes, float binsPerUnit, int64_t* middle) {
+  constexpr size_t fewestToSample = 1 << 15;
+  constexpr ptrdiff_t sampleStep = 13;  // few layers have a multiple of it as their number of channels
+  const FloatClamp kept({extremes.lowest * leastKept, extremes.highest * leastKept});
+  if (values.size() < fewestToSample) return countBetween(values, kept, {}, 1, binsPerUnit, middle);
+  const float half = std::max(-extremes.lowest, extremes.highest) / 2;
+  const FloatClamp common({-half, half});
+  countBetween(values, kept, common, sampleStep, binsPerUnit, middle);
+  countBetween(values, common, {}, 1, binsPerUnit, middle);
 }
 
 }  // namespace

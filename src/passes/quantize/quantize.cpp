@@ -81,6 +81,13 @@ Origin applyPlan(const QuantizationPlan& plan, Graph& graph) {
   return {floating.begin(), floating.end()};
 }
 
+// Rough kernels round less than int8 will. But a layer may be kept in float just because it cannot bear any rounding.
+Accuracy accuracyFor(const Graph& graph, const QuantizationRequest& request) {
+  const auto isFloatLayer = [&](const Node* node) { return node->op().traits().isLayer && request.staysFloat(*node); };
+  const bool mayKeepLayers = request.mostError || std::ranges::any_of(graph.nodes(), isFloatLayer);
+  return request.activations == DType::Int8 && !mayKeepLayers ? Accuracy::Rough : Accuracy::Statistical;
+}
+
 // Tries plans, and keeps the best so far.
 class Search {
  public:
@@ -176,16 +183,19 @@ Task<QuantizationResult> quantize(Graph& graph, const Samples& samples, const Ta
   const bool hasWideNorms = request.wantsIntegers && runsWideNorms(target);
   const NormStatistics statistics(
       graph, [&](const Node& node) { return hasWideNorms && request.isInNorm(node) && !request.staysFloat(node); });
+  const Accuracy accuracy = accuracyFor(graph, request);
   const Samples fewer = samples.spread(samplesForBalancing);
-  const ChannelReaches reaches = co_await channelReaches(graph, fewer);
+  const ChannelReaches reaches = co_await channelReaches(graph, fewer, accuracy);
   balanceChannels(graph, reaches, [&](const Node& node) { return request.staysFloat(node) || request.isInNorm(node); });
-  Interpreter interpreter(statisticalRuns);
+  Interpreter interpreter(runsOnSamples(accuracy));
   Calibration calibration = co_await calibrate(interpreter, graph, samples);
   const bool normsFit = statistics.fitSixteenBits(calibration);
   statistics.widen(graph, calibration);
   for (const auto& [index, range] : request.inputRanges) calibration.knownRanges[graph.inputs()[index]->id()] = range;
 
-  Simulation simulation(interpreter, graph, samples);
+  // The error is measured against floats.
+  if (accuracy == Accuracy::Rough) interpreter = Interpreter(runsOnSamples(Accuracy::Statistical));
+  Simulation simulation(interpreter, graph, samples, accuracy);
   WeightSurvey survey;
   Search search(graph, simulation, [&](Delicate delicate, std::span<Node* const> kept) {
     return planQuantization(graph, request, calibration, survey, target, [&](const Node& node) {

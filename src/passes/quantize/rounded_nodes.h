@@ -11,6 +11,8 @@ namespace ferry {
 
 class RoundedNodes {
  public:
+  explicit RoundedNodes(Accuracy accuracy) : accuracy_(accuracy) {}
+
   // `inputs` and `step` are those of Interpreter::Around.
   std::vector<Tensor> run(const Node& node, const QuantizedNode& planned, std::vector<Tensor> inputs,
                           const Interpreter::Step& step);
@@ -26,6 +28,7 @@ class RoundedNodes {
 
   Weights weightsOf(const Node& node, const QuantizedNode& planned);
 
+  Accuracy accuracy_;
   std::unordered_map<const Node*, Weights> kept_;
   int64_t keptBytes_ = 0;
 };

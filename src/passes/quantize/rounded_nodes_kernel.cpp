@@ -42,8 +42,7 @@ RoundedNodes::Weights RoundedNodes::weightsOf(const Node& node, const QuantizedN
     weights.bytes += std::ssize(weights.operands.back().bytes());
   }
   if (isLayerWithWeights(node, planned)) {
-    weights.layer.emplace(node.op(), node.input()->type(), std::span(weights.operands).subspan(1),
-                          Accuracy::Statistical);
+    weights.layer.emplace(node.op(), node.input()->type(), std::span(weights.operands).subspan(1), accuracy_);
     weights.operands.clear();
     weights.bytes = weights.layer->byteCount();
   }

@@ -44,8 +44,12 @@ Fidelity summarise(const std::vector<Figures>& samples, const Graph& graph) {
 
 }  // namespace
 
-Simulation::Simulation(Interpreter& interpreter, const Graph& graph, const Samples& samples)
-    : interpreter_(interpreter), graph_(graph), samples_(samples.spread(measuredSamples)), expected_(samples_.count) {}
+Simulation::Simulation(Interpreter& interpreter, const Graph& graph, const Samples& samples, Accuracy accuracy)
+    : interpreter_(interpreter),
+      graph_(graph),
+      samples_(samples.spread(measuredSamples)),
+      rounded_(accuracy),
+      expected_(samples_.count) {}
 
 const std::vector<ExpectedOutput>& Simulation::expectedOf(size_t sample) {
   if (!expected_[sample]) expected_[sample] = runReference(interpreter_, graph_, samples_.load(sample), {});

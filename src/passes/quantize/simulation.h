@@ -9,7 +9,8 @@ namespace ferry {
 // Runs on a few of the samples only.
 class Simulation {
  public:
-  Simulation(Interpreter& interpreter, const Graph& graph, const Samples& samples);
+  // `accuracy` is that of the quantized layers. The interpreter runs the float ones.
+  Simulation(Interpreter& interpreter, const Graph& graph, const Samples& samples, Accuracy accuracy);
 
   Task<Fidelity> fidelityOf(const QuantizationPlan& plan);
 
