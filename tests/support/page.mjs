@@ -53,6 +53,7 @@ function testsIn(name) {
         ...settings,
       });
       t.after(() => context.close());
+      context.setDefaultTimeout(120_000); // the test files run side by side, and share the cores
       const [page, faults] = [await context.newPage(), []];
       page.on("pageerror", (error) => faults.push(error.message));
       page.on("console", (message) => message.type() === "error" && faults.push(message.text()));

@@ -1,21 +1,21 @@
 // The choice of format, with each one's verdict on the model.
-import type { Inspection, Problem, TargetFormat } from "tensorferry";
+import type { Problem, TargetFormat } from "tensorferry";
 import { fields } from "../state/fields.ts";
 import { format, optionsFor, setFormatOptions, writtenFormats } from "../state/model.ts";
 import { revealNamed } from "../state/selection.ts";
-import { checksOnlyChosen, profiles, profileVerdicts, verdict, verdicts } from "../state/verdicts.ts";
+import { checksOnlyChosen, profiles, profileVerdicts, type Verdict, verdict, verdicts } from "../state/verdicts.ts";
 import { Group } from "./common.tsx";
 import { Choice } from "./fields.tsx";
 import { Message } from "./message.tsx";
 
-function Verdict({ to }: { to: TargetFormat }) {
+function VerdictOn({ to }: { to: TargetFormat }) {
   const { busy, value, error } = verdicts.get(to)?.value ?? {};
   if (checksOnlyChosen.value && to !== format.value) return <small>Choose it to check</small>;
   if (busy || !(value || error)) return <small>Checking…</small>;
   return value?.convertible ? <small class="good">✓ Converts</small> : <small class="bad">✕ Does not convert</small>;
 }
 
-function markOf(found: Inspection | null | undefined): string {
+function markOf(found: Verdict | null | undefined): string {
   if (found === undefined) return checksOnlyChosen.value ? "" : "…";
   if (!found?.convertible) return "✕";
   return found.warnings.length > 0 ? "△" : "✓";
@@ -68,7 +68,7 @@ export function Formats() {
             <input type="radio" name="format" value={to} checked={format.value === to} onChange={() => choose(to)} />
             <span>
               {title}
-              <Verdict to={to} />
+              <VerdictOn to={to} />
             </span>
           </label>
         ))}

@@ -1,6 +1,6 @@
 // The conversion that the user asked for, and its result.
 import { computed, effect, signal } from "@preact/signals";
-import { convert, inspect, type Progress, type Report, verify } from "tensorferry";
+import { type Conversion, convert, inspect, type Progress, type Report, type TargetFormat, verify } from "tensorferry";
 import { prepareDownload, type Saved } from "../files/download.ts";
 import { failIfChanged } from "../files/freshness.ts";
 import { baseName } from "../files/paths.ts";
@@ -46,18 +46,23 @@ const request = signal<Job | undefined>(undefined);
 export const progress = signal<Progress | undefined>(undefined);
 export const wasCancelled = signal(false);
 
-async function prepare({ model, settings }: Job, signal: AbortSignal) {
+function plan({ model, settings }: Job, signal: AbortSignal): Promise<Conversion> {
   const onProgress = (now: Progress) => {
     progress.value = now;
   };
-  const result = await convert(model.files, { ...settings, entry: model.entry, signal, onProgress, spellOption });
+  return convert(model.files, { ...settings, entry: model.entry, signal, onProgress, spellOption });
+}
+
+async function prepare(result: Conversion) {
   const download = await prepareDownload(result.files);
   // A download that streams reads on until the signal ends it.
   if (download.files) result.close();
   return { ...download, report: result.report };
 }
 
-let latest: { job: Job; controller: AbortController; work: ReturnType<typeof prepare> } | undefined;
+let latest:
+  | { job: Job; controller: AbortController; planned: Promise<Conversion>; work: ReturnType<typeof prepare> }
+  | undefined;
 
 function discardPrepared(): void {
   latest?.controller.abort();
@@ -69,10 +74,18 @@ export function prepared(asked: Job): ReturnType<typeof prepare> {
   if (latest?.job === asked) return latest.work;
   discardPrepared();
   const controller = new AbortController();
-  const work = prepare(asked, controller.signal);
-  latest = { job: asked, controller, work };
+  const planned = plan(asked, controller.signal);
+  const work = planned.then(prepare);
+  latest = { job: asked, controller, planned, work };
   work.catch(() => latest?.work === work && discardPrepared());
   return work;
+}
+
+/** Of the conversion to this format that was started ahead, if there is one and it succeeds. */
+export async function reportAhead(to: TargetFormat | undefined): Promise<Report | undefined> {
+  await Promise.resolve(); // until every effect of a change has run
+  if (!latest || latest.job.settings.to !== to) return undefined;
+  return (await latest.planned.catch(() => undefined))?.report;
 }
 
 /** Settles once no conversion is under way. */

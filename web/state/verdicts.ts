@@ -1,31 +1,40 @@
 // Whether the model converts, with all of its options, to each format and for each device.
 import { computed } from "@preact/signals";
-import { type Inspection, type InspectOptions, inspect, targetFormats } from "tensorferry";
-import { afterConverting } from "./conversion.ts";
+import { type Inspection, type InspectOptions, inspect, type TargetFormat, targetFormats } from "tensorferry";
+import { afterConverting, reportAhead } from "./conversion.ts";
 import { spellOption } from "./fields.ts";
 import { type Model, model } from "./files.ts";
 import { chosenFormat, format, isSettled } from "./model.ts";
 import { isCArray, quantization, settingsFor } from "./output.ts";
 import { notYet, task } from "./task.ts";
 
+export type Verdict = Pick<Inspection, "convertible" | "problems" | "warnings">;
+
 /** Each check has a worker of its own, so a few run at a time, and they leave the cores to a conversion. */
 const lanes = Array.from({ length: Math.min(Math.max(navigator.hardwareConcurrency - 1, 2), 4) }, () =>
   Promise.resolve(),
 );
 
-function check(
-  { files, entry }: Model,
-  settings: InspectOptions,
-  signal: AbortSignal,
-  isUrgent = false,
-): Promise<Inspection> {
-  const outputName = isCArray.value ? "model.cc" : undefined;
-  const start = () => inspect(files, { ...settings, outputName, entry, signal, spellOption });
-  if (isUrgent) return start();
-  const checked = (lanes.shift() ?? Promise.resolve()).then(afterConverting).then(start);
+/** The file's name matters only as far as it asks for a C array. */
+function checkedSettings(to: TargetFormat): InspectOptions {
+  return { ...settingsFor(to), outputName: isCArray.value ? "model.cc" : undefined };
+}
+
+function check({ files, entry }: Model, settings: InspectOptions, signal: AbortSignal): Promise<Verdict> {
+  return inspect(files, { ...settings, entry, signal, spellOption });
+}
+
+function checkInTurn(...what: Parameters<typeof check>): Promise<Verdict> {
+  const checked = (lanes.shift() ?? Promise.resolve()).then(afterConverting).then(() => check(...what));
   const leave = () => {};
   lanes.push(checked.then(leave, leave));
   return checked;
+}
+
+/** A conversion that succeeds says all that a check would. */
+async function checkChosen(open: Model, settings: InspectOptions, signal: AbortSignal): Promise<Verdict> {
+  const report = await reportAhead(settings.to);
+  return report ? { convertible: true, problems: [], warnings: report.warnings } : check(open, settings, signal);
 }
 
 /** Quantizing reads the weights. Beyond this size, that is worth doing only for the format and device that are chosen. */
@@ -38,9 +47,10 @@ export const checksOnlyChosen = computed(
 export const verdicts = new Map(
   targetFormats.map((to) => [
     to,
-    task((signal) => {
+    task<Verdict>((signal) => {
       if (!model.value || (checksOnlyChosen.value && format.value !== to)) return undefined;
-      return isSettled.value ? check(model.value, settingsFor(to), signal, format.peek() === to) : notYet;
+      if (!isSettled.value) return notYet;
+      return (format.peek() === to ? checkChosen : checkInTurn)(model.value, checkedSettings(to), signal);
     }),
   ]),
 );
@@ -59,8 +69,8 @@ export const profiles = computed(() => chosenFormat.value?.profiles ?? {});
 export const profileVerdicts = task((signal) => {
   const open = model.value;
   if (!open || !isSettled.value || checksOnlyChosen.value) return undefined;
-  const settings = settingsFor(format.value);
+  const settings = checkedSettings(format.value);
   const verdictFor = async (target: string) =>
-    [target, await check(open, { ...settings, target }, signal).catch(() => null)] as const;
+    [target, await checkInTurn(open, { ...settings, target }, signal).catch(() => null)] as const;
   return Promise.all(Object.keys(profiles.value).map(verdictFor)).then((found) => new Map(found));
 });
