@@ -53,7 +53,7 @@ test("companions come in any order, all that are missing are named, and each can
   await notice(page, "also needs a.bin, c.bin");
   await dropOne("c.bin");
   await dropOne("a.bin");
-  await page.getByText("Model: 4 files").click();
+  await page.getByRole("region", { name: "Files" }).getByText("Model: 4 files").click();
   await page.getByRole("button", { name: "Remove c.bin" }).click();
   await notice(page, "also needs c.bin");
   await dropOne("c.bin");
