@@ -34,6 +34,14 @@ const NodeFilter nothing = [](const Node&) { return false; };
 
 std::vector<Tensor> sample(size_t index) { return {noise(DType::Float32, {4, 32}, 0, 1, index)}; }
 
+QuantizationRequest requestFor(DType activations, std::optional<double> mostError = {}) {
+  return {.activations = activations,
+          .staysFloat = nothing,
+          .isInNorm = nothing,
+          .mostError = mostError,
+          .wantsIntegers = true};
+}
+
 struct Quantized {
   std::unique_ptr<Graph> graph;
   QuantizationResult result;
@@ -45,7 +53,7 @@ Quantized quantized(DType dtype, const TestTarget::Judge& judge = without({}), s
   for (Node* node : graph->nodes()) node->origin = {static_cast<uint32_t>(node->id())};
   const Tensor expected = run(*graph, sample(100))[0];
   const QuantizationResult result =
-      quantize(*graph, {32, sample}, TestTarget(judge), {dtype, nothing, nothing, mostError}).alone();
+      quantize(*graph, {32, sample}, TestTarget(judge), requestFor(dtype, mostError)).alone();
   checkInvariants(*graph);
   simplify(*graph);
   const double error = distance(run(*graph, sample(100))[0], expected, Measure::L2);
@@ -65,7 +73,7 @@ std::unique_ptr<Graph> quantizedFrom(const std::string& body, double* error = nu
   auto graph = parseGraph("(x: float32[4,32]) { w = float32[32,32] random  " + body + "  return y }");
   simplify(*graph);
   const Tensor expected = run(*graph, sample(100))[0];
-  quantize(*graph, {32, sample}, TestTarget(without({})), {DType::Int8, nothing, nothing}).alone();
+  quantize(*graph, {32, sample}, TestTarget(without({})), requestFor(DType::Int8)).alone();
   simplify(*graph);
   if (error) *error = distance(run(*graph, sample(100))[0], expected, Measure::L2);
   return graph;

@@ -62,7 +62,7 @@ TEST(Payloads, NestedPayloadsPastFourGigabytesAreNeverRead) {
   reader.parse(writer.serialize(written), read);
   EXPECT_EQ(reader.get(read.node(0).attribute(0).g().initializer(0).raw_data())->size(), weights->size());
   EXPECT_EQ(contentOf(reader.get(read.initializer(0).raw_data())), "after");
-  EXPECT_LT(weights->bytesRead, 100);
+  EXPECT_LT(weights->bytesRead, 5 * 256);  // the read-ahead of the five messages around them
 }
 
 TEST(Payloads, WritesWhatProtobufWould) {
