@@ -29,13 +29,16 @@ async function writeCommands(program, env) {
   /** @type {{ command: string, directory: string }[]} */
   const headers = JSON.parse(text).filter((/** @type {{ output: string }} */ { output }) => output.endsWith(".pch"));
   const compiler = which(["clang++-22", "clang++"], path.dirname(fs.realpathSync(program))) ?? "clang++";
-  await eachOnAllCores(headers, ({ command, directory }) =>
-    capture(["sh", "-c", `exec "$0" ${command.slice(command.indexOf(" "))}`, compiler], { env, cwd: directory }),
-  );
+  const resources = (await capture([compiler, "-print-resource-dir"])).trim();
+  // Like clang-tidy, it runs under the build's compiler's name, and so finds the same standard library.
+  await eachOnAllCores(headers, ({ command, directory }) => {
+    const script = `set -- ${command}; exec -a "$1" "$0" "\${@:2}" -no-canonical-prefixes -fintegrated-cc1 -resource-dir "$RESOURCES"`;
+    return capture(["bash", "-c", script, compiler], { env: { ...env, RESOURCES: resources }, cwd: directory });
+  });
 }
 
 /**
- * For each source of ours, the files of the checkout that the compiler read for it, itself first.
+ * Each source of ours, with the files of the checkout that the compiler read for it.
  * @param {NodeJS.ProcessEnv} env
  */
 async function translationUnits(env) {
@@ -44,7 +47,8 @@ async function translationUnits(env) {
     .map((record) => record.split("\n").slice(1))
     .map((lines) => lines.map((line) => path.relative(root, path.resolve(build, line.trim()))))
     .map((files) => files.filter((file) => !file.startsWith("..")))
-    .filter(([source = ""]) => /^(src|tests)\/.*\.cpp$/.test(source) && fs.existsSync(path.join(root, source)));
+    .map((files) => ({ source: files.find((file) => /^(src|tests)\/.*\.cpp$/.test(file)) ?? "", files }))
+    .filter(({ source }) => source && fs.existsSync(path.join(root, source)));
 }
 
 /** @param {NodeJS.ProcessEnv} env */
@@ -57,12 +61,12 @@ export async function tidy(env) {
   fs.mkdirSync(passes, { recursive: true });
   const findings = new Set();
 
-  const check = async (/** @type {string[]} */ files) => {
+  const check = async (/** @type {(typeof units)[number]} */ { source, files }) => {
     const hash = createHash("sha256").update(version);
     for (const file of [".clang-tidy", ...files]) hash.update(file).update(fs.readFileSync(path.join(root, file)));
     const stamp = path.join(passes, hash.digest("hex"));
     if (fs.existsSync(stamp)) return;
-    await capture([program, "-p", ownBuild, "--quiet", files[0] ?? ""], { env }).then(
+    await capture([program, "-p", ownBuild, "--quiet", source], { env }).then(
       () => fs.writeFileSync(stamp, ""),
       (failure) => findings.add(failure.stdout || failure.message),
     );
