@@ -89,7 +89,8 @@ def test_compressed_weights(ferry, mode, share, tolerance):
     result = ferry.check(network(), "mnn", "--quantize", mode, tolerance=tolerance)
     assert result.path.stat().st_size < share * plain.path.stat().st_size
     assert any("Memory_Low" in warning for warning in result.report["warnings"]) == (mode in ("dynamic", "int4"))
-    ferry.check(network(), "mnn", "--quantize", mode, tolerance=tolerance + 0.02, runtime="mnn_low")
+    low = ferry.check(network(), "mnn", "--quantize", mode, tolerance=tolerance + 0.02, runtime="mnn_low")
+    assert np.allclose(low.run.samples[0][0], result.run.samples[0][0], atol=1e-4) == (mode == "fp16")
     ferry.check(result, "onnx")
 
 
@@ -114,6 +115,7 @@ def test_calibrated_int8(ferry):
     result = ferry.check(network(), "mnn", *flags, inputs={"x": noise(8, 1, 16, 8, 8)[:2, 0]}, tolerance=0.04)
     ops = ops_in(ferry, result)
     assert (ops["ConvInt8"], ops["DepthwiseConvInt8"], "Convolution" in ops) == (2, 1, False)
+    assert any("slower on integers" in warning for warning in result.report["warnings"])
     assert ferry.check(result, "tflite", tolerance=0.03).run.quantized
 
 

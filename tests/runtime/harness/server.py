@@ -204,7 +204,7 @@ class Ms:
 
 class Mnn:
     module = "_mnncengine"  # the compiled part alone: the package's tools install a usage logger
-    memory = "normal"
+    memory = 0  # Memory_Normal; the binding ignores a name
 
     def __init__(self, library, path):
         self.expr = expr = library._expr
@@ -245,7 +245,7 @@ class Mnn:
 class MnnInLowMemory(Mnn):
     """Keeps compressed weights as integers, and quantizes what they multiply."""
 
-    memory = "low"
+    memory = 2  # Memory_Low
 
 
 class Ncnn:

@@ -17,6 +17,8 @@ bool wantsRoundedInputs(const Call* call) {
   return call->input(1).blocks ? call->input(1).blocks->roundsInputs : isDynamicRange(*call->node);
 }
 
+bool multipliesInt8(const Call* call) { return call->op.ends_with("ConvInt8"); }
+
 bool imitatesIntegers(const Call* call) {
   return call->op.starts_with("Convolution") && call->node->input()->isQuantized();
 }
@@ -46,6 +48,14 @@ class MnnWriter final : public Writer {
     Written written = mnn::serialise(program, model, options_.outputName);
     written.warnings = warningsFor(program);
     return written;
+  }
+
+  std::optional<Message> slownessOf(const Program& program) const override {
+    const std::vector<const Call*> calls = program.calls();
+    if (std::ranges::none_of(calls, multipliesInt8) && std::ranges::none_of(calls, wantsRoundedInputs))
+      return std::nullopt;
+    return message("MNN is slower on integers than on floats on x86 with AVX2. There, ", option("quantize", "weights"),
+                   " in the normal memory mode is as fast as float");
   }
 
   // A subgraph finds its inputs and outputs by name, so no tensor can be two of them.
