@@ -2,6 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { capture, root } from "../lib/process.mjs";
+import { writeChatModel } from "../models/chat.mjs";
 import { convolutions, writeFiles } from "../models/convolutions.mjs";
 import { forest } from "../models/forest.mjs";
 import { deepChain, externalLayers, transformerStack, wideFanOut } from "../models/onnx.mjs";
@@ -53,4 +54,8 @@ export const generatedInputs = [
   ),
   ["forest", (folder) => writeFiles(folder, { "model.onnx": forest({ trees: 500, depth: 10 }) })],
   ["six-gigabytes", sixGigabytes],
+  [
+    "chat-eight-gigabytes",
+    (folder) => writeChatModel(folder, { layers: 15, hidden: 4096, mlp: 11008, vocabulary: 128256 }),
+  ],
 ];

@@ -71,6 +71,16 @@ void loadLabels(Options& options, const Format& format, const FileSet* extras) {
   options.write.labels = readLabels(*extras, *options.labels);
 }
 
+std::vector<Message> hintsForChatModel(const Options& options) {
+  std::vector<Message> hints;
+  if (options.quantize.mode == QuantizeMode::None)
+    hints.push_back(message("the weights are float32: ", option("quantize", "dynamic"),
+                            " makes the file a quarter as large, and ", option("quantize", "int4"), " about a sixth"));
+  if (options.import.fixesCache && !options.import.fixesSizes)
+    hints.push_back(message("this is made for the CPU; a GPU needs ", option("target", "gpu")));
+  return hints;
+}
+
 Options optionsForModel(std::string_view json) {
   const Options options = parseOptions(json);
   if (!options.from.empty()) badUsage("the option from is only for ops: a model's format is found from its content");
@@ -95,10 +105,7 @@ Task<Conversion> convert(const FileSet& files, std::string model, std::string op
   if (!converted.problems.empty())
     throw refusalOf(converted, source.listed, text("this model cannot be converted to ", format.title));
   Findings findings{.quantization = quantization, .dequantized = dequantized};
-  if (converted.annotations.chat && chosen.quantize.mode == QuantizeMode::None)
-    findings.hints.push_back(message("the weights are float32: ", option("quantize", "dynamic"),
-                                     " makes the file a quarter as large, and ", option("quantize", "int4"),
-                                     " about a sixth"));
+  if (converted.annotations.chat) findings.hints = hintsForChatModel(chosen);
 
   if (chosen.verify) {
     const WrittenFiles writtenFiles(written);

@@ -46,7 +46,7 @@ class Bundle final : public FileSet {
 };
 
 void exercise(const Bundle& files, const std::string& model, size_t choice) {
-  constexpr std::array targets{"onnx", "tflite", "circle", "ms", "mnn", "ncnn"};
+  constexpr std::array targets{"onnx", "tflite", "circle", "ms", "mnn", "ncnn", "litertlm"};
   if (choice % (targets.size() + 1) == targets.size()) {
     inspect(files, model, "{}");
     return;

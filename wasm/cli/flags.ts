@@ -144,7 +144,8 @@ export function flagsFor(options: FlagOptions): string[] {
 }
 
 /** Names an option as its flag, with any value. */
-export const asFlag: SpellOption = ({ option, value }) =>
-  value === undefined
-    ? `--${convertFlags.find((flag) => flag.option === option)?.name ?? option}`
-    : flagsFor({ [option]: value }).join(" ");
+export const asFlag: SpellOption = ({ option, value }) => {
+  const name = convertFlags.find((flag) => flag.option === option)?.name;
+  if (value === undefined) return `--${name ?? option}`;
+  return name ? flagsFor({ [option]: value }).join(" ") : `--${option} ${value}`;
+};

@@ -8,43 +8,66 @@ namespace {
 
 class FixedCache final : public Cache {
  public:
-  FixedCache(Modules& modules, const Decoder& decoder, int64_t length, int64_t context)
-      : modules_(modules), decoder_(decoder), context_(context) {
-    tokens = modules.input(chat::fixed::tokens, DType::Int32, {1, length});
-    positions = modules.input(chat::fixed::positions, DType::Int32, {length});
-    causalMask_ = modules.input(chat::fixed::mask, DType::Float32, {1, 1, length, context});
+  FixedCache(Modules& modules, const Decoder& decoder, const FixedSizes& sizes)
+      : modules_(modules), decoder_(decoder), sizes_(sizes) {
+    tokens = modules.input(chat::fixed::tokens, DType::Int32, {1, sizes.length});
+    positions = modules.input(chat::fixed::positions, DType::Int32, {sizes.length});
+    causalMask_ = modules.input(chat::fixed::mask, DType::Float32, {1, 1, sizes.length, sizes.context});
+    start_ =
+        modules.add("Start", "model.start", {positions}, [](const NodeContext& n) { return n[0].narrow(0, 0, 1); });
     transposesValues = true;
   }
 
   // The runtime's mask knows of no window.
   TensorId mask(int64_t window) override {
-    if (window == 0 || window >= context_) return causalMask_;
-    return modules_.add("WindowMask", "model.window_mask", {causalMask_, positions}, [window](const NodeContext& n) {
+    if (window == 0 || window >= sizes_.context) return narrowed(causalMask_, 3, 0);
+    const auto withWindow = [window](const NodeContext& n) {
       const Expr firstSeen = (n[1] - (window - 1)).alongAxis(2, 4).broadcast(n[0]->shape());
       const Expr isSeen = firstSeen.binary(Binary::LessEqual, iota(n.b, n[0]->dim(3)).alongAxis(3, 4));
       return isSeen.select(n[0], n[0].like(chat::fixed::masked));
-    });
+    };
+    return narrowed(modules_.add("WindowMask", "model.window_mask", {causalMask_, positions}, withWindow), 3, window);
   }
 
   TensorId update(size_t layer, Cached kind, TensorId rows) override {
-    const bool isKeys = kind == Cached::Keys;
-    const Ints order = isKeys ? Ints{0, 1, 2, 3} : Ints{0, 1, 3, 2};
-    const std::string name = text(chat::fixed::cache, isKeys ? "k_" : "v_", layer);
-    const Shape shape{1, decoder_.sharedHeads, context_, decoder_.headSize};
+    const Ints order = movingAxis(4, 2, positionAxis(kind));
+    const std::string name = text(chat::fixed::cache, kind == Cached::Keys ? "k_" : "v_", layer);
+    const Shape shape{1, decoder_.sharedHeads, sizes_.context, decoder_.headSize};
     const TensorId before = modules_.input(name, DType::Float32, permuted(shape, order));
-    const TensorId after =
-        modules_.add("CacheUpdate", name + ".update", {before, rows, positions}, [order](const NodeContext& n) {
-          return writtenToCache(n[0], n[1].transpose(order), order[2], n[2].narrow(0, 0, 1));
-        });
+    const auto write = [order, kind](const NodeContext& n) {
+      return writtenToCache(n[0], n[1].transpose(order), positionAxis(kind), n[2]);
+    };
+    const TensorId after = modules_.add("CacheUpdate", name + ".update", {before, rows, start_}, write);
     modules_.output(name, after);
     return after;
   }
 
+  TensorId inReach(Cached kind, TensorId cache, int64_t window) override {
+    return narrowed(cache, positionAxis(kind), window < sizes_.context ? window : 0);
+  }
+
  private:
+  static int64_t positionAxis(Cached kind) { return kind == Cached::Keys ? 2 : 3; }
+
+  // Attention costs as much for a masked key as for any other, and most of a cache is masked most of the time. The
+  // bounds move in strides, since the runtime plans its memory anew whenever a size changes.
+  TensorId narrowed(TensorId whole, int64_t axis, int64_t window) {
+    if (sizes_.attendsToAll) return whole;
+    const auto narrow = [axis, window, sizes = sizes_](const NodeContext& n) {
+      constexpr int64_t stride = 32;
+      const Dim start = clamp(n.b.readSizes(n[1]).at(0), 0, sizes.context - sizes.length);
+      const Dim end = min(ceilDiv(start + sizes.length, stride) * stride, sizes.context);
+      const Dim begin = window == 0 ? 0 : floorDiv(max(start - (window - 1), 0), stride) * stride;
+      return n[0].narrow(axis, begin, end - begin);
+    };
+    return modules_.add("InReach", modules_.listing->tensors[whole].name + ".in_reach", {whole, start_}, narrow);
+  }
+
   Modules& modules_;
   const Decoder& decoder_;
-  int64_t context_;
+  FixedSizes sizes_;
   TensorId causalMask_;
+  TensorId start_;  // the position of the first token
 };
 
 class GrowingCache final : public Cache {
@@ -98,8 +121,8 @@ class GrowingCache final : public Cache {
 
 }  // namespace
 
-std::unique_ptr<Cache> fixedCache(Modules& modules, const Decoder& decoder, int64_t length, int64_t context) {
-  return std::make_unique<FixedCache>(modules, decoder, length, context);
+std::unique_ptr<Cache> fixedCache(Modules& modules, const Decoder& decoder, const FixedSizes& sizes) {
+  return std::make_unique<FixedCache>(modules, decoder, sizes);
 }
 
 std::unique_ptr<Cache> growingCache(Modules& modules, const Decoder& decoder) {

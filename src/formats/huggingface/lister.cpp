@@ -37,7 +37,7 @@ class Lister {
       const TensorId values = cache_.update(index, Cached::Values, heads(layer + "self_attn.v", normed));
       if (!givesLogits && index + 1 == decoder_.layers.size()) return;
       const TensorId queries = rotatedHeads(index, layer + "self_attn.q", normed);
-      x = restOfLayer(layer, x, selfAttention(index, layer + "self_attn", {queries, keys, values}));
+      x = restOfLayer(layer, x, selfAttention(index, layer + "self_attn", queries, keys, values));
     }
     std::vector<ListedEnd>& outputs = modules_.listing->outputs;
     outputs.insert(outputs.begin(), {std::string(chat::logits), logits(norm("model.norm", x))});
@@ -112,7 +112,7 @@ class Lister {
             modules_.add("Sin", name + ".sin", {angles}, wave(Unary::Sin))};
   }
 
-  TensorId selfAttention(size_t layer, const std::string& module, const std::vector<TensorId>& operands) {
+  TensorId selfAttention(size_t layer, const std::string& module, TensorId queries, TensorId keys, TensorId values) {
     const int64_t window = decoder_.layers[layer].window;
     if (!masks_.contains(window)) masks_[window] = cache_.mask(window);
     const AttentionOptions shared{
@@ -122,7 +122,9 @@ class Lister {
       options.masks = {n[3]};
       return mergeHeads(attention(n[0], n[1], n[2], options));
     };
-    return linear(module + ".o_proj", modules_.add("Attention", module, joined(operands, {masks_[window]}), mix));
+    const std::vector<TensorId> operands{queries, cache_.inReach(Cached::Keys, keys, window),
+                                         cache_.inReach(Cached::Values, values, window), masks_[window]};
+    return linear(module + ".o_proj", modules_.add("Attention", module, operands, mix));
   }
 
   TensorId mlp(const std::string& module, TensorId x) {
@@ -193,7 +195,8 @@ ListedModel listDecoder(const Decoder& decoder, const Weights& weights, const Im
   const int64_t context = contextFor(decoder, options, warnings);
   for (const int64_t length : {int64_t{1}, prefillLengthFor(context)}) {
     Modules modules(length == 1 ? text(chat::fixed::decode) : text(chat::fixed::prefill, length));
-    Lister(decoder, weights, modules, *fixedCache(modules, decoder, length, context)).list(/*givesLogits=*/length == 1);
+    const FixedSizes sizes{.length = length, .context = context, .attendsToAll = options.fixesSizes};
+    Lister(decoder, weights, modules, *fixedCache(modules, decoder, sizes)).list(/*givesLogits=*/length == 1);
     model.signatures.push_back(modules.listing);
   }
   return model;

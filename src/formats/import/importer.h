@@ -22,6 +22,7 @@ struct ImportOptions {
   std::string to;          // the format to be written, if any: within its family a reader may keep a node as Opaque
   // For a reader that builds a language model's graphs itself: see formats/chat/interface.h.
   bool fixesCache = false;
+  bool fixesSizes = false;         // the device must know every size before the model runs
   std::optional<int64_t> context;  // the tokens that a fixed cache holds
 };
 

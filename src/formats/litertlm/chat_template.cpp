@@ -11,8 +11,8 @@ namespace {
 // For a later message it renders the history, then the history with that message, and feeds the difference. Its cache
 // ends with the token that stopped the answer, and some templates write an answer differently while it is the last
 // message. So a history is rendered with a user's message after it, and is cut after the last stop token before that.
-constexpr std::string_view prelude = R"({%- set tools = tools | default(none) %}
-{%- set documents = documents | default(none) %}
+constexpr std::string_view prelude = R"({%- set tools = tools if tools is defined else none %}
+{%- set documents = documents if documents is defined else none %}
 {%- set ferry = namespace(messages=[], history='', mark='@@next message@@') %}
 {%- for message in messages %}
   {%- if message.content and message.content is not string %}

@@ -44,8 +44,9 @@ constexpr auto methods = std::to_array<Method>({
     {"items", 0, "$0 | items"},
     {"keys", 0, "$0 | list"},
     {"values", 0, "$0 | items | map('last') | list"},
-    {"get", 1, "$0[$1] | default(none)"},
-    {"get", 2, "$0[$1] | default($2)"},
+    // The filter `default` takes none for no argument.
+    {"get", 1, "[$0[$1], none] | select('defined') | first"},
+    {"get", 2, "[$0[$1], $2] | select('defined') | first"},
 });
 
 bool isWordCharacter(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
@@ -108,6 +109,7 @@ class Respeller {
     std::string code;
     size_t operand = nowhere;  // where the operand starts that a dot or a bracket would continue
     bool expectsTest = false;  // it ends in `is` or `is not`
+    size_t tested = nowhere;   // where the operand in front of that starts
   };
 
   std::string_view take(size_t count) {
@@ -171,8 +173,19 @@ class Respeller {
     return e.code;
   }
 
+  // MiniJinja can iterate over none. The result of a filter is left as it is.
+  static void excludeNone(Expression& e) {
+    if (e.tested == nowhere) return;
+    const size_t before = e.code.substr(0, e.tested).find_last_not_of(" \t\n");
+    if (before != nowhere && e.code[before] == '|') return;
+    e.code.insert(e.code.rfind("is"), ", 0] | reject('eq', none) | first) ");
+    e.code.insert(e.tested, "([");
+  }
+
   void addWord(Expression& e) {
     const std::string_view word = take(wordAt(rest_).size());
+    if (word == "is") e.tested = e.operand;
+    if (e.expectsTest && word == "iterable") excludeNone(e);
     e.operand = hasWord("and or not in is if else", word) ? nowhere : e.code.size();
     e.code += e.expectsTest && word == "none" ? "eq(none)" : word;
     e.expectsTest = word == "is" || (e.expectsTest && word == "not");

@@ -57,9 +57,12 @@ BlockWeights inBlocks(const Constant& weights, int64_t blockSize) {
 }
 
 // A layer's relative error reaches the outputs whatever its size, so eight bits buy most in the small layers and in
-// those that round worst. A table that is also a layer, as in a tied embedding, gives the outputs themselves.
+// those that round worst. They also buy more near the ends of a model: the last layers' errors are not averaged out,
+// and the first ones' are a large share of the little that has been computed. A table that is also a layer, as in a
+// tied embedding, gives the outputs themselves.
 std::vector<size_t> leastSensitive(std::span<const BlockCandidate> candidates, int64_t blockSize) {
   constexpr double wideShare = 0.15;  // of the layers' weights
+  constexpr double endLayers = 16;    // this far from an end, an error counts twice
   std::vector<size_t> chosen;
   std::vector<std::pair<double, size_t>> layers;
   double budget = 0;
@@ -68,7 +71,8 @@ std::vector<size_t> leastSensitive(std::span<const BlockCandidate> candidates, i
     if (!feedsLayer) chosen.push_back(index);
     if (isLookedUp) continue;
     const auto count = static_cast<double>(weights.count());
-    layers.emplace_back(-relativeError(weights, blockSize) / count, index);
+    const auto depth = static_cast<double>(std::min(index, candidates.size() - 1 - index));
+    layers.emplace_back(-relativeError(weights, blockSize) / count * (1 + (endLayers / (1 + depth))), index);
     budget += wideShare * count;
   }
   std::ranges::sort(layers);

@@ -16,7 +16,8 @@ struct BlockCandidate {
   bool isLookedUp;
 };
 
-// The indices of those that can bear four bits, in order. The others are to have eight.
+// The candidates are in the order in which they run. Gives the indices of those that can bear four bits, in order. The
+// others are to have eight.
 std::vector<size_t> leastSensitive(std::span<const BlockCandidate> candidates, int64_t blockSize);
 
 // Rounds each block to steps from -8 to 7, under the scale that loses least. Each scale is exact in float16 and

@@ -358,6 +358,7 @@ MOVEMENTS = [
     gather("n 5", indices("", 5), 1),
     move("GATHER_ND GatherND GatherNd", lambda x, i: x[i[..., 0], i[..., 1]], Data("5 5 c"), indices("n w 2", 5)),
     move("DYNAMIC_UPDATE_SLICE", updated, Data("n 5 c"), Data("n 2 c"), [0, 3, 0]),
+    move("DYNAMIC_UPDATE_SLICE", updated, Data("2 3 9 5"), Data("1 2 4 3"), indices("4", 2)),
     lite(
         "SCATTER_ND TensorScatterAdd",
         scattered,

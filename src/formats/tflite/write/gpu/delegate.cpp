@@ -43,6 +43,7 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"STRIDED_SLICE", numbers | bytes, 4, 3},
     {"SPLIT SPLIT_V DEPTH_TO_SPACE SPACE_TO_DEPTH", reals},
     {"PAD PADV2 MIRROR_PAD", reals},
+    {"DYNAMIC_UPDATE_SLICE", f32},
     {"EMBEDDING_LOOKUP", q8},
 
     {"CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV", reals},
@@ -100,6 +101,8 @@ constexpr auto quirks = std::to_array<Quirk>({
      Limit::Attribute, "does not step backwards", ran},
     {"GATHER", [](const Call& call) { return call.input(1).rank() != 1; }, Limit::Attribute,
      "takes only a list of indices", ran},
+    {"DYNAMIC_UPDATE_SLICE", [](const Call& call) { return call.input(2).constant() != nullptr; }, Limit::Op,
+     "takes no constant start", ran},
     {"GATHER", hasWideIndices, {Limit::IndexType, DType::Int32}, "takes only int32 indices", ran},
     {"TOPK_V2",
      [](const Call& call) { return call.outputs[1]->dtype() != DType::Int32; },

@@ -56,7 +56,7 @@ bool hasDynamicResult(const Call& call) {
 // Trials do not work sizes out, so this can only judge the file's own calls.
 bool takesLateSizes(const Call& call) {
   if (call.op == "TRANSPOSE_CONV") return hasComputedSizes(call);
-  if (!hasDynamicResult(call) && hasWord("SLICE DYNAMIC_UPDATE_SLICE", call.op)) return false;
+  if (!hasDynamicResult(call) && hasWord("CAST SLICE DYNAMIC_UPDATE_SLICE", call.op)) return false;
   return call.anyInput([](const Term& input) { return input.holdsSizes && !isKnownAtLoad(input); });
 }
 
@@ -202,6 +202,12 @@ Terms withFullVectors(Speller& out, const Call& call) {
   return out.again(call, {full, call.inputs[1]});
 }
 
+bool updatesOddly(const Call& call) {
+  const bool isPlain = call.input().rank() == 4 && call.input().element() == DType::Float32 &&
+                       !gpuConstantOf(call.input(0)) && !gpuConstantOf(call.input(1));
+  return hasComputedSizes(call) && !isPlain;
+}
+
 // The GPU leaves it to the CPU then.
 Terms startingAtInt64(Speller& out, const Call& call) {
   Term* start = out.call(call.input(2).type.withElement(DType::Int64), "CAST", {call.inputs[2]});
@@ -291,7 +297,8 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"ARG_MAX", nullptr, Limit::Op, "misses very low maxima, and the first of equal ones", ran},
     {"TOPK_V2", [](const Call& call) { return holds<f32 | q8 | qu8>(call) && spareLanesOf(call) > 0; }, withFullVectors,
      "is wrong unless the axis is a multiple of 4", ran},
-    {"DYNAMIC_UPDATE_SLICE", hasComputedSizes, startingAtInt64, "misplaces axes, and crashes on constants", ran},
+    {"DYNAMIC_UPDATE_SLICE", updatesOddly, startingAtInt64, "misplaces fewer than 4 axes, and crashes on constants",
+     ran},
 });
 
 }  // namespace
