@@ -178,6 +178,15 @@ def test_int8_layers(ferry):
     assert "UnaryOp" not in result.run.ops
 
 
+def test_int8_rows_are_the_pixels_of_a_convolution(ferry):
+    samples = ferry.folder / "samples.npz"
+    np.savez(samples, x=noise(8, 1, 20, 24))
+    model = onnx_model("(float[1,n,24] x) => (float[1,n,48] y) { y = MatMul(x, w) }", w=noise(24, 48))
+    feeds = [{"x": np.load(samples)["x"][0, :, :n]} for n in (20, 1)]
+    flags = ["--quantize", "int8", "--calibration", samples, "--verify"]
+    assert "Convolution" in ferry.check(model, "ncnn", *flags, inputs=feeds, tolerance=0.05).run.ops
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
