@@ -6,6 +6,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { operatorsPage } from "../../scripts/lib/operators.mjs";
 import { filesUnder } from "../../scripts/lib/process.mjs";
+import { writeChatModel } from "../../scripts/models/chat.mjs";
 import { convolutions, writeFiles } from "../../scripts/models/convolutions.mjs";
 import { node, onnxModel } from "../../scripts/models/onnx.mjs";
 import { encode, npy } from "../../scripts/models/wire.mjs";
@@ -39,6 +40,7 @@ function examplesFolder() {
   writeFiles(path.join(folder, "photos"), { "a.png": noisyPng(1), "b.png": noisyPng(2) });
   writeFiles(path.join(folder, "saved_model"), convolutions.savedmodel(size));
   writeFiles(path.join(folder, "web_model"), convolutions.tfjs(size));
+  writeChatModel(path.join(folder, "smollm2"), { layers: 1, hidden: 64, mlp: 64, vocabulary: 32 });
   return folder;
 }
 
