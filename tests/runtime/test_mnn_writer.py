@@ -152,6 +152,36 @@ def test_negative_floats_compare_rightly(ferry, op):
     ferry.check(onnx_model(graph, w=noise(9, seed=1)), "mnn")
 
 
+def test_zero_equals_minus_zero(ferry):
+    graph = "(float[9,1] x, float[9] y) => (bool[9,9] a, bool[9] b) { a = Equal(x, y)  b = Equal(y, zero) }"
+    y = np.float32([0, -0.0, 1, -1, 2, -0.0, 0, -2, -0.0])
+    ferry.check(onnx_model(graph, zero=0.0), "mnn", inputs={"x": y[:, None], "y": y})
+
+
+def test_computed_weights(ferry):
+    model = onnx_model(
+        """(float[n,4,9,8] x, float[5,4,3,2] w, float[5] b, float[4,1,3,2] d)
+        => (float[n,5,4,8] y, float[n,5,5,7] z, float[n,4,4,4] each) {
+            c = Conv<strides=[2,1], pads=[1,0,0,1]>(x, w, b)  y = Relu(c)  z = Conv<dilations=[2,1]>(x, w)
+            each = Conv<group=4, strides=[2,2]>(x, d)
+        }"""
+    )
+    result = ferry.check(model, "mnn", "--verify")
+    assert ops_in(ferry, result)["Convolution"] == 2
+
+
+@pytest.mark.parametrize("io_type", ["uint8", "int8"])
+def test_integer_ends_keep_their_scales(ferry, io_type):
+    samples = ferry.folder / "samples.npz"
+    np.savez(samples, x=noise(8, 1, 16, 8, 8, low=-1, high=3))
+    flags = "--quantize", "int8", "--calibration", samples, "--io-type", io_type, "--verify"
+    result = ferry.convert(network(), "mnn", *flags)
+    ferry.check(result, "onnx", steps=2)
+    feed = {"x": noise(8, 1, 16, 8, 8, low=-1, high=3)[0]}
+    floats, source = ferry.convert(result, "onnx", "--io-type", "float32"), ferry.run(network(), feed).samples[0][0]
+    np.testing.assert_allclose(ferry.run(floats, feed).samples[0][0], source, atol=0.04 * np.abs(source).max())
+
+
 def test_a_reversed_lstm(ferry):
     graph = '(float[5,2,3] x) => (float[5,1,2,4] y) { y = LSTM<hidden_size=4, direction="reverse">(x, w, r) }'
     ferry.check(onnx_model(graph, w=noise(1, 16, 3), r=noise(1, 16, 4)), "mnn")

@@ -13,4 +13,8 @@ fb::DataType codeOf(DType dtype);
 // The type in which the runtime holds values with this code. One that it lacks is refused.
 DType dtypeOf(fb::DataType code);
 
+inline bool isByte(DType dtype) { return dtype == DType::Int8 || dtype == DType::UInt8; }
+// The int8 that the kernels have for a byte of 0.
+inline int64_t codeOfZero(DType byte) { return byte == DType::UInt8 ? INT8_MIN : 0; }
+
 }  // namespace ferry::mnn

@@ -1,6 +1,7 @@
 // Ops on one element at a time, and changes of element type.
 #include "formats/mnn/data_types.h"
 #include "formats/mnn/functions.h"
+#include "formats/mnn/read/bytes.h"
 #include "formats/mnn/read/reading.h"
 #include "ops/formulas/short_formulas.h"
 
@@ -87,6 +88,7 @@ Expr readSelect(const Reading& n) {
 
 Expr readCast(const Reading& n) {
   const auto to = n.enumerated<fb::DataType>("to");
+  if (Value* bytes = decodedBytes(n[0], dtypeOf(to))) return {n.b, bytes};
   return (to == fb::DataType::Bool ? isNonZero(n[0]) : n[0]).cast(dtypeOf(to));
 }
 

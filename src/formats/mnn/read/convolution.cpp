@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/mnn/int8_bias.h"
+#include "formats/mnn/read/bytes.h"
 #include "formats/mnn/read/reading.h"
 #include "formats/mnn/windows.h"
 #include "ir/core_ops.h"
@@ -179,7 +180,13 @@ Expr readFloatToInt8(const Reading& n) {
   const auto [inverse, factors] = scalesOf(n);
   const int64_t zeroPoint = n.integer("zero_point");
   Expr x = factors ? n[0].binary(Binary::Mul, factors) : n[0];
-  if (const Ints range{n.integer("min"), n.integer("max")}; range[0] > -INT8_MAX || range[1] < INT8_MAX)
+  const Ints range{n.integer("min"), n.integer("max")};
+  // Only our writer sets these scales.
+  if (const std::vector<double> meant = n.reals("scales");
+      meant.size() == 1 && meant[0] > 0 && inverse == 1 && range == Ints{INT8_MIN, INT8_MAX})
+    if (Value* coded = codedBytes(x, zeroPoint, int8With(meant[0], n.integer("output_zero_point"))))
+      return {n.b, coded};
+  if (range[0] > -INT8_MAX || range[1] < INT8_MAX)
     x = x.clip(
         {static_cast<double>(range[0] - zeroPoint) / inverse, static_cast<double>(range[1] - zeroPoint) / inverse});
   return x.apply(Quantize{int8With(static_cast<float>(1 / inverse), zeroPoint)});

@@ -12,8 +12,6 @@ namespace {
 
 using enum DType;
 
-bool isByte(DType dtype) { return dtype == Int8 || dtype == UInt8; }
-
 bool isExactCast(DType from, DType to) {
   if (from == to) return true;
   // The kernel tests the bits of a float, so that -0 is true.

@@ -28,7 +28,8 @@ constexpr auto kernels = std::to_array<Kernel>({
     {"LESS_EQUAL GREATER GREATER_EQUAL", numbers},
     {"LESS", i32},
     {"MUL", f32 | boolean},
-    {"EQUAL NOTEQUAL", movable},
+    {"EQUAL", i32 | boolean},
+    {"NOTEQUAL", movable},
     {"FLOORDIV BITWISE_AND BITWISE_OR BITWISE_XOR", i32},
     {"LOGICALOR Where", boolean},
     {.ops = "Select", .types = movable, .subject = 1},
@@ -88,7 +89,7 @@ bool broadcastsLastChoice(const Call& call) {
 
 bool broadcastsFirstFloats(const Call& call) {
   const Dim count = elementCount(call.input().shape());
-  return isFloat(call.input().dtype()) && call.output().value && count != 1 &&
+  return isFloat(call.input().dtype()) && (call.output().value || call.spells<Binary>()) && count != 1 &&
          count != elementCount(call.output().shape());
 }
 
@@ -179,7 +180,7 @@ constexpr auto quirks = std::to_array<Quirk>({
      ran},
     {"Pooling", hasWindowInPadding, Limit::Padding, "repeats the edge in a window of only padding", "CPUPool.hpp"},
     {"Padding", mirrorsTooFar, Limit::Attribute, "mirrors an axis only once", ran},
-    {"EQUAL NOTEQUAL LESS_EQUAL GREATER GREATER_EQUAL", broadcastsFirstFloats, Limit::Broadcast,
+    {"NOTEQUAL LESS_EQUAL GREATER GREATER_EQUAL", broadcastsFirstFloats, Limit::Broadcast,
      "compares the bits of floats if it broadcasts its first operand", "GeometryBinary.cpp"},
     {"Softmax", mayOverflowSoftmax, fromMaximum, "forgets to subtract the maximum of a few classes", "CPUSoftmax.cpp"},
     {"MatMul", broadcastsDynamicBatches, Limit::Broadcast, "keeps the offsets of its batches when sizes change", ran},

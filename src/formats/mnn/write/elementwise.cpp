@@ -33,13 +33,15 @@ Spelled parametricRelu(Speller& out, const Node& node) {
   return out.call("PReLU", {out.input(), embedded(out, slopes->converted(DType::Float32))});
 }
 
-// LESS reverses the order of negative floats.
+// LESS reverses the order of negative floats, and EQUAL is wrong about -0 and NaN.
 Spelled combination(Speller& out, const Node& node) {
   const Binary& op = *node.as<Binary>();
   if (op.kind == Binary::PRelu) return parametricRelu(out, node);
   const bool onFloats = isFloat(node.input()->dtype());
   const std::optional<fb::BinaryFunction> function = functionOf(op.kind, onFloats);
   if (!function || (op.kind == Binary::Less && onFloats)) return missingOp();
+  if (op.kind == Binary::Equal && onFloats)
+    return withNumber(out, "EQUAL", out.call(node.output()->type(), "NOTEQUAL", out.inputs()), 0);
   if (!op.activation.isNone() && (op.activation != Clamp::relu() || !op.isArithmetic() || !onFloats))
     return cannotRun(Limit::Activation, "with this activation");
   return out.call(fb::EnumNameBinaryFunction(*function), out.inputs(), {{"activation", !op.activation.isNone()}});

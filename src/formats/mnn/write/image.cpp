@@ -16,16 +16,12 @@ Refusal wrongLayout() {
   return {.limit = Limit::Layout, .reason = "MNN has its channels first", .layout = Layout::ChannelsFirst};
 }
 
+Refusal computedWeights() { return cannotRun(Limit::NotConstant, "with weights that are computed"); }
+
 Verdict checkImage(const Node& node) {
   if (node.input()->rank() != 4)
     return Refusal{.limit = Limit::Rank, .reason = "MNN runs it only on 4 axes", .minRank = 4, .maxRank = 4};
   if (layoutOf(node.op()) == Layout::ChannelsLast) return wrongLayout();
-  return std::nullopt;
-}
-
-Verdict checkConvolution(const Node& node) {
-  if (Verdict refusal = checkImage(node)) return refusal;
-  if (!weightsOf(node.input(1))) return cannotRun(Limit::NotConstant, "with weights that are computed");
   return std::nullopt;
 }
 
@@ -43,41 +39,59 @@ Attributes attributesOf(const Window& window, const Ints& kernel) {
   return attributes;
 }
 
-Attributes attributesOf(const Window& window, int64_t groups, const Constant& weights) {
-  return joined(attributesOf(window, kernelOf(weights.type())), Attributes{{"dilation_y", window.dilations[0]},
-                                                                           {"dilation_x", window.dilations[1]},
-                                                                           {"groups", groups},
-                                                                           {"in_channels", weights.shape()[3] * groups},
-                                                                           {"out_channels", weights.shape()[0]}});
+Attributes attributesOf(const Window& window, int64_t groups, const Type& weights) {
+  const Ints sizes = fixedSizes(weights.shape());
+  return joined(attributesOf(window, kernelOf(weights)), Attributes{{"dilation_y", window.dilations[0]},
+                                                                    {"dilation_x", window.dilations[1]},
+                                                                    {"groups", groups},
+                                                                    {"in_channels", sizes[3] * groups},
+                                                                    {"out_channels", sizes[0]}});
 }
 
-bool isDepthwise(int64_t groups, const Constant& weights) {
+bool isDepthwise(int64_t groups, const Type& weights) {
   return groups > 1 && weights.shape()[0] == groups && weights.shape()[3] == 1;
+}
+
+// The kernel arranges such weights anew in each run.
+Spelled withComputedWeights(Speller& out, const Node& node) {
+  const Conv& op = *node.as<Conv>();
+  const Type& weights = node.input(1)->type();
+  if (!op.activation.isNone()) return cannotRun(Limit::Activation, "with this activation");
+  Terms inputs = out.inputs();
+  const Ints order{0, 3, 1, 2};
+  inputs[1] = out.call(weights.withShape(permuted(weights.shape(), order)), "Transpose", {inputs[1], out.ints(order)});
+  return out.call("Convolution", inputs, attributesOf(op.window, op.groups, weights));
 }
 
 Spelled conv(Speller& out, const Node& node) {
   const Conv& op = *node.as<Conv>();
-  if (Verdict refusal = checkConvolution(node)) return *refusal;
-  const Constant& weights = *weightsOf(node.input(1));
+  const Value* filters = node.input(1);
+  const bool mayBeComputed =
+      op.groups == 1 && filters->element() == DType::Float32 && elementCount(filters->shape()).isStatic();
+  if (!weightsOf(filters) && !mayBeComputed) return computedWeights();
+  if (Verdict refusal = checkImage(node)) return *refusal;
+  if (maySkipStart(op.window, kernelOf(filters->type()), part(node.input()->shape(), 2, 4)))
+    return cannotRun(Limit::Attribute, "with strides that leave such gaps");
+  if (!weightsOf(filters)) return withComputedWeights(out, node);
+  const Constant& weights = *weightsOf(filters);
   // On a single channel, the depthwise kernel is twice as fast.
   const bool filtersOneChannel = weights.shape()[0] == 1 && weights.shape()[3] == 1 && !node.input()->isQuantized();
-  const bool depthwise = isDepthwise(op.groups, weights) || filtersOneChannel;
+  const bool depthwise = isDepthwise(op.groups, weights.type()) || filtersOneChannel;
   // The runtime makes a kernel for each group, and copies its channels in and out.
   if (op.groups > 1 && !depthwise && (weights.shape()[3] == 1 || weights.element().isQuantized()))
     return cannotRun(Limit::Groups, "in these groups");
-  if (maySkipStart(op.window, kernelOf(weights.type()), part(node.input()->shape(), 2, 4)))
-    return cannotRun(Limit::Attribute, "with strides that leave such gaps");
   return convolution(out, node, depthwise ? "ConvolutionDepthwise" : "Convolution", out.input(),
                      weights.transposed({0, 3, 1, 2}), node.output()->type(),
-                     attributesOf(op.window, op.groups, weights));
+                     attributesOf(op.window, op.groups, weights.type()));
 }
 
 Spelled convTranspose(Speller& out, const Node& node) {
   const ConvTranspose& op = *node.as<ConvTranspose>();
-  if (Verdict refusal = checkConvolution(node)) return *refusal;
+  if (Verdict refusal = checkImage(node)) return *refusal;
+  if (!weightsOf(node.input(1))) return computedWeights();
   const Constant& stored = *weightsOf(node.input(1));
   const Constant weights = stored.element().isQuantized() ? stored.converted(DType::Float32) : stored;
-  const bool depthwise = isDepthwise(op.groups, weights);
+  const bool depthwise = isDepthwise(op.groups, weights.type());
   if (op.groups > 1 && !depthwise) return cannotRun(Limit::Groups, "in groups");
   Window window = op.window;
   Ints added;
@@ -86,7 +100,7 @@ Spelled convTranspose(Speller& out, const Node& node) {
     window.padAfter[axis] += added.back();
     if (window.padBefore[axis] < 0) return cannotRun(Limit::Padding, "with this output size");
   }
-  Attributes attributes = attributesOf(window, op.groups, weights);
+  Attributes attributes = attributesOf(window, op.groups, weights.type());
   if (!allEqual(added, 0)) attributes.emplace_back("output_padding", added);
   return convolution(out, node, depthwise ? "DeconvolutionDepthwise" : "Deconvolution", out.input(),
                      weights.transposed({3, 0, 1, 2}), node.output()->type(), attributes);

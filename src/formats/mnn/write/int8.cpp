@@ -12,8 +12,6 @@ Term* translated(Speller& out, std::string_view op, Term* x, const Element& to, 
   return reshape(out, translated(out, op, row, to, std::move(attributes)), x->shape());
 }
 
-int64_t offsetOf(DType dtype) { return dtype == DType::UInt8 ? INT8_MIN : 0; }
-
 }  // namespace
 
 bool isSymmetricByRow(const Element& weights) {
@@ -23,11 +21,11 @@ bool isSymmetricByRow(const Element& weights) {
 
 bool isCoded(const Element& element) { return element.isPerTensor() && byteSize(element.dtype) == 1; }
 
-int64_t zeroPointOf(const Element& element) { return element.quantization->zeroPoints[0] + offsetOf(element.dtype); }
+int64_t zeroPointOf(const Element& element) { return element.quantization->zeroPoints[0] + codeOfZero(element.dtype); }
 
-Term* floatToInt8(Speller& out, Term* x, const Element& to, double scale, int64_t zeroPoint, const Attributes& bounds) {
+Term* floatToInt8(Speller& out, Term* x, const Element& to, double scale, int64_t zeroPoint, const Attributes& more) {
   return translated(out, "FloatToInt8", x, to,
-                    joined(Attributes{{"tensor_scales", std::vector{1 / scale}}, {"zero_point", zeroPoint}}, bounds));
+                    joined(Attributes{{"tensor_scales", std::vector{1 / scale}}, {"zero_point", zeroPoint}}, more));
 }
 
 Term* int8ToFloat(Speller& out, Term* x, double scale, int64_t zeroPoint) {
@@ -43,10 +41,14 @@ Term* dequantize(Speller& out, Term* x) {
   return int8ToFloat(out, x, x->element().quantization->scales[0], zeroPointOf(x->element()));
 }
 
+// Two fields that the kernel ignores record what the integers stand for.
 Term* fromIntegers(Speller& out, Term* x, const Element& to) {
-  return floatToInt8(out, cast(out, x, DType::Float32), to, 1, offsetOf(to.dtype));
+  const Attributes meaning{{"scales", to.quantization->scales}, {"output_zero_point", zeroPointOf(to)}};
+  return floatToInt8(out, cast(out, x, DType::Float32), to, 1, codeOfZero(to.dtype), meaning);
 }
 
-Term* toIntegers(Speller& out, Term* x) { return cast(out, int8ToFloat(out, x, 1, offsetOf(x->dtype())), x->dtype()); }
+Term* toIntegers(Speller& out, Term* x) {
+  return cast(out, int8ToFloat(out, x, 1, codeOfZero(x->dtype())), x->dtype());
+}
 
 }  // namespace ferry::mnn

@@ -14,7 +14,7 @@ bool isSymmetricByRow(const Element& weights);
 
 // With any scale and zero point. The bounds are "min" and "max".
 Term* floatToInt8(Speller& out, Term* x, const Element& to, double scale, int64_t zeroPoint,
-                  const Attributes& bounds = {});
+                  const Attributes& more = {});
 Term* int8ToFloat(Speller& out, Term* x, double scale, int64_t zeroPoint);
 // With the element's own.
 Term* quantize(Speller& out, Term* x, const Element& to);

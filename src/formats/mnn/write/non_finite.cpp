@@ -36,10 +36,6 @@ Terms withNanKept(Speller& out, const Call& call) {
   return {result};
 }
 
-Terms byInequality(Speller& out, const Call& call) {
-  return {withNumber(out, "EQUAL", out.call(call.output().type, "NOTEQUAL", call.inputs), 0)};
-}
-
 // The square of the root overflows and underflows where the function itself should.
 Terms byRoot(Speller& out, const Call& call) {
   Term* root = out.again(call, {withNumber(out, "MUL", call.inputs[0], 0.5)})[0];
@@ -76,7 +72,6 @@ constexpr auto quirks = std::to_array<Quirk>({
      "clamps its result to finite numbers", ran},
     {"*", fusesOverNan, Limit::Activation, "drops NaN in its activation", ran},
     {"ABS EXP SIGMOID TANH SIGN ReLU ReLU6 MINIMUM MAXIMUM", mayGetNan, withNanKept, "drops NaN", ran},
-    {"EQUAL", mayGetNan, byInequality, "finds NaN equal to anything", ran},
     {"EXP", meetsInfinity, byRoot, "clamps its operand to 87", ran},
     {"Softmax", mayGetNan, withUndefinedRows, "drops NaN", ran},
     {"Pooling", poolsInfinity, Limit::Op, "gives no maximum below -16777216", ran},

@@ -154,7 +154,7 @@ class Serialiser {
   UnionWriter::Member parameterOf(const Call& call) {
     if (call.op == "If") return branches(call);
     if (call.op == "While") return loop(call);
-    if (call.anyInput(isEmbedded)) return weights_.parameterOf(call);
+    if (call.anyInput(isEmbedded) || call.op == "Convolution") return weights_.parameterOf(call);
     // Without a table, its result has a row for every element, true or not.
     if (call.op == "Where") return tables_.write(out_, "Extra", {});
     if (call.attributes.empty()) return {};

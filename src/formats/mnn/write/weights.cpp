@@ -86,6 +86,7 @@ Offset<fb::Window> WeightTables::window(const Call& call) {
 }
 
 Offset<fb::Convolution> WeightTables::convolution(const Call& call) {
+  if (!isEmbedded(call.input(1))) return fb::CreateConvolution(out_, window(call));
   const auto [encoding, filters, scales, lowest] = encoded(call.input(1));
   const bool isPlain = encoding == fb::Encoding::None;
   const SourcePtr bias = bytesOf(*call.input(2).constant());

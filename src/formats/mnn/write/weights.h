@@ -18,7 +18,7 @@ class WeightTables {
       : out_(out), tables_(tables), external_(external) {}
 
   UnionWriter::Member constant(const Term& term);
-  // For a call that has embedded operands.
+  // For a convolution, or another call that has embedded operands.
   UnionWriter::Member parameterOf(const Call& call);
 
  private:
