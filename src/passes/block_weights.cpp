@@ -5,6 +5,8 @@
 #include "ops/formulas/expr.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
+#include "passes/quantize/weights.h"
+#include "rewrite/analysis/layers.h"
 #include "rewrite/rule.h"
 
 namespace ferry {
@@ -21,6 +23,19 @@ Expr split(const Expr& x, const BlockWeights& blocks) {
   return x.reshape(joined(part(x->shape(), 0, x->rank() - 1), {blocks.scales.shape()[1], blocks.blockSize()}));
 }
 
+// As floats, the shifts would add a quarter to the layer's bytes. Eight bits lose about as much as a kernel does that
+// rounds its inputs.
+Expr productWithShifts(const Expr& sums, const BlockWeights& blocks, const Target& target) {
+  Builder& b = sums.builder();
+  const Expr shifts = floatsOf(b, *blocks.zeroPoints) * floatsOf(b, blocks.scales);
+  if (const Constant* exact = shifts->constant(); exact && blocks.roundsInputs && paysToRoundInputs(*exact)) {
+    const Expr product =
+        sums.apply(Dense(), {b.constant(exact->converted(symmetricInt8(rowMagnitudes(*exact), true)))});
+    if (product->producer() && !target.verdictOn(*product->producer())) return product;
+  }
+  return sums.apply(Dense(), {shifts});
+}
+
 // A zero point shifts a whole block, so it multiplies the sum of that block's inputs.
 Rule splitOffZeroPoints(const Target& target) {
   return {"split-off-zero-points", op<Dense>(), [&](const Match& m, Builder& b) -> Rewritten {
@@ -33,8 +48,7 @@ Rule splitOffZeroPoints(const Target& target) {
             const Expr product(b, b.add(Dense(), operands));
             if (!product->producer() || !target.keepsBlocks(*product->producer())) return {};
             const Expr sums = split({b, operands[0]}, *blocks).reduce(Reduce::Sum, {operands[0]->rank()}, false);
-            const Expr shifts = floatsOf(b, *blocks->zeroPoints) * floatsOf(b, blocks->scales);
-            return (product - sums.apply(Dense(), {shifts})).clip(*activationOf(m.root().op()));
+            return (product - productWithShifts(sums, *blocks, target)).clip(*activationOf(m.root().op()));
           }};
 }
 
@@ -43,12 +57,13 @@ Rule lookUpSteps(const Target& target) {
             const auto blocks = blocksOf(m.root().input());
             if (!blocks || m.root().as<Gather>()->axis != 0 || target.keepsBlocks(m.root())) return {};
             const auto rowsOf = [&](const Expr& table) { return table.apply(m.root().op(), {m.root().input(1)}); };
-            const auto perBlock = [&](const Constant& table) { return rowsOf(floatsOf(b, table)).unsqueeze({-1}); };
             const Element counted(DType::Int8, {.scales = {1}, .bits = blocks->bits == 4 ? 4 : 0});
-            const Expr table = Expr(b, b.constant(blocks->steps.relabelled(counted))).apply(Dequantize());
-            Expr steps = split(rowsOf(table), *blocks);
-            if (blocks->zeroPoints) steps = steps - perBlock(*blocks->zeroPoints);
-            return (steps * perBlock(blocks->scales)).reshape(m.root().output()->shape());
+            const auto countsIn = [&](const Constant& table, const Element& element) {
+              return rowsOf(Expr(b, b.constant(table.relabelled(element))).apply(Dequantize()));
+            };
+            Expr steps = split(countsIn(blocks->steps, counted), *blocks);
+            if (blocks->zeroPoints) steps = steps - countsIn(*blocks->zeroPoints, {DType::Int8, {{1}}}).unsqueeze({-1});
+            return (steps * rowsOf(floatsOf(b, blocks->scales)).unsqueeze({-1})).reshape(m.root().output()->shape());
           }};
 }
 

@@ -3,15 +3,25 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/block_weights.h"
 #include "ir/slabs.h"
 
 namespace ferry {
 namespace {
 
+// Of weights in blocks only the steps are merged, since a table and a layer may read their scales differently.
+Constant bulkOf(const Constant& constant) { return constant.blocks() ? constant.blocks()->steps : constant; }
+
+Constant withBulk(const Constant& constant, const Constant& bulk) {
+  if (!constant.blocks()) return bulk;
+  BlockWeights blocks = *constant.blocks();
+  blocks.steps = bulk;
+  return Constant(std::move(blocks));
+}
+
 bool isLarge(const Constant& constant) {
   constexpr int64_t fewestBytes = 4096;
-  return !constant.blocks() && constant.dtype() != DType::Other && constant.byteCount() >= fewestBytes &&
-         !constant.isSplat();
+  return constant.dtype() != DType::Other && constant.byteCount() >= fewestBytes && !constant.isSplat();
 }
 
 // Elements along the diagonal, which a transposed copy has too.
@@ -56,7 +66,7 @@ std::vector<std::pair<Graph*, Value*>> weightsIn(std::span<Graph* const> graphs)
       std::vector<bool> isListed(graph->valueCount());
       for (const Node* node : graph->nodes())
         for (Value* input : node->inputs())
-          if (input->constant() && !isListed[input->id()] && isLarge(*input->constant())) {
+          if (input->constant() && !isListed[input->id()] && isLarge(bulkOf(*input->constant()))) {
             isListed[input->id()] = true;
             all.emplace_back(graph, input);
           }
@@ -69,12 +79,15 @@ std::vector<std::pair<Graph*, Value*>> weightsIn(std::span<Graph* const> graphs)
 void mergeCopies(std::span<Graph* const> graphs, bool coversComputed) {
   constexpr size_t mostCompared = 4;  // or weights that differ only off the diagonal would each be read many times
   auto weights = weightsIn(graphs);
-  std::erase_if(weights, [&](const auto& each) { return each.second->constant()->cost() > 0 && !coversComputed; });
+  std::erase_if(weights, [&](const auto& each) {
+    const Constant& constant = *each.second->constant();
+    return constant.cost() > 0 && !constant.blocks() && !coversComputed;
+  });
   std::map<int64_t, int> countsBySize;
-  for (const auto& [graph, value] : weights) ++countsBySize[value->constant()->byteCount()];
+  for (const auto& [graph, value] : weights) ++countsBySize[bulkOf(*value->constant()).byteCount()];
   std::map<std::pair<int64_t, Bytes>, std::vector<Constant>> originals;
   for (const auto& [graph, value] : weights) {
-    const Constant constant = *value->constant();
+    const Constant constant = bulkOf(*value->constant());
     if (countsBySize[constant.byteCount()] == 1) continue;
     std::vector<Constant>& alike = originals[{constant.byteCount(), fingerprintOf(constant)}];
     std::optional<Constant> same;
@@ -82,7 +95,7 @@ void mergeCopies(std::span<Graph* const> graphs, bool coversComputed) {
       if (!same) same = viewOf(original, constant);
     if (!same && alike.size() < mostCompared) alike.push_back(constant);
     if (!same || same->identity() == constant.identity()) continue;
-    Value* view = graph->addConstant(*same);
+    Value* view = graph->addConstant(withBulk(*value->constant(), *same));
     view->name = value->name;
     graph->replace(value, view);
   }

@@ -225,6 +225,22 @@ def test_a_table_in_blocks_stays_small_and_exact(ferry, bits):
     assert ferry.check(model, "tflite", inputs=IDS, tolerance=1e-6).report["bytes"] < 1.25 * bytes_of(ferry, model)
 
 
+def test_a_tied_table_with_signed_scales_is_stored_once(ferry):
+    """As ONNX Runtime's builder of language models writes it."""
+    model = onnx_model(
+        """(int64[n,t] ids) => (float[n,t,800] y) {
+            table = Reshape(w, rows)
+            x = com.microsoft.GatherBlockQuantized<bits=4, block_size=32>(table, ids, s)
+            y = com.microsoft.MatMulNBits<K=256, N=800, bits=4, block_size=32, accuracy_level=4>(x, w, s)
+        }""",
+        domains=MICROSOFT,
+        w=noise(800, 8, 16, dtype="uint8", low=0, high=256),
+        rows=np.int64([800, 128]),
+        s=noise(800, 8, low=-0.1, high=0.1),
+    )
+    assert ferry.check(model, "tflite", inputs=IDS, tolerance=0.02).report["bytes"] < 1.4 * bytes_of(ferry, model)
+
+
 def dynamically_quantized(layer, shapes, weights, zero, outputs="", **constants):
     return onnx_model(
         f"""(float[{shapes[0]}] x) => (float[{shapes[1]}] y{outputs}) {{
