@@ -185,7 +185,9 @@ test("the keyboard alone converts a model and walks its graph", async (page) => 
   await downloadOf(page, () => tabTo(page.getByRole("button", { name: "Convert and save" })));
   await tabTo(pane(page, "Source").getByRole("application"));
   await tabTo(details(page).getByRole("button", { name: "image" }));
-  assert.match(await details(page).textContent(), /Tensor.*image.*Used by/);
+  await details(page)
+    .filter({ hasText: /Tensor.*image.*Used by/ })
+    .waitFor();
 });
 
 test("text from a model stays text, on the page and in the offered command", async (page) => {

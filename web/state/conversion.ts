@@ -88,11 +88,14 @@ export async function reportAhead(to: TargetFormat | undefined): Promise<Report 
   return (await latest.planned.catch(() => undefined))?.report;
 }
 
+/** A result that streams is written only now. */
+let saving: Promise<Converted> | undefined;
+
 /** Settles once no conversion is under way. */
 export async function afterConverting(): Promise<void> {
-  const work = latest?.work;
-  await work?.catch(() => {});
-  if (latest && latest.work !== work) await afterConverting();
+  const [work, save] = [latest?.work, saving];
+  await Promise.allSettled([work, save]);
+  if (work !== latest?.work || save !== saving) await afterConverting();
 }
 
 // A small model is converted ahead, so that the click only saves it.
@@ -126,7 +129,10 @@ async function run(asked: Job, signal: AbortSignal): Promise<Converted> {
   return { ...converted, seconds: (performance.now() - started) / 1000 };
 }
 
-export const conversion = task((signal) => request.value && run(request.value, signal));
+export const conversion = task((signal) => {
+  saving = request.value && run(request.value, signal);
+  return saving;
+});
 
 /** The options with which a source is read again, to be held against its result. */
 export function comparingOptions({ model, settings }: Job) {
