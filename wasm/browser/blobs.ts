@@ -6,7 +6,9 @@ declare const FileReaderSync: new () => { readAsArrayBuffer(blob: Blob): ArrayBu
 
 // Each slice is a round trip to another process, so reads share blocks, of which the latest are kept. Small reads
 // hop about the graph; larger ones are weights, which mostly follow each other.
-const [smallBlock, largeBlock] = [256 << 10, 8 << 20];
+const [smallBlock, largeBlock] = [256 << 10, 2 << 20];
+/** Weights that are converted on their way come in pieces of this size or more. */
+const leastOfWeights = 64 << 10;
 const mostKept = 128 << 20;
 const blocks = new Map<string, Uint8Array>();
 let bytesKept = 0;
@@ -40,7 +42,7 @@ export function blobFile(name: string, blob: Blob): InputFile {
   /** Bytes from `start` on: all up to `end`, or fewer. */
   const next = (start: number, end: number) => {
     const keyOf = (size: number) => `${file} ${size} ${Math.floor(start / size)}`;
-    const size = end - start >= smallBlock || blocks.has(keyOf(largeBlock)) ? largeBlock : smallBlock;
+    const size = end - start >= leastOfWeights || blocks.has(keyOf(largeBlock)) ? largeBlock : smallBlock;
     const first = start - (start % size);
     const block = cached(keyOf(size), () => readSlice(name, blob, first, Math.min(first + size, blob.size)));
     return block.subarray(start - first, end - first);
