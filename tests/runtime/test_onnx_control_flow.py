@@ -130,13 +130,13 @@ def test_a_loop_guards_on_the_size_of_a_variable_that_shrinks(ferry, target):
 
 
 def test_a_long_loop_collects_every_row(ferry, target):
-    """Some runtimes get loops that append in batches of 8, 64 and 512."""
+    """Some runtimes get loops that append in batches of 8, 32, 128 and 512."""
     graph = """(float[3] x, int64 n) => (float[3] last, float[steps,3] rows, float[steps] sums) {
         last, rows, sums = Loop(n, yes, x)
             <body = step (int64 i, bool c, float[3] h) => (bool d, float[3] k, float[3] row, float sum)
             { d = Identity(c)  k = Add(h, x)  row = Neg(k)  sum = ReduceSum<keepdims=0>(k) }>
     }"""
-    feeds = [{"x": noise(3), "n": np.array(steps)} for steps in (1, 8, 9, 64, 65, 512, 600, 2)]
+    feeds = [{"x": noise(3), "n": np.array(steps)} for steps in (1, 8, 9, 32, 33, 129, 512, 600, 2)]
     ferry.check(onnx_model(graph, yes=True), target, inputs=feeds)
 
 

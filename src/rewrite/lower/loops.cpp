@@ -88,11 +88,11 @@ Values unroll(Builder& b, const Node& node, const Refusal& /*refusal*/) {
   unsupported("unrolling stops at its cap of ", mostPasses, " passes or ", mostNodes, " nodes");
 }
 
-// Appending a row copies the whole list. So rows gather in a buffer of 8, which joins a short list, 8 of those join a
+// Appending a row copies the whole list. So rows gather in a buffer of 8, which joins a short list, 4 of those join a
 // longer one, and so on:
 //   while (c) { body; all += row }
 //   ->  while (c) {
-//         while (c, up to 8 times) {
+//         while (c, up to 4 times) {
 //           while (c, up to 8 times) { body; few[k] = row }
 //           some += few }
 //         all += some }
@@ -109,8 +109,8 @@ class BatchedLoop {
 
  private:
   static constexpr int64_t rowsInBuffer = 8;
-  static constexpr int64_t partsInList = 8;
-  static constexpr int levels = 2;  // of lists between the buffer and the whole
+  static constexpr int64_t partsInList = 4;
+  static constexpr int levels = 3;  // of lists between the buffer and the whole
 
   // These two give the variables after some passes, with only the rows of those passes in the lists.
   Values some(Builder& b, const Values& start, int level) const {
