@@ -114,11 +114,11 @@ Task<std::optional<double>> ownErrorExplaining(const Comparison& comparison, con
   const Comparison own = co_await compare(source, source, samples, {.measure = Measure::Largest, .jitters = true});
   for (const auto [error, ownError] : std::views::zip(comparison.outputErrors, own.outputErrors))
     if (error > floatTolerance && (error > ownErrorMargin * ownError || std::isinf(error))) co_return std::nullopt;
+  if (worstOf(comparison) <= halfTolerance) co_return worstOf(own);
   // A real fault could hide in that much noise. So the models must also agree when errors cannot build up.
   const Comparison stepwise =
       co_await compare(source, converted, samples, {.measure = Measure::Largest, .rejoinsWithin = floatTolerance});
-  const bool isExplained = worstOf(stepwise) <= floatTolerance || worstOf(comparison) <= halfTolerance;
-  co_return isExplained ? std::optional(worstOf(own)) : std::nullopt;
+  co_return worstOf(stepwise) <= floatTolerance ? std::optional(worstOf(own)) : std::nullopt;
 }
 
 // The caches are judged by the logits that they lead to, so the models may differ in how they keep them.
@@ -187,6 +187,8 @@ Task<Verification> verify(OpenModel source, OpenModel converted, Options options
     if (const std::optional<double> own = co_await ownErrorExplaining(comparison, graph, other, samples)) {
       result.tolerance = ownErrorMargin * *own;
       remark = text(". The source amplifies rounding errors: those alone change its outputs by ", rounded(*own));
+      if (worstOf(comparison) > halfTolerance)
+        remark += text(". Where errors cannot build up, the models agree within ", floatTolerance);
     }
   } else if (worstOf(comparison) <= result.tolerance && isSeeded) {
     const Samples wide = largeNumbersFor(graph, other, samples);

@@ -112,6 +112,7 @@ def test_a_model_that_amplifies_rounding_is_allowed_its_own_error(ferry):
     assert result["matches"]
     assert result["outputs"][0]["error"] > 0.01
     assert "amplifies rounding" in result["message"]
+    assert "agree within 0.001" in result["message"]
 
 
 def test_a_fault_does_not_hide_in_amplified_rounding(ferry):
