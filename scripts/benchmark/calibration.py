@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 from onnxruntime import quantization
 from results import CLI
@@ -22,6 +23,15 @@ Feed = dict[str, np.ndarray]
 def feeds_in(samples: Path) -> list[Feed]:
     arrays = dict(np.load(samples))
     return [dict(zip(arrays, rows, strict=True)) for rows in zip(*arrays.values(), strict=True)]
+
+
+def suited_to_peer(model: Path, folder: Path) -> Path:
+    """Below opset 13, the peer writes a file that does not load: DequantizeLinear has no axis there."""
+    loaded = onnx.load(model)
+    if any(opset.domain == "" and opset.version >= 13 for opset in loaded.opset_import):
+        return model
+    onnx.save(onnx.version_converter.convert_version(loaded, 13), folder / "upgraded.onnx")
+    return folder / "upgraded.onnx"
 
 
 def quantize_with_peer(model: Path, samples: Path, output: Path) -> None:
@@ -59,7 +69,7 @@ def compare(model: Path, samples: Path, flags: argparse.Namespace, folder: Path)
         name: [*cli, "convert", model, "--quantize", "int8", "--calibration", calibration, "-o"]
         for name, cli in converters.items()
     }
-    commands["quantize_static"] = [sys.executable, __file__, "--as-peer", model, calibration]
+    commands["quantize_static"] = [sys.executable, __file__, "--as-peer", suited_to_peer(model, folder), calibration]
     times: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(flags.runs):
         for name, command in commands.items():
