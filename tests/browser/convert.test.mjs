@@ -125,12 +125,14 @@ test("cancelling, or a source that changes, saves nothing, and the page goes on"
   await page.evaluate(() => {
     const post = Worker.prototype.postMessage;
     Worker.prototype.postMessage = function (message) {
-      if (message.call === "read") Worker.prototype.postMessage = post;
-      else post.call(this, message);
+      if (message.call !== "read") return post.call(this, message);
+      Worker.prototype.postMessage = post;
+      window.isHeldUp = true;
     };
   });
   await page.getByRole("button", { name: "Convert and save" }).click();
   await page.getByText(/^0 bytes of|Converting the graph/).waitFor();
+  await page.waitForFunction(() => window.isHeldUp);
   await outlastDoubleClick(page);
   await page.getByRole("button", { name: "Cancel" }).click();
   await page.getByText("Cancelled. Nothing was saved.").waitFor();
