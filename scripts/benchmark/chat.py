@@ -7,6 +7,7 @@ See docs/benchmarks.md.
 import argparse
 import importlib
 import math
+import time
 from pathlib import Path
 
 import litert_lm
@@ -36,12 +37,15 @@ class Bundle:
         return math.exp(-np.mean(scores))
 
     def speeds(self, tokens: list[int]) -> tuple[float, float]:
-        """Tokens a second, of the prefill and of decoding."""
+        """Tokens a CPU second, of the prefill and of decoding."""
         with self.session() as session:
+            start = time.process_time()
             session.run_prefill([self.engine.detokenize(tokens[:PROMPT_TOKENS])])
+            middle = time.process_time()
             session.run_decode()
+            end = time.process_time()
             counts = session.get_benchmark_info()
-        return counts.last_prefill_tokens_per_second, counts.last_decode_tokens_per_second
+        return counts.last_prefill_token_count / (middle - start), counts.last_decode_token_count / (end - middle)
 
 
 def decoder_perplexity(path: Path, tokens: list[int], head_size: int) -> float:
