@@ -18,7 +18,7 @@ OPS = {
         Acosh Atanh""",
     "Threshold": "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL IsNaN SIGN CAST ONE_HOT",
     "Reduction": "SUM MEAN REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ALL REDUCE_ANY ARG_MAX ARG_MIN TOPK_V2 SHAPE",
-    "GridSample": "GridSample GATHER GATHER_ND GatherElements SCATTER_ND ScatterND",
+    "GridSample": "GATHER GATHER_ND GatherElements SCATTER_ND ScatterND",
     "Clip": "RELU6 RELU_N1_TO_1 Clip",
     "Concat": "CONCATENATION",
     "Convolution": "CONV_2D",
@@ -76,6 +76,13 @@ OWN = [
     node("Cast", "h = Cast<to=10>(x)  y = Cast<to=1>(h)", {"x": X}, kinds="f"),
     node("Dequantize", "y = Cast<to=1>(x)", {"x": X}, gives=("float32",), kinds="i"),
     node("Exp", "l = Log(x)  y = Exp(l)", {"x": Data(domain=between(0, 9))}, kinds="f"),
+    # Between the pixels: on one, the source multiplies an infinite neighbour by 0 and gives NaN, and we do not.
+    node(
+        "GridSample",
+        "between = Add(grid, nudge)  y = GridSample(x, between)",
+        {"x": IMAGE, "grid": Data("n 3 5 2", between(-1.5, 1.5)), "nudge": np.float32(0.001)},
+        kinds="f",
+    ),
     node("Noop", "y = Neg(x)", {"x": X, "unused": X}),
     node("Power", "y = Pow(x, e)", {"x": Data(domain=between(0, 9)), "e": np.float32(1.3)}, kinds="f"),
     node("PReLU", "y = PRelu(x, s)", {"x": IMAGE, "s": Bias("c 1 1")}, kinds="f"),

@@ -41,9 +41,13 @@ bool mayGetNan(const Call& call) {
   return call.meets.nan && call.output().value && isFloat(call.output().value->dtype());
 }
 
+bool findsAngle(const Call& call) {
+  return isOp<UnaryOp::Atan>(call) || isOp<BinaryOp::Atan2>(call) || isOp<BinaryOp::ReverseAtan2>(call);
+}
+
 bool dropsNan(const Call& call) {
   const bool compares = call.spells<Binary>() && (isOp<BinaryOp::Min>(call) || isOp<BinaryOp::Max>(call));
-  return mayGetNan(call) && (call.op != "BinaryOp" || compares);
+  return mayGetNan(call) && (call.op != "BinaryOp" || compares || findsAngle(call));
 }
 
 // Erf keeps NaN and bounds everything else.
@@ -79,7 +83,9 @@ Terms withFirst(Speller& out, const Call& call, Term* x) {
 }
 
 Terms onFiniteNumbers(Speller& out, const Call& call) {
-  return withFirst(out, call, clipped(out, call.inputs[0], {-1e30, 1e30}));
+  Terms inputs;
+  for (Term* x : call.inputs) inputs.push_back(clipped(out, x, {-1e18, 1e18}));
+  return {layer(out, matOf(&call.output()), call.op, inputs, call.attributes)};
 }
 
 bool saturates(const Call& call) {
@@ -112,6 +118,23 @@ Terms withUndefinedRows(Speller& out, const Call& call) {
       apply(out, BinaryOp::Add, withFirst(out, call, x)[0], apply(out, BinaryOp::Mul, layer(out, "Erf", total), 0.0))};
 }
 
+// Samples the finite numbers, and where each infinity is. Erf carries any NaN.
+Terms withInfinitiesApart(Speller& out, const Call& call) {
+  const double largest = highestOf(DType::Float32) / 2;
+  Term* x = call.inputs[0];
+  const auto sampled = [&](Term* image) {
+    return layer(out, matOf(&call.output()), call.op, {image, call.inputs[1]}, call.attributes);
+  };
+  const auto infiniteWhere = [&](Term* image) {
+    Term* isNear = isAbove(out, sampled(isAbove(out, image, largest)), 0);
+    return apply(out, BinaryOp::Mul, apply(out, BinaryOp::Mul, isNear, largest), largest);
+  };
+  Term* nan = apply(out, BinaryOp::Mul, layer(out, "Erf", x), 0.0);
+  Term* finite = sampled(apply(out, BinaryOp::Add, clipped(out, x, {-largest, largest}), nan));
+  return {apply(out, BinaryOp::Sub, apply(out, BinaryOp::Add, finite, infiniteWhere(x)),
+                infiniteWhere(apply(out, UnaryOp::Neg, x)))};
+}
+
 bool hasDepth(const Call& call) { return std::ssize(matOf(&call.input()).item()) == mostAxes; }
 
 // Merging the depth and the height copies nothing.
@@ -129,12 +152,12 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"UnaryOp", [](const Call& call) { return isOp<UnaryOp::Exp>(call) && call.meets.any(); }, byLibraryExp,
      "stops at 2.4e38, and drops NaN", ran},
     {"BinaryOp Clip Sigmoid TanH HardSigmoid", dropsNan, withNanKept, "drops NaN", ran},
-    {"UnaryOp", [](const Call& call) { return isOp<UnaryOp::Atan>(call) && call.meets.infinity; }, onFiniteNumbers,
+    {"UnaryOp BinaryOp", [](const Call& call) { return findsAngle(call) && call.meets.infinity; }, onFiniteNumbers,
      "gives NaN for the arc tangent of infinity", ran},
     {"Pooling Pooling3D Reduction", saturates, onHalves, "gives the largest float for infinity", ran},
     {"Mish RMSNorm", meetsInfinity, Limit::Op, "is wrong for infinity", ran},
-    {"GridSample", [](const Call& call) { return call.spells<GridSample>() && meetsInfinity(call); }, Limit::Op,
-     "gives NaN beside infinity", ran},
+    {"GridSample", [](const Call& call) { return call.spells<GridSample>() && meetsInfinity(call); },
+     withInfinitiesApart, "gives NaN beside infinity", ran},
     {"Softmax", meetsNan, withUndefinedRows, "gives numbers for a row of minus infinity, and drops NaN", ran},
     {"Dequantize Erf Exp HardSigmoid HardSwish Log Power PReLU Scale Threshold", hasDepth, withoutDepth,
      "skips most of a Mat of four axes before release 20260526", "src/layer at the tag 20260113"},
