@@ -182,6 +182,20 @@ def test_integer_ends_keep_their_scales(ferry, io_type):
     np.testing.assert_allclose(ferry.run(floats, feed).samples[0][0], source, atol=0.04 * np.abs(source).max())
 
 
+@pytest.mark.parametrize("mode", ["reflect", "edge"])
+def test_padding_along_many_axes(ferry, mode):
+    graph = f"""(float[3,4,3,5] x) => (float[?,?,?,?] every, float[?,?,?,?] apart, float[?,?,?,?] first) {{
+        every = Pad<mode="{mode}">(x, a)  apart = Pad<mode="{mode}">(x, b)  first = Pad<mode="{mode}">(x, c)
+    }}"""
+    pads = {"a": [1, 0, 2, 1, 0, 1, 2, 0], "b": [1, 0, 0, 0, 2, 0, 2, 0], "c": [2, 1, 0, 0, 1, 2, 0, 0]}
+    ferry.check(onnx_model(graph, **pads), "mnn")
+
+
+def test_a_cast_to_bfloat16_rounds(ferry):
+    model = onnx_model("(float[9] x) => (float[9] y) { b = Cast<to=16>(x)  y = Cast<to=1>(b) }")
+    ferry.check(model, "mnn", tolerance=0)
+
+
 def test_a_reversed_lstm(ferry):
     graph = '(float[5,2,3] x) => (float[5,1,2,4] y) { y = LSTM<hidden_size=4, direction="reverse">(x, w, r) }'
     ferry.check(onnx_model(graph, w=noise(1, 16, 3), r=noise(1, 16, 4)), "mnn")

@@ -16,6 +16,7 @@ bool isExactCast(DType from, DType to) {
   if (from == to) return true;
   // The kernel tests the bits of a float, so that -0 is true.
   if (to == Bool) return false;
+  if (to == BFloat16) return false;  // nothing would round
   if (from == UInt32 || from == UInt64) return to == Int32 || (from == UInt64 && isFloat(to));
   // A float64 is held as a float32, and must not be taken for more than that.
   if (isFloat(from)) return isFloat(to) || (from != Float64 && (byteSize(to) <= 2 || to == Int32));

@@ -82,6 +82,19 @@ bool mirrorsTooFar(const Call& call) {
   return false;
 }
 
+// One copy has three strides: one for each padded axis, and one for each run of other axes that follows one.
+bool repeatsAlongTooManyAxes(const Call& call) {
+  const Pad& op = *call.spells<Pad>();
+  int strides = 0;
+  bool followsPadded = false;
+  for (size_t axis = 0; axis < op.before.size(); ++axis) {
+    const bool isPadded = op.before[axis] != 0 || op.after[axis] != 0;
+    if (isPadded || followsPadded) ++strides;
+    followsPadded = isPadded;
+  }
+  return op.mode != Pad::Mode::Constant && strides > 3;
+}
+
 bool broadcastsLastChoice(const Call& call) {
   const Term& last = call.input(2);
   return call.output().value && last.shape() != call.output().shape() && elementCount(last.shape()) != 1;
@@ -180,6 +193,8 @@ constexpr auto quirks = std::to_array<Quirk>({
      ran},
     {"Pooling", hasWindowInPadding, Limit::Padding, "repeats the edge in a window of only padding", "CPUPool.hpp"},
     {"Padding", mirrorsTooFar, Limit::Attribute, "mirrors an axis only once", ran},
+    {"Padding", repeatsAlongTooManyAxes, Limit::Attribute, "mirrors or repeats along only three axes",
+     "GeometryCrop.cpp"},
     {"NOTEQUAL LESS_EQUAL GREATER GREATER_EQUAL", broadcastsFirstFloats, Limit::Broadcast,
      "compares the bits of floats if it broadcasts its first operand", "GeometryBinary.cpp"},
     {"Softmax", mayOverflowSoftmax, fromMaximum, "forgets to subtract the maximum of a few classes", "CPUSoftmax.cpp"},
