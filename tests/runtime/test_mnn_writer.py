@@ -191,6 +191,21 @@ def test_padding_along_many_axes(ferry, mode):
     ferry.check(onnx_model(graph, **pads), "mnn")
 
 
+@pytest.mark.parametrize("mode", ["float", "int8"])
+def test_a_transposed_axis_as_long_as_the_channels(ferry, mode):
+    model = onnx_model(
+        """(float[1,8,5,8] x) => (float[1,8,8,5] y, float[1,8,5,8] z) {
+            a = Conv(x, w)  y = Transpose<perm=[0,3,1,2]>(a)
+            b = Sin(y)  c = Transpose<perm=[0,2,3,1]>(b)  z = Conv(c, w)
+        }""",
+        w=noise(8, 8, 1, 1),
+    )
+    samples = ferry.folder / "samples.npz"
+    np.savez(samples, x=noise(1, 1, 8, 5, 8))
+    flags, tolerance = (["--quantize", mode, "--calibration", samples], 0.04) if mode == "int8" else ([], 1e-4)
+    ferry.check(model, "mnn", *flags, inputs={"x": noise(1, 1, 8, 5, 8)[0]}, tolerance=tolerance)
+
+
 def test_a_cast_to_bfloat16_rounds(ferry):
     model = onnx_model("(float[9] x) => (float[9] y) { b = Cast<to=16>(x)  y = Cast<to=1>(b) }")
     ferry.check(model, "mnn", tolerance=0)

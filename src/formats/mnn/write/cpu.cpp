@@ -3,6 +3,7 @@
 #include <array>
 
 #include "formats/mnn/write/int8.h"
+#include "formats/mnn/write/packing.h"
 #include "formats/mnn/write/runtimes.h"
 #include "ops/assembly.h"
 #include "ops/linear.h"
@@ -65,6 +66,16 @@ bool changesScale(const Call& call) {
     return !term->holdsSizes && term->element() != call.output().element();
   };
   return touchesQuantized(call) && (!isCoded(call.output().element()) || std::ranges::any_of(call.inputs, differs));
+}
+
+// Floats get their cure as they are packed.
+bool mayMisplaceCodedChannels(const Call& call) {
+  if (!call.input().isQuantized() || call.input().rank() != 4) return false;
+  const Ints permutation = call.input(1).constant()->ints();
+  const Shape& before = call.input().shape();
+  const Shape& after = call.output().shape();
+  return mayPassForChannelsLast(before, before, permutation) ||
+         mayPassForChannelsLast(after, after, inverse(permutation));
 }
 
 bool hasWindowInPadding(const Call& call) {
@@ -184,6 +195,8 @@ constexpr auto quirks = std::to_array<Quirk>({
 
     {"Reshape Transpose SliceTf StridedSlice Concat", changesScale, Limit::Quantization,
      "keeps the scale of its operand", ran},
+    {"Transpose", mayMisplaceCodedChannels, Limit::Quantization, "takes another axis for the packed channels",
+     "OpCommonUtils.cpp"},
     {"MatMul Convolution ConvolutionDepthwise", [](const Call& call) { return call.output().isQuantized(); },
      Limit::Quantization, "gives floats", ran},
     {"GatherV2 ScatterNd ArgMax ArgMin",

@@ -37,6 +37,24 @@ std::optional<size_t> slotOfChannelConstant(const Call& call) {
   return std::nullopt;
 }
 
+// The call of that op whose result this float is, but for its shape.
+const Call* makerBeforeReshapes(const Term* term, std::string_view op) {
+  while (term->isMadeBy("Reshape") || term->isMadeBy("Identity")) term = &term->maker->input();
+  return term->isMadeBy(op) && term->element() == DType::Float32 ? term->maker : nullptr;
+}
+
+bool mayMergeWronglyWithUnpacking(const Call& call) {
+  const Call* unpacking = call.op == "Transpose" ? makerBeforeReshapes(call.inputs[0], "ConvertTensor") : nullptr;
+  return unpacking &&
+         mayPassForChannelsLast(unpacking->input().shape(), call.input().shape(), call.input(1).constant()->ints());
+}
+
+bool mayMergeWronglyWithPacking(const Term& plain) {
+  const Call* transpose = makerBeforeReshapes(&plain, "Transpose");
+  return transpose && mayPassForChannelsLast(plain.shape(), transpose->output().shape(),
+                                             inverse(transpose->input(1).constant()->ints()));
+}
+
 class Packer {
  public:
   Packer(Program& program, Block& block) : program_(program), block_(block) {}
@@ -71,6 +89,7 @@ class Packer {
       Term*& input = call.inputs[slot];
       if (isPacked(input) != (slot < count && input->rank() == 4)) input = otherForm(input, call);
     }
+    if (mayMergeWronglyWithUnpacking(call)) call.inputs[0] = recomputed(call.inputs[0], call);
     block_.calls.push_back(&call);
     if (count == 0) return;
     Term* result = call.outputs[0];
@@ -105,8 +124,19 @@ class Packer {
     return term;
   }
 
+  // A copy that the runtime does not merge with others.
+  Term* recomputed(Term* term, const Call& user) {
+    Term* one = program_.addTerm({DType::Float32, {}});
+    one->literal = std::make_unique<Constant>(Tensor::ofReals(DType::Float32, {}, {1}));
+    Call* call = block_.calls.emplace_back(program_.addCall("MUL", {term, one}, {term->type}));
+    call->node = user.node;
+    return call->outputs[0];
+  }
+
   Term* otherForm(Term* term, const Call& user) {
     if (const auto known = otherForms_.find(term); known != otherForms_.end()) return known->second;
+    if (!isPacked(term) && mayMergeWronglyWithPacking(*term))
+      return otherForms_[term] = otherForm(recomputed(term, user), user);
     Term* other = program_.addTerm(term->type);
     convert(term, other, isPacked(term) ? fb::Format::NCHW : fb::Format::NC4HW4, user);
     if (!isPacked(term)) packed_.insert(other);
@@ -131,6 +161,15 @@ class Packer {
 };
 
 }  // namespace
+
+bool mayPassForChannelsLast(const Shape& image, const Shape& shape, const Ints& permutation) {
+  const int64_t rank = std::ssize(shape);
+  if (rank < 2 || permutation.back() == rank - 1 || elementCount(part(image, 2, 4)) == 1) return false;
+  if (shape[1] == image[1] && permutation == joined(joined(Ints{0}, sequence(2, rank)), Ints{1})) return false;
+  return std::ranges::any_of(sequence(1, rank), [&](int64_t first) {
+    return !provablyDifferent(elementCount(part(shape, first, rank)), image[1]);
+  });
+}
 
 bool isPackedElementwise(std::string_view op) {
   return hasWord(unaryFunctions, op) || hasWord(binaryFunctions, op) || hasWord(int8Conversions, op);

@@ -10,6 +10,11 @@ namespace ferry::mnn {
 // others and for the ends.
 void packChannels(kit::Program& program);
 
+// The runtime merges a Transpose with the unpacking or packing of `image`. If that moves as many trailing elements
+// forward as there are channels, it moves the channels back instead. `shape` and `permutation` are from the image's
+// side.
+bool mayPassForChannelsLast(const Shape& image, const Shape& shape, const Ints& permutation);
+
 // Whether the op works on one element at a time, and takes packed images.
 bool isPackedElementwise(std::string_view op);
 
