@@ -25,7 +25,8 @@ export async function launch(name, downloadsPath) {
   const options = { executablePath: browserPaths[name], downloadsPath };
   if (name === "chromium")
     return chromium.launch({ ...options, args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] });
-  const firefoxUserPrefs = { "network.dns.disabled": true };
+  // The panel of downloads would take the keyboard from the page.
+  const firefoxUserPrefs = { "network.dns.disabled": true, "browser.download.alwaysOpenPanel": false };
   const browser = await firefox.launch({ ...options, channel: "moz-firefox", firefoxUserPrefs });
   if (downloadsPath) watchedFolders.set(browser, downloadsPath);
   return browser;
