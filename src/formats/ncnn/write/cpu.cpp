@@ -67,14 +67,12 @@ bool dividesAtPole(const Call& call) {
 
 Terms byPower(Speller& out, const Call& call) {
   Term* x = call.inputs[0];
-  if (call.op == "UnaryOp") return {power(out, x, isOp<UnaryOp::Rsqrt>(call) ? -0.5 : -1)};
+  if (call.op == "UnaryOp") return {power(out, isOp<UnaryOp::Rsqrt>(call) ? apply(out, UnaryOp::Sqrt, x) : x, -1)};
   if (call.inputs.size() > 1) return {apply(out, BinaryOp::Mul, x, power(out, call.inputs[1], -1))};
   const double number = realIn(call, "b");
   return {isOp<BinaryOp::Div>(call) ? apply(out, BinaryOp::Mul, x, 1 / number)
                                     : apply(out, BinaryOp::Mul, power(out, x, -1), number)};
 }
-
-Terms byLibraryExp(Speller& out, const Call& call) { return {layer(out, "Exp", call.inputs[0])}; }
 
 Terms withFirst(Speller& out, const Call& call, Term* x) {
   Term* result = out.again(call, {x})[0];
@@ -149,8 +147,6 @@ Terms withoutDepth(Speller& out, const Call& call) {
 // Infinities and NaN are guarded only where the model itself makes them or tests for them.
 constexpr auto quirks = std::to_array<Quirk>({
     {"UnaryOp BinaryOp", dividesAtPole, byPower, "gives NaN for a divisor of zero or infinity", ran},
-    {"UnaryOp", [](const Call& call) { return isOp<UnaryOp::Exp>(call) && call.meets.any(); }, byLibraryExp,
-     "stops at 2.4e38, and drops NaN", ran},
     {"BinaryOp Clip Sigmoid TanH HardSigmoid", dropsNan, withNanKept, "drops NaN", ran},
     {"UnaryOp BinaryOp", [](const Call& call) { return findsAngle(call) && call.meets.infinity; }, onFiniteNumbers,
      "gives NaN for the arc tangent of infinity", ran},

@@ -23,7 +23,6 @@ constexpr auto functions = std::to_array<std::pair<Unary::Kind, UnaryOp>>({
     {Unary::Sqrt, UnaryOp::Sqrt},
     {Unary::Rsqrt, UnaryOp::Rsqrt},
     {Unary::Reciprocal, UnaryOp::Reciprocal},
-    {Unary::Exp, UnaryOp::Exp},
     {Unary::Sin, UnaryOp::Sin},
     {Unary::Cos, UnaryOp::Cos},
     {Unary::Tan, UnaryOp::Tan},
@@ -39,6 +38,7 @@ Spelled unary(Speller& out, const Node& node) {
     if (member == kind) return apply(out, function, x);
   const Attributes hard{{"alpha", 1.0 / 6}, {"beta", 0.5}};
   switch (kind) {
+    case Unary::Exp: return layer(out, "Exp", x);  // UnaryOp's stops at 2.4e38
     case Unary::Log: return layer(out, "Log", x);  // UnaryOp's is NaN at zero
     case Unary::Tanh: return layer(out, "TanH", x);
     case Unary::Erf: return layer(out, "Erf", x);
