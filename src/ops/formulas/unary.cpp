@@ -65,15 +65,20 @@ Expr otherLeg(const Expr& x) { return ((1 - x) * (1 + x)).unary(Unary::Sqrt); }
 
 Expr halfExponential(const Expr& x) { return (x.unary(Unary::Abs) - std::numbers::ln2).unary(Unary::Exp); }
 
+// Half of exp(-|x|). Kernels that divide by a refined reciprocal make NaN of an infinite divisor.
+Expr oppositeHalf(const Expr& half) { return 0.25 / half.binary(Binary::Min, 1e30); }
+
 Expr hyperbolicSine(const Expr& x) {
   const Expr half = halfExponential(x);
   const Expr nearZero = x * polynomial(x * x, {1.0 / 5040, 1.0 / 120, 1.0 / 6, 1});
-  return x.unary(Unary::Abs).binary(Binary::Less, 0.5).select(nearZero, (half - 0.25 / half) * x.unary(Unary::Sign));
+  return x.unary(Unary::Abs)
+      .binary(Binary::Less, 0.5)
+      .select(nearZero, (half - oppositeHalf(half)) * x.unary(Unary::Sign));
 }
 
 Expr hyperbolicCosine(const Expr& x) {
   const Expr half = halfExponential(x);
-  return half + 0.25 / half;
+  return half + oppositeHalf(half);
 }
 
 // From here on, asinh and acosh grow as the logarithm does.
