@@ -17,7 +17,7 @@ constexpr double mostGrowth = 1.25;
 constexpr double smallestSource = 100e3;
 
 double bytesOfBlocks(const BlockWeights& blocks) {
-  return static_cast<double>((blocks.steps.count() * blocks.bits / 8) + blocks.scales.byteCount());
+  return (static_cast<double>(blocks.steps.count() * blocks.bits) / 8) + static_cast<double>(blocks.scales.byteCount());
 }
 
 std::vector<const Node*> nodesOf(const Model& model) {

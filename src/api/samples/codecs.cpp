@@ -60,7 +60,7 @@ const stbi_io_callbacks Feed::callbacks{
 
 // JFIF's conversion. Planes without chroma are grey.
 Tensor coloured(const std::vector<Tensor>& planes, const Ints& shape) {
-  const Tensor image(DType::Float32, shape);
+  Tensor image(DType::Float32, shape);
   float* out = image.as<float>().data();
   for (size_t i = 0; i < planes[0].as<float>().size(); ++i) {
     const float luma = planes[0].as<float>()[i];
@@ -169,7 +169,7 @@ std::optional<Tensor> shrunkPng(const SourcePtr& file, const Ints& shape) {
   const Tensor small = resampled({pixels->bytes().data(), pixels->dtype() == DType::UInt16, static_cast<double>(own[0]),
                                   static_cast<double>(own[1]), own[2], own[1] * own[2]},
                                  shape[0], shape[1]);
-  const Tensor image(DType::Float32, shape);
+  Tensor image(DType::Float32, shape);
   const float* in = small.as<float>().data();
   for (auto out = image.as<float>().begin(); out != image.as<float>().end(); in += own[2]) {
     const float grey = ((77 * in[0]) + (150 * in[1]) + (29 * in[2])) / 256;

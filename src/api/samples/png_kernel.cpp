@@ -69,8 +69,8 @@ std::optional<Tensor> readTrueColourPng(const SourcePtr& file) {
   const bool isInterlaced = header[12] != 0;
   if (isInterlaced || (colours != rgb && colours != rgba) || (bits != 8 && bits != 16)) return std::nullopt;
 
-  const Tensor image(bits == 8 ? DType::UInt8 : DType::UInt16,
-                     {bigEndianAt(header, 4), bigEndianAt(header, 0), colours == rgb ? 3 : 4});
+  Tensor image(bits == 8 ? DType::UInt8 : DType::UInt16,
+               {bigEndianAt(header, 4), bigEndianAt(header, 0), colours == rgb ? 3 : 4});
   const auto pixel = static_cast<ptrdiff_t>(image.shape()[2] * bits / 8);
   const auto size = static_cast<ptrdiff_t>(image.shape()[1] * pixel);
   Plan stream;

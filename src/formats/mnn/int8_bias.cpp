@@ -7,7 +7,7 @@ namespace ferry::mnn {
 namespace {
 
 Constant shifted(const Int8Bias& layer, const Constant& bias, double sign) {
-  const Constant integers = bias.relabelled(DType::Int32);
+  Constant integers = bias.relabelled(DType::Int32);
   if (layer.inputZeroPoint == 0 && layer.resultZeroPoint == 0) return integers;
   const auto all = [layer, integers, sign](int64_t /*begin*/, int64_t /*end*/) {
     std::vector<double> numbers = integers.reals();

@@ -102,7 +102,7 @@ class Translator {
   }
 
   std::string word() {
-    const std::string word(take(std::min(rest_.find_first_of(" ,:)]}"), rest_.size())));
+    std::string word(take(std::min(rest_.find_first_of(" ,:)]}"), rest_.size())));
     if (word == "True") return "true";
     if (word == "False") return "false";
     if (word == "None") return "null";

@@ -99,7 +99,7 @@ std::optional<Tensor> reduced(const Reduce& reduce, const Tensor& x) {
       axes != sequence(axes.front(), axes.back() + 1) || length > longestSum)
     return std::nullopt;
   const int64_t width = denseStrides(x.shape())[axes.back()];
-  const Tensor result(DType::Float32, fixedSizes(type.shape()));
+  Tensor result(DType::Float32, fixedSizes(type.shape()));
   for (int64_t done = 0; done < result.count(); done += width) {
     const float* rows = x.as<float>().data() + (done * length);
     float* out = result.as<float>().data() + done;

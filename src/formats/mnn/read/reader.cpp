@@ -209,7 +209,7 @@ Recognition recognise(const ModelFile& file) {
 ListedModel read(const ModelFile& file, const ImportOptions& options) {
   const auto buffer = std::make_shared<const FlatbufferFile>(file.content(), findPayloads);
   const auto& net = buffer->verifiedRoot<fb::Net>();
-  if (itemsOf(net.ops()).size() == 0) invalid("it has no ops");
+  if (itemsOf(net.ops()).empty()) invalid("it has no ops");
   if (net.usage() == fb::Usage::Static)
     unsupported(
         "it was saved as a static model, whose ops have become the runtime's own commands. Convert its source again");

@@ -93,12 +93,12 @@ std::vector<ListedTensor> Weights::ofConvolution(const fb::Op& op, const fb::Con
     const SourcePtr bytes = isOutside ? outside(*place, 0) : buffer_.payload(compressed->buffer());
     const Expanded expanded = expand(*compressed, bytes, scales, shapeFor);
     tensors.emplace_back(listed("weights", expanded.weights)).storedType = expanded.storedType;
-  } else if (place || itemsOf(layer.weights()).size() > 0) {
+  } else if (place || !itemsOf(layer.weights()).empty()) {
     tensors.push_back(filters(vectorOf(DType::Float32, place ? outside(*place, 0) : buffer_.payload(layer.weights()))));
   } else {
     return {};
   }
-  const bool isInside = !place || itemsOf(layer.bias()).size() > 0;
+  const bool isInside = !place || !itemsOf(layer.bias()).empty();
   const SourcePtr bias = isInside ? buffer_.payload(layer.bias()) : outside(*place, compressed ? 2 : 1);
   if (bias->size() > 0) tensors.push_back(listed("bias", vectorOf(DType::Float32, bias)));
   return tensors;
@@ -106,7 +106,7 @@ std::vector<ListedTensor> Weights::ofConvolution(const fb::Op& op, const fb::Con
 
 std::vector<ListedTensor> Weights::scaleAndBias(const flatbuffers::Vector<float>* scale,
                                                 const flatbuffers::Vector<float>* bias, const Place* place) const {
-  const bool isOutside = place && itemsOf(scale).size() == 0;
+  const bool isOutside = place && itemsOf(scale).empty();
   std::vector<ListedTensor> tensors{
       listed("scale", vectorOf(DType::Float32, isOutside ? outside(*place, 0) : buffer_.payload(scale))),
       listed("bias", vectorOf(DType::Float32, isOutside ? outside(*place, 1) : buffer_.payload(bias)))};

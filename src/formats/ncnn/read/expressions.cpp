@@ -42,7 +42,7 @@ Fraction combined(std::string_view function, const Fraction& a, const Fraction& 
   if (function == "max") return {max(left, right), bottom};
   if (function == "min") return {min(left, right), bottom};
   if (right == 0) invalid("its expression divides by zero");
-  const Fraction quotient = right.upperBound() < 0 ? Fraction{-left, -right} : Fraction{left, right};
+  Fraction quotient = right.upperBound() < 0 ? Fraction{-left, -right} : Fraction{left, right};
   if (function == "/") return quotient;
   return {bottom == 1 ? quotient.truncated() : quotient.floor()};
 }

@@ -18,7 +18,7 @@ std::optional<Element> elementOf(const std::vector<double>& table) {
     const bool isTop = static_cast<double>(zeroPoint) == highestOf(dtype);
     const double scale = isTop ? -table[zero - 1] : table[(zero + 1) % tableSize];
     if (!std::isfinite(scale) || scale <= 0) continue;
-    const Element element(dtype, {{scale}, {zeroPoint}});
+    Element element(dtype, {{scale}, {zeroPoint}});
     if (tableOf(element).reals() == table) return element;
   }
   return std::nullopt;

@@ -14,7 +14,7 @@ namespace {
 // The height and the width of the result.
 Shape resizedSizes(const Reading& n, const Expr& x) {
   const Shape computed = evaluatedSizes(n, "size_expr");
-  const Shape given{n.integer("output_height", 0), n.integer("output_width", 0)};
+  Shape given{n.integer("output_height", 0), n.integer("output_width", 0)};
   const double down = n.real("height_scale", 1);
   const double across = n.real("width_scale", 1);
   if (n.flag("dynamic_target_size") && computed.empty()) return {sizeNamed(n[1], 'h'), sizeNamed(n[1], 'w')};
