@@ -206,6 +206,18 @@ def test_a_transposed_axis_as_long_as_the_channels(ferry, mode):
     ferry.check(model, "mnn", *flags, inputs={"x": noise(1, 1, 8, 5, 8)[0]}, tolerance=tolerance)
 
 
+@pytest.mark.parametrize("permutation", [[2, 3, 1, 0], [1, 2, 3, 0], [2, 3, 0, 1]])
+def test_a_transposed_batch_as_long_as_the_channels(ferry, permutation):
+    shape = [[3, 3, 2, 2][axis] for axis in permutation]
+    model = onnx_model(
+        f"""(float[3,3,3,3] x, float{shape} u) => (y, z) {{
+            a = MaxPool<kernel_shape=[2,2]>(x)  y = Transpose<perm={permutation}>(a)
+            b = Transpose<perm={np.argsort(permutation).tolist()}>(u)  z = MaxPool<kernel_shape=[2,2]>(b)
+        }}"""
+    )
+    ferry.check(model, "mnn")
+
+
 def test_a_cast_to_bfloat16_rounds(ferry):
     model = onnx_model("(float[9] x) => (float[9] y) { b = Cast<to=16>(x)  y = Cast<to=1>(b) }")
     ferry.check(model, "mnn", tolerance=0)

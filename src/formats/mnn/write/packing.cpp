@@ -43,14 +43,19 @@ const Call* makerBeforeReshapes(const Term* term, std::string_view op) {
   return term->isMadeBy(op) && term->element() == DType::Float32 ? term->maker : nullptr;
 }
 
+// The runtime merges a run of Transposes first, into one of which nothing is known here.
 bool mayMergeWronglyWithUnpacking(const Call& call) {
-  const Call* unpacking = call.op == "Transpose" ? makerBeforeReshapes(call.inputs[0], "ConvertTensor") : nullptr;
+  if (call.op != "Transpose") return false;
+  if (const Call* earlier = makerBeforeReshapes(call.inputs[0], "Transpose"))
+    return makerBeforeReshapes(earlier->inputs[0], "ConvertTensor") != nullptr;
+  const Call* unpacking = makerBeforeReshapes(call.inputs[0], "ConvertTensor");
   return unpacking &&
          mayPassForChannelsLast(unpacking->input().shape(), call.input().shape(), call.input(1).constant()->ints());
 }
 
 bool mayMergeWronglyWithPacking(const Term& plain) {
   const Call* transpose = makerBeforeReshapes(&plain, "Transpose");
+  if (transpose && makerBeforeReshapes(transpose->inputs[0], "Transpose")) return true;
   return transpose && mayPassForChannelsLast(plain.shape(), transpose->output().shape(),
                                              inverse(transpose->input(1).constant()->ints()));
 }
@@ -164,10 +169,12 @@ class Packer {
 
 bool mayPassForChannelsLast(const Shape& image, const Shape& shape, const Ints& permutation) {
   const int64_t rank = std::ssize(shape);
-  if (rank < 2 || permutation.back() == rank - 1 || elementCount(part(image, 2, 4)) == 1) return false;
+  const Dim area = elementCount(part(image, 2, 4));
+  if (rank < 2 || permutation.back() == rank - 1 || area == 1) return false;
   if (shape[1] == image[1] && permutation == joined(joined(Ints{0}, sequence(2, rank)), Ints{1})) return false;
   return std::ranges::any_of(sequence(1, rank), [&](int64_t first) {
-    return !provablyDifferent(elementCount(part(shape, first, rank)), image[1]);
+    const Dim trailing = elementCount(part(shape, first, rank));
+    return !provablyDifferent(trailing, image[1]) || (image[0] != 1 && !provablyDifferent(trailing, area));
   });
 }
 

@@ -10,9 +10,9 @@ namespace ferry::mnn {
 // others and for the ends.
 void packChannels(kit::Program& program);
 
-// The runtime merges a Transpose with the unpacking or packing of `image`. If that moves as many trailing elements
-// forward as there are channels, it moves the channels back instead. `shape` and `permutation` are from the image's
-// side.
+// The runtime merges a Transpose with the unpacking or packing of `image`. If the sizes that it swaps are those of
+// the channels and the pixels, it moves the channels back, whichever axes were meant. `shape` and `permutation` are
+// from the image's side.
 bool mayPassForChannelsLast(const Shape& image, const Shape& shape, const Ints& permutation);
 
 // Whether the op works on one element at a time, and takes packed images.
