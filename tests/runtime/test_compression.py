@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import noise, onnx_model
+from harness import TARGETS, noise, onnx_model
 
 MICROSOFT = {"com.microsoft": 1}
 IDS = {"ids": noise(2, 5, dtype="int64", low=0, high=200)}
@@ -105,10 +105,11 @@ def test_weights_that_differ_in_one_element_stay_apart(ferry):
     ferry.check(language_model(nearly), "tflite", inputs=IDS)
 
 
-@pytest.mark.parametrize("mode", [None, "fp16", "dynamic"])
+@pytest.mark.parametrize(
+    ("target", "mode"),
+    [(to, mode) for to in TARGETS for mode in (None, "fp16", "dynamic") if (to, mode) != ("circle", "fp16")],
+)
 def test_a_weight_of_many_layers_is_written_once(ferry, target, mode):
-    if (target, mode) in [("circle", "fp16")]:
-        pytest.skip("onert has no float16")
     steps = "".join(f"p{i} = MatMul(x{i}, w)  s{i} = Add(p{i}, b)  x{i + 1} = Tanh(s{i})  " for i in range(8))
     weights = noise(96, 96) / 8
     model = onnx_model(f"(float[2,96] x0) => (float[2,96] x8) {{ {steps} }}", w=weights, b=noise(96))

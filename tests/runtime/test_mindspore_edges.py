@@ -154,3 +154,8 @@ def test_layer_norm_of_five_axes(ferry):
         "(float[n,2,3,2,8] x) => (float[n,2,3,2,8] y) { y = LayerNormalization(x, scale) }", scale=noise(8)
     )
     ferry.check(model, "ms")
+
+
+def test_an_input_of_unknown_rank_is_not_reshaped(ferry):
+    model = onnx_model("(float[] x) => (float[n,4] y) { y = Reshape(x, rows) }", rows=[-1, 4])
+    assert "--input-shape" in ferry.refuse(model, "ms")

@@ -193,13 +193,14 @@ def test_primitives_that_the_runtime_cannot_check(ferry):
     whole = as_list("TensorListFromTensor", [given, [2]])
     empty = as_list("TensorListReserve", [[2], i32(2)], data_type=DATA_TYPES["float32"])
     written = as_list("TensorListSetItem", [empty, i32(1), m.op("TensorListGetItem", [whole, i32(2), [2]])])
+    step = (x.max() - x.min()) / 255
     cases = {
         m.op("TensorListStack", [written, [2]], count=2): np.stack([x[0] * 0, x[2]]),
         m.op("Elu", [given], slope=0.5): np.where(x > 0, x, np.expm1(x) / 2),
         m.op("LeakyRelu", [given], slope=0.5): np.where(x > 0, x, x / 2),
         m.op("Dropout", [given], keep_probability=0.8): x,
         m.op("Depend", [given, m.op("Neg", [given])]): x,
-        m.op("Neg", [m.op("DynamicQuant", [given], symmetric=True)]): -x,
+        m.op("Neg", [m.op("DynamicQuant", [given])]): -step * np.round(x / step),
         m.op("Select", [x > 0, given, -x]): abs(x),
         m.op("ScatterNd", [[[2], [0], [3]], given, [4, 2]]): np.stack([x[1], x[0] * 0, x[0], x[2]]),
         m.op("NonZero", [m.op("Greater", [given, f32(0)], "bool")], "int32"): i32(np.nonzero(x > 0)),

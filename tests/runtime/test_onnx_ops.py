@@ -170,13 +170,14 @@ QUANTIZED = [
          m = com.microsoft.QLinearSoftmax<opset=13>(g, t, u, unit, none); y = DequantizeLinear(m, unit, none)""",
          tolerance=0.03, w=int8(4, 8), ws=scales(4), wz=np.zeros(4, np.int8), c=int32([900, -500, 0, 70]), unit=1 / 256,
          none=np.uint8(0), **LINEAR),
+    # These two become layers that round their input in LiteRT's way, and so may differ by one 8-bit step.
     case("dynamic-products", TOKENS, """y1 = com.microsoft.DynamicQuantizeMatMul(x, w, ws, wz, c);
          q, s, z = DynamicQuantizeLinear(x); y2 = com.microsoft.MatMulIntegerToFloat(q, w, s, ws, z, wz, c)""",
-         w=int8(8, 3), ws=scales(3), wz=int8(3, low=-3, high=3), c=noise(3)),
+         w=int8(8, 3), ws=scales(3), wz=int8(3, low=-3, high=3), c=noise(3), tolerance=1 / 127),
     case("dynamic-lstm", "float[3,2,4] x", """y = com.microsoft.DynamicQuantizeLSTM<hidden_size=2,
          direction="bidirectional">(
          x, w, r, , , , , , s, z, t, u)""", w=int8(2, 4, 8), r=int8(2, 2, 8), s=scales(2, 8),
-         z=np.zeros((2, 8), np.int8), t=scales(2), u=np.zeros(2, np.int8)),
+         z=np.zeros((2, 8), np.int8), t=scales(2), u=np.zeros(2, np.int8), tolerance=1 / 127),
     case("n-bit-weights", "float[2,3,40] x", """y1 = com.microsoft.MatMulNBits<K=40, N=5, bits=4, block_size=16>(x, w,
          s);
          y2 = com.microsoft.MatMulNBits<K=40, N=5, bits=4, block_size=16>(x, w, s, z, , c)""",

@@ -7,9 +7,15 @@
 #include "formats/mindspore/write/flatten.h"
 #include "formats/mindspore/write/runtimes.h"
 #include "formats/mindspore/write/serialise.h"
+#include "ops/shaping.h"
 
 namespace ferry::mindspore {
 namespace {
+
+// The file declares an input of unknown rank as a scalar, and sizes are worked out for that as it loads.
+bool reshapesUnranked(const Call* call) {
+  return call->op == "Reshape" && call->node && call->node->is<Reshape>() && !call->node->input()->type().isRanked();
+}
 
 class MindSporeWriter final : public Writer {
  public:
@@ -38,6 +44,10 @@ class MindSporeWriter final : public Writer {
  private:
   void arrange(Program& program) const override {
     if (program.blocks[0].inputs.empty()) unsupported("the model has no inputs, and MindSpore Lite needs one");
+    for (const Term* input : program.blocks[0].inputs)
+      if (!input->type.isRanked() && std::ranges::any_of(program.calls(), reshapesUnranked))
+        unsupported("the input ", input->name,
+                    " has no known rank, and MindSpore Lite would take it for a scalar. Give ", option("inputShapes"));
     std::set<std::string> names;
     for (const Term* output : program.blocks[0].outputs)
       if (!names.insert(output->name).second)
