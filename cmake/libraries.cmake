@@ -23,13 +23,15 @@ endif()
 find_path(FOLDER_OF_STB stb_image.h PATH_SUFFIXES stb REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 set_source_files_properties(src/api/samples/codecs.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${FOLDER_OF_STB}")
 build_for_speed(src/api/samples/codecs.cpp)
+# Short of -O2, for the size budget.
+set_property(SOURCE src/api/samples/codecs.cpp APPEND PROPERTY COMPILE_OPTIONS -Os)
 
 # zlib is built from source in both builds, and for speed.
 enable_language(C)
 find_path(ZLIB_FOLDER deflate.c HINTS ${FOLDER_OF_STB}/../zlib-1.2.13-streams REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 file(GLOB zlib_sources ${ZLIB_FOLDER}/*.c)
 add_library(zlib OBJECT ${zlib_sources})
-target_compile_options(zlib PRIVATE -O3 -w)
+target_compile_options(zlib PRIVATE -O2 -w -DDYNAMIC_CRC_TABLE)
 target_link_libraries(ferry_core PRIVATE zlib)
 set_property(SOURCE src/base/zip/deflated.cpp src/base/zip/records.cpp src/base/zip/zlib_stream.cpp
   APPEND PROPERTY COMPILE_OPTIONS -I${ZLIB_FOLDER})

@@ -18,5 +18,8 @@ target_link_options(tensorferry PRIVATE
   # The stack lies below the data, so that an overflow traps.
   -sSTACK_SIZE=8MB
   -Wl,--stack-first
+  # With names at hand, the optimiser orders functions by them, so that a template's instances compress together.
+  --emit-symbol-map
+  -Wl,--no-demangle
   # Large functions compress better apart, and a second round finds what the first one exposed.
   -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=60,--low-memory-unused,-Oz)

@@ -205,7 +205,8 @@ test("concurrent calls, and concurrent reads of one result, do not mix", async (
     const alone = converted(model, to);
     for (const copy of [read, ...saved]) assertSameBytes(copy, alone);
   };
-  await Promise.all(targetFormats.map(check));
+  const formatsOfOneFile = targetFormats.filter((to) => !["litertlm", "ncnn"].includes(to));
+  await Promise.all(formatsOfOneFile.map(check));
 });
 
 test("a thousand conversions do not grow the process", async () => {

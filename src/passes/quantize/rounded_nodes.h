@@ -26,6 +26,8 @@ class RoundedNodes {
     int64_t bytes = 0;
   };
 
+  // As a conversion to the element and back, in one pass.
+  static Tensor rounded(const Tensor& tensor, const Element& element);
   Weights weightsOf(const Node& node, const QuantizedNode& planned);
 
   Accuracy accuracy_;
