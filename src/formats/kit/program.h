@@ -25,9 +25,9 @@ struct Term {
   bool isMadeBy(std::string_view op) const;
 
   Type type;
-  std::string name;                   // that of the model's input or output, or else a suggestion
-  const Value* value = nullptr;       // of the graph, if it holds one
-  std::unique_ptr<Constant> literal;  // a constant that the graph does not have
+  std::string name;                            // that of the model's input or output, or else a suggestion
+  const Value* value = nullptr;                // of the graph, if it holds one
+  std::unique_ptr<Constant> literal;           // a constant that the graph does not have
   std::shared_ptr<const BlockWeights> blocks;  // whose steps it holds
   const Call* maker = nullptr;
   Attributes attributes;       // for the serialiser
