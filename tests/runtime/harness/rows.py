@@ -16,10 +16,11 @@ READERS = {"circle": "tflite", "saved_model": "graphdef", "tfjs": "graphdef", "t
 STRUCTURAL = {
     "caffe": "Input",
     "ms": "PartialFusion Switch",
+    "ncnn": "Input",
     "tflite": "CALL_ONCE VAR_HANDLE",
     "graphdef": """Assert Const ControlTrigger Enter Exit HostConst LoopCond Merge NextIteration NoOp PartitionedCall
         Placeholder PlaceholderV2 RefEnter RefExit RefMerge RefNextIteration StatefulPartitionedCall VarHandleOp
-        Variable VariableV2""",
+        Variable VariableV2 HashTable""",
 }
 
 
