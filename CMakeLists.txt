@@ -22,14 +22,14 @@ target_compile_options(ferry_core PUBLIC
 target_precompile_headers(ferry_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:${PROJECT_SOURCE_DIR}/src/ir/precompiled.h>)
 
 # A precompiled header fits one level of optimisation only.
-function(build_for_speed)
-  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS -O2)
+function(optimise level)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS ${level})
   set_property(SOURCE ${ARGN} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 # Files named *_kernel.cpp hold the hot loops. They are built for speed, the rest as the preset says.
 list(FILTER sources INCLUDE REGEX "_kernel\\.cpp$")
-build_for_speed(${sources})
+optimise(-O2 ${sources})
 
 # Generated code goes here, and is included like a system header so that it raises no warnings.
 set(FERRY_GENERATED ${PROJECT_BINARY_DIR}/generated)
@@ -47,7 +47,7 @@ endforeach()
 
 if(EMSCRIPTEN)
   # At -Oz, these would clear and free their buffers one byte at a time.
-  build_for_speed(src/base/source.cpp src/base/plan.cpp src/ir/tensor.cpp
+  optimise(-O2 src/base/source.cpp src/base/plan.cpp src/ir/tensor.cpp
     src/formats/encodings/protobuf/payloads.cpp src/formats/encodings/protobuf/wire.cpp)
   add_subdirectory(wasm)
 else()

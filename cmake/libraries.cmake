@@ -19,12 +19,10 @@ else()
   target_link_libraries(ferry_core PUBLIC protobuf::libprotobuf-lite)
 endif()
 
-# Decoding a photo can take longer than running a model on it, so stb_image is built for speed.
+# Decoding a photo can take longer than running a model on it, so stb_image is as fast as the size budget allows.
 find_path(FOLDER_OF_STB stb_image.h PATH_SUFFIXES stb REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 set_source_files_properties(src/api/samples/codecs.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${FOLDER_OF_STB}")
-build_for_speed(src/api/samples/codecs.cpp)
-# Short of -O2, for the size budget.
-set_property(SOURCE src/api/samples/codecs.cpp APPEND PROPERTY COMPILE_OPTIONS -Os)
+optimise(-Os src/api/samples/codecs.cpp)
 
 # zlib is built from source in both builds, and for speed.
 enable_language(C)

@@ -63,11 +63,15 @@ Census::Census(const Model& model, const Target* target) {
     }
 }
 
+Growth::Growth(const Model& model, uint64_t sourceBytes) : sourceBytes_(static_cast<double>(sourceBytes)) {
+  if (sourceBytes_ >= smallestSource) before_.emplace(model);
+}
+
 bool Growth::curb(Model& model, const Target& target, const Options& options) const {
   constexpr double noticedGrowth = 1.1;
-  if (sourceBytes_ < smallestSource) return false;
+  if (!before_) return false;
   const Census after(model, &target);
-  if (after.elements > noticedGrowth * before_.elements) mergeCopies(graphsOf(model), /*coversComputed=*/true);
+  if (after.elements > noticedGrowth * before_->elements) mergeCopies(graphsOf(model), /*coversComputed=*/true);
   if (after.bytes < noticedGrowth * sourceBytes_ || options.dequantize || wantsWideWeights(model)) return false;
   return compressWeights(graphsOf(model), target, {CompressionRequest::Exact, [](const Node&) { return false; }}) > 0;
 }
@@ -76,12 +80,11 @@ std::optional<Message> Growth::explain(const Model& model, const Target& target,
                                        const Options& options) const {
   double bytes = 0;
   for (const NamedFile& file : written.files) bytes += static_cast<double>(file.content->size());
-  if (bytes <= mostGrowth * sourceBytes_ || sourceBytes_ < smallestSource || options.dequantize ||
-      model.annotations.chat)
+  if (!before_ || bytes <= mostGrowth * sourceBytes_ || options.dequantize || model.annotations.chat)
     return std::nullopt;
 
   const Census after(model, &target);
-  const double added = std::max(after.elements - before_.elements, 0.0) * after.bytes / std::max(after.elements, 1.0);
+  const double added = std::max(after.elements - before_->elements, 0.0) * after.bytes / std::max(after.elements, 1.0);
   const double widened = after.bytes - added - sourceBytes_;
   const double rest = bytes - after.bytes;
   constexpr double mostBytesOfOp = 500;
@@ -92,12 +95,12 @@ std::optional<Message> Growth::explain(const Model& model, const Target& target,
         "this runtime has no fast form of the source's compact weights that gives the same numbers, so they are "
         "widened";
     if (options.quantize.mode != QuantizeMode::None) return warning;
-    if (!before_.hasBlocks) return message(warning, ". ", option("quantize", "dynamic"), " makes them small");
+    if (!before_->hasBlocks) return message(warning, ". ", option("quantize", "dynamic"), " makes them small");
     return message(warning, ". ", option("quantize", "int4"), " keeps their integers in a format that has blocks, and ",
                    option("quantize", "dynamic"), " suits the others");
   }
   if (added >= rest)
-    return message(warning, "for ", nodeThatGrewMost(model, before_, after),
+    return message(warning, "for ", nodeThatGrewMost(model, *before_, after),
                    ", the forms that this runtime has, or runs faster, take more constants");
   if (rest < mostBytesOfOp * static_cast<double>(written.ops.size()))
     return message(warning, "this runtime needs ", written.ops.size(), " ops for the source's ",

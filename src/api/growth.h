@@ -20,7 +20,7 @@ struct Census {
 class Growth {
  public:
   // For a model that has not been fitted to its target yet.
-  Growth(const Model& model, uint64_t sourceBytes) : before_(model), sourceBytes_(static_cast<double>(sourceBytes)) {}
+  Growth(const Model& model, uint64_t sourceBytes);
 
   // For a fitted model that has grown: undoes what it can without changing a number. Says whether to fit it again.
   bool curb(Model& model, const Target& target, const Options& options) const;
@@ -30,7 +30,7 @@ class Growth {
                                  const Options& options) const;
 
  private:
-  Census before_;
+  std::optional<Census> before_;  // none for a source so small that its growth does not matter
   double sourceBytes_;
 };
 

@@ -207,6 +207,7 @@ Options parseOptions(std::string_view json) {
   options.import.to = options.to;
   const auto format = std::ranges::find(allFormats(), options.to, &Format::name);
   options.import.fixesCache = format == allFormats().end() ? options.import.context.has_value() : format->fixesCache;
+  // Only a format's default runtime is known to plan its memory anew when a size changes.
   options.import.fixesSizes = !options.profile.empty();
   if (options.import.context && !options.import.fixesCache)
     badUsage(option("context"), " sizes a fixed cache, and in ", options.to, " the cache grows with the text");

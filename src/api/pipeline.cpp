@@ -1,6 +1,7 @@
 #include "api/pipeline.h"
 
 #include <algorithm>
+#include <array>
 
 #include "api/growth.h"
 #include "api/loading.h"
@@ -107,7 +108,11 @@ Task<Converted> runPasses(OpenModel& source, const Format& format, const Options
   mergeCopies(graphsOf(model));
   each(model, "simplify", [&](Graph& graph) {
     simplify(graph);
-    if (raiseDynamicRange(graph)) simplify(graph);
+    if (raiseDynamicRange(graph)) {
+      simplify(graph);
+      // Each layer has rounded its weights anew, shared or not.
+      mergeCopies(std::array{&graph}, /*coversComputed=*/true);
+    }
     const bool changed =
         options.dequantize ? dequantize(graph) : model.annotations.simulatesQuantization && raiseQuantizedOps(graph);
     if (changed) simplify(graph);

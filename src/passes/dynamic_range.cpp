@@ -56,6 +56,20 @@ Rule takeRealProduct() {
   });
 }
 
+// Some quantizers round a convolution's bias to the scale of its sums at each run, and add it to those. That rounding
+// is far finer than the input's.
+Rule takeBiasOutOfSums() {
+  const Capture sums, scale, factor, bias, steps;
+  const Pattern rounded = op<Cast>(unary(Unary::Floor, constant(bias) / (scale * constant(factor))));
+  const Pattern biased = as(sums, op<ScaledSums>(Capture(), scale, Capture())) + as(steps, op<Reshape>(rounded));
+  const Pattern scaled = op<Cast>(biased) * scale * constant(factor);
+  return stepOver("take-bias-out-of-sums", scaled, [=](const Match& m, Builder& b) -> Rewritten {
+    if (m[factor]->constant()->count() != 1) return {};
+    const Expr product = Expr(b, m[sums]).cast(DType::Float32) * Expr(b, m[scale]) * Expr(b, m[factor]);
+    return product + Expr(b, m[bias]).reshape(m[steps]->shape());
+  });
+}
+
 // The kernels take int8 from -127 to 127 without a zero point. Rows that fit keep their integers. With one scale for
 // all rows, as such sources have, that is all but the few that hold the extremes.
 Constant symmetric(const Constant& weights) {
@@ -90,7 +104,7 @@ bool quantizesDynamically(Graph& graph) {
 bool raiseDynamicRange(Graph& graph) {
   if (!quantizesDynamically(graph)) return false;
   // Biases and activations fold only into layers that are still float.
-  if (applyRules(graph, std::vector{takeRealProduct()})) simplify(graph);
+  if (applyRules(graph, std::vector{takeBiasOutOfSums(), takeRealProduct()})) simplify(graph);
   return applyRules(graph, std::vector{feedIntegers()});
 }
 

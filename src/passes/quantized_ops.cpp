@@ -179,14 +179,18 @@ bool simulateWideQuantized(Graph& graph) {
 }
 
 void Arithmetic::add(Graph& graph) {
+  Origin dynamicRange;
   for (const Graph* part : withSubgraphs(graph))
     for (const Node* node : part->nodes()) {
       if (node->op().kind().seesQuantization || node->origin.empty()) continue;
+      if (isDynamicRange(*node)) dynamicRange.push_back(node->origin[0]);
       if (touchesQuantized(*node))
         quantized.insert(node->origin[0]);
       else if (std::ranges::any_of(node->inputs(), isFloat, &Value::dtype))
         floating.insert(node->origin[0]);
     }
+  // Such a layer takes and gives floats, so what pads or moves those takes nothing from it.
+  for (const uint32_t source : dynamicRange) floating.erase(source);
 }
 
 Origin turnedToFloats(const Arithmetic& before, const Arithmetic& after) {

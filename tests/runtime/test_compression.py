@@ -135,6 +135,17 @@ def test_a_mode_that_is_slower_than_float_names_a_better_one(ferry, to, mode, be
     assert not ferry.convert(language_model(), to, "--quantize", better).report["warnings"]
 
 
+@pytest.mark.parametrize(("channels", "is_slow"), [(3, True), (8, False)])
+def test_int8_on_few_channels_names_a_better_mode(ferry, channels, is_slow):
+    model = onnx_model(
+        f"(float[1,{channels},64,64] x) => (float[1,32,58,58] y) {{ y = Conv(x, w) }}", w=noise(32, channels, 7, 7)
+    )
+    samples = ferry.folder / "samples.npy"
+    np.save(samples, noise(2, channels, 64, 64))
+    warnings = ferry.convert(model, "tflite", "--quantize", "int8", "--calibration", samples).report["warnings"]
+    assert ["--quantize dynamic" in warning for warning in warnings] == [True] * is_slow
+
+
 def exact_in_blocks(rows, blocks, size=32):
     """Sixteen levels in each block, so nothing is lost unless two blocks share a scale."""
     steps = np.floor(noise(rows, blocks, size, low=-8, high=8))
@@ -274,7 +285,39 @@ def test_a_dynamically_quantized_source_becomes_one_layer(ferry, name, to):
     model = dynamically_quantized(layer, shapes, weights, zero, ws=scales, b=bias)
     result = ferry.check(model, to, "--verify", tolerance=0.02)
     assert not {"ROUND", "Round"} & set(result.report["ops"])
+    assert to != "tflite" or not result.report["dequantized"]
     assert to != "tflite" or ("DEQUANTIZE" not in result.report["ops"] and result.report["bytes"] < 1.5 * weights.size)
+
+
+@pytest.mark.parametrize("to", ["tflite", "ms", "circle"])
+def test_a_bias_that_is_rounded_at_each_run_joins_its_layer(ferry, to):
+    model = onnx_model(
+        """(float[n,200,9] x) => (float[n,16,9] y) {
+            q, xs, xz = DynamicQuantizeLinear(x)  s = Mul(xs, ws)  sums = ConvInteger<pads=[1,1]>(q, w, xz, wz)
+            ratio = Div(b, s)  whole = Floor(ratio)  steps = Cast<to=6>(whole)  column = Reshape(steps, shape)
+            biased = Add(sums, column)  f = Cast<to=1>(biased)  y = Mul(f, s)
+        }""",
+        w=spread_bytes(16, 200, 3, zero=150),
+        wz=np.uint8(150),
+        ws=np.float32(0.01),
+        b=noise(16, low=-20, high=20),
+        shape=np.int64([1, -1, 1]),
+    )
+    ops = ferry.check(model, to, "--verify", tolerance=0.02).report["ops"]
+    assert not {"ROUND", "Round", "FLOOR", "Floor"} & set(ops)
+
+
+def test_a_weight_of_many_dynamically_quantized_layers_is_written_once(ferry):
+    steps = "".join(
+        f"""q{i}, xs{i}, xz{i} = DynamicQuantizeLinear(x{i})  s{i} = Mul(xs{i}, ws)
+        sums{i} = MatMulInteger(q{i}, w, xz{i}, wz)  f{i} = Cast<to=1>(sums{i})  x{i + 1} = Mul(f{i}, s{i})  """
+        for i in range(4)
+    )
+    weights = spread_bytes(256, 256, zero=90)
+    model = onnx_model(
+        f"(float[2,256] x0) => (float[2,256] x4) {{ {steps} }}", w=weights, wz=np.uint8(90), ws=np.float32(0.001)
+    )
+    assert ferry.check(model, "tflite", tolerance=0.05).report["bytes"] < 1.3 * weights.size
 
 
 def test_sums_that_are_outputs_stay_exact(ferry):

@@ -29,6 +29,27 @@ bool repacksForEachLength(const Call* call) {
   return isLayer(call) && hasVaryingLength(*call->node) && call->node->input(1)->producedBy<Dequantize>();
 }
 
+// XNNPACK's integer kernels take the channels of each tap in eights. In LiteRT 2.4.1, a model's time grows about as its
+// products do when they are padded so.
+bool padsManyProducts(const std::vector<const Call*>& calls) {
+  constexpr int64_t group = 8;
+  constexpr double mostGrowth = 1.15;
+  constexpr double fewestThatShow = 1e6;
+  const auto usualSize = [](const Dim& /*symbol*/) { return Dim(16); };
+  double products = 0;
+  double padded = 0;
+  for (const Call* call : calls) {
+    if (!takesIntegers(call) || !call->input().isQuantized() || call->op == "DEPTHWISE_CONV_2D") continue;
+    const Shape& weights = call->node->input(1)->shape();
+    const Dim results = elementCount(call->output().shape()).substituted(usualSize);
+    const double taps = static_cast<double>(results.valueOr(0)) *
+                        static_cast<double>(elementCount(part(weights, 1, std::ssize(weights) - 1)).valueOr(0));
+    products += taps * static_cast<double>(weights.back().valueOr(0));
+    padded += taps * static_cast<double>(ceilDiv(weights.back(), group).valueOr(0) * group);
+  }
+  return padded > mostGrowth * products + fewestThatShow;
+}
+
 class LiteWriter final : public Writer {
  public:
   LiteWriter(const Dialect& dialect, const WriteOptions& options, const Annotations& source)
@@ -91,6 +112,11 @@ class LiteWriter final : public Writer {
     if (std::ranges::any_of(calls, repacksForEachLength))
       return message("LiteRT packs these weights anew whenever a length changes, which is far slower than float. ",
                      option("quantize", "dynamic"), " is small and fast at any length");
+    if (padsManyProducts(calls))
+      return message(
+          "much of the work is in layers with few channels, where LiteRT's integer kernels can be slower than "
+          "float. ",
+          option("quantize", "dynamic"), " leaves those in float");
     return std::nullopt;
   }
 
