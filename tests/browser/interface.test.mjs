@@ -101,12 +101,23 @@ test("each device has a verdict, and the one for microcontrollers gives the CLI'
   await page.getByRole("option", { name: "✓ micro" }).waitFor({ state: "attached" });
   await page.getByLabel("Device").selectOption("micro");
   await page.getByText("More options").click();
-  await page.getByLabel("As a C array").check();
+  await page.getByLabel("As a C array").selectOption(".cc");
   await page.locator(".formats label", { hasText: "ncnn" }).getByText("✕ Does not convert").waitFor();
   const download = await convertOnPage(page, "tflite");
   assert.equal(download.name, "m.cc");
   assertSameBytes(download.path, await runOfferedCommand(page, model, download.name));
   await page.getByText("resolver.AddConv2D();").waitFor();
+});
+
+test("a C array may be a header, of any format, and the offered command gives the same", async (page) => {
+  const model = await open(page);
+  await page.getByText("More options").click();
+  await page.getByLabel("As a C array").selectOption(".h");
+  const download = await convertOnPage(page, "mnn");
+  assert.equal(download.name, "m.h");
+  assert.match(fs.readFileSync(download.path, "utf8"), /^#pragma once.*g_m_data/s);
+  assertSameBytes(download.path, await runOfferedCommand(page, model, download.name));
+  await page.getByText("is not drawn or verified here").waitFor();
 });
 
 test("labels and the scale of pixels give the CLI's metadata", async (page) => {

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { saveOnPage } from "../../scripts/lib/browser.mjs";
 import { node, onnxModel, weights } from "../../scripts/models/onnx.mjs";
+import { npy } from "../../scripts/models/wire.mjs";
 import { assertSameBytes, converted, example, place } from "../support/hosts.mjs";
 import { drop, outlastDoubleClick, screenTests, singleFile } from "../support/page.mjs";
 
@@ -120,4 +121,32 @@ test("each image can have a layout of its own", async (page) => {
   await page.getByRole("combobox", { name: /^x/ }).selectOption("nhwc");
   const [model] = place({ "m.onnx": bytes });
   assertSameBytes((await saveOnPage(page)).path, converted(model, "tflite", "--io-layout", "x=nhwc"));
+});
+
+test("a size that the file fixes can be changed or freed", async (page) => {
+  const bytes = onnxModel({ x: [1, 4] }, { y: [1, 4] }, [node("Tanh", ["x"], "y")]);
+  await open(page, bytes);
+  await page.getByText("More options").click();
+  await page.getByLabel("Shape of x").fill("?, 6");
+  const [model] = place({ "m.onnx": bytes });
+  assertSameBytes((await saveOnPage(page)).path, converted(model, "tflite", "--input-shape", "?,6"));
+});
+
+test("a model whose ops hold its scales can be dequantized, or get integer ends", async (page) => {
+  const [samples] = place({ "x.npy": npy([2, 3, 32, 32]) });
+  const model = converted(example, "onnx", "--quantize", "int8", "--calibration", samples);
+  await open(page, fs.readFileSync(model));
+  await page.getByRole("combobox", { name: "Inputs and outputs" }).selectOption("int8");
+  assertSameBytes((await saveOnPage(page)).path, converted(model, "tflite", "--io-type", "int8"));
+  await page.getByRole("combobox", { name: "Inputs and outputs" }).selectOption("");
+  await page.getByLabel("Dequantize to float").check();
+  assertSameBytes((await saveOnPage(page)).path, converted(model, "tflite", "--dequantize"));
+});
+
+test("a float result is held to the largest error too", async (page) => {
+  await open(page);
+  await page.getByLabel("Largest error").fill("2%");
+  await saveOnPage(page);
+  await page.getByRole("button", { name: "Verify" }).click();
+  await page.locator(".outcome .notice.good", { hasText: "0.02 is allowed" }).waitFor();
 });

@@ -1,7 +1,7 @@
 // The worker that runs one call's wasm.
 import { Core, type Plan } from "../shared/core.ts";
 import { toError } from "../shared/error.ts";
-import { bytesFile, type InputFile, type Job, type Located, namedFiles } from "../shared/files.ts";
+import { bytesFile, type InputFile, type Located, namedFiles, openJob } from "../shared/files.ts";
 import { blobFile } from "./blobs.ts";
 import type { Calls, PostedFiles, Reply, Request } from "./protocol.ts";
 
@@ -20,10 +20,6 @@ function open({ files, entry }: Located<PostedFiles>): Located {
   return { files: namedFiles(openAll(files)), entry };
 }
 
-function openJob({ model, settings, samples }: Job<PostedFiles>): Job {
-  return { model: open(model), settings, samples: samples.map(([option, files]) => [option, open(files)]) };
-}
-
 let core: Core;
 let plan: Plan;
 
@@ -31,7 +27,7 @@ const calls: Calls = {
   async start(module) {
     core = await Core.create(module);
   },
-  begin: (job, converted) => core.begin(openJob(job), converted && open(converted)),
+  begin: (job, converted) => core.begin(openJob(job, open), converted && open(converted)),
   run: (item) => core.run(item),
   giveFindings: () => core.giveFindings(),
   absorbFindings: (findings) => core.absorbFindings(findings),
@@ -41,9 +37,9 @@ const calls: Calls = {
     return plan.report;
   },
   read: (file, offset) => plan.read(file, offset, chunkSize).slice(),
-  inspect: (job) => core.inspect(openJob(job)),
+  inspect: (job) => core.inspect(openJob(job, open)),
   verification: () => core.verification(),
-  tryOn: (job, converted, sample) => core.tryOn(openJob(job), open(converted), sample),
+  tryOn: (job, converted, sample) => core.tryOn(openJob(job, open), open(converted), sample),
   survey: (files, entry) => core.survey(openAll(files), entry),
   ops: (settings) => core.ops(settings),
 };

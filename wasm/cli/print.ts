@@ -9,6 +9,7 @@ import {
   formatDequantized,
   formatError,
   formatSamples,
+  formatSome,
   formatType,
   totalOf,
   withCacheFolded,
@@ -120,7 +121,7 @@ export function reportLines(report: Report, output: string): string[] {
 export function inspectionLines(inspection: Inspection, model: string): string[] {
   const { format, bytes, ops, signatures, metadata, warnings, problems, to, convertible } = inspection;
   const problemLines = problems.flatMap(({ op, reason, nodes }) => {
-    const shown = nodes.slice(0, 5).join(", ") + (nodes.length > 5 ? ` and ${nodes.length - 5} more` : "");
+    const shown = formatSome(nodes, 5);
     return [...`${op ? `${op}: ` : ""}${reason}`.split("\n"), ...(shown ? [`  at ${shown}`] : [])];
   });
   return [

@@ -4,7 +4,7 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Core, Round } from "../shared/core.ts";
 import { fail } from "../shared/error.ts";
-import { bytesFile, gather, type InputFile, type Job, type Located, namedFiles } from "../shared/files.ts";
+import { bytesFile, gather, type InputFile, type Job, type Located, namedFiles, openJob } from "../shared/files.ts";
 import type { splitOptions } from "../shared/options.ts";
 import type { ModelFiles } from "../shared/types.ts";
 import { DiskFiles } from "./disk.ts";
@@ -71,8 +71,8 @@ export class Inputs {
     return { files: disk, entry: disk.entry };
   }
 
-  openJob({ model, settings, samples }: Job<PostedFiles>): Job {
-    return { model: this.open(model), settings, samples: samples.map(([option, files]) => [option, this.open(files)]) };
+  openJob(job: Job<PostedFiles>): Job {
+    return openJob(job, (files) => this.open(files));
   }
 
   begin(core: Core, job: Job<PostedFiles>, converted?: Located<PostedFiles>): Round | undefined {

@@ -29,6 +29,13 @@ export interface Job<Files = FileSet> {
   samples: [SampleOption, Located<Files>][];
 }
 
+export function openJob<Files>(
+  { model, settings, samples }: Job<Files>,
+  open: (files: Located<Files>) => Located,
+): Job {
+  return { model: open(model), settings, samples: samples.map(([option, files]) => [option, open(files)]) };
+}
+
 export function failOutside(name: string): never {
   fail("invalid-model", `the model refers to "${name}", which lies outside its folder`);
 }

@@ -49,6 +49,17 @@ export function formatCount(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** The first few of a list, and how many more it has. */
+export function formatSome(items: readonly string[], most: number): string {
+  return items.slice(0, most).join(", ") + (items.length > most ? ` and ${items.length - most} more` : "");
+}
+
+export function formatNumber(number: number | string, digits: number): string {
+  if (typeof number === "string" || Number.isSafeInteger(number)) return String(number);
+  const rounded = Number(number.toPrecision(digits));
+  return Math.abs(rounded) >= 1e9 ? rounded.toExponential() : String(rounded);
+}
+
 export function totalOf(ops: Record<string, number>): number {
   return Object.values(ops).reduce((sum, count) => sum + count, 0);
 }
@@ -58,7 +69,7 @@ export function commonestFirst(ops: Record<string, number>): [string, number][] 
 }
 
 export function formatDequantized(nodes: string[]): string {
-  return `${formatCount(nodes.length, "quantized node")}, for which the runtime has no sound integer kernel`;
+  return `${formatCount(nodes.length, "quantized node")}, for which the runtime has no correct integer kernel`;
 }
 
 const stageTitles = {
@@ -79,9 +90,7 @@ export function formatProgress({ stage, done, total, secondsLeft }: Progress): s
 
 export function formatSamples({ samples, files, skippedFiles }: SamplesUsed): string {
   const used = `${formatCount(samples, "sample")} from ${formatCount(files, "file")}`;
-  if (skippedFiles.length === 0) return used;
-  const more = skippedFiles.length > 5 ? ` and ${skippedFiles.length - 5} more` : "";
-  return `${used}; skipped ${skippedFiles.slice(0, 5).join(", ")}${more}`;
+  return skippedFiles.length === 0 ? used : `${used}; skipped ${formatSome(skippedFiles, 5)}`;
 }
 
 export function formatAgreement({ error, worstPart, cosine, top1 }: QuantizationReport["outputs"][number]): string {

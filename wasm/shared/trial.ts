@@ -3,7 +3,7 @@ import { fail } from "./error.ts";
 import type { Layout, ModelFiles, VerifyOptions } from "./types.ts";
 
 export interface TrialOptions<Files = ModelFiles> extends VerifyOptions<Files> {
-  data: Files;
+  data: NonNullable<VerifyOptions<Files>["data"]>;
   /** Which of the samples, from 0. */
   sample?: number;
 }

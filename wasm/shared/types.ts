@@ -119,7 +119,7 @@ export interface QuantizeOptions<Files = ModelFiles> {
   calibration?: Files | ArraySample | readonly ArraySample[];
   /** The element type of a quantized model's inputs and outputs. `int32` is for those of any model that are int64. */
   ioType?: "float32" | "int8" | "uint8" | "int32";
-  /** Nodes to leave out of quantization. In a name, `*` stands for any characters and `?` for one. */
+  /** Nodes to leave out of quantization. `*` stands for any characters, `?` for one, and `norms` for every norm. */
   keepFloat?: readonly string[];
 }
 
@@ -183,7 +183,7 @@ export interface Report {
   files: { name: string; bytes: number }[];
   /** For each node of the result, the source's nodes that it came from. */
   origins: Record<string, string[]>;
-  /** The source's quantized nodes that run in floats, since the runtime has no sound integer kernel for them. */
+  /** The source's quantized nodes that run in floats, since the runtime has no correct integer kernel for them. */
   dequantized: string[];
   /** With the profile `micro`: lines of C++ that register the model's ops. */
   registration?: string[];

@@ -1,18 +1,17 @@
 // What a constant holds: its numbers, or the first of them and a histogram.
 import type { Distribution, GraphValue } from "tensorferry";
+import { formatNumber } from "../../wasm/shared/format.ts";
 import { Facts } from "../panels/common.tsx";
 import { ErrorNotice } from "../panels/message.tsx";
 import { contents } from "../state/contents.ts";
 
 /** Seven digits are what a float32 holds. */
-export function formatNumber(number: number | string, digits = 7): string {
-  if (typeof number === "string" || Number.isSafeInteger(number)) return String(number);
-  const rounded = Number(number.toPrecision(digits));
-  return Math.abs(rounded) >= 1e9 ? rounded.toExponential() : String(rounded);
+export function formatElement(number: number | string): string {
+  return formatNumber(number, 7);
 }
 
 export function formatElements({ elements = [], shape, type }: GraphValue): string {
-  const words = elements.map((each) => (type === "bool" ? String(each !== 0) : formatNumber(each)));
+  const words = elements.map((each) => (type === "bool" ? String(each !== 0) : formatElement(each)));
   const count = shape?.reduce((product: number, size) => product * Number(size), 1) ?? 0;
   return shape?.length === 0 && words.length === 1
     ? `${words[0]}`

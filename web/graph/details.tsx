@@ -2,7 +2,7 @@
 import type { RefObject } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Graph, GraphNode, GraphValue } from "tensorferry";
-import { formatType } from "../../wasm/shared/format.ts";
+import { formatSome, formatType } from "../../wasm/shared/format.ts";
 import { Facts, Group } from "../panels/common.tsx";
 import { Message } from "../panels/message.tsx";
 import { fields } from "../state/fields.ts";
@@ -24,7 +24,7 @@ import {
   valueAt,
 } from "../state/selection.ts";
 import { verdict } from "../state/verdicts.ts";
-import { Contents, formatElements, formatNumber } from "./contents.tsx";
+import { Contents, formatElement, formatElements } from "./contents.tsx";
 
 function NodeLinks({ title, places }: { title: string; places: Place[] }) {
   return (
@@ -142,14 +142,7 @@ function NodeDetails({ place, graph, node }: { place: Place; graph: Graph; node:
 function ValueDetails({ place, value }: { place: Place; value: GraphValue }) {
   const nodes = (indices: number[]) => indices.map((index): Place => ({ ...place, kind: "node", index }));
   const parameters = Object.entries(value.quantization ?? {}).map(([key, numbers]): [string, string] => {
-    const all = [numbers].flat();
-    return [
-      key,
-      all
-        .slice(0, 6)
-        .map((each) => formatNumber(each))
-        .join(", ") + (all.length > 6 ? ` and ${all.length - 6} more` : ""),
-    ];
+    return [key, formatSome([numbers].flat().map(formatElement), 6)];
   });
   return (
     <>

@@ -1,6 +1,6 @@
 // Both graphs and the details: side by side where there is room, and otherwise one graph at a time.
 import { useEffect } from "preact/hooks";
-import { frontSide, inspectionOf, isExpanded, select, selection } from "../state/selection.ts";
+import { frontSide, inspectionOf, isExpanded, select, selection, sides } from "../state/selection.ts";
 import { Details } from "./details.tsx";
 import { GraphPane, headings } from "./pane.tsx";
 
@@ -20,7 +20,7 @@ export function Graphs() {
     addEventListener("keydown", onKeyDown);
     return () => removeEventListener("keydown", onKeyDown);
   }, []);
-  const sides = (["source", "result"] as const).flatMap((side) => {
+  const panes = sides.flatMap((side) => {
     const inspection = inspectionOf(side);
     return inspection ? { side, inspection } : [];
   });
@@ -28,7 +28,7 @@ export function Graphs() {
     <div class={isExpanded.value ? "graphs expanded" : "graphs"}>
       <div class="stage">
         <div class="sides">
-          {sides.map(({ side }) => {
+          {panes.map(({ side }) => {
             const bringForward = () => {
               frontSide.value = side;
             };
@@ -42,7 +42,7 @@ export function Graphs() {
             {isExpanded.value ? "Back to the options" : "Explore"}
           </button>
         </div>
-        {sides.map((shown) => (
+        {panes.map((shown) => (
           <GraphPane key={shown.side} {...shown} />
         ))}
         {selection.value && <Details place={selection.value} />}

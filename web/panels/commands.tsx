@@ -4,7 +4,7 @@ import { flagsFor } from "../../wasm/cli/flags.ts";
 import { outputName } from "../state/conversion.ts";
 import { labels, model } from "../state/files.ts";
 import { format } from "../state/model.ts";
-import { isCalibrated, settingsFor } from "../state/output.ts";
+import { cArray, isCalibrated, settingsFor } from "../state/output.ts";
 
 /** Names come from the model, so whatever a shell could act on is quoted. */
 function shellWord(word: string): string {
@@ -35,10 +35,12 @@ export function Commands() {
     ...(labelFile && { labels: labels.value?.name }),
   };
   const settings = { ...plain, ...paths };
-  const words = ["tensorferry", "convert", source ?? "", "-o", output ?? "", ...flagsFor(settings)];
+  // A C array's name does not say which format it holds.
+  const formatFlag = cArray.value ? ["--to", format.value] : [];
+  const words = ["tensorferry", "convert", source ?? "", "-o", output ?? "", ...formatFlag, ...flagsFor(settings)];
   const fields = Object.entries({
     to,
-    ...(output?.endsWith(".cc") && { outputName: output }),
+    ...(cArray.value && { outputName: output }),
     ...settings,
   }).map(([key, value]) => `  ${key}: ${JSON.stringify(value)},`);
   const call = [

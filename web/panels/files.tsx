@@ -1,6 +1,6 @@
 // The list of what the user has given, and of what the model still needs.
 import type { ComponentChildren } from "preact";
-import { formatBytes, formatCount } from "../../wasm/shared/format.ts";
+import { formatBytes, formatCount, formatSome } from "../../wasm/shared/format.ts";
 import { type Bundle, lackingFrom } from "../files/holdings.ts";
 import type { Files } from "../files/intake.ts";
 import { baseName, folderOf } from "../files/paths.ts";
@@ -61,16 +61,13 @@ function Role({ title, files, isUnused }: { title: string; files: [string, File]
 }
 
 function Lacking({ bundle }: { bundle: Bundle }) {
-  const mostNamed = 8;
   const { entry = "", missing = [] } = bundle.model ?? {};
   const names = lackingFrom(bundle).map((path) => path.replace(folderOf(entry), ""));
   if (names.length === 0) return null;
   return (
     <p class="notice" role="alert">
       {baseName(entry) || "The model"} {missing.length > 0 ? "also needs" : "usually comes with"}{" "}
-      <strong>{names.slice(0, mostNamed).join(", ")}</strong>
-      {names.length > mostNamed && ` and ${names.length - mostNamed} more`}. Drop or choose{" "}
-      {names.length > 1 ? "those files" : "that file"} too.
+      <strong>{formatSome(names, 8)}</strong>. Drop or choose {names.length > 1 ? "those files" : "that file"} too.
     </p>
   );
 }

@@ -10,9 +10,11 @@ import { normalization, normalizations, pixelScale, rescaled, setPixelScale } fr
 import { FilePicker } from "./common.tsx";
 import { Field, Switch, TypedField } from "./fields.tsx";
 
-const takesImages = computed(() =>
-  ends.value?.inputs.some((input) => (input.shape?.length ?? 4) >= 3 && !isCache(input)),
-);
+/** A model's only input may take an image's pixels as one row. */
+const takesImages = computed(() => {
+  const inputs = ends.value?.inputs ?? [];
+  return inputs.length === 1 || inputs.some((input) => (input.shape?.length ?? 4) >= 3 && !isCache(input));
+});
 
 export function Normalization() {
   return (

@@ -1,6 +1,6 @@
 // The options, as a form that holds only what applies to this model and format.
 import { useState } from "preact/hooks";
-import type { Layout, Tensor } from "tensorferry";
+import type { Layout } from "tensorferry";
 import { type Ends, withCacheFolded } from "../../wasm/shared/format.ts";
 import { fields } from "../state/fields.ts";
 import { modelName } from "../state/files.ts";
@@ -13,96 +13,16 @@ import {
   isQuantized,
   options,
   original,
+  setEntry,
   setFormatOptions,
   setOptions,
-  sharedAxes,
   withChanges,
 } from "../state/model.ts";
 import * as notations from "../state/notations.ts";
-import { isCArray, workers } from "../state/output.ts";
+import { cArray, workers } from "../state/output.ts";
 import { Group } from "./common.tsx";
-import { Choice, Field, Picked, Switch, TypedField, TypedInput } from "./fields.tsx";
-
-/** Sets or, given nothing, removes one entry of an option that maps names to values. */
-function setEntry(option: "inputShapes" | "dims" | "rename" | "ioLayout", name: string, value: unknown): void {
-  const before = options.value[option];
-  setOptions({
-    [option]: withChanges<Record<string, unknown>>(typeof before === "object" ? before : {}, { [name]: value }),
-  });
-}
-
-function chosenShape(name: string) {
-  return new Map(Object.entries(options.value.inputShapes ?? {})).get(name);
-}
-
-function RankedShape({ name, shape }: { name: string; shape: NonNullable<Tensor["shape"]> }) {
-  const declared = shape.map((size) => (typeof size === "number" ? size : null));
-  const chosen = chosenShape(name) ?? declared;
-  const setAxis = (axis: number, size: number | null) => {
-    const next = chosen.map((before, index) => (index === axis ? size : before));
-    setEntry("inputShapes", name, next.some((now, index) => now !== declared[index]) && next);
-  };
-  return shape.map((size, axis) =>
-    typeof size === "number" ? (
-      <span key={axis}>{size}</span>
-    ) : (
-      <TypedInput
-        notation={notations.size}
-        key={axis}
-        label={`${name}, axis ${axis}`}
-        hint={size ?? "any"}
-        value={chosen[axis] ?? undefined}
-        onChange={(to) => setAxis(axis, to ?? null)}
-      />
-    ),
-  );
-}
-
-function UnrankedShape({ name }: { name: string }) {
-  return (
-    <TypedInput
-      label={`Shape of ${name}`}
-      notation={notations.shape}
-      hint="any shape"
-      value={chosenShape(name)}
-      onChange={(sizes) => setEntry("inputShapes", name, sizes)}
-    />
-  );
-}
-
-function DynamicAxes({ inputs }: { inputs: Tensor[] }) {
-  const dynamic = inputs.filter(({ shape }) => !shape?.every((size) => typeof size === "number"));
-  return (
-    <Group title={`${fields.inputShapes.label} (leave empty to keep them so)`} items={dynamic}>
-      {({ name, shape }) => (
-        <div key={name} class="field">
-          <span class="name">{name}</span>
-          <span class="axes">{shape ? <RankedShape name={name} shape={shape} /> : <UnrankedShape name={name} />}</span>
-        </div>
-      )}
-    </Group>
-  );
-}
-
-function SharedAxes() {
-  const sizes = new Map(Object.entries(options.value.dims ?? {}));
-  return (
-    <Group title="Or fix an axis in all inputs" items={sharedAxes.value}>
-      {(axis) => (
-        <div key={axis} class="field">
-          <span class="name">{axis}</span>
-          <TypedInput
-            label={`Every ${axis}`}
-            notation={notations.size}
-            hint="any"
-            value={sizes.get(axis)}
-            onChange={(size) => setEntry("dims", axis, size)}
-          />
-        </div>
-      )}
-    </Group>
-  );
-}
+import { Choice, Field, Picked, Switch, TypedField } from "./fields.tsx";
+import { DynamicAxes, FixedShapes, SharedAxes } from "./shapes.tsx";
 
 function Renames({ model }: { model: Ends }) {
   const names = new Set([...model.inputs, ...model.outputs].map(({ name }) => name));
@@ -153,10 +73,11 @@ function Threads() {
 }
 
 function CArray() {
-  const choose = (isOn: boolean) => {
-    isCArray.value = isOn;
+  const choices = { "": "No", ".h": "Header (.h)", ".c": "C source (.c)", ".cc": "C++ source (.cc)" };
+  const choose = (extension: string) => {
+    cArray.value = extension;
   };
-  return <Switch label="As a C array" isOn={isCArray.value} onChange={choose} />;
+  return <Choice label="As a C array" value={cArray.value} choices={choices} onChange={choose} />;
 }
 
 function Cuts() {
@@ -250,6 +171,7 @@ export function Options() {
         <FormatSize option="opset" />
         <CArray />
         <Threads />
+        {!fixesCache(format.value) && <FixedShapes inputs={model.inputs} />}
         <div data-option="rename">
           <Renames model={model} />
         </div>

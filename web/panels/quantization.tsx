@@ -32,27 +32,25 @@ export function Quantization() {
       )}
       <IoType />
       {quantize && (
-        <>
-          <TypedField
-            option="maxError"
-            notation={notations.share}
-            hint="not set"
-            value={maxError}
-            onChange={(to) => setQuantization({ maxError: to })}
-          />
-          <small>
-            Such as 0.05 or 5%. {isCalibrated.value ? "Layers stay float until it is met, and verifying" : "Verifying"}{" "}
-            holds the result to it.
-          </small>
-          <TypedField
-            option="keepFloat"
-            notation={notations.names}
-            hint="nodes, head*, norms"
-            value={keepFloat}
-            onChange={(names) => setQuantization({ keepFloat: names })}
-          />
-        </>
+        <TypedField
+          option="keepFloat"
+          notation={notations.names}
+          hint="nodes, head*, norms"
+          value={keepFloat}
+          onChange={(names) => setQuantization({ keepFloat: names })}
+        />
       )}
+      <TypedField
+        option="maxError"
+        notation={notations.share}
+        hint="default"
+        value={maxError}
+        onChange={(to) => setQuantization({ maxError: to })}
+      />
+      <small>
+        Such as 0.05 or 5%. {isCalibrated.value ? "Layers stay float until it is met, and verifying" : "Verifying"}{" "}
+        holds the result to it.
+      </small>
       <Samples purpose={isCalibrated.value ? "Calibration needs samples." : "Samples make verifying more telling."} />
     </section>
   );

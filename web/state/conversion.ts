@@ -1,6 +1,16 @@
 // The conversion that the user asked for, and its result.
 import { computed, effect, signal } from "@preact/signals";
-import { type Conversion, convert, inspect, type Progress, type Report, type TargetFormat, verify } from "tensorferry";
+import {
+  type Conversion,
+  convert,
+  type Inspection,
+  type InspectOptions,
+  inspect,
+  type Progress,
+  type Report,
+  type TargetFormat,
+  verify,
+} from "tensorferry";
 import { prepareDownload, type Saved } from "../files/download.ts";
 import { failIfChanged } from "../files/freshness.ts";
 import { baseName } from "../files/paths.ts";
@@ -8,7 +18,7 @@ import { complaints } from "./complaints.ts";
 import { spellOption } from "./fields.ts";
 import { model, samples } from "./files.ts";
 import { chosenFormat, format, isLarge, isSettled } from "./model.ts";
-import { isCArray, isCalibrated, settingsFor } from "./output.ts";
+import { cArray, isCalibrated, settingsFor } from "./output.ts";
 import { rescaled } from "./pixels.ts";
 import { task } from "./task.ts";
 
@@ -19,7 +29,7 @@ export interface Converted extends Saved {
 
 export const outputName = computed(() => {
   const { stem, entry = "" } = model.value ?? {};
-  const extension = isCArray.value ? ".cc" : chosenFormat.value?.extension;
+  const extension = cArray.value || chosenFormat.value?.extension;
   return `${stem}${extension}` === baseName(entry) ? `${stem}.converted${extension}` : `${stem}${extension}`;
 });
 
@@ -141,16 +151,15 @@ export function comparingOptions({ model, settings }: Job) {
 }
 
 /** The files of the result, unless they are C source or were too large to keep. */
-export const resultFiles = computed(() => {
-  const converted = conversion.value.value;
-  return converted?.name.endsWith(".cc") ? undefined : converted?.files;
-});
+export const resultFiles = computed(() => (cArray.value ? undefined : conversion.value.value?.files));
+
+export function inspectResult(settings: InspectOptions): Promise<Inspection> | undefined {
+  const entry = conversion.value.value?.report.files[0]?.name;
+  return resultFiles.value && inspect(resultFiles.value, { ...settings, entry, spellOption });
+}
 
 /** The written file, read back, so that the graph on show is the one that was saved. */
-export const result = task((signal) => {
-  const entry = conversion.value.value?.report.files[0]?.name;
-  return resultFiles.value && inspect(resultFiles.value, { entry, signal, spellOption });
-});
+export const result = task((signal) => inspectResult({ signal }));
 
 /** The result that the user asked to have verified. */
 export const toVerify = signal<Converted | undefined>(undefined);

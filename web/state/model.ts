@@ -1,8 +1,16 @@
 // The options chosen for the open model, and what the converter says about it.
 import { computed, effect, signal } from "@preact/signals";
-import { type FormatOps, type Inspection, inspect, type ModelOptions, ops, type TargetFormat } from "tensorferry";
+import {
+  type FormatOps,
+  type Inspection,
+  type InspectOptions,
+  inspect,
+  type ModelOptions,
+  ops,
+  type TargetFormat,
+} from "tensorferry";
 import { spellOption } from "./fields.ts";
-import { model, modelName } from "./files.ts";
+import { type Model, model, modelName } from "./files.ts";
 import { notYet, task } from "./task.ts";
 
 type FormatOptions = Pick<ModelOptions, "opset" | "target" | "context">;
@@ -36,8 +44,12 @@ export function formatTakes(option: string, to = format.value): boolean {
   return formats.value.find(({ name }) => name === to)?.options.includes(option) ?? false;
 }
 
+export function inspectModel({ files, entry }: Model, settings: InspectOptions): Promise<Inspection> {
+  return inspect(files, { ...settings, entry, spellOption });
+}
+
 function inspectWith(chosen: ModelOptions, signal: AbortSignal): Promise<Inspection> | undefined {
-  return model.value && inspect(model.value.files, { ...chosen, entry: model.value.entry, signal, spellOption });
+  return model.value && inspectModel(model.value, { ...chosen, signal });
 }
 
 const signature = computed(() => options.value.signature);
@@ -99,10 +111,20 @@ const edited = task((signal) => {
 /** The model with its cuts and shapes. Options that the converter refuses leave the original on show. */
 export const source = computed(() => edited.value.value ?? original.value.value);
 
-export const isQuantized = computed(() => {
-  const values = original.value.value?.graphs.flatMap((graph) => graph.values) ?? [];
-  return values.some(({ quantization }) => quantization);
-});
+/** Reads the model as `source` shows it, so that the indices of its nodes and values agree. */
+export function inspectSource(settings: InspectOptions): Promise<Inspection> | undefined {
+  const shown = edited.value.value ? applicable.value : { signature: signature.value };
+  return model.value && inspectModel(model.value, { ...shown, ...settings });
+}
+
+/** Some formats give a tensor its scales. ONNX and TensorFlow have plain bytes, and ops that scale them. */
+export const isQuantized = computed(() =>
+  (original.value.value?.graphs ?? []).some(
+    ({ nodes, values }) =>
+      nodes.some(({ op }) => /quant/i.test(op)) ||
+      values.some(({ quantization, constant, type }) => quantization || (constant && /^u?int[48]$/.test(type ?? ""))),
+  ),
+);
 
 /** Beyond this size, work that reads all of the weights is done only when the user asks for it. */
 export const isLarge = computed(() => (model.value?.bytes ?? 0) >= 300e6);
@@ -119,6 +141,14 @@ export function withChanges<Options extends object>(before: Options | undefined,
 
 export function setOptions(changes: ModelOptions): void {
   options.value = withChanges(options.value, changes);
+}
+
+/** Sets or, given nothing, removes one entry of an option that maps names to values. */
+export function setEntry(option: "inputShapes" | "dims" | "rename" | "ioLayout", name: string, value: unknown): void {
+  const before = options.value[option];
+  setOptions({
+    [option]: withChanges<Record<string, unknown>>(typeof before === "object" ? before : {}, { [name]: value }),
+  });
 }
 
 export function setFormatOptions(changes: FormatOptions): void {

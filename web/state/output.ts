@@ -8,13 +8,14 @@ import { pixelScale } from "./pixels.ts";
 export const quantization = signal<Omit<QuantizeOptions, "calibration"> & Pick<SampleOptions, "maxError">>({});
 export const workers = signal<number | undefined>(undefined);
 export const packsLabels = signal(true);
-export const isCArray = signal(false);
+/** The extension of the C or C++ file that is to hold the model, or "" for a file of the format itself. */
+export const cArray = signal("");
 
 effect(() => {
   modelName.value;
   quantization.value = {};
   packsLabels.value = true;
-  isCArray.value = false;
+  cArray.value = "";
 });
 
 export function setQuantization(changes: typeof quantization.value): void {
@@ -40,7 +41,7 @@ export const quantizing = computed(() => {
     quantize,
     blockSize: quantize === "int4" ? blockSize : undefined,
     keepFloat: quantize && keepFloat,
-    maxError: quantize && maxError,
+    maxError,
     ioType: ioType && ioTypes.value.includes(ioType) ? ioType : undefined,
   };
 });

@@ -5,7 +5,8 @@ import { conversion, result } from "./conversion.ts";
 import { source } from "./model.ts";
 import { verdict } from "./verdicts.ts";
 
-export type Side = "source" | "result";
+export const sides = ["source", "result"] as const;
+export type Side = (typeof sides)[number];
 
 export interface Place {
   side: Side;
@@ -56,7 +57,7 @@ function followed(place: Place, before: Inspection | undefined): Place | undefin
   return name === undefined || index < 0 ? undefined : { ...place, index };
 }
 
-for (const side of ["source", "result"] as const) {
+for (const side of sides) {
   let before: Inspection | undefined;
   effect(() => {
     const now = inspectionOf(side);

@@ -6,6 +6,7 @@ import { isArrays, pngOf, readPhoto } from "../files/photos.ts";
 import { comparingOptions, type Job, job, prepared } from "./conversion.ts";
 import { addFiles, labels, modelName, samples } from "./files.ts";
 import { original } from "./model.ts";
+import { cArray } from "./output.ts";
 import { task } from "./task.ts";
 
 export const isTrying = signal(false);
@@ -40,8 +41,8 @@ async function run(asked: Job, file: File, sample: number, signal: AbortSignal) 
   const photo = isArrays(file) ? undefined : await readPhoto(file);
   const data = photo ? await pngOf(photo, file.name) : file;
   signal.throwIfAborted();
-  const { files, name } = await prepared(asked);
-  if (!files || name.endsWith(".cc")) throw new Error("A C array or a file of more than 1 GB cannot be tried here.");
+  const { files } = await prepared(asked);
+  if (!files || cArray.value) throw new Error("A C array or a file of more than 1 GB cannot be tried here.");
   return { photo, ...(await tryOn(asked.model.files, files, { ...comparingOptions(asked), data, sample, signal })) };
 }
 

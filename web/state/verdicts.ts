@@ -1,11 +1,10 @@
 // Whether the model converts, with all of its options, to each format and for each device.
 import { computed } from "@preact/signals";
-import { type Inspection, type InspectOptions, inspect, type TargetFormat, targetFormats } from "tensorferry";
+import { type Inspection, type InspectOptions, type TargetFormat, targetFormats } from "tensorferry";
 import { afterConverting, reportAhead } from "./conversion.ts";
-import { spellOption } from "./fields.ts";
 import { type Model, model } from "./files.ts";
-import { chosenFormat, format, isSettled } from "./model.ts";
-import { isCArray, quantization, settingsFor } from "./output.ts";
+import { chosenFormat, format, inspectModel, isSettled } from "./model.ts";
+import { cArray, quantization, settingsFor } from "./output.ts";
 import { notYet, task } from "./task.ts";
 
 export type Verdict = Pick<Inspection, "convertible" | "problems" | "warnings">;
@@ -16,25 +15,21 @@ const lanes = Array.from({ length: Math.min(Math.max(navigator.hardwareConcurren
 );
 
 /** The file's name matters only as far as it asks for a C array. */
-function checkedSettings(to: TargetFormat): InspectOptions {
-  return { ...settingsFor(to), outputName: isCArray.value ? "model.cc" : undefined };
+function checkedSettings(to: TargetFormat, signal: AbortSignal): InspectOptions {
+  return { ...settingsFor(to), outputName: cArray.value ? `model${cArray.value}` : undefined, signal };
 }
 
-function check({ files, entry }: Model, settings: InspectOptions, signal: AbortSignal): Promise<Verdict> {
-  return inspect(files, { ...settings, entry, signal, spellOption });
-}
-
-function checkInTurn(...what: Parameters<typeof check>): Promise<Verdict> {
-  const checked = (lanes.shift() ?? Promise.resolve()).then(afterConverting).then(() => check(...what));
+function checkInTurn(open: Model, settings: InspectOptions): Promise<Verdict> {
+  const checked = (lanes.shift() ?? Promise.resolve()).then(afterConverting).then(() => inspectModel(open, settings));
   const leave = () => {};
   lanes.push(checked.then(leave, leave));
   return checked;
 }
 
 /** A conversion that succeeds says all that a check would. */
-async function checkChosen(open: Model, settings: InspectOptions, signal: AbortSignal): Promise<Verdict> {
+async function checkChosen(open: Model, settings: InspectOptions): Promise<Verdict> {
   const report = await reportAhead(settings.to);
-  return report ? { convertible: true, problems: [], warnings: report.warnings } : check(open, settings, signal);
+  return report ? { convertible: true, problems: [], warnings: report.warnings } : inspectModel(open, settings);
 }
 
 /** Quantizing reads the weights. Beyond this size, that is worth doing only for the format and device that are chosen. */
@@ -50,7 +45,7 @@ export const verdicts = new Map(
     task<Verdict>((signal) => {
       if (!model.value || (checksOnlyChosen.value && format.value !== to)) return undefined;
       if (!isSettled.value) return notYet;
-      return (format.peek() === to ? checkChosen : checkInTurn)(model.value, checkedSettings(to), signal);
+      return (format.peek() === to ? checkChosen : checkInTurn)(model.value, checkedSettings(to, signal));
     }),
   ]),
 );
@@ -69,8 +64,8 @@ export const profiles = computed(() => chosenFormat.value?.profiles ?? {});
 export const profileVerdicts = task((signal) => {
   const open = model.value;
   if (!open || !isSettled.value || checksOnlyChosen.value) return undefined;
-  const settings = checkedSettings(format.value);
+  const settings = checkedSettings(format.value, signal);
   const verdictFor = async (target: string) =>
-    [target, await checkInTurn(open, { ...settings, target }, signal).catch(() => null)] as const;
+    [target, await checkInTurn(open, { ...settings, target }).catch(() => null)] as const;
   return Promise.all(Object.keys(profiles.value).map(verdictFor)).then((found) => new Map(found));
 });

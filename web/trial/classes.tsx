@@ -2,7 +2,7 @@
 import type { Numbers, TriedOutput } from "tensorferry";
 import { formatCount } from "../../wasm/shared/format.ts";
 import { givenLabels, labelsFor } from "../state/trial.ts";
-import { firstOf, formatNumber, type Range, rangeOf, shareOf } from "./numbers.ts";
+import { firstOf, formatValue, type Range, rangeOf, shareOf } from "./numbers.ts";
 import { SideBySide } from "./side-by-side.tsx";
 
 const mostShown = 5;
@@ -37,7 +37,7 @@ export function Classes({ output }: { output: TriedOutput }) {
   const [labels, given] = [labelsFor(scores.source.length), givenLabels.value.value];
   const isShare = areProbabilities(scores.source);
   const range: Range = isShare ? [0, 1] : rangeOf(scores.source, scores.result);
-  const format = (score: number) => (isShare ? `${(100 * score).toFixed(1)}%` : formatNumber(score));
+  const format = (score: number) => (isShare ? `${(100 * score).toFixed(1)}%` : formatValue(score));
   return (
     <>
       <p class={best.source[0] === best.result[0] ? "good" : "bad"}>{agreement(best.source, best.result)}</p>

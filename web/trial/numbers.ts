@@ -1,8 +1,6 @@
 // What the views of an output share.
 import type { Numbers } from "tensorferry";
-
-export const sides = ["source", "result"] as const;
-export type Side = (typeof sides)[number];
+import { formatNumber } from "../../wasm/shared/format.ts";
 
 export type Range = [low: number, high: number];
 
@@ -29,6 +27,6 @@ export function firstOf({ shape, values }: Numbers, rank: number): Numbers {
   return { shape: shape.slice(1), values: values.subarray(0, values.length / (shape[0] || 1)) };
 }
 
-export function formatNumber(value: number): string {
-  return Number.isInteger(value) ? `${value}` : `${Number(value.toPrecision(3))}`;
+export function formatValue(value: number): string {
+  return formatNumber(value, 3);
 }

@@ -1,7 +1,7 @@
 // An output as an image: in grey, in colour, or with a colour for the class that wins at each pixel.
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Layout, Numbers, TriedOutput } from "tensorferry";
-import { firstOf, formatNumber, type Range, rangeOf, shareOf } from "./numbers.ts";
+import { firstOf, formatValue, type Range, rangeOf, shareOf } from "./numbers.ts";
 import { SideBySide } from "./side-by-side.tsx";
 
 interface Planes {
@@ -80,7 +80,7 @@ export function Canvas({ image, label }: { image: ImageData | ImageBitmap; label
 }
 
 function captionOf(source: Planes, result: Planes | undefined, range: Range): string {
-  if (!holdsClasses(source)) return `Black is ${formatNumber(range[0])} and white is ${formatNumber(range[1])}.`;
+  if (!holdsClasses(source)) return `Black is ${formatValue(range[0])} and white is ${formatValue(range[1])}.`;
   const count = source.width * source.height;
   let same = 0;
   for (let pixel = 0; result && pixel < count; pixel++) if (winnerAt(source, pixel) === winnerAt(result, pixel)) same++;

@@ -1,7 +1,7 @@
 // An output as a line through its values, on one scale for both sides.
 import type { TriedOutput } from "tensorferry";
 import { formatCount } from "../../wasm/shared/format.ts";
-import { formatNumber, type Range, rangeOf, shareOf } from "./numbers.ts";
+import { formatValue, type Range, rangeOf, shareOf } from "./numbers.ts";
 import { SideBySide } from "./side-by-side.tsx";
 
 const [width, height] = [400, 160];
@@ -20,14 +20,14 @@ function lineThrough(values: Float32Array, range: Range): string {
 }
 
 function captionOf({ source, result }: TriedOutput, [low, high]: Range): string {
-  const extent = `${formatCount(source.values.length, "value")}, from ${formatNumber(low)} to ${formatNumber(high)}.`;
+  const extent = `${formatCount(source.values.length, "value")}, from ${formatValue(low)} to ${formatValue(high)}.`;
   if (`${source.shape}` !== `${result.shape}`)
     return `${extent} The result has the shape [${result.shape.join(", ")}].`;
   const differenceAt = (value: number, index: number) =>
     Object.is(value, result.values[index]) ? 0 : Math.abs(value - (result.values[index] ?? 0));
   const largest = source.values.reduce((most, value, index) => Math.max(most, differenceAt(value, index)), 0);
   if (Number.isNaN(largest)) return `${extent} Some are NaN on one side only.`;
-  return `${extent} The largest difference is ${formatNumber(largest)}.`;
+  return `${extent} The largest difference is ${formatValue(largest)}.`;
 }
 
 export function Plot({ output }: { output: TriedOutput }) {
@@ -37,7 +37,7 @@ export function Plot({ output }: { output: TriedOutput }) {
       <SideBySide>
         {(side) =>
           output[side].values.length <= mostListed ? (
-            <pre>{Array.from(output[side].values, formatNumber).join(", ") || "(empty)"}</pre>
+            <pre>{Array.from(output[side].values, formatValue).join(", ") || "(empty)"}</pre>
           ) : (
             <svg
               class="line"

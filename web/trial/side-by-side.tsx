@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { type Side, sides } from "./numbers.ts";
+import { type Side, sides } from "../state/selection.ts";
 
 export function SideBySide({ children }: { children(side: Side): ComponentChildren }) {
   return (
