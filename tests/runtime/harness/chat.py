@@ -1,17 +1,16 @@
 """Tiny chat models that transformers saves and runs, and the ways in which an app drives their conversions."""
 
 import json
-import os
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pytest
 
+from .child import reply_in
 from .ferry import assert_close
-from .runtimes import python_for
+from .runtimes import ModelMaker, skip_without
 
 SMALL = {
     "hidden_size": 32,
@@ -30,16 +29,6 @@ MESSAGES = [
     {"role": "user", "content": "Who takes the boat to the café?"},
 ]
 MASKED = -0.7 * np.finfo("float32").max  # as LiteRT-LM has it
-
-
-def skip_without(runtime):
-    if runtime in os.environ.get("TENSORFERRY_MISSING_RUNTIMES", "").split(","):
-        pytest.skip(f"the {runtime} runtime cannot be installed on this platform")
-
-
-def reply_in(lines):
-    line = next((line for line in lines if line.startswith("reply ")), None)
-    return line and json.loads(line.removeprefix("reply "))
 
 
 def talk(bundle, history, messages, steps=4):
@@ -106,13 +95,9 @@ class ChatModel:
             assert_close(outputs["logits"][is_token], expected[is_token], f"logits from {begin}", 1e-4, 0)
 
 
-class Transformers:
+class Transformers(ModelMaker):
     def __init__(self, new_folder):
-        self.new_folder, self.process = new_folder, None
-
-    def close(self):
-        if self.process:
-            self.process.communicate()
+        super().__init__("transformers_models.py", new_folder)
 
     def model(
         self, family="llama", *, tokenizer="byte-level", template=TEMPLATE, messages=MESSAGES,
@@ -120,19 +105,9 @@ class Transformers:
     ):  # fmt: skip
         """`settings` are those of the family's configuration. `config_edits` then change config.json's own keys, where
         "absent" removes one."""
+        skip_without("huggingface")
         folder = self.new_folder("chat") / "model"
         request = {"family": family, "settings": SMALL | settings, "config_edits": config_edits or {}}
         request |= {"tokenizer": tokenizer, "template": template, "dtype": dtype, "shards": shards}
         reply = self.ask(request | {"folder": str(folder), "messages": messages})
         return ChatModel(folder, messages, **reply, logits=np.load(folder.parent / "logits.npy"))
-
-    def ask(self, request):
-        skip_without("huggingface")
-        if not self.process:
-            command = [python_for("pt2"), "-W", "ignore", Path(__file__).with_name("transformers_models.py")]
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        print(json.dumps(request), file=self.process.stdin, flush=True)
-        reply = reply_in(self.process.stdout)
-        assert reply, "transformers does not start"
-        assert "error" not in reply, reply["error"]
-        return reply

@@ -21,5 +21,5 @@ async function answer({ model, output, options }) {
 }
 
 for await (const line of readline.createInterface({ input: process.stdin })) {
-  console.log(JSON.stringify(await answer(JSON.parse(line))));
+  console.log("reply", JSON.stringify(await answer(JSON.parse(line))));
 }

@@ -6,14 +6,13 @@ after run_decompositions, and what the eager module gives for each feed in turn.
 
 import copy
 import importlib.util
-import json
 import sys
-import traceback
 from pathlib import Path
 
 import numpy as np
 import torch
 import torchvision
+from child import serve
 from torch.utils import _pytree as pytree
 
 SCOPE = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, "ops": torchvision.ops, "aten": torch.ops.aten}
@@ -43,6 +42,7 @@ def named_tensors(result):
 
 
 def export(folder, feed_count, decomposes):
+    folder = Path(folder)
     torch.manual_seed(0)
     model = load(folder / "model.py").Model().eval()
     feeds = [tuple(map(torch.tensor, np.load(folder / f"inputs{i}.npz").values())) for i in range(feed_count)]
@@ -62,10 +62,4 @@ def export(folder, feed_count, decomposes):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    for line in sys.stdin:
-        request = json.loads(line)
-        try:
-            reply = export(Path(request["folder"]), request["feeds"], request["decomposes"])
-        except Exception:
-            reply = {"error": traceback.format_exc()}
-        print("reply", json.dumps(reply), flush=True)
+    serve(export)

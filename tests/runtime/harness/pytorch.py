@@ -3,17 +3,13 @@
 The text may use torch, nn, F, aten, torchvision's ops, and w(*shape) for constant weights.
 """
 
-import json
-import os
-import subprocess
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pytest
 
-from .runtimes import python_for
+from .runtimes import ModelMaker, skip_without
 
 
 @dataclass
@@ -44,37 +40,21 @@ def returning_each(expressions):
     return "return {\n" + "".join(f"    {expression!r}: {expression},\n" for expression in each) + "}"
 
 
-class PyTorch:
+class PyTorch(ModelMaker):
     def __init__(self, new_folder):
-        self.new_folder, self.process = new_folder, None
-
-    def close(self):
-        if self.process:
-            self.process.communicate()
+        super().__init__("exporter.py", new_folder)
 
     def export(self, body, feeds, setup="", core=False):
         """`body` is that of forward, and `setup` that of __init__. Axes on which the feeds differ are dynamic."""
-        if "pt2" in os.environ.get("TENSORFERRY_MISSING_RUNTIMES", "").split(","):
-            pytest.skip("PyTorch cannot be installed on this platform")
+        skip_without("pt2")
         feeds = feeds if isinstance(feeds, list) else [feeds]
         folder = self.new_folder("pytorch")
         (folder / "model.py").write_text(source_of(feeds[0], body, setup))
         for number, feed in enumerate(feeds):
             np.savez(folder / f"inputs{number}.npz", *feed.values())
-        names = self.ask({"folder": str(folder), "feeds": len(feeds), "decomposes": core})["outputs"]
+        names = self.ask({"folder": str(folder), "feed_count": len(feeds), "decomposes": core})["outputs"]
         expected = [
             dict(zip(names, np.load(folder / f"outputs{number}.npz").values(), strict=True))
             for number in range(len(feeds))
         ]
         return Exported(folder / "model.pt2", folder / "core.pt2", feeds, expected)
-
-    def ask(self, request):
-        if not self.process:
-            command = [python_for("pt2"), "-W", "ignore", Path(__file__).with_name("exporter.py")]
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        print(json.dumps(request), file=self.process.stdin, flush=True)
-        line = next((line for line in self.process.stdout if line.startswith("reply ")), None)
-        assert line, "PyTorch does not start"
-        reply = json.loads(line.removeprefix("reply "))
-        assert "error" not in reply, reply["error"]
-        return reply

@@ -3,7 +3,6 @@
 import json
 import os
 import struct
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -11,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
+from .child import Child
 
 TARGETS = ["tflite", "ms", "circle", "onnx"]
 SUFFIXES = {"ncnn": "param"}  # where that is not the format's name
@@ -41,9 +42,22 @@ class Run:
         return dict(zip(self.outputs, self.samples[sample], strict=True))
 
 
+def skip_without(runtime):
+    if runtime in os.environ.get("TENSORFERRY_MISSING_RUNTIMES", "").split(","):
+        pytest.skip(f"the {runtime} runtime cannot be installed on this platform")
+
+
 def python_for(format):
     """The Python that holds a format's runtime. MindSpore Lite and PyTorch have their own, beside this one."""
     return Path(f"{sys.prefix}-{format}", "bin", "python") if format in ("ms", "pt2") else Path(sys.executable)
+
+
+class ModelMaker(Child):
+    """A script beside this file that runs in PyTorch's Python, and saves each model in a folder from `new_folder`."""
+
+    def __init__(self, script, new_folder):
+        super().__init__(script, [python_for("pt2"), "-W", "ignore", Path(__file__).with_name(script)])
+        self.new_folder = new_folder
 
 
 def environment_for(format):
@@ -78,18 +92,17 @@ class Runtimes:
 
     def close(self):
         for server in self.servers.values():
-            server.communicate()
+            server.close()
 
     def run(self, format, model, feeds):
         """Runs the feeds in turn in one instance of the model, so state carries from one to the next."""
-        installed_as = {"builtin": "tflite", "mnn_low": "mnn", "ncnn16": "ncnn"}.get(format, format)
-        if installed_as in os.environ.get("TENSORFERRY_MISSING_RUNTIMES", "").split(","):
-            pytest.skip(f"the {format} runtime cannot be installed on this platform")
+        skip_without({"builtin": "tflite", "mnn_low": "mnn", "ncnn16": "ncnn"}.get(format, format))
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             arrays = {f"{s}_{i}": array for s, feed in enumerate(feeds) for i, array in enumerate(feed.values())}
             np.savez(folder / "inputs.npz", **arrays)
-            status = self.ask(format, {"model": str(model), "folder": name, "feeds": [list(feed) for feed in feeds]})
+            request = {"model": str(model), "folder": name, "feeds": [list(feed) for feed in feeds]}
+            status = self.server_for(format).ask(request)["status"]
             log = (folder / "log").read_text(errors="replace")[:2000]
             assert status == 0, f"the {format} runtime died on {model} with wait status {status}\n{log}"
             reply = json.loads((folder / "reply.json").read_text())
@@ -98,14 +111,8 @@ class Runtimes:
             samples = [list(np.load(folder / f"outputs{sample}.npz").values()) for sample in range(len(feeds))]
         return Run([tuple(end) for end in reply.pop("inputs")], samples=samples, **reply)
 
-    def ask(self, format, request):
+    def server_for(self, format):
         if format not in self.servers:
             command = [python_for(format), Path(__file__).with_name("server.py"), format]
-            self.servers[format] = subprocess.Popen(
-                command, env=environment_for(format), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-            )
-        server = self.servers[format]
-        print(json.dumps(request), file=server.stdin, flush=True)
-        status = next((line for line in server.stdout if line.startswith("status ")), None)
-        assert status, f"the {format} runtime does not start"
-        return int(status.split()[1])
+            self.servers[format] = Child(f"the {format} runtime", command, environment_for(format))
+        return self.servers[format]

@@ -5,13 +5,12 @@ folder in float32: the prompt's text and tokens, and its greedy answer. The logi
 """
 
 import json
-import sys
-import traceback
 from pathlib import Path
 
 import numpy as np
 import torch
 import transformers
+from child import serve
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
@@ -84,7 +83,8 @@ def answer(folder, messages):
     return {"rendered": rendered, "prompt": prompt, "steps": steps, "text": tokenizer.decode(steps)}
 
 
-def serve(folder, messages, config_edits, **description):
+def make(folder, messages, config_edits, **description):
+    folder = Path(folder)
     torch.manual_seed(0)
     save(folder, **description)
     config = json.loads((folder / "config.json").read_text()) | config_edits
@@ -97,10 +97,4 @@ if __name__ == "__main__":
     transformers.logging.disable_progress_bar()
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
-    for line in sys.stdin:
-        request = json.loads(line)
-        try:
-            reply = serve(Path(request.pop("folder")), **request)
-        except Exception:
-            reply = {"error": traceback.format_exc()}
-        print("reply", json.dumps(reply), flush=True)
+    serve(make)
