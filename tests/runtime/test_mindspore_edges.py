@@ -156,6 +156,29 @@ def test_layer_norm_of_five_axes(ferry):
     ferry.check(model, "ms")
 
 
-def test_an_input_of_unknown_rank_is_not_reshaped(ferry):
-    model = onnx_model("(float[] x) => (float[n,4] y) { y = Reshape(x, rows) }", rows=[-1, 4])
-    assert "--input-shape" in ferry.refuse(model, "ms")
+ON_UNKNOWN_RANK = {
+    "reshape": "gated = Relu(x)  y = Reshape(gated, matrix)",
+    "gather a size": "sizes = Shape(x)  last = Gather(sizes, two)  y = Cast<to = 1>(last)",
+    "add to the sizes": "sizes = Shape(x)  sums = Add(sizes, three)  y = Cast<to = 1>(sums)",
+    "repeat by a size": "sizes = Shape(x)  last = Gather(sizes, two)  y = Tile(row, last)",
+    "branch": """go = Less(flag, zero)  y = If(go) <
+        then_branch = g () => (float[6,4] a) { a = Reshape(x, matrix) },
+        else_branch = g () => (float[6,4] b) { negated = Neg(x)  b = Reshape(negated, matrix) }
+    >""",
+}
+
+
+@pytest.mark.parametrize("form", ON_UNKNOWN_RANK)
+def test_an_input_of_unknown_rank_whose_sizes_matter(ferry, form):
+    graph = f"(float[] x, float[] flag) => (float[] y, float[] z) {{ {ON_UNKNOWN_RANK[form]}  z = Neg(flag) }}"
+    model = onnx_model(graph, matrix=[6, 4], two=[2], three=[1, 2, 3], row=noise(5), zero=0.0)
+    feeds = [{"x": noise(2, 3, 4), "flag": np.float32(1)}, {"x": noise(4, 1, 6), "flag": np.float32(-1)}]
+    result = ferry.check(model, "ms", inputs=feeds)
+    assert result.run.inputs[0][1] == [-1]
+    assert result.run.inputs[1][1] == []
+
+
+def test_an_input_of_unknown_rank_and_one_element_stays_a_scalar(ferry):
+    model = onnx_model("(float[] x) => (float[1,1] y) { y = Reshape(x, single) }", single=[1, 1])
+    feeds = [{"x": np.float32(2)}, {"x": noise(1)}]
+    assert ferry.check(model, "ms", inputs=feeds).run.inputs[0][1] == []

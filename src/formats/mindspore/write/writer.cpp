@@ -1,5 +1,6 @@
 #include "formats/mindspore/write/writer.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.h"
@@ -7,15 +8,10 @@
 #include "formats/mindspore/write/flatten.h"
 #include "formats/mindspore/write/runtimes.h"
 #include "formats/mindspore/write/serialise.h"
-#include "ops/shaping.h"
+#include "formats/mindspore/write/unranked_inputs.h"
 
 namespace ferry::mindspore {
 namespace {
-
-// The file declares an input of unknown rank as a scalar, and sizes are worked out for that as it loads.
-bool reshapesUnranked(const Call* call) {
-  return call->op == "Reshape" && call->node && call->node->is<Reshape>() && !call->node->input()->type().isRanked();
-}
 
 class MindSporeWriter final : public Writer {
  public:
@@ -44,10 +40,7 @@ class MindSporeWriter final : public Writer {
  private:
   void arrange(Program& program) const override {
     if (program.blocks[0].inputs.empty()) unsupported("the model has no inputs, and MindSpore Lite needs one");
-    for (const Term* input : program.blocks[0].inputs)
-      if (!input->type.isRanked() && std::ranges::any_of(program.calls(), reshapesUnranked))
-        unsupported("the input ", input->name,
-                    " has no known rank, and MindSpore Lite would take it for a scalar. Give ", option("inputShapes"));
+    markUnrankedInputs(program.blocks[0].inputs);
     std::set<std::string> names;
     for (const Term* output : program.blocks[0].outputs)
       if (!names.insert(output->name).second)
