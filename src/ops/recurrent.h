@@ -44,6 +44,10 @@ struct Recurrent {
   // Adds this op for the operands that are given.
   Values addTo(Builder& b, const RecurrentOperands& operands) const;
   RecurrentOperands operandsOf(const Values& inputs) const;
+  // Whether it has the usual functions, and no clip, coupled gates, lengths or peepholes.
+  bool isPlain(const RecurrentOperands& operands) const {
+    return functions.empty() && clip == Clamp::unbounded && !couplesGates && !operands.lengths && !operands.peepholes;
+  }
   int64_t directionCount() const { return direction == Direction::Both ? 2 : 1; }
   int64_t gateCount() const;
   // In simpler ops: as straight-line code for a fixed number of steps up to `mostUnrolled`, otherwise as a loop.

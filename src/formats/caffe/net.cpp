@@ -7,6 +7,7 @@
 #include "base/words.h"
 #include "formats/caffe/attributes.h"
 #include "formats/caffe/reading.h"
+#include "formats/caffe/weights.h"
 
 namespace ferry::caffe {
 namespace {
@@ -29,8 +30,6 @@ std::string folded(std::string_view type) {
   return plain;
 }
 
-std::string_view layersField(const Message& net) { return net.has("layer") ? "layer" : "layers"; }
-
 bool meets(const Message& rule, const Message& state) {
   const int64_t level = state.integer("level");
   const std::vector<std::string> stages = state.texts("stage");
@@ -44,27 +43,6 @@ bool runsInInference(const Message& layer, const Message& state) {
   const auto isMet = [&](const Message& rule) { return meets(rule, state); };
   return layer.has("include") ? std::ranges::any_of(layer.children("include"), isMet)
                               : std::ranges::none_of(layer.children("exclude"), isMet);
-}
-
-// Old files pad it to four axes. Layers go by their parameters instead, so one that does not fit does no harm.
-Ints shapeIn(const Message& blob, int64_t count) {
-  const Ints shape = blob.has("num") ? Ints{blob.integer("num"), blob.integer("channels"), blob.integer("height"),
-                                            blob.integer("width")}
-                                     : blob.child("shape").ints("dim");
-  int64_t left = count;
-  for (const int64_t size : shape) left = size > 0 && left % size == 0 ? left / size : 0;
-  return left == 1 && shape.size() <= maximumRank ? shape : Ints{count};
-}
-
-void listWeights(const Message& blob, ListedTensor& tensor) {
-  const std::string_view field = blob.has("raw_data") ? "raw_data" : blob.has("double_data") ? "double_data" : "data";
-  const std::string type = field == "data" ? "FLOAT" : blob.text("raw_data_type", "DOUBLE");
-  if (type != "DOUBLE" && !type.starts_with("FLOAT")) unsupported("it has weights of the type ", type);
-  const DType dtype = type == "FLOAT" ? DType::Float32 : type == "DOUBLE" ? DType::Float64 : DType::Float16;
-  const SourcePtr bytes = blob.payload(field);
-  const Ints shape = shapeIn(blob, static_cast<int64_t>(bytes->size() / byteSize(dtype)));
-  tensor.constant = Constant(dtype, shape, bytes).converted(DType::Float32);
-  if (dtype != DType::Float32) tensor.storedType = nameOf(dtype);
 }
 
 std::function<Values(const Translation&)> refusal(const ferry::Message& reason) {
@@ -88,12 +66,7 @@ Values translate(const Translation& t, const LayerType& type, size_t bottomCount
 
 class NetLister {
  public:
-  NetLister(const Net& net, const ImportOptions& options) : net_(net), options_(options) {
-    if (net.trained)
-      for (const Message& layer : net.trained->children(layersField(*net.trained))) {
-        const Message holder = layer.has("layer") ? layer.child("layer") : layer;
-        if (holder.has("blobs")) trainedLayers_.insert_or_assign(holder.text("name"), holder);
-      }
+  NetLister(const Net& net, const ImportOptions& options) : net_(net), options_(options), weights_(net) {
     for (const UnknownField& field : net.unknownFields) {
       const size_t dot = field.path.find('.');
       if (dot != std::string::npos) unknownFields_[field.path.substr(0, dot)].push_back(field.path.substr(dot + 1));
@@ -231,7 +204,7 @@ class NetLister {
                           options_.state != StateHandling::Reset;
     const bool keepsState = hasState && addStates(layer, type == "lstm" ? 2 : 1, node);
     const size_t bottomCount = node.inputs.size();
-    for (const Message& blob : blobsOf(layer)) {
+    for (const Message& blob : weights_.takeBlobsOf(layer)) {
       node.inputs.push_back(addTensor(text(node.name, "/blob", node.inputs.size() - bottomCount)));
       listWeights(blob, listing_->tensors.back());
     }
@@ -250,27 +223,7 @@ class NetLister {
     listing_->nodes.push_back(std::move(node));
   }
 
-  // Layers that give their weights one name share them, and the .caffemodel need only have one of those layers.
-  std::vector<Message> blobsOf(const Message& layer) {
-    // Of several layers with one name, Caffe loads weights only into the first.
-    const auto trained = trainedLayers_.extract(layer.text("name"));
-    std::vector<Message> blobs = (trained ? trained.mapped() : layer).children("blobs");
-    std::vector<std::string> names = layer.texts("param");
-    if (layersField(net_.structure) == "layer")
-      std::ranges::transform(layer.children("param"), names.begin(),
-                             [](const Message& each) { return each.text("name"); });
-    for (size_t i = 0; i < names.size(); ++i)
-      if (i < blobs.size() && !names[i].empty())
-        sharedBlobs_.insert_or_assign(names[i], blobs[i]);
-      else if (i == blobs.size() && sharedBlobs_.contains(names[i]))
-        blobs.push_back(sharedBlobs_.at(names[i]));
-    return blobs;
-  }
-
-  TensorId addTensor(const std::string& name) {
-    listing_->tensors.push_back({.name = name});
-    return static_cast<TensorId>(listing_->tensors.size() - 1);
-  }
+  TensorId addTensor(const std::string& name) { return listing_->add({.name = name}); }
 
   TensorId read(const std::string& name, const std::string& reader) {
     const auto blob = blobs_.find(name);
@@ -295,32 +248,14 @@ class NetLister {
   const ImportOptions& options_;
   std::shared_ptr<Listing> listing_ = std::make_shared<Listing>();
   ListedModel model_{{listing_}};
-  std::map<std::string, Message> trainedLayers_;
-  std::map<std::string, Message> sharedBlobs_;
+  Weights weights_;
   std::map<std::string, std::vector<std::string>> unknownFields_;  // their paths within a layer, by the layer's path
   std::map<std::string, Blob> blobs_;
 };
 
 }  // namespace
 
-Reading::Reading(const Translation& t, size_t bottomCount, int variant, bool keepsState)
-    : NodeContext(t.b, {t.inputs.begin(), t.inputs.begin() + static_cast<ptrdiff_t>(bottomCount)}, t.attributes,
-                  t.outputCount, variant),
-      translation(t),
-      keepsState(keepsState),
-      blobs(t.inputs.begin() + static_cast<ptrdiff_t>(bottomCount), t.inputs.end()) {}
-
-Expr Reading::blob(size_t index, const Shape& shape) const {
-  if (index >= blobs.size())
-    invalid(
-        "its weights are missing: the .caffemodel must lie beside the prototxt, and have a layer of this name, which "
-        "no earlier layer may share");
-  usedBlobs = std::max(usedBlobs, index + 1);
-  // A dynamic size is whatever the weights say.
-  Shape sizes = shape;
-  if (const auto dynamic = std::ranges::find_if_not(sizes, &Dim::isStatic); dynamic != sizes.end()) *dynamic = -1;
-  return Expr(b, blobs[index]).reshape(sizes);
-}
+std::string_view layersField(const Message& net) { return net.has("layer") ? "layer" : "layers"; }
 
 ListedModel listNet(const Net& net, const ImportOptions& options) { return NetLister(net, options).list(); }
 

@@ -13,6 +13,9 @@ struct Net {
   std::optional<Message> trained;  // another net, whose layers of the same names hold the weights
 };
 
+// The field that lists a net's layers, which old files call otherwise.
+std::string_view layersField(const Message& net);
+
 ListedModel listNet(const Net& net, const ImportOptions& options);
 std::vector<std::string> layerNames();
 

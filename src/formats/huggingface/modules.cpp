@@ -2,25 +2,20 @@
 
 namespace ferry::huggingface {
 
-TensorId Modules::addTensor(ListedTensor tensor) {
-  listing->tensors.push_back(std::move(tensor));
-  return static_cast<TensorId>(listing->tensors.size() - 1);
-}
-
 TensorId Modules::input(std::string_view name, DType dtype, Shape shape) {
-  const TensorId tensor = addTensor({.name = std::string(name), .declared = Type(dtype, std::move(shape))});
+  const TensorId tensor = listing->add({.name = std::string(name), .declared = Type(dtype, std::move(shape))});
   listing->inputs.push_back({std::string(name), tensor});
   return tensor;
 }
 
 TensorId Modules::constant(const std::string& name, const Constant& value) {
   const auto [entry, isNew] = constants_.try_emplace(name);
-  if (isNew) entry->second = addTensor({.name = name, .constant = value});
+  if (isNew) entry->second = listing->add({.name = name, .constant = value});
   return entry->second;
 }
 
 TensorId Modules::add(const char* op, const std::string& name, std::vector<TensorId> inputs, Function function) {
-  const TensorId result = addTensor({.name = name});
+  const TensorId result = listing->add({.name = name});
   const auto translate = [function = std::move(function)](const Translation& t) {
     return Values{function(NodeContext(t))};
   };

@@ -22,8 +22,6 @@ class Modules {
   const std::shared_ptr<Listing> listing = std::make_shared<Listing>();
 
  private:
-  TensorId addTensor(ListedTensor tensor);
-
   std::map<std::string, TensorId> constants_;
 };
 

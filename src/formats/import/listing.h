@@ -84,6 +84,11 @@ struct ListedState {
 
 // Nodes may be in any order, and each tensor has at most one producer. The importer checks that, and every index.
 struct Listing {
+  TensorId add(ListedTensor tensor) {
+    tensors.push_back(std::move(tensor));
+    return static_cast<TensorId>(tensors.size() - 1);
+  }
+
   std::string name;  // of the graph, or the key of the signature
   std::vector<ListedTensor> tensors;
   std::vector<ListedNode> nodes;

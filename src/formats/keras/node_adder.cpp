@@ -23,10 +23,7 @@ Flows flowsIn(const Call& call, std::string_view name) {
   return flows;
 }
 
-TensorId NodeAdder::addTensor(const std::string& name) {
-  listing_.tensors.push_back({.name = names_.claim(name)});
-  return static_cast<TensorId>(listing_.tensors.size() - 1);
-}
+TensorId NodeAdder::addTensor(const std::string& name) { return listing_.add({.name = names_.claim(name)}); }
 
 Flows NodeAdder::addNode(const Layer& layer, const std::string& op, Call call, Respeller<Reading> read) {
   ListedNode node{.op = op};

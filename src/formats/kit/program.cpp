@@ -36,6 +36,10 @@ bool Term::isEmpty() const { return type.isRanked() && std::ranges::contains(sha
 
 bool Term::isMadeBy(std::string_view op) const { return maker && maker->op == op; }
 
+const Attribute::Content& Call::attribute(std::string_view name) const {
+  return std::ranges::find(attributes, name, &Attribute::name)->content;
+}
+
 bool Call::anyInput(bool (*holds)(const Term&)) const {
   return std::ranges::any_of(inputs, [&](const Term* term) { return term && holds(*term); });
 }
@@ -48,6 +52,13 @@ Term* Program::addTerm(Type type) {
   Term& term = terms_.emplace_front(std::move(type));
   term.id = termCount_++;
   return &term;
+}
+
+Term* Program::addConstant(Constant constant, Attributes attributes) {
+  Term* term = addTerm(constant.type());
+  term->literal = std::make_unique<Constant>(std::move(constant));
+  term->attributes = std::move(attributes);
+  return term;
 }
 
 Call* Program::addCall(std::string_view op, Terms inputs, const Types& results, Attributes attributes) {

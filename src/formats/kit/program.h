@@ -52,6 +52,8 @@ struct Call {
   Term& input(size_t slot = 0) const { return *inputs.at(slot); }
   Term& output() const { return *outputs.at(0); }
   int64_t integer(std::string_view attribute) const { return integerIn(attributes, attribute); }
+  // It must be there.
+  const Attribute::Content& attribute(std::string_view name) const;
   bool anyInput(bool (*holds)(const Term&)) const;
   bool anyTerm(bool (*holds)(const Term&)) const;
   // The attributes of the node that it spells; null for a node of another op.
@@ -78,6 +80,7 @@ struct Call {
 class Program {
  public:
   Term* addTerm(Type type);
+  Term* addConstant(Constant constant, Attributes attributes = {});
   // With a new term for each of `results`.
   Call* addCall(std::string_view op, Terms inputs, const Types& results, Attributes attributes = {});
   size_t termCount() const { return termCount_; }

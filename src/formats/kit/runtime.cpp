@@ -1,5 +1,6 @@
 #include "formats/kit/runtime.h"
 
+#include "ops/assembly.h"
 #include "ops/reduction.h"
 
 namespace ferry::kit {
@@ -35,6 +36,16 @@ bool hasWideIndices(const Call& call) {
   if (const auto* arg = call.spells<ArgReduce>()) return arg->index != DType::Int32;
   const std::optional<size_t> slot = call.node->op().traits().indexSlot;
   return slot && call.node->input(*slot)->dtype() != DType::Int32;
+}
+
+bool mirrorsTooFar(const Call& call) {
+  const Pad& op = *call.spells<Pad>();
+  if (op.mode != Pad::Mode::Reflect && op.mode != Pad::Mode::Symmetric) return false;
+  for (size_t axis = 0; axis < op.before.size(); ++axis) {
+    const Dim longest = max(op.before[axis], op.after[axis]);
+    if (longest != 0 && provablyAtMost(call.input().shape()[axis], longest)) return true;
+  }
+  return false;
 }
 
 }  // namespace ferry::kit

@@ -112,5 +112,7 @@ bool touchesQuantized(const Call& call);
 bool hasDynamicShape(const Call& call);
 // Its indices, or the indices that it gives, are not int32.
 bool hasWideIndices(const Call& call);
+// It spells a Pad that mirrors an axis by its whole size or more.
+bool mirrorsTooFar(const Call& call);
 
 }  // namespace ferry::kit

@@ -40,8 +40,7 @@ Terms Speller::of(const Values& values) {
 }
 
 Term* Speller::constant(Constant constant, const std::string& name) {
-  Term* term = program_.addTerm(constant.type());
-  term->literal = std::make_unique<Constant>(std::move(constant));
+  Term* term = program_.addConstant(std::move(constant));
   term->name = name;
   return term;
 }
@@ -100,7 +99,8 @@ Terms Speller::again(const Call& call, Terms inputs) {
   Call& copy = add({}, call.op, {}) = call;
   copy.inputs = std::move(inputs);
   for (Term*& output : copy.outputs) {
-    output = program_.addTerm(output->type);
+    const Term& original = *std::exchange(output, program_.addTerm(output->type));
+    output->attributes = original.attributes;
     output->maker = &copy;
   }
   return copy.outputs;
@@ -248,6 +248,12 @@ void Speller::spell(const Signature& signature) {
   for (const std::string& name : signature.outputNames)
     block_->outputs.push_back(curedEnd("output", results[block_->outputs.size()], name));
   commitPending();
+}
+
+Terms withFirst(Speller& out, const Call& call, Term* first) {
+  Terms inputs = call.inputs;
+  inputs[0] = first;
+  return out.again(call, inputs);
 }
 
 Call endCall(std::string_view kind, Term* term, const std::string& name) {

@@ -108,6 +108,9 @@ class Speller {
   std::vector<std::pair<Term*, Shape>> uncomputed_;
 };
 
+// For a cure: the same call with another first input.
+Terms withFirst(Speller& out, const Call& call, Term* first);
+
 // A quirk of the inputs for which `Applies` holds, which is cured by passing those through `Change`.
 template <bool (*Applies)(const Term&), Term* (*Change)(Speller&, Term*)>
 constexpr Quirk ofInputs(std::string_view ops, std::string_view fault, std::string_view seen) {

@@ -19,27 +19,23 @@ constexpr uint32_t idsField = 1;
 constexpr uint32_t genericModelField = 1;
 constexpr int64_t topPSampler = 2;
 
-std::string tag(uint32_t number, WireType type) {
-  std::string out;
-  protobuf::appendVarint(out, (number << 3) | static_cast<uint32_t>(type));
-  return out;
-}
-
 std::string integerField(uint32_t number, int64_t value) {
-  std::string out = tag(number, WireType::Varint);
-  protobuf::appendVarint(out, static_cast<uint64_t>(value));
+  std::string out;
+  protobuf::appendInteger(out, number, static_cast<uint64_t>(value));
   return out;
 }
 
 std::string floatField(uint32_t number, double value) {
   const auto narrow = static_cast<float>(value);
-  return tag(number, WireType::Fixed32).append(reinterpret_cast<const char*>(&narrow), sizeof narrow);
+  std::string out;
+  protobuf::appendTag(out, number, WireType::Fixed32);
+  return out.append(reinterpret_cast<const char*>(&narrow), sizeof narrow);
 }
 
-std::string bytesField(uint32_t number, const std::string& content) {
+std::string bytesField(uint32_t number, std::string_view content) {
   std::string out;
-  protobuf::appendDelimiter(out, number, content.size());
-  return out + content;
+  protobuf::appendBytes(out, number, content);
+  return out;
 }
 
 std::string contentOf(const Source& message, const WireField& field) {

@@ -35,9 +35,9 @@ GraphLister::GraphLister(std::shared_ptr<const Program> program, const Json& gra
 
 TensorId GraphLister::addTensor(const Item& item) {
   if (!item.isComputed()) return absent;
-  listing_.tensors.push_back({.name = text(prefix_, item.name()), .declared = typeOf(item)});
-  if (isHalf(item.dtype)) listing_.tensors.back().storedType = nameOf(item.dtype);
-  return static_cast<TensorId>(listing_.tensors.size() - 1);
+  ListedTensor tensor{.name = text(prefix_, item.name()), .declared = typeOf(item)};
+  if (isHalf(item.dtype)) tensor.storedType = nameOf(item.dtype);
+  return listing_.add(std::move(tensor));
 }
 
 Variable& GraphLister::define(const Item& item) {

@@ -105,9 +105,7 @@ void Variables::write(Variable& variable, TensorId tensor) {
 
 TensorId Variables::nextOf(const Variable& variable) {
   const ListedTensor& now = listing_.tensors[variable.tensor];
-  ListedTensor next{.name = text(now.name.substr(0, now.name.find('@')), "@", writes_), .declared = now.declared};
-  listing_.tensors.push_back(std::move(next));
-  return static_cast<TensorId>(listing_.tensors.size() - 1);
+  return listing_.add({.name = text(now.name.substr(0, now.name.find('@')), "@", writes_), .declared = now.declared});
 }
 
 ListedNode Variables::viewOfCurrentBase(const Variable& variable) const {

@@ -118,9 +118,23 @@ void appendVarint(std::string& out, uint64_t value) {
   out.append(bytes.data(), google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, bytes.data()));
 }
 
+void appendTag(std::string& out, uint32_t number, WireType type) {
+  appendVarint(out, uint64_t{number} << 3 | static_cast<uint64_t>(type));
+}
+
 void appendDelimiter(std::string& out, uint32_t number, uint64_t size) {
-  appendVarint(out, uint64_t{number} << 3 | static_cast<uint64_t>(WireType::Delimited));
+  appendTag(out, number, WireType::Delimited);
   appendVarint(out, size);
+}
+
+void appendInteger(std::string& out, uint32_t number, uint64_t value) {
+  appendTag(out, number, WireType::Varint);
+  appendVarint(out, value);
+}
+
+void appendBytes(std::string& out, uint32_t number, std::string_view content) {
+  appendDelimiter(out, number, content.size());
+  out += content;
 }
 
 }  // namespace ferry::protobuf

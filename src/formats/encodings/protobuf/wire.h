@@ -47,7 +47,11 @@ std::vector<WireField> leadingFields(std::string_view head);
 // Removes a varint from the front; nothing if it is damaged.
 std::optional<uint64_t> takeVarint(std::string_view& bytes);
 void appendVarint(std::string& out, uint64_t value);
+void appendTag(std::string& out, uint32_t number, WireType type);
 // The tag and the length that come before `size` bytes of content.
 void appendDelimiter(std::string& out, uint32_t number, uint64_t size);
+// Whole fields.
+void appendInteger(std::string& out, uint32_t number, uint64_t value);
+void appendBytes(std::string& out, uint32_t number, std::string_view content);
 
 }  // namespace ferry::protobuf

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "formats/encodings/protobuf/wire.h"
 #include "formats/encodings/text_proto/lexer.h"
 #include "formats/encodings/text_proto/scalars.h"
 
@@ -111,10 +112,10 @@ class Parser {
     for (; continues('}'); ++path_.back().index) {
       std::string pair;
       int64_t count = 0;
-      appendWireBytes(pair, 1, lexer_.string());
+      protobuf::appendBytes(pair, 1, lexer_.string());
       lexer_.expect(':');
       values(pair, entry.find(2), count);
-      appendWireBytes(wire, field.number, pair);
+      protobuf::appendBytes(wire, field.number, pair);
     }
   }
 
@@ -122,9 +123,10 @@ class Parser {
     if (!field)
       skipValue();
     else if (field->kind == TextField::Message)
-      appendWireBytes(wire, field->number, message(schema_.typeOf(*field)));
+      protobuf::appendBytes(wire, field->number, message(schema_.typeOf(*field)));
     else if (field->kind == TextField::String || field->kind == TextField::Binary)
-      appendWireBytes(wire, field->number, isJson_ && field->kind == TextField::Binary ? bytes() : lexer_.string());
+      protobuf::appendBytes(wire, field->number,
+                            isJson_ && field->kind == TextField::Binary ? bytes() : lexer_.string());
     else
       number(wire, *field);
     ++path_.back().index;

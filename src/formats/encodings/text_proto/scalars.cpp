@@ -9,12 +9,7 @@
 namespace ferry {
 namespace {
 
-using protobuf::appendVarint;
 using protobuf::WireType;
-
-void appendTag(std::string& wire, int32_t number, WireType type) {
-  appendVarint(wire, static_cast<uint64_t>(number) << 3 | static_cast<uint64_t>(type));
-}
 
 std::optional<uint64_t> parseInteger(std::string_view word, TextField::Kind kind) {
   const bool isNegative = word.starts_with('-');
@@ -53,7 +48,7 @@ std::optional<double> parseReal(std::string_view word) {
 bool appendWireReal(std::string& wire, int32_t number, bool isSingle, std::string_view word) {
   const std::optional<double> value = parseReal(word);
   if (!value) return false;
-  appendTag(wire, number, isSingle ? WireType::Fixed32 : WireType::Fixed64);
+  protobuf::appendTag(wire, number, isSingle ? WireType::Fixed32 : WireType::Fixed64);
   const uint64_t bits =
       isSingle ? std::bit_cast<uint32_t>(static_cast<float>(*value)) : std::bit_cast<uint64_t>(*value);
   for (int shift = 0; shift < (isSingle ? 32 : 64); shift += 8) wire += static_cast<char>(bits >> shift);
@@ -62,18 +57,12 @@ bool appendWireReal(std::string& wire, int32_t number, bool isSingle, std::strin
 
 }  // namespace
 
-void appendWireBytes(std::string& wire, int32_t number, std::string_view bytes) {
-  protobuf::appendDelimiter(wire, static_cast<uint32_t>(number), bytes.size());
-  wire += bytes;
-}
-
 bool appendWireNumber(std::string& wire, int32_t number, TextField::Kind kind, std::string_view word) {
   if (kind == TextField::Float || kind == TextField::Double)
     return appendWireReal(wire, number, kind == TextField::Float, word);
   const std::optional<uint64_t> value = kind == TextField::Bool ? parseBool(word) : parseInteger(word, kind);
   if (!value) return false;
-  appendTag(wire, number, WireType::Varint);
-  appendVarint(wire, *value);
+  protobuf::appendInteger(wire, number, *value);
   return true;
 }
 

@@ -8,8 +8,6 @@
 
 namespace ferry {
 
-void appendWireBytes(std::string& wire, int32_t number, std::string_view bytes);
-
 // A number or a bool, with its tag. False if `word` is no value of that kind.
 bool appendWireNumber(std::string& wire, int32_t number, TextField::Kind kind, std::string_view word);
 

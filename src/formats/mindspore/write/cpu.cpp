@@ -4,7 +4,6 @@
 #include <array>
 
 #include "formats/mindspore/write/runtimes.h"
-#include "ops/assembly.h"
 
 namespace ferry::mindspore {
 namespace {
@@ -98,13 +97,6 @@ bool broadcastsSelection(const Call& call) {
 }
 
 bool selectsBools(const Call& call) { return call.inputs.size() > 1 && call.input(1).dtype() == DType::Bool; }
-
-bool mirrorsTooFar(const Call& call) {
-  const Pad& op = *call.spells<Pad>();
-  for (size_t axis = 0; axis < op.before.size() && op.mode != Pad::Mode::Constant; ++axis)
-    if (max(op.before[axis], op.after[axis]).lowerBound() >= call.input().shape()[axis].upperBound()) return true;
-  return false;
-}
 
 bool overrunsRegisters(const Call& call) {
   return call.input().shape()[1].lowerBound() < 2 && call.integer("hidden_size") % 8 != 0;

@@ -180,8 +180,7 @@ class Flattener {
   Term* closure(const Place& place, const Call* cause, const Jump& jump) {
     Terms arguments = jump.arguments;
     if (lacksPartialKernel(arguments)) {
-      Term* zero = program_.addTerm(Type(DType::Float32, {}));
-      zero->literal = std::make_unique<Constant>(Tensor::zeros(DType::Float32, {}));
+      Term* zero = program_.addConstant(Tensor::zeros(DType::Float32, {}));
       arguments.insert(arguments.begin(), control(place, cause, "Neg", {zero}));
     }
     return control(place, cause, "PartialFusion", arguments, {{"subgraph", jump.destination.subgraph}});

@@ -1,5 +1,6 @@
 // Matrix products, normalisation and the LSTM.
 #include "rewrite/analysis/layers.h"
+#include "formats/kit/formulas.h"
 #include "formats/mindspore/write/spelling.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
@@ -14,15 +15,13 @@ Spelled matMul(Speller& out, const Node& node) {
                   {{"transpose_a", op.transposeA}, {"transpose_b", op.transposeB}});
 }
 
-// DynamicQuant has one scale, under which one large token would round the others to zero. So each row is scaled first.
 Spelled dynamicDense(Speller& out, const Node& node) {
-  constexpr double smallestSize = 1e-30;
   const Element& element = node.input(1)->element();
   if (!isSymmetricByRows(element)) return cannotRun(Limit::Quantization, "on these integer weights under floats");
   Term* x = out.input();
   Term* largest = reduce(out, fb::Reduction::Max, out.call(x->type, "Abs", {x}), {x->rank() - 1}, true);
-  Term* sizes = withNumber(out, "Maximum", largest, smallestSize);
-  Term* steps = out.call(x->type, "DynamicQuant", {out.call(x->type, "DivFusion", {x, sizes})});
+  const auto [rows, sizes] = scaledRows(out, x, largest, "Maximum", "DivFusion");
+  Term* steps = out.call(x->type, "DynamicQuant", {rows});
   const Type& result = node.output()->type();
   Term* y = out.call(result, "MatMulFusion", {steps, weights(out, node.input(1))}, {{"transpose_b", true}});
   if (node.inputs().size() < 3) return withFusedActivation(out, node, "MulFusion", {y, sizes}, {});
@@ -61,9 +60,7 @@ Spelled normalize(Speller& out, const Node& node) {
 Spelled recurrent(Speller& out, const Node& node) {
   const Recurrent& op = *node.as<Recurrent>();
   const RecurrentOperands in = op.operandsOf(node.inputs());
-  const bool isPlain =
-      op.functions.empty() && op.clip == Clamp::unbounded && !op.couplesGates && !in.lengths && !in.peepholes;
-  if (op.kind != Recurrent::Lstm || !isPlain) return missingOp();
+  if (op.kind != Recurrent::Lstm || !op.isPlain(in)) return missingOp();
   if (op.direction == Recurrent::Direction::Reverse) return cannotRun(Limit::Axis, "backwards");
   if (!in.bias || !in.hidden || !in.cell) return cannotRun(Limit::MissingOperand, "without a bias or a state");
   const Attributes attributes{{"bidirectional", op.directionCount() == 2},

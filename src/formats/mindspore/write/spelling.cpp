@@ -71,12 +71,6 @@ bool reducesBy(const Call& call, fb::Reduction mode) { return call.integer("mode
 
 bool isBorrowed(const Term& term) { return term.constant() || (term.isEnd && !term.maker); }
 
-Terms withFirst(Speller& out, const Call& call, Term* first) {
-  Terms inputs = call.inputs;
-  inputs[0] = first;
-  return out.again(call, inputs);
-}
-
 // A cast to the same type is the one copy that takes every type and rank.
 Term* copyOf(Speller& out, Term* x) {
   return out.call(x->type, "Cast", {x, out.ints({codeOf(storedAs(x->element()).dtype)})});

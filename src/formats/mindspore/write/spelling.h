@@ -37,8 +37,6 @@ bool usesFunction(const Call& call, fb::Function function);
 bool reducesBy(const Call& call, fb::Reduction mode);
 // Whether its memory is the caller's or the file's: it is an input of the model, or a constant.
 bool isBorrowed(const Term& term);
-// For a cure: the same call with another first input.
-Terms withFirst(Speller& out, const Call& call, Term* first);
 
 // In memory of its own.
 Term* copyOf(Speller& out, Term* x);

@@ -81,9 +81,8 @@ class Lister {
 
  private:
   TensorId addTensor(ListedTensor tensor) {
-    listing_->tensors.push_back(std::move(tensor));
     tags_->formats.push_back(fb::Format::NCHW);
-    return static_cast<TensorId>(listing_->tensors.size() - 1);
+    return listing_->add(std::move(tensor));
   }
 
   TensorId idOf(int64_t index) const {

@@ -4,6 +4,7 @@
 // their value, because the only casts to them are from numbers that fit.
 #include "ops/conversion.h"
 
+#include "formats/kit/formulas.h"
 #include "formats/mnn/write/int8.h"
 #include "ir/core_ops.h"
 
@@ -46,7 +47,7 @@ Spelled quantization(Speller& out, const Node& node) {
 }
 
 // The runtime computes this once, as it loads. Convolutions take their weights as they are stored, and leave it unused.
-Spelled expandedWeights(Speller& out, const Value& value) {
+Spelled asFloats(Speller& out, const Value& value) {
   const Constant& weights = *value.constant();
   if (weights.dtype() == Float16) {
     Term* halves = out.constant(weights, value.name);
@@ -56,18 +57,12 @@ Spelled expandedWeights(Speller& out, const Value& value) {
   }
   if (!weights.element().isQuantized() || !isByte(weights.dtype()))
     return cannotRun(Limit::NotConstant, "on weights of this type");
-  const Quantization& parameters = *weights.element().quantization;
-  Ints shape(weights.shape().size(), 1);
-  if (parameters.isPerAxis()) shape[parameters.axis] = std::ssize(parameters.scales);
-  Term* steps = cast(out, out.constant(weights.relabelled(weights.dtype()), value.name), Float32);
-  if (!allEqual(parameters.zeroPoints, 0))
-    steps = binary(out, "SUB", steps, out.constant(Tensor::ofInts(Float32, shape, parameters.zeroPoints)));
-  return binary(out, "MUL", steps, out.constant(Tensor::ofReals(Float32, shape, parameters.scales)));
+  return expandedWeights(out, weights, value.name, {cast, "SUB", "MUL"});
 }
 
 Spelled dequantization(Speller& out, const Node& node) {
   const Value& x = *node.input();
-  if (x.constant()) return expandedWeights(out, x);
+  if (x.constant()) return asFloats(out, x);
   if (!x.isQuantized()) return cast(out, out.input(), Float32);
   if (!isCoded(x.element())) return cannotRun(Limit::Op, "on this quantized type");
   return dequantize(out, out.input());

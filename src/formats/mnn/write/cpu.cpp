@@ -85,14 +85,6 @@ bool hasWindowInPadding(const Call& call) {
          });
 }
 
-bool mirrorsTooFar(const Call& call) {
-  const Pad& op = *call.spells<Pad>();
-  const bool mirrors = op.mode == Pad::Mode::Reflect || op.mode == Pad::Mode::Symmetric;
-  for (size_t axis = 0; axis < op.before.size() && mirrors; ++axis)
-    if (max(op.before[axis], op.after[axis]).lowerBound() >= call.input().shape()[axis].upperBound()) return true;
-  return false;
-}
-
 // One copy has three strides: one for each padded axis, and one for each run of other axes that follows one.
 bool repeatsAlongTooManyAxes(const Call& call) {
   const Pad& op = *call.spells<Pad>();

@@ -1,7 +1,5 @@
 #include "formats/mnn/write/int8.h"
 
-#include <algorithm>
-
 namespace ferry::mnn {
 namespace {
 
@@ -13,11 +11,6 @@ Term* translated(Speller& out, std::string_view op, Term* x, const Element& to, 
 }
 
 }  // namespace
-
-bool isSymmetricByRow(const Element& weights) {
-  return weights.isQuantized() && weights.dtype == DType::Int8 && weights.quantization->axis == 0 &&
-         allEqual(weights.quantization->zeroPoints, 0);
-}
 
 bool isCoded(const Element& element) { return element.isPerTensor() && byteSize(element.dtype) == 1; }
 

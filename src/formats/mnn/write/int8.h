@@ -9,8 +9,6 @@ namespace ferry::mnn {
 bool isCoded(const Element& element);
 // The kernels have only int8, so uint8 is held 128 lower.
 int64_t zeroPointOf(const Element& element);
-// A scale for each output channel and no zero point, which is what the kernels take.
-bool isSymmetricByRow(const Element& weights);
 
 // With any scale and zero point. The bounds are "min" and "max".
 Term* floatToInt8(Speller& out, Term* x, const Element& to, double scale, int64_t zeroPoint,

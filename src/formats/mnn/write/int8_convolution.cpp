@@ -99,7 +99,7 @@ Spelled integerConvolution(Speller& out, const Node& node, std::string_view op, 
   const auto isInt8 = [](const Element& element) { return element.isPerTensor() && element.dtype == DType::Int8; };
   const bool isDepthwise = op == "ConvolutionDepthwise";
   const bool isOneGroup = op == "Convolution" && integerIn(attributes, "groups") <= 1;
-  const bool isSymmetric = isSymmetricByRow(weights.element());
+  const bool isSymmetric = isSymmetricByRows(weights.element());
   if (!(isDepthwise || isOneGroup) || !isInt8(x->element()) || !isInt8(result.element) ||
       !(isSymmetric || isInt8(weights.element())))
     return cannotRun(Limit::Quantization, "on these quantized types");

@@ -42,7 +42,7 @@ class TieBreaker {
         first_(out.again(call, call.inputs)) {}
 
   Terms results() {
-    Term* chosen = withFirstOfLastValue();
+    Term* chosen = withEarliestTies();
     if (count_ == 1) return {first_[0], chosen};
     // Sorts by the run of equal values, and within one by the index's rank among the chosen.
     Term* ranks = ascending(ascending(chosen));
@@ -57,26 +57,26 @@ class TieBreaker {
 
   Term* ascending(Term* keys) { return positionsOfTop(keys, /*largest=*/false); }
 
-  Term* comparison(std::string_view op, Term* x, Term* y) { return out_.call(x->type.withElement(Bool), op, {x, y}); }
-
-  // More elements may equal the last value than there is room for.
-  Term* withFirstOfLastValue() {
+  // More elements may equal the last value than there is room for, and the earliest of them must be the chosen ones.
+  Term* withEarliestTies() {
     const Dim length = x_->shape()[axis_];
     const Type keys = x_->type.withElement(Int32);
     Term* last = narrow(out_, first_[0], axis_, -1, 1);
     Term* earliness = out_.call(Type(Int32, {length}), "Range", {out_.size(length), out_.size(0), out_.size(-1)});
     Term* ofEqual =
-        out_.call(keys, "Select", {comparison("GREATER_EQUAL", x_, last), earliness, out_.scalar(0, Int32)});
-    Term* ofAll = out_.call(keys, "Select", {comparison("GREATER", x_, last), out_.scalar(INT32_MAX, Int32), ofEqual});
-    return out_.call(indices_, "Select",
-                     {comparison("GREATER", first_[0], last), first_[1], positionsOfTop(ofAll, /*largest=*/true)});
+        out_.call(keys, "Select", {comparison(out_, "GREATER_EQUAL", x_, last), earliness, out_.scalar(0, Int32)});
+    Term* ofAll =
+        out_.call(keys, "Select", {comparison(out_, "GREATER", x_, last), out_.scalar(INT32_MAX, Int32), ofEqual});
+    return out_.call(
+        indices_, "Select",
+        {comparison(out_, "GREATER", first_[0], last), first_[1], positionsOfTop(ofAll, /*largest=*/true)});
   }
 
   // How often the value has changed so far.
   Term* runs() {
     Term* values = first_[0];
     Term* before = out_.call(values->type, "Concat", {narrow(out_, values, axis_, 0, 1), values}, {{"axis", axis_}});
-    Term* changes = cast(out_, comparison("NOTEQUAL", values, narrow(out_, before, axis_, 0, count_)), Float32);
+    Term* changes = cast(out_, comparison(out_, "NOTEQUAL", values, narrow(out_, before, axis_, 0, count_)), Float32);
     return cast(out_, out_.call(changes->type, "CumSum", {changes, out_.size(axis_)}, {{"exclusive", false}}), Int32);
   }
 

@@ -54,8 +54,7 @@ Spelled normalize(Speller& out, const Node& node) {
       {{"axes", sequence(first - x->rank(), 0)}, {"epsilon", op.epsilon}, {"rms", op.kind == Normalize::Rms}});
 }
 
-// The kernels want their weights arranged otherwise. The runtime does that once, as it loads.
-
+// Also an RNN. The kernel takes the sum of the two biases, which the runtime works out once, as it loads.
 Spelled lstm(Speller& out, const Recurrent& op, const RecurrentOperands& in) {
   const int64_t size = in.recurrentWeights->dim(2).value();
   const int64_t width = op.gateCount() * size;
@@ -66,6 +65,7 @@ Spelled lstm(Speller& out, const Recurrent& op, const RecurrentOperands& in) {
   return out.addWhole(op.label(), inputs, {{"size", size}}).outputs;
 }
 
+// The kernel takes five arrays for each direction, which the runtime cuts from ours once, as it loads.
 Spelled gru(Speller& out, const Node& node, const RecurrentOperands& in) {
   const Recurrent& op = *node.as<Recurrent>();
   const int64_t size = in.recurrentWeights->dim(2).value();
@@ -99,8 +99,7 @@ Spelled gru(Speller& out, const Node& node, const RecurrentOperands& in) {
 Spelled recurrent(Speller& out, const Node& node) {
   const Recurrent& op = *node.as<Recurrent>();
   const RecurrentOperands in = op.operandsOf(node.inputs());
-  if (!op.functions.empty() || op.clip != Clamp::unbounded || op.couplesGates || in.lengths || in.peepholes)
-    return missingOp();
+  if (!op.isPlain(in)) return missingOp();
   if (op.direction == Recurrent::Direction::Reverse) return cannotRun(Limit::Axis, "backwards");
   if (!in.bias || !in.hidden || (op.kind == Recurrent::Lstm && !in.cell))
     return cannotRun(Limit::MissingOperand, "without a bias or a state");

@@ -21,10 +21,6 @@ bool fusesOverNan(const Call& call) {
   return call.meets.nan && (call.integer("activation") || call.integer("relu") || call.integer("relu6"));
 }
 
-Term* comparison(Speller& out, std::string_view op, Term* x, Term* y) {
-  return out.call(x->type.withElement(DType::Bool), op, {x, y});
-}
-
 Term* nanOrZero(Speller& out, Term* x) {
   return out.call(x->type, "Select", {comparison(out, "NOTEQUAL", x, x), x, out.scalar(0, DType::Float32)});
 }
@@ -55,8 +51,6 @@ Terms asClip(Speller& out, const Call& call) {
   return {out.call("ReLU6", call.inputs, {{"min", 0.0}, {"max", Clamp::unbounded}})};
 }
 
-bool meetsNonFinite(const Call& call) { return call.meets.infinity || call.meets.nan; }
-
 bool poolsInfinity(const Call& call) {
   const auto* op = call.spells<Pool>();
   return op && op->kind == Pool::Max && mayGetInfinity(call);
@@ -68,7 +62,7 @@ constexpr auto quirks = std::to_array<Quirk>({
     {"ReLU", [](const Call& call) { return call.meets.infinity && call.spells<Clip>(); }, asClip,
      "makes NaN of minus infinity", ran},
     {"SIGMOID SILU TANH", meetsInfinity, Limit::Op, "does not reach its limits", ran},
-    {"Convolution", [](const Call& call) { return call.spells<Dense>() && meetsNonFinite(call); }, Limit::Op,
+    {"Convolution", [](const Call& call) { return call.spells<Dense>() && call.meets.any(); }, Limit::Op,
      "clamps its result to finite numbers", ran},
     {"*", fusesOverNan, Limit::Activation, "drops NaN in its activation", ran},
     {"ABS EXP SIGMOID TANH SIGN ReLU ReLU6 MINIMUM MAXIMUM", mayGetNan, withNanKept, "drops NaN", ran},

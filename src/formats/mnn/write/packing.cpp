@@ -122,17 +122,11 @@ class Packer {
     return true;
   }
 
-  Term* embed(const Constant& weights) {
-    Term* term = program_.addTerm(weights.type());
-    term->literal = std::make_unique<Constant>(weights);
-    term->attributes = {{"is_embedded", true}};
-    return term;
-  }
+  Term* embed(const Constant& weights) { return program_.addConstant(weights, embeddedMark()); }
 
   // A copy that the runtime does not merge with others.
   Term* recomputed(Term* term, const Call& user) {
-    Term* one = program_.addTerm({DType::Float32, {}});
-    one->literal = std::make_unique<Constant>(Tensor::ofReals(DType::Float32, {}, {1}));
+    Term* one = program_.addConstant(Tensor::ofReals(DType::Float32, {}, {1}));
     Call* call = block_.calls.emplace_back(program_.addCall("MUL", {term, one}, {term->type}));
     call->node = user.node;
     return call->outputs[0];

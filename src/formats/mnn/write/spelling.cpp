@@ -4,6 +4,7 @@
 #include "formats/mnn/write/int8.h"
 #include "ir/block_weights.h"
 #include "ir/core_ops.h"
+#include "rewrite/analysis/layers.h"
 
 namespace ferry::mnn {
 namespace {
@@ -15,7 +16,7 @@ Term* filtersOf(Speller& out, const Constant& weights) {
     steps->blocks = std::move(blocks);
     return steps;
   }
-  const bool staysSmall = weights.dtype() == DType::Float16 || isSymmetricByRow(weights.element());
+  const bool staysSmall = weights.dtype() == DType::Float16 || isSymmetricByRows(weights.element());
   return embedded(out, staysSmall ? weights : weights.converted(DType::Float32));
 }
 
@@ -25,9 +26,11 @@ Refusal cannotRun(Limit limit, std::string_view what) { return {limit, text("MNN
 
 Refusal missingOp() { return {Limit::Op, "MNN has no such op"}; }
 
+Attributes embeddedMark() { return {{"is_embedded", true}}; }
+
 Term* embedded(Speller& out, Constant weights) {
   Term* term = out.constant(std::move(weights));
-  term->attributes = {{"is_embedded", true}};
+  term->attributes = embeddedMark();
   return term;
 }
 
@@ -54,6 +57,10 @@ Spelled convolution(Speller& out, const Node& node, std::string_view op, Term* x
 }
 
 Term* binary(Speller& out, std::string_view op, Term* x, Term* y) { return out.call(x->type, op, {x, y}); }
+
+Term* comparison(Speller& out, std::string_view op, Term* x, Term* y) {
+  return out.call(x->type.withElement(DType::Bool), op, {x, y});
+}
 
 Term* withNumber(Speller& out, std::string_view op, Term* x, double number) {
   return binary(out, op, x, out.scalar(number, x->dtype()));

@@ -24,6 +24,7 @@ std::vector<Spelling> selectionSpellings();
 Refusal cannotRun(Limit limit, std::string_view what);
 Refusal missingOp();
 
+Attributes embeddedMark();
 Term* embedded(Speller& out, Constant weights);
 bool isEmbedded(const Term& term);
 
@@ -36,6 +37,7 @@ Spelled convolution(Speller& out, const Node& node, std::string_view op, Term* x
 
 // `x op y`, with the type of x.
 Term* binary(Speller& out, std::string_view op, Term* x, Term* y);
+Term* comparison(Speller& out, std::string_view op, Term* x, Term* y);
 Term* withNumber(Speller& out, std::string_view op, Term* x, double number);
 Term* clipped(Speller& out, Term* x, const Clamp& range);
 Term* cast(Speller& out, Term* x, DType to);

@@ -1,7 +1,5 @@
 #include "formats/mnn/write/weights.h"
 
-#include <algorithm>
-
 #include "formats/mnn/write/int8.h"
 
 namespace ferry::mnn {
@@ -25,10 +23,6 @@ flatbuffers::voffset_t fieldFor(DType dtype) {
     case DType::Int8: return fb::Blob::VT_INT8S;
     default: return fb::Blob::VT_UINT8S;
   }
-}
-
-const Attribute::Content& attributeOf(const Call& call, std::string_view name) {
-  return std::ranges::find(call.attributes, name, &Attribute::name)->content;
 }
 
 }  // namespace
@@ -146,11 +140,11 @@ Offset<fb::Convolution> WeightTables::depthwiseInt8(const Call& call) {
 }
 
 Offset<fb::LayerNorm> WeightTables::layerNorm(const Call& call) {
-  const Ints& given = std::get<Ints>(attributeOf(call, "axes"));
+  const Ints& given = std::get<Ints>(call.attribute("axes"));
   const auto axes = out_.CreateVectorScalarCast<int32_t>(given.data(), given.size());
   const auto scale = floats(call.input(1));
   const auto bias = floats(call.input(2));
-  const auto epsilon = static_cast<float>(std::get<double>(attributeOf(call, "epsilon")));
+  const auto epsilon = static_cast<float>(std::get<double>(call.attribute("epsilon")));
   return fb::CreateLayerNorm(out_, axes, epsilon, scale, bias, /*groups=*/1, /*external=*/0, call.integer("rms") != 0);
 }
 

@@ -78,6 +78,13 @@ void Loading::scalesOf(std::string_view name, int64_t count) {
   weights = weights.element() == DType::Int8 ? weights.relabelled(element) : weights.converted(element);
 }
 
+// Larger numbers stand for weights in blocks.
+bool Loading::hasInt8Weights() const {
+  const int64_t term = integer("int8_scale_term", 0);
+  if (term > requantizes) unsupported("we cannot read its weights, which are quantized in blocks");
+  return term != 0;
+}
+
 int64_t Loading::count(std::string_view name, std::optional<int64_t> fallback) const {
   const int64_t number = integer(name, fallback);
   if (number <= 0) invalid("its ", name, " is ", number);

@@ -27,6 +27,7 @@ class Loading : public NodeContext {
   int64_t count(std::string_view name, std::optional<int64_t> fallback = {}) const;
   // The size of an array's remaining axis, which `weight_data_size` decides.
   int64_t remainingSize(const Ints& otherSizes) const;
+  bool hasInt8Weights() const;
 
   std::vector<Array> arrays;
 

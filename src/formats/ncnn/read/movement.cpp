@@ -80,7 +80,7 @@ Expr squeeze(const Reading& n) {
   n.attributes.excuse("squeeze_w squeeze_h squeeze_d squeeze_c");
   std::erase_if(axes, [&](int64_t axis) { return provablyDifferent(n[0]->dim(axis), 1); });
   const Expr y = n[0].squeeze(axes);
-  return withRank(y, std::max<int64_t>(y->rank(), 2));
+  return withRankAtLeast(y, 2);
 }
 
 Expr permute(const Reading& n) {
@@ -93,7 +93,7 @@ Expr permute(const Reading& n) {
 Expr flip(const Reading& n) { return n[0].reverse(n.matAxes("axes", n[0]->rank())); }
 
 Expr shuffleChannel(const Reading& n) {
-  const Expr x = withRank(n[0], std::max<int64_t>(n[0]->rank(), 4));
+  const Expr x = withRankAtLeast(n[0], 4);
   const int64_t groups = n.within("group", 1, INT32_MAX);
   const Dim size = floorDiv(x->dim(1), groups);
   const Shape rest = part(x->shape(), 2, x->rank());
@@ -194,8 +194,7 @@ Expr tile(const Reading& n) {
   n.attributes.excuse("axis tiles");
   // The channels of a Mat that gains a fourth axis stay its first.
   const bool gainsDepth = n[0]->rank() == mostAxes && std::ssize(repeats) == mostAxes;
-  const Expr x =
-      gainsDepth ? n[0].unsqueeze({2}) : withRank(n[0], std::max<int64_t>(n[0]->rank(), std::ssize(repeats) + 1));
+  const Expr x = gainsDepth ? n[0].unsqueeze({2}) : withRankAtLeast(n[0], std::ssize(repeats) + 1);
   return x.apply(Tile{padded(repeats, x->rank())});
 }
 

@@ -39,7 +39,7 @@ Expr reduction(const Reading& n) {
   checkAxesCountAnew(n, !axes.empty());
   if (n.flag("reduce_all", true) || rank == 2) axes = sequence(1, rank);
   const Expr y = reduced(n[0], n.member("operation", Reduction::LogSumExp), axes, n.flag("keepdims"));
-  return withRank(y, std::max<int64_t>(y->rank(), 2)) * n.real("coeff", 1);
+  return withRankAtLeast(y, 2) * n.real("coeff", 1);
 }
 
 Expr softmax(const Reading& n) {
@@ -88,7 +88,7 @@ Expr layerNorm(const Reading& n) {
 }
 
 Expr instanceNorm(const Reading& n) {
-  const Expr x = withRank(n[0], std::max<int64_t>(n[0]->rank(), 4));
+  const Expr x = withRankAtLeast(n[0], 4);
   Values affine;
   for (const char* name : {"scale", "bias"})
     if (n.hasArray(name)) affine.push_back(n.array(name).alongAxis(1, x->rank()));
@@ -108,7 +108,7 @@ void loadNormalize(Loading& n) { n.bare("scale", {n.count("scale_data_size")}); 
 
 // Epsilon is added to the sum as in Caffe, bounds the length as in PyTorch, or bounds the sum as in TensorFlow.
 Expr normalize(const Reading& n) {
-  const Expr x = withRank(n[0], std::max<int64_t>(n[0]->rank(), 4));
+  const Expr x = withRankAtLeast(n[0], 4);
   const Ints axes = sequence(n.flag("across_channel", true) ? 1 : 2, n.flag("across_spatial") ? x->rank() : 2);
   const double epsilon = n.real("eps", 0.0001);
   const int64_t mode = n.within("eps_mode", 0, 2);

@@ -29,8 +29,8 @@ constexpr std::string_view movingBits =
 const std::map<std::string, LayerType, std::less<>>& layerTypes() {
   static const auto all = [] {
     std::map<std::string, LayerType, std::less<>> rows;
-    for (const auto family :
-         {elementwiseLayers, movementLayers, normLayers, productLayers, samplingLayers, windowLayers})
+    for (const auto family : {attentionLayers, elementwiseLayers, movementLayers, normLayers, productLayers,
+                              recurrentLayers, samplingLayers, windowLayers})
       for (const LayerType& row : family())
         for (const std::string& name : splitAt(' ', row.names)) rows.emplace(name, row);
     return rows;
@@ -152,10 +152,7 @@ class Lister {
     };
   }
 
-  TensorId addTensor(const std::string& name) {
-    listing_->tensors.push_back({.name = name});
-    return static_cast<TensorId>(listing_->tensors.size() - 1);
-  }
+  TensorId addTensor(const std::string& name) { return listing_->add({.name = name}); }
 
   TensorId read(const std::string& name, const Layer& reader) {
     const auto blob = blobs_.find(name);

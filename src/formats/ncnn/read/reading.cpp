@@ -50,6 +50,8 @@ Expr withRank(const Expr& x, int64_t rank) {
   return x.unsqueeze(sequence(1, 1 + rank - x->rank()));
 }
 
+Expr withRankAtLeast(const Expr& x, int64_t rank) { return withRank(x, std::max(x->rank(), rank)); }
+
 Expr flattened(const Expr& x) { return x.reshape({x->dim(0), elementCount(part(x->shape(), 1, x->rank()))}); }
 
 Dim sizeNamed(const Value* blob, char name) {

@@ -41,6 +41,7 @@ class Reading : public NodeContext {
 
 // A Mat has size 1 along the axes that it lacks, which are the outer ones.
 Expr withRank(const Expr& x, int64_t rank);
+Expr withRankAtLeast(const Expr& x, int64_t rank);
 // As a Mat of one axis.
 Expr flattened(const Expr& x);
 // The size that is called w, h, d, c or n.
@@ -62,10 +63,12 @@ struct LayerType {
   void (*load)(Loading&) = nullptr;
 };
 
+std::vector<LayerType> attentionLayers();
 std::vector<LayerType> elementwiseLayers();
 std::vector<LayerType> movementLayers();
 std::vector<LayerType> normLayers();
 std::vector<LayerType> productLayers();
+std::vector<LayerType> recurrentLayers();
 std::vector<LayerType> samplingLayers();
 std::vector<LayerType> windowLayers();
 

@@ -69,8 +69,8 @@ Spelled pool(Speller& out, const Node& node) {
   if (op.layout != Layout::ChannelsFirst) return channelsLast();
   if (!op.activation.isNone()) return cannotRun(Limit::Activation, "with an activation");
   if (op.window.isDilated()) return cannotRun(Limit::Dilation, "with dilation");
-  if (op.roundsUp)
-    return cannotRun(Limit::Attribute, "with its size rounded up");  // its own rounding keeps more windows
+  // The runtime's own rounding keeps more windows.
+  if (op.roundsUp) return cannotRun(Limit::Attribute, "with its size rounded up");
   const bool isMax = op.kind == Pool::Max;
   const Sliding sliding(node, op.window, op.kernel);
   if (Verdict refusal = checkSame(sliding)) return *refusal;

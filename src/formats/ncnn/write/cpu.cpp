@@ -32,10 +32,6 @@ bool isOp(const Call& call) {
          call.integer("op_type") == static_cast<int64_t>(Op);
 }
 
-double realIn(const Call& call, std::string_view name) {
-  return std::get<double>(std::ranges::find(call.attributes, name, &Attribute::name)->content);
-}
-
 // The other calls of a node are parts of a formula or a cure, which is guarded as a whole.
 bool mayGetNan(const Call& call) {
   return call.meets.nan && call.output().value && isFloat(call.output().value->dtype());
@@ -53,7 +49,6 @@ bool dropsNan(const Call& call) {
 // Erf keeps NaN and bounds everything else.
 Terms withNanKept(Speller& out, const Call& call) {
   Term* result = out.again(call, call.inputs)[0];
-  setMat(result, matOf(&call.output()));
   for (Term* x : call.inputs)
     result = apply(out, BinaryOp::Add, result, apply(out, BinaryOp::Mul, layer(out, "Erf", x), 0.0));
   return {result};
@@ -69,15 +64,9 @@ Terms byPower(Speller& out, const Call& call) {
   Term* x = call.inputs[0];
   if (call.op == "UnaryOp") return {power(out, isOp<UnaryOp::Rsqrt>(call) ? apply(out, UnaryOp::Sqrt, x) : x, -1)};
   if (call.inputs.size() > 1) return {apply(out, BinaryOp::Mul, x, power(out, call.inputs[1], -1))};
-  const double number = realIn(call, "b");
+  const double number = std::get<double>(call.attribute("b"));
   return {isOp<BinaryOp::Div>(call) ? apply(out, BinaryOp::Mul, x, 1 / number)
                                     : apply(out, BinaryOp::Mul, power(out, x, -1), number)};
-}
-
-Terms withFirst(Speller& out, const Call& call, Term* x) {
-  Term* result = out.again(call, {x})[0];
-  setMat(result, matOf(&call.output()));
-  return {result};
 }
 
 Terms onFiniteNumbers(Speller& out, const Call& call) {

@@ -78,8 +78,7 @@ Spelled gather(Speller& out, const Node& node) {
   const Shape& shape = node.input()->shape();
   const Dim& size = shape[op.axis];
   if (size.lowerBound() > longestSampledAxis) return cannotRun(Limit::Op, "along so long an axis");
-  const Dim outer = elementCount(part(shape, 0, op.axis));
-  const Dim inner = elementCount(part(shape, op.axis + 1, std::ssize(shape)));
+  const auto [outer, inner] = flanksOf(shape, op.axis);
   const Mat list{{elementCount(node.input(1)->shape())}};
 
   const Constant* table = weightsOf(node.input());

@@ -52,6 +52,10 @@ Mat plainMat(const Shape& shape) {
   return {joined({elementCount(part(shape, 0, firstKept))}, part(shape, firstKept, rank))};
 }
 
+Flanks flanksOf(const Shape& shape, int64_t axis) {
+  return {elementCount(part(shape, 0, axis)), elementCount(part(shape, axis + 1, std::ssize(shape)))};
+}
+
 std::optional<Axes> Axes::of(const Term* x, const Shape& shape, const Ints& acting) {
   const Shape full = padded(shape, 1);
   const int64_t rank = std::ssize(full);

@@ -32,6 +32,13 @@ Mat batchOf(const Dim& count, const Shape& item);
 // Any Mat for the shape. An image gets the one that its layers give it.
 Mat plainMat(const Shape& shape);
 
+// The number of elements that the axes before one span, and that those after it span.
+struct Flanks {
+  Dim outer;
+  Dim inner;
+};
+Flanks flanksOf(const Shape& shape, int64_t axis);
+
 // The axes of a node's operands and results that their Mats have. Those before them have size 1.
 class Axes {
  public:

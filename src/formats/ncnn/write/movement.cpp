@@ -44,8 +44,7 @@ Spelled transpose(Speller& out, const Node& node) {
 
 // Crop has no steps. So the axis is cut into runs of one step each, of which it takes the first elements.
 Term* strided(Speller& out, Term* x, const Shape& shape, const Slice& slice, int64_t axis) {
-  const Dim outer = elementCount(part(shape, 0, axis));
-  const Dim inner = elementCount(part(shape, axis + 1, std::ssize(shape)));
+  const auto [outer, inner] = flanksOf(shape, axis);
   const Dim& count = slice.shape[axis];
   const int64_t step = slice.steps[axis];
   Term* rows = reshaped(out, x, {{outer, shape[axis], inner}});
@@ -132,8 +131,7 @@ Spelled broadcast(Speller& out, const Node& node) {
   Term* x = operand(out, node.input());
   for (int64_t axis = rank - 1; axis >= 0; --axis) {
     if (shape[axis] == result[axis]) continue;
-    const Dim outer = elementCount(part(shape, 0, axis));
-    const Dim inner = elementCount(part(shape, axis + 1, rank));
+    const auto [outer, inner] = flanksOf(shape, axis);
     Term* rows = reshaped(out, x, {{outer, shape[axis], inner}});
     Term* factors = reshaped(out, ones(out, result[axis]), {{1, result[axis], 1}});
     x = layer(out, Mat{{outer, result[axis], inner}}, "BinaryOp", {rows, factors}, {{"op_type", BinaryOp::Mul}});

@@ -43,9 +43,8 @@ Terms arraysOf(Speller& out, const Recurrent& op, const RecurrentOperands& given
 Spelled recurrent(Speller& out, const Node& node) {
   const Recurrent& op = *node.as<Recurrent>();
   const RecurrentOperands given = op.operandsOf(node.inputs());
-  const bool isPlain = op.functions.empty() && op.clip == Clamp::unbounded && !op.couplesGates && !given.lengths &&
-                       !given.peepholes && (op.kind != Recurrent::Gru || op.linearBeforeReset);
-  if (!isPlain) return cannotRun(Limit::Op, "with these options");
+  if (!op.isPlain(given) || (op.kind == Recurrent::Gru && !op.linearBeforeReset))
+    return cannotRun(Limit::Op, "with these options");
   if (!weightsOf(given.weights) || !weightsOf(given.recurrentWeights) || (given.bias && !weightsOf(given.bias)))
     return cannotRun(Limit::NotConstant, "with computed weights");
   const bool hasCell = op.kind == Recurrent::Lstm;

@@ -56,8 +56,7 @@ Term* alongAxis(Speller& out, const Node& node, std::string_view type, int64_t a
   const Shape& shape = node.input()->shape();
   Term* x = operand(out, node.input());
   const std::optional<Axes> axes = Axes::of(x, shape, {axis});
-  const Dim outer = elementCount(part(shape, 0, axis));
-  const Dim inner = elementCount(part(shape, axis + 1, std::ssize(shape)));
+  const auto [outer, inner] = flanksOf(shape, axis);
   const bool keepsMat = axes && axes->mat(shape) == matOf(x) && matOf(x).item().size() <= 3;
   if (!keepsMat) x = reshaped(out, x, inner == 1 ? Mat{{outer, shape[axis]}} : Mat{{outer, shape[axis], inner}});
   attributes.emplace_back("axis", keepsMat ? axes->axis(axis) : 1);

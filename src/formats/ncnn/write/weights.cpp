@@ -11,11 +11,6 @@
 namespace ferry::ncnn {
 namespace {
 
-bool isSymmetricInt8(const Element& element) {
-  return element.isQuantized() && element.dtype == DType::Int8 && allEqual(element.quantization->zeroPoints, 0) &&
-         element.quantization->axis == 0;
-}
-
 // ncnn multiplies by its scales.
 Constant multipliersOf(const Element& element, int64_t count) {
   std::vector<double> scales = element.quantization->scales;
@@ -46,8 +41,8 @@ Verdict LayerWeights::check(const Node& node, bool hasInt8) {
   const Element& x = node.input()->element();
   const Element& weights = node.input(1)->element();
   if (!x.isQuantized() && !weights.isQuantized()) return std::nullopt;
-  const bool suitsInput = isDynamicRange(node) ? node.is<Dense>() : hasInt8 && isSymmetricInt8(x) && x.isPerTensor();
-  if (suitsInput && isSymmetricInt8(weights) && !node.output()->element().isPerAxis()) return std::nullopt;
+  const bool suitsInput = isDynamicRange(node) ? node.is<Dense>() : hasInt8 && isSymmetricByRows(x) && x.isPerTensor();
+  if (suitsInput && isSymmetricByRows(weights) && !node.output()->element().isPerAxis()) return std::nullopt;
   return Refusal{Limit::Quantization, "ncnn has no integer kernel for these scales", DType::Other};
 }
 

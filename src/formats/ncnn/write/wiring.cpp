@@ -38,9 +38,7 @@ void addSources(Program& program) {
       if (!blob) {
         blob = program.addTerm(input->type);
         blob->name = input->name;
-        Term* array = program.addTerm(input->type);
-        array->literal = std::make_unique<Constant>(*input->constant());
-        array->attributes = {{"storage", Storage::Bare}};
+        Term* array = program.addConstant(*input->constant(), {{"storage", Storage::Bare}});
         block.calls.push_back(addSource(program, "MemoryData", blob, {array}));
       }
       input = blob;

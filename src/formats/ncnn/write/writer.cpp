@@ -19,6 +19,8 @@
 namespace ferry::ncnn {
 namespace {
 
+Refusal noIntegerKernel() { return {Limit::Quantization, "ncnn has no integer kernel for it", DType::Other}; }
+
 // Limits that hold for every op.
 Verdict checkTypes(const Node& node) {
   const Traits traits = node.op().traits();
@@ -31,10 +33,9 @@ Verdict checkTypes(const Node& node) {
       return Refusal{Limit::ElementType, "ncnn has no float64"};
     const bool movesCodes = node.op().kind().moves > 0 && value->element() == node.output()->element();
     if (value->isQuantized() && !converts && !traits.isLayer && (!movesCodes || value->element().isPerAxis()))
-      return Refusal{Limit::Quantization, "ncnn has no integer kernel for it", DType::Other};
+      return noIntegerKernel();
   }
-  if (node.output()->isQuantized() && !converts && !node.input()->isQuantized())
-    return Refusal{Limit::Quantization, "ncnn has no integer kernel for it", DType::Other};
+  if (node.output()->isQuantized() && !converts && !node.input()->isQuantized()) return noIntegerKernel();
   return std::nullopt;
 }
 

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "formats/encodings/packing.h"
+#include "formats/kit/formulas.h"
 #include "ir/block_weights.h"
 #include "ir/core_ops.h"
 #include "ops/conversion.h"
@@ -70,14 +71,12 @@ Term* integerProduct(Speller& out, Term* x, const Value* matrix) {
                   {cast(out, sums, DType::Float32), out.call("Mul", {rounded[1], scalesOf(out, weights.element())})});
 }
 
-// DynamicQuantizeLinear has one scale, under which one large token would round the others to zero.
 Term* integerProductByRows(Speller& out, const Node& dense) {
-  constexpr double smallestSize = 1e-30;
   Term* x = out.input();
   if (elementCount(x->shape()) == x->shape().back()) return integerProduct(out, x, dense.input(1));
   Term* largest = reduced(out, "ReduceMax", out.call("Abs", {x}), {x->rank() - 1}, true);
-  Term* sizes = out.call("Max", {largest, out.scalar(smallestSize, DType::Float32)});
-  return out.call("Mul", {integerProduct(out, out.call("Div", {x, sizes}), dense.input(1)), sizes});
+  const auto [rows, sizes] = scaledRows(out, x, largest, "Max", "Div");
+  return out.call("Mul", {integerProduct(out, rows, dense.input(1)), sizes});
 }
 
 // If an integer product takes the same table, they share its unsigned bytes.

@@ -4,7 +4,6 @@
 
 #include "formats/onnx/write/runtimes.h"
 #include "ir/core_ops.h"
-#include "ops/assembly.h"
 #include "ops/conversion.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
@@ -75,15 +74,6 @@ constexpr auto kernels = std::to_array<Kernel>({
     {.ops = "BitCast", .types = numbers & ~bytes, .since = 26},
 });
 
-bool reflectsTwice(const Call& call) {
-  const Pad& op = *call.spells<Pad>();
-  for (size_t axis = 0; axis < op.before.size() && op.mode == Pad::Mode::Reflect; ++axis)
-    if (const Dim most = max(op.before[axis], op.after[axis]);
-        most != 0 && provablyAtMost(call.input().shape()[axis], most))
-      return true;
-  return false;
-}
-
 bool combinesHalves(const Call& call) {
   return isFloat(call.input().dtype()) && byteSize(call.input().dtype()) == 2 && !call.node->op().traits().onlyMoves;
 }
@@ -106,9 +96,7 @@ bool hasFloatWeightsAmongIntegers(const Call& call) {
 
 // The maximum of one operand is a copy that the optimiser does not see through.
 Terms onOpaqueCopy(Speller& out, const Call& call) {
-  Terms inputs = call.inputs;
-  inputs[0] = out.call(call.input().type, "Max", {inputs[0]});
-  return out.again(call, inputs);
+  return withFirst(out, call, out.call(call.input().type, "Max", {call.inputs[0]}));
 }
 
 // Every tensor has one name, and a block's results are made within it.
@@ -128,7 +116,7 @@ Terms copied(Speller& out, const Call& end) {
 constexpr std::string_view ran = "run in ONNX Runtime 1.32";
 
 constexpr auto quirks = std::to_array<Quirk>({
-    {"Pad", reflectsTwice, Limit::Attribute, "reflects an axis only once", ran},
+    {"Pad", mirrorsTooFar, Limit::Attribute, "reflects an axis only once", ran},
     {"ScatterND ScatterElements", combinesHalves, Limit::ElementType, "does not combine updates of 16 bits", ran},
     {"Cast", undoesWidening, asBeforeWidening, "is removed, even if a subgraph reads its result", ran},
     {"Conv ConvTranspose Gemm", hasFloatWeightsAmongIntegers, onOpaqueCopy, "has its float weights rounded to int8",

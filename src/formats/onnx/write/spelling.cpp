@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/kit/formulas.h"
 #include "formats/onnx/source_op.h"
 #include "formats/onnx/tensors.h"
 #include "ir/core_ops.h"
@@ -65,14 +66,7 @@ Term* restored(Speller& out, const Value* weights, const Constant& stored) {
   const bool isForFloats = !weights->uses().empty() && std::ranges::all_of(weights->uses(), meetsFloats);
   if (!isForFloats || !element.isQuantized() || element.quantization->bits != 0 || byteSize(element.dtype) > 1)
     return dequantized(out, out.constant(stored, name), element);
-
-  const Quantization& parameters = *element.quantization;
-  Ints shape(stored.shape().size(), 1);
-  if (parameters.isPerAxis()) shape[parameters.axis] = std::ssize(parameters.scales);
-  Term* steps = cast(out, out.constant(stored.relabelled(element.dtype), name), DType::Float32);
-  if (!allEqual(parameters.zeroPoints, 0))
-    steps = out.call("Sub", {steps, out.constant(Tensor::ofInts(DType::Float32, shape, parameters.zeroPoints))});
-  return out.call("Mul", {steps, out.constant(Tensor::ofReals(DType::Float32, shape, parameters.scales), "scale")});
+  return expandedWeights(out, stored, name, {cast, "Sub", "Mul"});
 }
 
 Term* dequantized(Speller& out, Term* x, const Element& element) {
