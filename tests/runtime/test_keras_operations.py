@@ -78,6 +78,7 @@ def keras_arithmetic(n):
         keras3.activations.relu(x, 0.1),
     )
     yield ops.leaky_relu(x, 0.1), ops.gelu(x, False), ops.softmax(x, 1), ops.elu(x, 0.5), ops.round(x, 1)
+    yield ops.celu(x, -2.0)
     yield each(ops, "add subtract multiply divide true_divide floor_divide mod divide_no_nan minimum maximum", x, y)
     yield each(ops, "arctan2 less less_equal greater greater_equal equal not_equal", x, y)
     yield x + 1, 2 - x, x * np.float32([1, 2, 3, 4]), 1 / positive, positive**1.5, ids // 2, ids % 3, ids / 2, ids * 0.5

@@ -67,6 +67,8 @@ def integers(m):
     yield m.op("CastLike", [whole, x])
     yield m.op("Reduction", [tests[0]], mode="Any", axes=[1])
     yield m.op("Reduction", [tests[2]], mode="All", axes=[0])
+    yield m.op("Reduction", [whole], mode="Any", axes=[0])
+    yield m.op("BinaryOp", [whole, [3]], function="ADD", activation=1)
     yield m.op("Where", [whole])
 
 
@@ -129,6 +131,7 @@ def layers(m):
     yield m.op("LayerNorm", [x], axes=[-2, -1], epsilon=1e-5, scale=noise(8), bias=noise(8, seed=1))
     yield m.op("LayerNorm", [x], axes=[-1], epsilon=1e-5, scale=noise(4), rms=True)
     yield m.op("LayerNorm", [x], epsilon=1e-5, groups=2)
+    yield from (m.op("LayerNorm", [x], axes=axes, epsilon=1e-5) for axes in ([0, 1], [-3, -2], [1, 0], [0, 2]))
     state = noise(2, 2, 3)
     yield from m.op("LSTM", [x, noise(2, 12, 4), noise(2, 12, 3), noise(2, 12), state, state], 3, size=3)
     yield from m.op("RNN", [x, noise(1, 3, 4), noise(1, 3, 3), noise(1, 3), state[:1]], 2, size=3)
@@ -341,6 +344,12 @@ def test_refusals(ferry, kind, fields, word):
     m = MnnModel()
     m.output(m.op(kind, [m.input("x", [1, 2, 2, 2])], **fields))
     assert word in ferry.refuse(m.save(ferry), "onnx")
+
+
+def test_a_gather_by_batch_is_refused(ferry):
+    m = MnnModel()
+    m.output(m.op("GatherND", [m.input("x", [2, 4]), [[1], [3]]], axis=1))
+    assert "first item" in ferry.refuse(m.save(ferry), "onnx")
 
 
 def test_a_truncated_or_static_file_is_refused(ferry):

@@ -69,7 +69,7 @@ def test_activations(ferry):
     forms = ["AbsVal", "BNLL", "CELU 0=0.7", "Clip 0=-0.5 1=0.3", "Dropout 0=0.5", "ELU", "Erf", "GELU", "GELU 0=1"]
     forms += ["Exp 0=2.0 1=0.5 2=1.0", "GLU 0=0", "HardSigmoid", "HardSwish 0=1.666667e-01", "HardSwish", "Mish"]
     forms += ["Log 0=10.0 2=4.0", "Power 0=2.0 1=3.0 2=1.0", "ReLU", "ReLU 0=0.1", "SELU", "Shrink 0=0.2", "Sigmoid"]
-    forms += ["Softplus", "Swish", "TanH", "Threshold 0=0.2", "Noop", "DeepCopy"]
+    forms += ["Softplus", "Swish", "TanH", "Threshold 0=0.2", "CELU 0=-2.0", "Noop", "DeepCopy"]
     forms += [("PReLU 0=4", bare(4)), ("Bias 0=4", bare(4)), ("Scale 0=4 1=1", bare(8))]
     forms += [("BatchNorm 0=4 1=1e-3", bare(8) + positive(8))]
     each_on_its_own(ferry, noise(2, 4, 3, 5, low=-3, high=3), forms)
@@ -131,10 +131,17 @@ def test_slices_and_constants(ferry):
 def test_reductions_and_norms(ferry):
     forms = [f"Reduction 0={type} 1=0 -23303=2,0,2 4={type % 2} 5=1" for type in range(11)]
     forms += ["Reduction 0=3 2=2.0", "Softmax", "Softmax 0=-1 1=1", "CumulativeSum 0=1", "LRN 1=3 2=0.3"]
+    forms += ["LRN 1=2", "LRN 1=4"]
     forms += [("LayerNorm 0=5", bare(10)), "LayerNorm 0=15 2=0", ("RMSNorm 0=5", bare(5))]
     forms += [("GroupNorm 0=2 1=4", bare(8)), ("InstanceNorm 0=4", bare(8))]
     forms += [("Normalize 3=4", bare(4)), ("Normalize 0=1 1=1 3=1 4=0 9=1", bare(1))]
     each_on_its_own(ferry, noise(2, 4, 3, 5, low=0.1), forms)
+
+
+def test_a_mat_of_three_axes_is_a_volume_of_depth_one(ferry):
+    forms = ["Pooling3D 0=1 1=2 21=1 2=2", "Pooling3D 4=1"]
+    forms += [(f"{type} 0=2 1=2 21=1 6=32", tagged(32)) for type in ("Convolution3D", "Deconvolution3D")]
+    each_on_its_own(ferry, noise(1, 4, 6, 6), forms)
 
 
 @pytest.mark.parametrize(("suffix", "sizes"), [("1D", [9]), ("", [8, 9]), ("3D", [5, 8, 9])])
@@ -230,8 +237,10 @@ def test_a_file_without_shapes_asks_for_them(ferry):
         (["Custom a b", "Bias b y 0=3"], bare(3), "we do not know"),
         (["Softmax a y 0=1"], b"", "no longer loads"),
         (['Reshape a y 6="*(0w)"'], b"", "lacks an operand"),
+        (["Shrink a y 1=-1.0"], b"", "negative"),
+        (["Flatten a b", "Pooling b y 4=1"], b"", "no channels"),
     ],
-    ids=["short", "parameter", "custom", "old", "expression"],
+    ids=["short", "parameter", "custom", "old", "expression", "shrink", "pool"],
 )
 def test_bad_files_are_refused(ferry, lines, weights, words):
     assert words in ferry.refuse(save_pair(ferry, lines, weights), "onnx", "--input-shape=1,3,5,5")

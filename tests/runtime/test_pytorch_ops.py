@@ -36,7 +36,8 @@ FAMILIES = {
         NUMBERS,
         """
         F.relu(x); F.relu6(x * 9); F.hardtanh(x, -0.2, 0.3); F.leaky_relu(x); F.leaky_relu(x, 0.3); F.prelu(x, w(4))
-        F.elu(x, 0.7); aten.elu(x, 0.7, 2, 3); F.selu(x); F.celu(x, 0.5); F.gelu(x); F.gelu(x, approximate="tanh")
+        F.elu(x, 0.7); aten.elu(x, 0.7, 2, 3); F.selu(x); F.celu(x, 0.5); F.celu(x, -2.0)
+        F.gelu(x); F.gelu(x, approximate="tanh")
         F.silu(x); F.mish(x); F.hardswish(x * 5); F.hardsigmoid(x * 5); F.glu(x); F.logsigmoid(x); F.softplus(x)
         F.softplus(x, 2, 0.5); F.hardshrink(x); F.softshrink(x, 0.2); F.threshold(x, 0.1, 5); x.clamp(-0.2, 0.4)
         x.clamp(0.4, -0.2); x.clip(max=0.1); x.clamp(y, y + 0.3); x.clamp_min(0.2); x.clamp_max(y); i.clamp(-2, 3)

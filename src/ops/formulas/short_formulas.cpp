@@ -37,6 +37,11 @@ Expr elu(const Expr& x, double alpha) {
   return alpha == 1 ? x.unary(Unary::Elu) : x.clip(Clamp::relu()) + x.clip({.max = 0}).unary(Unary::Elu) * alpha;
 }
 
+Expr celu(const Expr& x, double alpha) {
+  if (alpha > 0) return (x / alpha).unary(Unary::Elu) * alpha;
+  return x.clip(Clamp::relu()) + (x.clip({.max = 0}) / alpha).unary(Unary::Expm1) * alpha;
+}
+
 Expr logSumExp(const Expr& x, const Ints& axes, bool keepsAxes) {
   // Shifting by an infinite maximum would give NaN.
   const Expr shift = x.reduce(Reduce::Max, axes).clip({lowestOf(x->dtype()), highestOf(x->dtype())});

@@ -7,6 +7,8 @@
 namespace ferry {
 
 Expr elu(const Expr& x, double alpha);
+// x where that is positive, and otherwise alpha * (exp(x / alpha) - 1).
+Expr celu(const Expr& x, double alpha);
 
 Expr logSumExp(const Expr& x, const Ints& axes, bool keepsAxes);
 

@@ -30,11 +30,6 @@ Expr gelu(const Reading& n, const Expr& x) {
   return x.unary(n.flag("approximate") ? Unary::GeluTanh : Unary::Gelu);
 }
 
-Expr celu(const Reading& n, const Expr& x) {
-  const double alpha = n.real("alpha", 1);
-  return (x / alpha).unary(Unary::Elu) * alpha;
-}
-
 Expr glu(const Reading& n, const Expr& x) {
   const int64_t axis = n.axis("axis", x->rank(), -1);
   const Dim half = floorDiv(x->dim(axis), 2);
@@ -95,7 +90,7 @@ constexpr Function functions[] = {
     {"elu", [](const Reading& n, const Expr& x) { return elu(x, n.real("alpha", 1)); }},
     {"selu", [](const Reading& n, const Expr& x) { return n.tensorflow("Selu", x); }},
     {"softsign", [](const Reading&, const Expr& x) { return x / (x.unary(Unary::Abs) + 1); }},
-    {"celu", celu},
+    {"celu", [](const Reading& n, const Expr& x) { return celu(x, n.real("alpha", 1)); }},
     {"glu", glu},
     {"softmax softmax_v2", [](const Reading& n, const Expr& x) { return softmaxOver(x, softmaxAxes(n, x), false); }},
     {"log_softmax log_softmax_v2",

@@ -52,7 +52,7 @@ Expr readBinary(const Reading& n) {
   if (isRanked(0) && isRanked(1) && n[0]->rank() < n[1]->rank()) n.giveFormat(n.formatOf(1));
   const Expr result = combined(n, n.enumerated<fb::BinaryFunction>("function"));
   if (result->dtype() == DType::Bool) return result.cast(DType::Int32);
-  return n.integer("activation") == 1 && isFloat(result->dtype()) ? result.clip(Clamp::relu()) : result;
+  return n.integer("activation") == 1 ? result.clip(Clamp::relu()) : result;
 }
 
 Expr readEltwise(const Reading& n) {

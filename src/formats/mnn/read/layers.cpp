@@ -28,10 +28,18 @@ Expr normalized(const Reading& n, const Expr& x, const Ints& axes) {
   return x.apply(op, {n[1].reshape(shape), n[2].reshape(shape)});
 }
 
+// Of a list that is not a rising run of neighbours, the runtime takes only the length, and as many last axes.
+Ints normalizedAxes(Ints listed, int64_t rank) {
+  const Ints sorted = resolveAxes(listed, rank);
+  for (int64_t& axis : listed) axis = resolveAxis(axis, rank);
+  const int64_t count = std::ssize(listed);
+  return count > 0 && listed == sequence(sorted[0], sorted[0] + count) ? sorted : sequence(rank - count, rank);
+}
+
 Expr readLayerNorm(const Reading& n) {
   const Expr x = n[0];
   if (itemsOf(n.site.op->inputs()).size() > 1) unsupported("we do not read it with a residual input");
-  const Ints axes = resolveAxes(n.ints("axes"), x->rank());
+  const Ints axes = normalizedAxes(n.ints("axes"), x->rank());
   if (const int64_t groups = n.integer("groups"); groups > 1)
     return normalized(n, x.reshape({x->dim(0), groups, -1}), {2}).reshape(x->shape());
   if (axes.empty()) unsupported("it names no axis");

@@ -14,6 +14,14 @@ Expr readGather(const Reading& n) {
   return n[0].apply(Gather{n.axis(hasOwnAxis ? Parameter("axis") : Parameter(2), n[0]->rank(), 0)}, {n[1]});
 }
 
+Expr readGatherNd(const Reading& n) {
+  const GatherNd op{n.integer("axis", 0)};
+  const Expr y = n[0].apply(op, {n[1]});
+  if (elementCount(part(y->shape(), 0, op.batchAxes)) != 1)
+    unsupported("the runtime takes the elements for a whole batch from its first item");
+  return y;
+}
+
 // The table is a BinaryOp's, whose function is -1 where updates replace.
 Combine combineOf(const Reading& n) {
   switch (n.integer("function", -1)) {
@@ -56,7 +64,7 @@ Expr readReduction(const Reading& n) {
     case fb::ReductionMode::Max: return by(Reduce::Max, x);
     case fb::ReductionMode::Min: return by(Reduce::Min, x);
     case fb::ReductionMode::Prod: return by(Reduce::Prod, x);
-    case fb::ReductionMode::Any: return by(Reduce::Any, isNonZero(x)).cast(x->dtype());
+    case fb::ReductionMode::Any: return by(Reduce::Any, isPositive(x)).cast(x->dtype());
     case fb::ReductionMode::All: return by(Reduce::All, isNonZero(x)).cast(x->dtype());
     default: unsupported("the runtime has no kernel for its mode, ", n.string("mode"));
   }
@@ -85,7 +93,7 @@ std::vector<Respelling> selectionRespellings() {
       {Kind::Gather, readGather},
       {Kind::GatherElements,
        [](const Reading& n) { return n[0].apply(GatherElements{n.axis(2, n[0]->rank(), 0)}, {n[1]}); }},
-      {Kind::GatherND, [](const Reading& n) { return n[0].apply(GatherNd{n.integer("axis", 0)}, {n[1]}); }},
+      {Kind::GatherND, readGatherNd},
       {Kind::GatherV2, readGather},
       {Kind::OneHot, readOneHot},
       {Kind::Reduction, readReduction},

@@ -97,12 +97,14 @@ Expr hardSwish(const Reading& n) { return n[0] * gate(n); }
 Expr gelu(const Reading& n) { return n[0].unary(n.flag("fast_gelu") ? Unary::GeluTanh : Unary::Gelu); }
 Expr readElu(const Reading& n) { return elu(n[0], n.real("alpha", 0.1)); }
 Expr selu(const Reading& n) { return elu(n[0], n.real("alpha", 1.67326324)) * n.real("lambda", 1.050700987); }
-Expr celu(const Reading& n) { return elu(n[0] / n.real("alpha", 1), 1) * n.real("alpha", 1); }
+Expr readCelu(const Reading& n) { return celu(n[0], n.real("alpha", 1)); }
 Expr dropout(const Reading& n) { return n[0] * n.real("scale", 1); }
 Expr threshold(const Reading& n) { return n[0].binary(Binary::Greater, n.real("threshold", 0)).cast(DType::Float32); }
 
 Expr shrink(const Reading& n) {
-  const Expr isKept = n[0].unary(Unary::Abs).binary(Binary::Greater, n.real("lambd", 0.5));
+  const double bound = n.real("lambd", 0.5);
+  if (bound < 0) unsupported("its lambd is negative");
+  const Expr isKept = n[0].unary(Unary::Abs).binary(Binary::Greater, bound);
   return isKept.select(n[0] - n[0].unary(Unary::Sign) * n.real("bias", 0), n[0].like(0));
 }
 
@@ -170,7 +172,7 @@ std::vector<LayerType> elementwiseLayers() {
           {"BinaryOp", binaryOp},
           {"BNLL Softplus", unary, Unary::Softplus},
           {"Cast", cast},
-          {"CELU", celu},
+          {"CELU", readCelu},
           {"Clip", clip},
           {"Dequantize", dequantize, 0, loadDequantize},
           {"Dropout", dropout},

@@ -125,7 +125,7 @@ Expr localResponseNorm(const Reading& n) {
   const int64_t size = n.integer("local_size", 5);
   if (size < 1) invalid("its local_size is ", size);
   const double alpha = n.real("alpha", 1) / static_cast<double>(size);
-  const LocalResponseNorm op{1, size / 2, size / 2, n.real("bias", 1), alpha, n.real("beta", 0.75)};
+  const LocalResponseNorm op{1, size / 2, (size - 1) / 2, n.real("bias", 1), alpha, n.real("beta", 0.75)};
   return withRank(n[0], 4).apply(op).reshape(n[0]->shape());
 }
 

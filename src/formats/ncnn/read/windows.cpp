@@ -24,6 +24,12 @@ Ints perAxis(const NodeContext& n, std::string_view stem, int64_t fallback) {
   return perAxis(n, {text(stem, "_d"), text(stem, "_h"), text(stem, "_w")}, fallback);
 }
 
+// With its channels and the layer's spatial axes. What a Mat of three axes lacks as a volume is the depth.
+Expr asImage(const Reading& n, const Expr& x) {
+  const int64_t rank = n.variant<int>() + 2;
+  return rank == 5 && x->rank() == 4 ? x.unsqueeze({2}) : withRank(x, rank);
+}
+
 // The padding is as in the file, and so may hold the markers for `same`.
 Window windowOf(const Reading& n) {
   Window window{perAxis(n, "stride", 1), perAxis(n, "dilation", 1),
@@ -101,7 +107,7 @@ Expr convolution(const Reading& n) {
   const Ints kernel = kernelOf(operands[0]->type());
   // On a vector, a pointwise convolution is an inner product.
   const bool isFlat = n[0]->rank() == 2 && kernel == Ints{1, 1} && n[0]->dim(1) == operands[0]->dim(-1);
-  Expr x = isFlat ? layerInput(n).unsqueeze({2, 3}) : withRank(layerInput(n), operands[0]->rank());
+  Expr x = isFlat ? layerInput(n).unsqueeze({2, 3}) : asImage(n, layerInput(n));
 
   Conv op{.window = windowOf(n), .groups = n.integer("group", 1)};
   const Ints amounts = joined(op.window.padBefore, op.window.padAfter);
@@ -126,7 +132,7 @@ Expr deconvolution(const Reading& n) {
   const bool isCut = std::ranges::max(amounts) > 0;
   if (!isCut) clearPadding(op.window);
   for (size_t axis = 0; axis < kernel.size(); ++axis) op.window.padAfter[axis] -= growth[axis];
-  Expr y = withRank(n[0], operands[0]->rank()).apply(op, operands);
+  Expr y = asImage(n, n[0]).apply(op, operands);
 
   const bool isLower = !contains(amounts, unset) && contains(amounts, sameLower);
   if (!isCut && std::ranges::min(wanted) > 0 && (isLower || contains(amounts, unset)))
@@ -159,7 +165,9 @@ Expr poolRoundingUp(const Expr& x, Pool op) {
 }
 
 Expr pooling(const Reading& n) {
-  const Expr x = withRank(n[0], n.variant<int>() + 2);
+  if (n[0]->rank() < std::min(n.variant<int>() + 2, 4))
+    unsupported("its input has no channels, and so its result depends on how the runtime packs that");
+  const Expr x = asImage(n, n[0]);
   const bool isMax = n.member("pooling_type", Pooling::Average) == Pooling::Max;
   Pool op{.kind = isMax ? Pool::Max : Pool::Average, .kernel = perAxis(n, "kernel", 0), .window = windowOf(n)};
   op.countsPadding = n.flag("avgpool_count_include_pad") && !isMax;

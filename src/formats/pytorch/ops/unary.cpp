@@ -56,10 +56,7 @@ Expr readElu(const Reading& n) {
   return y * n.real("scale", 1);
 }
 
-Expr celu(const Reading& n) {
-  const double alpha = n.real("alpha", 1);
-  return n[0].clip(Clamp::relu()) + (n[0].clip({.max = 0}) / alpha).unary(Unary::Expm1) * alpha;
-}
+Expr readCelu(const Reading& n) { return celu(n[0], n.real("alpha", 1)); }
 
 Expr softplus(const Reading& n) {
   constexpr double usualThreshold = 20;  // beyond it, float32 cannot tell softplus(x) from x
@@ -157,7 +154,7 @@ Rows unaryRows() {
       {"round", roundToDecimals},
       {"trunc fix", [](const Reading& n) { return truncated(n[0]); }},
 
-      {"celu", celu},
+      {"celu", readCelu},
       {"clamp clip clamp_min clamp_max", clamp},
       {"elu", readElu},
       {"gelu", gelu},
