@@ -4,6 +4,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { convertOnPage, openModel, serveSite } from "../../scripts/lib/browser.mjs";
 import { convolutions } from "../../scripts/models/convolutions.mjs";
+import { externalLayers } from "../../scripts/models/onnx.mjs";
+import { noise } from "../../scripts/models/wire.mjs";
 import { assertSameBytes, cli, converted, example, largeModel, place } from "../support/hosts.mjs";
 import { isFirefox, outlastDoubleClick, pageTests, singleFile } from "../support/page.mjs";
 import { zipOf } from "../support/zip.mjs";
@@ -114,6 +116,17 @@ test("of several models, the user picks one", async (page) => {
     await assertConvertsLikeCli(page, example, "circle");
     await page.reload();
   }
+});
+
+test("weights that span blocks of every size arrive whole, copied or transposed", async (page) => {
+  const [layers, width] = [3, 1900];
+  const files = place({
+    "model.onnx": externalLayers("weights.bin", { layers, width }),
+    "weights.bin": noise([layers, width, width]),
+  });
+  await page.goto(singleFile);
+  await openModel(page, files);
+  for (const to of ["tflite", "onnx"]) assertSameBytes((await convertOnPage(page, to)).path, converted(files[0], to));
 });
 
 test("cancelling, or a source that changes, saves nothing, and the page goes on", async (page) => {

@@ -4,10 +4,11 @@ import type { InputFile } from "../shared/files.ts";
 
 declare const FileReaderSync: new () => { readAsArrayBuffer(blob: Blob): ArrayBuffer };
 
-// Each slice is a round trip to another process, so reads share blocks, of which the latest are kept. Small reads
-// hop about the graph; larger ones are weights, which mostly follow each other.
-const [smallBlock, largeBlock] = [256 << 10, 2 << 20];
-/** Weights that are converted on their way come in pieces of this size or more. */
+// Each slice is a round trip to another process, so reads share blocks, of which the latest are kept. A block starts at
+// a multiple of its size. Reads of the graph hop about and take small ones; a run of weights takes ever larger ones.
+const [smallBlock, mediumBlock, largeBlock] = [256 << 10, 2 << 20, 16 << 20];
+const blockSizes = [largeBlock, mediumBlock, smallBlock];
+/** A read of this size is of weights, so it starts with a medium block. */
 const leastOfWeights = 64 << 10;
 const mostKept = 128 << 20;
 const blocks = new Map<string, Uint8Array>();
@@ -39,13 +40,23 @@ function cached(key: string, load: () => Uint8Array): Uint8Array {
 
 export function blobFile(name: string, blob: Blob): InputFile {
   const file = fileCount++;
+  const keyOf = (start: number, size: number) => `${file} ${size} ${Math.floor(start / size)}`;
+  /** The latest blocks that were fetched one after another. */
+  const run = { start: 0, end: 0 };
+  const sizeToFetch = (start: number, end: number) => {
+    const carriesOn = (size: number) => start - (start % size) === run.end && size <= run.end - run.start;
+    return Math.max(blockSizes.find(carriesOn) ?? 0, end - start >= leastOfWeights ? mediumBlock : smallBlock);
+  };
+  const fetchBlock = (first: number, size: number) => {
+    if (first !== run.end) run.start = first;
+    run.end = Math.min(first + size, blob.size);
+    return readSlice(name, blob, first, run.end);
+  };
   /** Bytes from `start` on: all up to `end`, or fewer. */
   const next = (start: number, end: number) => {
-    const keyOf = (size: number) => `${file} ${size} ${Math.floor(start / size)}`;
-    const size = end - start >= leastOfWeights || blocks.has(keyOf(largeBlock)) ? largeBlock : smallBlock;
+    const size = blockSizes.find((size) => blocks.has(keyOf(start, size))) ?? sizeToFetch(start, end);
     const first = start - (start % size);
-    const block = cached(keyOf(size), () => readSlice(name, blob, first, Math.min(first + size, blob.size)));
-    return block.subarray(start - first, end - first);
+    return cached(keyOf(start, size), () => fetchBlock(first, size)).subarray(start - first, end - first);
   };
   return {
     size: blob.size,

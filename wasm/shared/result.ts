@@ -26,6 +26,9 @@ export async function* chunksOf(
   }
 }
 
+/** A browser can move a blob's parts to disk as they come. Each costs round trips to another process, so they are large. */
+const chunksInPart = 8;
+
 export class OutputFile {
   readonly name: string;
   readonly size: number;
@@ -61,10 +64,12 @@ export class OutputFile {
   }
 
   async blob(): Promise<Blob> {
-    // A blob for each chunk lets a browser move the parts to disk as they come.
     const parts: Blob[] = [];
-    for await (const chunk of this.#chunks()) parts.push(new Blob([chunk]));
-    return new Blob(parts, { type: "application/octet-stream" });
+    const waiting: Uint8Array<ArrayBuffer>[] = [];
+    for await (const chunk of this.#chunks()) {
+      if (waiting.push(chunk) === chunksInPart) parts.push(new Blob(waiting.splice(0)));
+    }
+    return new Blob([...parts, ...waiting], { type: "application/octet-stream" });
   }
 }
 
