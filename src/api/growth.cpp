@@ -106,8 +106,8 @@ std::optional<Message> Growth::explain(const Model& model, const Target& target,
     return message(warning, "this runtime needs ", written.ops.size(), " ops for the source's ",
                    model.sourceNodes.size());
   return message(warning, after.repeatedBytes > rest / 2
-                              ? "this runtime needs a copy of shared weights for each kind of use"
-                              : "this format takes more room for its tensors' scales and names");
+                              ? "this runtime's fast layers each need their own copy of shared weights"
+                              : "this format takes more room for the same constants, with their scales and names");
 }
 
 }  // namespace ferry

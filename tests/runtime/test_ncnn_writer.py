@@ -197,3 +197,13 @@ def test_int8_rows_are_the_pixels_of_a_convolution(ferry):
 )
 def test_what_no_mat_can_hold_is_refused(ferry, text, words):
     assert words in ferry.refuse(onnx_model(text), "ncnn")
+
+
+@pytest.mark.parametrize("rows", ["16", "1,n"])
+@pytest.mark.parametrize("bias", ["Add(p{i}, b)", "Identity(p{i})"])
+def test_layers_on_many_rows_share_their_weights(ferry, rows, bias):
+    step = f"p{{i}} = MatMul(x{{i}}, w)  s{{i}} = {bias}  x{{next}} = Relu(s{{i}})  "
+    steps = "".join(step.format(i=i, next=i + 1) for i in range(4))
+    weights = noise(96, 96) / 4
+    model = onnx_model(f"(float[{rows},96] x0) => (float[{rows},96] x4) {{ {steps} }}", w=weights, b=noise(96))
+    assert ferry.check(model, "ncnn", "--verify").report["bytes"] < 1.3 * weights.nbytes

@@ -26,15 +26,47 @@ Call* addSource(Program& program, std::string_view type, Term* blob, Terms array
   return call;
 }
 
+using ConstantKey = std::pair<std::pair<const Source*, Ints>, Ints>;
+
+ConstantKey keyOf(const Term& term) { return {term.constant()->identity(), term.constant()->shape()}; }
+
+// Gemm packs weights that come as a blob at each run. That doubles the time of one row, and is lost in that of many.
+bool mayTakeWeightsAsBlob(const Call& call) {
+  constexpr int64_t fewestRows = 16;
+  if (call.op != "Gemm" || call.integer("constantB") == 0) return false;
+  const Element& weights = call.input(1).constant()->element();
+  const bool isSequence = call.node->input()->rank() > 2;
+  return (weights == DType::Float32 || weights == DType::Float16) &&
+         call.input().shape()[0].valueOr(isSequence ? fewestRows : 1) >= fewestRows;
+}
+
+// Each layer holds its own copy of its weights, where a blob can serve many.
+void shareWeights(Program& program) {
+  std::map<ConstantKey, std::vector<Call*>> users;
+  for (Call* call : program.blocks[0].calls)
+    if (mayTakeWeightsAsBlob(*call)) users[keyOf(call->input(1))].push_back(call);
+  for (const auto& [key, calls] : users) {
+    const Constant& weights = *calls[0]->input(1).constant();
+    const Constant wide = weights.converted(DType::Float32);
+    if (std::ssize(calls) * weights.byteCount() <= wide.byteCount()) continue;
+    Term* blob = program.addTerm(wide.type());
+    blob->literal = std::make_unique<Constant>(wide);
+    for (Call* call : calls) {
+      call->inputs[1] = blob;
+      std::erase_if(call->attributes, [](const Attribute& each) { return each.name == "constantB"; });
+    }
+  }
+}
+
 void addSources(Program& program) {
   Block& block = program.blocks[0];
-  std::map<std::pair<std::pair<const Source*, Ints>, Ints>, Term*> blobs;
+  std::map<ConstantKey, Term*> blobs;
   const std::vector<Call*> calls = std::exchange(block.calls, {});
   for (Term* input : block.inputs) block.calls.push_back(addSource(program, "Input", input, {}));
   for (Call* call : calls) {
     for (Term*& input : call->inputs) {
       if (!input->constant() || storageOf(*input) != Storage::Blob) continue;
-      Term*& blob = blobs[{input->constant()->identity(), input->constant()->shape()}];
+      Term*& blob = blobs[keyOf(*input)];
       if (!blob) {
         blob = program.addTerm(input->type);
         blob->name = input->name;
@@ -122,6 +154,7 @@ std::vector<size_t> countReaders(const Program& program) {
 }
 
 void wire(Program& program) {
+  shareWeights(program);
   addSources(program);
   shareReshapes(program);
   nameOutputsDirectly(program);
