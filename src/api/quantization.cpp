@@ -142,12 +142,15 @@ QuantizationRequest quantizationRequest(const Model& model, const Options& optio
            std::ranges::any_of(node.origin, [&](uint32_t id) { return named.contains(id); });
   };
   const DType activations = options.quantize.mode == QuantizeMode::Int8 ? DType::Int8 : DType::Int16;
+  const bool wantsIntegers = options.write.profile.wantsIntegers;
+  const bool hasIntegerEnds = options.quantize.ioType && byteSize(*options.quantize.ioType) == 1;
   return {.activations = activations,
           .roundsWithinLayers = options.write.profile.roundsWithinLayers,
           .staysFloat = staysFloat,
           .isInNorm = isInNorm,
           .mostError = options.quantize.mostError,
-          .wantsIntegers = options.write.profile.wantsIntegers};
+          .wantsIntegers = wantsIntegers,
+          .decodesInFloats = activations == DType::Int8 && !wantsIntegers && !hasIntegerEnds};
 }
 
 Task<std::optional<QuantizationResult>> quantize(Model& model, const Target& target, const Options& options,

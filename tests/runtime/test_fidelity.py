@@ -57,6 +57,26 @@ def test_max_error_keeps_few_layers_float(ferry, int8):
     assert "box_conv" not in result.report["quantization"]["floatNodes"]
 
 
+def anchored_boxes():
+    """Offsets of about one cell, from anchors across a picture of 1,440 pixels."""
+    graph = """(float[1,8,12,12] x) => (float[1,4,144] y) {
+        offsets = Conv(x, w)  rows = Reshape(offsets, shape)  cells = Add(rows, anchors)  y = Mul(cells, strides)
+    }"""
+    tables = {"anchors": np.arange(144, dtype="float32"), "strides": np.float32([5, 10] * 72)}
+    return named(onnx_model(graph, w=noise(4, 8, 1, 1) / 3, shape=[1, 4, 144], **tables))
+
+
+def test_boxes_are_decoded_in_floats(ferry, int8, target):
+    result = ferry.convert(anchored_boxes(), target, *int8)
+    actual, expected = (ferry.run(model, FEED).samples[0][0].ravel() for model in (result, anchored_boxes()))
+    assert np.abs(actual - expected).max() < 1
+
+
+@pytest.mark.parametrize("flags", [["--target", "npu"], ["--io-type", "int8"]])
+def test_boxes_are_decoded_in_integers_if_asked(ferry, int8, flags):
+    assert ferry.convert(anchored_boxes(), "tflite", *int8, *flags).report["quantization"]["floatNodes"] == []
+
+
 def test_verify_sees_wrong_scores_beside_right_boxes(ferry):
     done = ferry.cli("verify", *(ferry.path_of(detector(score_gain=gain)) for gain in (1.1, 1.2)), "--json")
     assert json.loads(done.stdout)["firstMismatch"]["node"] == "class_gain"

@@ -27,6 +27,20 @@ bool hasLongRows(const Node& node) {
   return isInnerSoftmax(node) && node.input()->dim(node.as<Softmax>()->axis).upperBound() > 256;
 }
 
+bool multipliesMatrices(const Node& node) { return node.op().traits().isLayer || node.is<MatMul>(); }
+
+bool appliesTable(const Node& node) {
+  const auto isTable = [](const Value* value) {
+    return isReal(value) && value->constant() && !value->constant()->uniformValue();
+  };
+  return node.is<Binary>() && std::ranges::any_of(node.inputs(), isTable);
+}
+
+bool readsFrom(const Node& node, const std::vector<bool>& nodes) {
+  return std::ranges::any_of(node.inputs(),
+                             [&](const Value* x) { return x->producer() && nodes[x->producer()->id()]; });
+}
+
 }  // namespace
 
 bool isInnerSoftmax(const Node& node) {
@@ -55,8 +69,7 @@ std::vector<bool> candidatesIn(const Graph& graph, const Calibration& calibratio
   std::vector<bool> candidates(graph.nodeCount());
   for (const Node* node : graph.nodes()) {
     const Values& inputs = node->inputs();
-    const bool sumsProducts = node->op().traits().isLayer || node->is<MatMul>();
-    counts[node->id()] = startsCounting(*node) || (!sumsProducts && std::ranges::any_of(inputs, isCount) &&
+    counts[node->id()] = startsCounting(*node) || (!multipliesMatrices(*node) && std::ranges::any_of(inputs, isCount) &&
                                                    std::ranges::all_of(inputs, isExact));
     candidates[node->id()] = !node->op().kind().seesQuantization && std::ranges::all_of(node->outputs(), isReal) &&
                              std::ranges::any_of(inputs, isReal) && !counts[node->id()] &&
@@ -66,6 +79,23 @@ std::vector<bool> candidatesIn(const Graph& graph, const Calibration& calibratio
       for (const Node* step : stepsFromMaskTo(*node, calibration)) candidates[step->id()] = false;
   }
   return candidates;
+}
+
+std::vector<bool> decodersIn(const Graph& graph) {
+  std::vector<bool> leadsToLayer(graph.nodeCount());
+  for (const Node* node = graph.last(); node; node = node->previous()) {
+    if (multipliesMatrices(*node)) leadsToLayer[node->id()] = true;
+    for (const Value* input : node->inputs())
+      if (input->producer() && leadsToLayer[node->id()]) leadsToLayer[input->producer()->id()] = true;
+  }
+  std::vector<bool> followsLayer(graph.nodeCount());
+  std::vector<bool> decoders(graph.nodeCount());
+  for (const Node* node : graph.nodes()) {
+    const size_t id = node->id();
+    followsLayer[id] = multipliesMatrices(*node) || readsFrom(*node, followsLayer);
+    decoders[id] = followsLayer[id] && !leadsToLayer[id] && (appliesTable(*node) || readsFrom(*node, decoders));
+  }
+  return decoders;
 }
 
 bool joinsUnlikeParts(const Node& node, const Calibration& calibration) {

@@ -10,6 +10,10 @@ inline bool isReal(const Value* value) { return value->element() == DType::Float
 // By node id.
 std::vector<bool> candidatesIn(const Graph& graph, const Calibration& calibration);
 
+// By node id: the arithmetic after the last layers that applies a table, as a detector adds anchors and multiplies by
+// strides, and all that follows it. Its range is the table's, which leaves each number only a few steps.
+std::vector<bool> decodersIn(const Graph& graph);
+
 // Whether the op is infinite at zero. A small operand rounds to zero, and some integer kernels then abort.
 bool hasPole(const Node& node);
 

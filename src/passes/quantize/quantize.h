@@ -47,6 +47,7 @@ struct QuantizationRequest {
   NodeFilter isInNorm;                  // also the sum of residuals that feeds a norm, whose outliers need as many bits
   std::optional<double> mostError;      // of the outputs; the layers that harm them most stay float to meet it
   bool wantsIntegers = false;           // also in norms and inner softmaxes, where a CPU is faster in floats
+  bool decodesInFloats = false;         // see decodersIn
   std::map<size_t, Clamp> inputRanges;  // by the input's index: those that are known without samples
 };
 
