@@ -152,6 +152,7 @@ def test_gpu(ferry, transformers):
 
 
 @pytest.mark.parametrize(("batch", "lengths", "capacity"), [(1, [6], 9), (1, [6], 4), (2, [6, 4], 9), (2, [6, 4], 4)])
+@pytest.mark.may_be_refused_by("ncnn")
 def test_group_query_attention_updates_its_cache_without_selects(ferry, target, batch, lengths, capacity):
     step = 2 if batch == 1 else 1  # ONNX Runtime takes several tokens after a past only for one entry
     model = onnx_model(

@@ -107,7 +107,7 @@ def test_weights_that_differ_in_one_element_stay_apart(ferry):
 
 @pytest.mark.parametrize(
     ("target", "mode"),
-    [(to, mode) for to in TARGETS for mode in (None, "fp16", "dynamic") if (to, mode) != ("circle", "fp16")],
+    [(to, mode) for to in [*TARGETS, "mnn"] for mode in (None, "fp16", "dynamic") if (to, mode) != ("circle", "fp16")],
 )
 def test_a_weight_of_many_layers_is_written_once(ferry, target, mode):
     steps = "".join(f"p{i} = MatMul(x{i}, w)  s{i} = Add(p{i}, b)  x{i + 1} = Tanh(s{i})  " for i in range(8))

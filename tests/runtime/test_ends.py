@@ -39,6 +39,7 @@ def test_a_node_is_bypassed_and_the_ends_renamed(ferry, target):
     ("flags", "shape"),
     [(["--dim", "n=2"], [2, 3, -1, 6]), (["--input-shape", "?,3,5,6"], [-1, 3, 5, 6]), ([], [-1, 3, -1, 6])],
 )
+@pytest.mark.not_for("ncnn")
 def test_only_the_axes_that_are_named_are_fixed(ferry, target, flags, shape):
     assert ferry.check(network(), target, *flags, inputs={"x": X}).run.inputs[0][1] == shape
 

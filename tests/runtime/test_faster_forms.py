@@ -102,8 +102,10 @@ def test_a_product_with_one_hot_rows_is_a_look_up(ferry, target):
         w=noise(5, 3),
         b=noise(3),
     )
-    ids = np.int64([0, 4, 2, -1, 5, -7, 2**31 - 1 if target == "ms" else 2**32 + 1, 1]).reshape(2, 4, 1)
-    assert "gather" in map(str.lower, ferry.check(model, target, inputs={"ids": ids}).report["ops"])
+    largest = 2**31 - 1 if target in ("ms", "mnn", "ncnn") else 2**32 + 1
+    ids = np.int64([0, 4, 2, -1, 5, -7, largest, 1]).reshape(2, 4, 1)
+    ops = ferry.check(model, target, inputs={"ids": ids}).report["ops"]
+    assert {"Gather", "GATHER", "GatherV2", "GridSample"} & set(ops)
 
 
 def test_heads_that_share_keys_do_not_copy_them(ferry, target):

@@ -60,6 +60,7 @@ def assert_takes_pixels(ferry, result, io_type, mean, deviation):
 
 @pytest.mark.parametrize("scale", SCALES)
 @pytest.mark.parametrize("io_type", ["uint8", "int8"])
+@pytest.mark.not_for("ncnn")
 def test_an_image_input_takes_raw_pixels(ferry, target, photos, io_type, scale):
     flags = ["--dim", "n=1", "--quantize", "int8", "--calibration", photos, "--io-type", io_type, "--verify"]
     result = convert(ferry, target, *flags, *flags_for(*SCALES[scale]))
@@ -81,6 +82,7 @@ def test_the_scale_and_zero_point_follow_from_the_flags_at_no_cost(ferry, photos
 
 
 @pytest.mark.parametrize("scale", ["uniform", "for each channel"])
+@pytest.mark.not_for("ncnn")
 def test_a_model_that_is_quantized_already_takes_raw_pixels(ferry, target, photos, scale):
     flags = flags_for(*SCALES[scale])
     arrays = ferry.folder / "scaled.npy"
@@ -92,6 +94,7 @@ def test_a_model_that_is_quantized_already_takes_raw_pixels(ferry, target, photo
 
 
 @pytest.mark.parametrize("io_type", ["uint8", "int8"])
+@pytest.mark.not_for("ncnn")
 def test_verifying_reads_integer_ends_as_real_numbers(ferry, target, tmp_path, io_type):
     np.save(tmp_path / "x.npy", noise(8, 3, 8, 8, low=0, high=3))
     flags = ["--quantize", "int8", "--calibration", tmp_path / "x.npy", "--io-type", io_type]

@@ -82,6 +82,7 @@ def test_conv_transpose(ferry, target, images):
     images.check(ferry, target, *IMAGE_SIZES)
 
 
+@pytest.mark.may_be_refused_by("ncnn")
 def test_computed_weights(ferry, target):
     model = Variants(x=[2, 4, 5, 6], w=[4, 2, 3, 2], square=[4, 4, 2, 2], b=[4])
     for op in ["Conv", "ConvTranspose"]:
@@ -168,6 +169,7 @@ def test_norms(ferry, target, images):
 
 
 @pytest.mark.parametrize("rows", [3, "m"])
+@pytest.mark.may_be_refused_by("ncnn")
 def test_products(ferry, target, rows):
     model = Variants(a=[2, 1, rows, 4], b=[3, 4, 5], c=[4, 4], v=[4], deep=[2, 1, 2, 3, 4, 4])
     for left, right in [
@@ -198,6 +200,7 @@ def test_products(ferry, target, rows):
 
 @pytest.mark.parametrize("shape", [[3, 3, 3], [40, 2, 3], ["t", "n", 3]], ids=str)
 @pytest.mark.parametrize(("op", "gates"), [("LSTM", 4), ("GRU", 3), ("RNN", 1)])
+@pytest.mark.may_be_refused_by("ncnn")
 def test_recurrent(ferry, target, op, gates, shape):
     size, batch = 3, shape[1]
     model = Variants(x=shape, one=[1, batch, size], two=[2, batch, size])
@@ -259,6 +262,7 @@ def test_deformable_conv(ferry, target):
 
 
 @pytest.mark.parametrize(("batch", "classes", "count"), [(1, 1, 30), (2, 3, 30), (1, 2, 600), ("n", 2, "k")])
+@pytest.mark.may_be_refused_by("ncnn")
 def test_suppression_breaks_ties_by_index(ferry, target, batch, classes, count):
     model = Variants(boxes=[batch, count, 4], scores=[batch, classes, count])
     model.add("NonMaxSuppression", "boxes", "scores", np.array([5]), floats(0.25), floats(0.5))

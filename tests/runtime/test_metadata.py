@@ -61,7 +61,7 @@ def test_what_a_format_cannot_hold_is_reported(ferry):
 
 def test_an_empty_entry_leaves_the_file_loadable(ferry, target):
     warnings = ferry.check(annotated({"note": ""}, "1,3,8,8"), target).report["warnings"]
-    assert len(warnings) == (target in ("circle", "ms"))
+    assert len(warnings) == (target in ("circle", "ms", "mnn", "ncnn"))
 
 
 def test_a_name_that_litert_acts_on_is_not_taken_from_another_format(ferry):

@@ -159,6 +159,7 @@ def test_linear_models(ferry, target):
     ferry.check(model.proto(), target, inputs=ROWS)
 
 
+@pytest.mark.may_be_refused_by("ncnn")
 def test_support_vector_machines(ferry, target):
     model = Model()
     vectors = {"support_vectors": numbers(6 * FEATURES), "kernel_params": [0.4, 0.5, 3.0]}

@@ -259,6 +259,7 @@ HEAD_INPUTS = {"q": noise(2, 2, 3, 4), "k": noise(2, 2, 5, 4), "v": noise(2, 2, 
         (", int64[2] n", "Attention<left_window_size=0>(q, k, v, , , , n)", {"n": np.array([5, 3])}),
     ],
 )
+@pytest.mark.may_be_refused_by("ncnn")
 def test_attention_masks(ferry, target, more, call, feed):
     model = onnx_model(f"({HEADS}{more}) => (float[2,2,3,4] y) {{ y = {call} }}", 25)
     ferry.check(model, target, inputs=HEAD_INPUTS | feed)
@@ -278,6 +279,7 @@ def test_unidirectional_attention_with_more_keys_than_queries(ferry):
     ferry.check(onnx_model(graph, domains=MICROSOFT), "tflite")
 
 
+@pytest.mark.may_be_refused_by("ncnn")
 def test_shifts_out_of_range(ferry, target):
     graph = """(int32[6] x, int32[6] by) => (int32[6] left, int32[6] right) {
         left = BitShift<direction="LEFT">(x, by)  right = BitShift<direction="RIGHT">(x, by)

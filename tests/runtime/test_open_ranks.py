@@ -1,5 +1,7 @@
 """Branches and loops whose ranks and sizes stay open until one looks further."""
 
+import pytest
+
 from harness import noise, onnx_model
 
 SQUEEZE_IF_ONE = """(float[2,3,n] x) => (float[?,?] y) {
@@ -44,6 +46,7 @@ def test_a_search_that_stops_early_says_so(ferry):
     ferry.convert(model, "tflite", "--input-shape", "2,3,1")
 
 
+@pytest.mark.may_be_refused_by("ncnn")
 def test_a_squeeze_with_no_axes_drops_a_batch_of_one(ferry, target):
     graph = """(float[n,1,3] x) => (float[] y, float[?] flat) {
         squeezed = Squeeze(x)

@@ -34,6 +34,7 @@ def test_features_of_unlike_sizes(ferry, to):
     check(ferry, model, to, "weights", {"x": (noise(8, 32) / 10 + 7) * SPREAD})
 
 
+@pytest.mark.may_be_refused_by("mnn", "ncnn")
 def test_a_divisor_that_rounds_to_zero(ferry, target):
     model = onnx_model(
         "(float[8,8] x) => (float[8,8] y) { r = Relu(x)  s = ReduceSum(r, axes)  d = Add(s, tiny)  y = Div(r, d) }",
@@ -86,6 +87,7 @@ def test_one_of_two_layers_after_a_norm_stays_float(ferry):
     check(ferry, model, "tflite", "int8", {"x": noise(8, 32)}, "--keep-float", "q")
 
 
+@pytest.mark.may_be_refused_by("mnn", "ncnn")
 def test_rows_of_a_table_that_the_samples_never_picked(ferry, target):
     model = onnx_model(
         "(int64[8] ids) => (float[8,16] y) { rows = Gather(table, ids)  y = Tanh(rows) }",
@@ -179,6 +181,7 @@ def test_norms_stay_float(ferry, flags):
     "norm",
     ["InstanceNormalization(x, ones, ones)", "LpNormalization<axis=1>(x)", "RMSNormalization<axis=2>(x, one)"],
 )
+@pytest.mark.may_be_refused_by("mnn", "ncnn")
 def test_other_norms(ferry, target, mode, norm):
     model = onnx_model(
         f"(float[2,8,6,6] x) => (float[2,4,6,6] y) {{ n = {norm}  y = Conv(n, w) }}",

@@ -14,6 +14,7 @@ SEEDS = range(*map(int, os.environ.get("TENSORFERRY_SEEDS", "0:24").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.may_be_refused_by("ncnn")
 def test_random_graph(ferry, target, seed):
     graph = RandomGraph(seed, dynamic=seed % 2 == 1)
     ferry.check(graph.model(), target, inputs=graph.feeds(), tolerance=1e-3)
@@ -21,12 +22,14 @@ def test_random_graph(ferry, target, seed):
 
 # 127 has grouped convolutions before a loop, and in 346 a loop reads a size that was cast there and back.
 @pytest.mark.parametrize("seed", sorted({*SEEDS[::2], 127, 346}))
+@pytest.mark.may_be_refused_by("ncnn")
 def test_random_loops_and_branches(ferry, target, seed):
     graph = RandomGraph(seed, dynamic=seed % 4 > 1, control_flow=True)
     ferry.check(graph.model(), target, inputs=graph.feeds(), tolerance=1e-3)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::3])
+@pytest.mark.may_be_refused_by("mnn", "ncnn")
 def test_random_int8(ferry, target, seed):
     """The runtime is about as near to the floats as the report says, also when the integers come by way of ONNX."""
     graph = RandomGraph(seed, dynamic=seed % 2 == 1)

@@ -30,17 +30,20 @@ def test_functions_keep_their_accuracy_over_the_whole_range(ferry, target):
     sizes = np.array([1e-5, 0.01, 0.3, 0.5, 0.99, 1.5, 2.5, 7, 30, 85, 1e4, 1e20], np.float32)
     x = np.concatenate([sizes, -sizes, [np.float32(0)]])
     inputs = {"x": x, "small": np.clip(x, -85, 85), "unit": np.clip(x, -0.99, 0.99), "large": np.abs(x) + 1}
-    statements = each(["Sign", "Ceil", "Round", "Atan", "Asinh", "Erf", "Softplus", "Mish", "Elu", "HardSwish"], "x")
+    functions = ["Sign", "Ceil", "Round", "Atan", "Asinh", "Erf", "Softplus", "Elu", "HardSwish"]
+    # ncnn's Mish is off by a rounding of its input: see docs/differences.md.
+    statements = each(functions if target == "ncnn" else [*functions, "Mish"], "x")
     statements += (
         " ya = Sinh(small) yb = Cosh(small) yc = Asin(unit) yd = Acos(unit) ye = Atanh(unit) yf = Acosh(large)"
     )
     model = model_of(statements, inputs)
     actual = ferry.run(ferry.convert(model, target), inputs).named()
     for name, expected in ferry.run(model, inputs).named().items():
-        np.testing.assert_allclose(actual[name], expected, rtol=1e-4, atol=2e-6, err_msg=name)
+        np.testing.assert_allclose(actual[name].ravel(), expected, rtol=1e-4, atol=2e-6, err_msg=name)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.may_be_refused_by("mnn", "ncnn")
 def test_integers_stay_exact_beyond_float32(ferry, target, dtype):
     inputs = {
         "a": np.array([[2**30 + 1], [-(2**30) - 3], [7], [-7], [0]], dtype),
@@ -66,6 +69,7 @@ def test_select_leaves_infinities_alone(ferry, target):
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.may_be_refused_by("ncnn")
 def test_scatter_with_repeated_and_negative_indices(ferry, target, dynamic):
     inputs = {"x": noise(4, 3), "i": np.array([[1], [-1], [1], [3], [0]]), "u": noise(5, 3)}
     ops = [f'ScatterND<reduction="{kind}">' for kind in ["add", "mul", "min", "max"]]

@@ -22,6 +22,7 @@ def check(ferry, g, target, results, reference, counts=(0, 1, 3)):
     return ferry.check(g.save(ferry), target, *flags, inputs=inputs, expected=expected)
 
 
+@pytest.mark.may_be_refused_by("ncnn")
 def test_nested_switches(ferry, target):
     g, x, n = counted()
 
@@ -59,6 +60,7 @@ def test_merge_without_a_predicate_is_refused(ferry):
     assert "which of its inputs is alive" in ferry.refuse(g.save(ferry), "onnx")
 
 
+@pytest.mark.may_be_refused_by("ncnn")
 def test_frames_with_a_switch_inside(ferry, target):
     g, x, n = counted()
 
@@ -83,6 +85,7 @@ def test_output_inside_a_loop_is_refused(ferry):
     assert "inside the loop" in ferry.refuse(g.save(ferry), "onnx", "--outputs", "inside")
 
 
+@pytest.mark.may_be_refused_by("ncnn")
 def test_if_and_case(ferry, target):
     g, x, n = counted()
     branches = [g.function(["a"], lambda f, a, op=op: [getattr(f, op)(a)]) for op in ("Neg", "Abs", "Tanh")]
@@ -100,6 +103,7 @@ def counting_loop(g, n, values, body):
     return [f"{loop}:{index + 2}" for index in range(len(values))]
 
 
+@pytest.mark.may_be_refused_by("ncnn")
 def test_while_with_lists(ferry, target):
     g, x, n = counted()
 

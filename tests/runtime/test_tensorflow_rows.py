@@ -321,7 +321,10 @@ def test_edges_in_litert(ferry, family):
     check(ferry, family, "tflite")
 
 
-@pytest.mark.parametrize("family", [categories, tables, pools_with_indices, audio])
+WITH_WIDE_IDS = [pytest.param(family, marks=pytest.mark.not_for("mnn", "ncnn")) for family in (categories, tables)]
+
+
+@pytest.mark.parametrize("family", [*WITH_WIDE_IDS, pools_with_indices, audio])
 def test_formulas(ferry, target, family):
     check(ferry, family, target)
 
@@ -376,9 +379,10 @@ def test_bfloat16_inside_a_model(ferry, target):
         yield g.Cast(tf.while_loop(lambda i, y: i < passes, step, [0, x])[1], DstT=tf.float32)
 
     check(ferry, layer, target, tolerance=0.01)
-    check(ferry, loop, target, tolerance=0.01)
     check(ferry, ratios, target, tolerance=1e-6)
     check(ferry, steps, target)
+    if target != "ncnn":  # which has no loops
+        check(ferry, loop, target, tolerance=0.01)
 
 
 @pytest.mark.parametrize("to", ["tflite", "circle"])

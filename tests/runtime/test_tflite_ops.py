@@ -265,6 +265,7 @@ def test_random_numbers(ferry):
     np.testing.assert_allclose([numbers.min(), numbers.mean(), numbers.max()], [2, 2.5, 3], atol=0.02)
 
 
+@pytest.mark.may_be_refused_by("ncnn")
 def test_detection_post_process(ferry, target):
     model = LiteModel()
     options = {"num_classes": 3, "max_detections": 4, "max_classes_per_detection": 1}

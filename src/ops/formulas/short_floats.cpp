@@ -12,22 +12,30 @@ Expr roundedToBits(const Expr& x, int bits) {
   return spread - (spread - x);
 }
 
+// Rounds what is below `overflow` in size, and makes the rest infinite. Neither side is NaN where it is not taken,
+// since not every runtime's Select can drop one.
+Expr roundedOrInfinite(const Expr& x, double overflow, Expr (*round)(const Expr&)) {
+  const Expr isFinite = x.unary(Unary::Abs).binary(Binary::Less, overflow);
+  return isFinite.select(round(x.clip({-overflow, overflow})), x * 0x1p127);
+}
+
 }  // namespace
 
 // Large numbers are scaled down for the rounding.
 Expr roundedToBFloat16(const Expr& x) {
-  const Expr size = x.unary(Unary::Abs);
-  const Expr scale = size.binary(Binary::Less, 0x1p64).select(x.like(1), x.like(0x1p32));
-  return size.binary(Binary::Less, 0x1.FFp127).select(roundedToBits(x / scale, 8) * scale, x * Clamp::unbounded);
+  return roundedOrInfinite(x, 0x1.FFp127, [](const Expr& within) {
+    const Expr scale =
+        within.unary(Unary::Abs).binary(Binary::Less, 0x1p64).select(within.like(1), within.like(0x1p32));
+    return roundedToBits(within / scale, 8) * scale;
+  });
 }
 
 // Below the normal numbers the steps are even.
 Expr roundedToHalf(const Expr& x) {
-  const Expr normal = roundedToBits(x, 11);
-  const Expr tiny = (x * 0x1p24).unary(Unary::Round) * 0x1p-24;
-  const Expr size = x.unary(Unary::Abs);
-  const Expr finite = size.binary(Binary::Less, 0x1p-14).select(tiny, normal);
-  return size.binary(Binary::Less, 65520).select(finite, x * Clamp::unbounded);
+  return roundedOrInfinite(x, 65520, [](const Expr& within) {
+    const Expr tiny = (within * 0x1p24).unary(Unary::Round) * 0x1p-24;
+    return within.unary(Unary::Abs).binary(Binary::Less, 0x1p-14).select(tiny, roundedToBits(within, 11));
+  });
 }
 
 }  // namespace ferry

@@ -20,6 +20,10 @@ ROOT = Path(__file__).parents[3]
 DYNAMIC_SIZES = [2, 3]  # what each dynamic axis takes, in turn, when a test gives no inputs
 
 
+class Refusal(AssertionError):
+    """The command said why it would not do the job."""
+
+
 def cli_command():
     if override := os.environ.get("TENSORFERRY_CLI"):
         return shlex.split(override)
@@ -82,6 +86,8 @@ class Ferry:
 
     def json(self, *arguments):
         done = self.cli(*arguments, "--json")
+        if done.returncode in (1, 2):
+            raise Refusal(f"{arguments[0]} exited with {done.returncode}: {done.stderr}")
         assert done.returncode == 0, f"{arguments[0]} exited with {done.returncode}: {done.stderr}"
         return json.loads(done.stdout)
 
