@@ -46,7 +46,9 @@ class BufferedSource final : public Source {
   uint64_t size() const override { return inner_->size(); }
 
   void read(uint64_t offset, std::span<std::byte> out) const override {
-    if (out.size() >= blockSize) return inner_->read(offset, out);
+    // The rows of a matrix that is being transposed lie far apart, so a block for each would be read in vain.
+    const bool isRow = out.size() >= shortestRow && !blocks_.contains(offset / blockSize);
+    if (out.size() >= blockSize || isRow) return inner_->read(offset, out);
     while (!out.empty()) {
       const auto available = std::span(block(offset / blockSize)).subspan(offset % blockSize);
       const size_t count = std::min(available.size(), out.size());
@@ -65,6 +67,7 @@ class BufferedSource final : public Source {
   }
 
   static constexpr size_t blockSize = 16 << 10;
+  static constexpr size_t shortestRow = 1 << 10;
   static constexpr size_t mostBlocks = 512;
   SourcePtr inner_;
   mutable std::map<uint64_t, Bytes> blocks_;
