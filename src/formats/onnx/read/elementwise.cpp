@@ -81,11 +81,6 @@ Expr selu(const Reading& n) {
   return elu(n[0], n.real("alpha", 1.67326319217681884765625)) * n.real("gamma", 1.05070102214813232421875);
 }
 
-Expr celu(const Reading& n) {
-  const double alpha = n.real("alpha", 1);
-  return n[0].clip(Clamp::relu()) + (((n[0] / alpha).unary(Unary::Exp) - 1) * alpha).clip({.max = 0});
-}
-
 Expr hardSigmoid(const Reading& n) {
   const double alpha = n.real("alpha", 0.2);
   const double beta = n.real("beta", 0.5);
@@ -188,7 +183,7 @@ Respellings elementwiseRespellings() {
       {"Pow", power},
       {"Where", [](const Reading& n) { return n[0].select(n[1], n[2]); }},
 
-      {"Celu", celu},
+      {"Celu", [](const Reading& n) { return celu(n[0], n.real("alpha", 1)); }},
       {"Clip", clip},
       {"Elu", readElu},
       {"Gelu", gelu},
