@@ -320,6 +320,22 @@ def test_a_weight_of_many_dynamically_quantized_layers_is_written_once(ferry):
     assert ferry.check(model, "tflite", tolerance=0.05).report["bytes"] < 1.3 * weights.size
 
 
+@pytest.mark.parametrize(("dtype", "low"), [("uint8", 0), ("int8", -128)])
+def test_an_embedding_of_bytes_stays_small(ferry, target, dtype, low):
+    table = noise(200, 512, dtype=dtype, low=low, high=low + 256)
+    model = onnx_model(
+        "(int64[n,t] ids) => (float[n,t,512] y) { rows = Gather(table, ids)  y = DequantizeLinear(rows, scale, zero) }",
+        table=table,
+        scale=np.float32(0.01),
+        zero=np.asarray(low + 120, dtype),
+    )
+    report = ferry.check(model, target, inputs=IDS).report
+    if target == "ms":  # which looks up only floats and int32
+        assert "times the size of the source" in report["warnings"][0]
+    else:
+        assert report["bytes"] < 1.3 * table.size
+
+
 def test_sums_that_are_outputs_stay_exact(ferry):
     layer, shapes, weights, zero = DYNAMIC_SOURCES["unsigned product"]
     model = dynamically_quantized(layer, shapes, weights, zero, ", int32[n,3,16] sums", ws=0.01, b=noise(16))

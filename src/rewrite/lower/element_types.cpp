@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ir/core_ops.h"
 #include "ops/conversion.h"
 #include "ops/formulas/expr.h"
 #include "ops/indexing.h"
@@ -76,6 +77,17 @@ Values computeInOtherType(Builder& b, const Node& node, const Refusal& refusal, 
     return value->dtype() == dtype ? castOperand(b, value, *working, showsRounding(node)) : value;
   };
   return castResults(b, node, b.addAll(node.op(), withData(node, cast)));
+}
+
+// In a wider type an embedding would take four times the room. As weights with a scale of 1, it stays bytes in the
+// file.
+Values lookUpAsWeights(Builder& b, const Node& node, const Refusal& refusal) {
+  constexpr int64_t fewestBytes = 1 << 16;
+  const Constant* table = node.input()->constant();
+  const bool holdsBytes = table && isInteger(table->dtype()) && byteSize(table->dtype()) == 1;
+  if (!holdsBytes || table->count() < fewestBytes || byteSize(refusal.substitute) == 1) return {};
+  const Expr numbers = Expr(b, b.constant(table->relabelled({table->dtype(), {{1}}}))).apply(Dequantize());
+  return {numbers.apply(node.op(), {node.input(1)}).cast(table->dtype())};
 }
 
 // A formula for 64 bits may need constants that the target cannot hold, where the one for 32 does not.
@@ -176,6 +188,7 @@ Values castByLogic(Builder& b, const Node& node, const Refusal& /*refusal*/) {
 std::vector<Lowering> elementTypesLowerings() {
   return {{"decompose-wide-unary", &kindOf<Unary>, Limit::ElementType, decomposeWideUnary},
           {"saturate-bound", &kindOf<Binary>, Limit::ElementType, saturateBound},
+          {"look-up-as-weights", &kindOf<Gather>, Limit::ElementType, lookUpAsWeights},
           {"compute-in-other-type", nullptr, Limit::ElementType, computeInOtherType},
           {"narrow-bitwise", &kindOf<Binary>, Limit::Op, narrowBitwise},
           {"narrow-integers", nullptr, Limit::Any, narrowIntegers},

@@ -54,8 +54,15 @@ Term* asInt32(Speller& out, Term* indices, int64_t size, bool wraps) {
   return reshaped(out, bits, matOf(indices));
 }
 
-Term* embedded(Speller& out, const Node& node, const Mat& list) {
-  const Constant& table = *weightsOf(node.input());
+// Nothing unless it is one of floats, or of bytes, which are weights with a scale of 1.
+std::optional<Constant> tableOf(const Value* value) {
+  const Constant* table = weightsOf(value);
+  if (table && isFloat(value->dtype())) return *table;
+  if (!table || !isInteger(table->dtype()) || byteSize(table->dtype()) > 1) return std::nullopt;
+  return table->relabelled({table->dtype(), {{1}}});
+}
+
+Term* embedded(Speller& out, const Node& node, const Constant& table, const Mat& list) {
   const int64_t size = table.shape()[0];
   const bool wraps = node.as<Gather>()->wraps;
   Term* given = operand(out, node.input(1));
@@ -81,9 +88,9 @@ Spelled gather(Speller& out, const Node& node) {
   const auto [outer, inner] = flanksOf(shape, op.axis);
   const Mat list{{elementCount(node.input(1)->shape())}};
 
-  const Constant* table = weightsOf(node.input());
-  const bool holdsReals = table && isFloat(node.input()->dtype());
-  if (holdsReals && op.axis == 0 && inner != 1 && table->count() > largestCopiedTable) return embedded(out, node, list);
+  const std::optional<Constant> table = tableOf(node.input());
+  if (table && op.axis == 0 && inner != 1 && table->count() > largestCopiedTable)
+    return embedded(out, node, *table, list);
 
   Term* indices = operand(out, node.input(1), list);
   Term* columns = permute(out, operand(out, node.input(), {{outer, size, inner}}), {0, 2, 1});
