@@ -1,4 +1,4 @@
-"""Converts models with us and with other converters, and compares the results' speed and error in the real runtime.
+"""Converts models with us and with other converters, and compares that time, and the results in the real runtime.
 
 See docs/benchmarks.md.
 """
@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,12 @@ BORDERS = {"QUANTIZE", "DEQUANTIZE", "QuantizeLinear", "DequantizeLinear", "Quan
 def json_from(*command: object) -> Any:
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def seconds_of(command: str, variables: dict[str, str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, shell=True, env={**os.environ, **variables}, capture_output=True, check=True)
+    return time.perf_counter() - start
 
 
 def race(to: str, samples: Path, seconds: float, *models: Path) -> list[dict[str, Any]]:
@@ -89,7 +96,7 @@ def layout_flags(to: str, samples: Path, peer: Path, reference: Path) -> list[st
 
 
 def compare(source: Path, samples: Path, flags: argparse.Namespace, folder: Path) -> dict[str, list[float]]:
-    """For each converter that gives a model which runs: milliseconds, error, and the counts."""
+    """For each converter that gives a model which runs: its seconds, then the milliseconds, error and counts."""
     sizes = {name: ",".join(map(str, array.shape[1:])) for name, array in np.load(samples).items() if array.ndim > 1}
     shapes = [word for name, shape in sizes.items() for word in ("--input-shape", f"{name}={shape}")]
     if flags.dynamic:
@@ -101,28 +108,24 @@ def compare(source: Path, samples: Path, flags: argparse.Namespace, folder: Path
 
     suffix = "param" if flags.to == "ncnn" else flags.to
     models: dict[str, Path] = {}
+    seconds: dict[str, float] = {}
     layouts: list[list[str]] = []
     for name, command in (peer.split("=", 1) for peer in flags.peer):
         output = folder / f"{name}.{suffix}"
         try:
-            subprocess.run(
-                command,
-                shell=True,
-                env={**os.environ, **variables, "OUTPUT": str(output)},
-                capture_output=True,
-                check=True,
-            )
+            seconds[name] = seconds_of(command, {**variables, "OUTPUT": str(output)})
             layouts.append(layout_flags(flags.to, samples, output, reference))
             models[name] = output
         except subprocess.CalledProcessError:
             print(f"{name} gives no model that runs for {source}", file=sys.stderr)
     models = {"ours": folder / f"ours.{suffix}", **models}
     own_flags = shlex.split(flags.flags.replace("$SAMPLES", str(samples)))
-    json_from(*CLI, "convert", source, "-o", models["ours"], *shapes, *next(iter(layouts), []), *own_flags, "--json")
-    times = race(flags.to, samples, flags.seconds, *models.values())
+    own = [*CLI, "convert", str(source), "-o", str(models["ours"]), *shapes, *next(iter(layouts), []), *own_flags]
+    seconds["ours"] = seconds_of(shlex.join(own), {})
+    runs = race(flags.to, samples, flags.seconds, *models.values())
     return {
-        name: [time["ms"], error_of(model, reference), *counts_of(model)]
-        for (name, model), time in zip(models.items(), times, strict=True)
+        name: [seconds[name], run["ms"], error_of(model, reference), *counts_of(model)]
+        for (name, model), run in zip(models.items(), runs, strict=True)
     }
 
 
@@ -137,11 +140,8 @@ def main() -> None:
     flags = parser.parse_args()
 
     speedups: dict[str, list[float]] = defaultdict(list)
-    print(
-        "| Model | Converter | ms | Ours is faster by | Error | Ops | Transposes | Float ops |\n|---|---"
-        + "|--:" * 6
-        + "|"
-    )
+    print("| Model | Converter | Seconds | ms | Ours is faster by | Error | Ops | Transposes | Float ops |")
+    print("|---|---" + "|--:" * 7 + "|")
     for source, samples in (map(Path, pair.split(",")) for pair in flags.models):
         try:
             with tempfile.TemporaryDirectory() as folder:
@@ -149,15 +149,18 @@ def main() -> None:
         except subprocess.CalledProcessError as failure:
             print(f"{source}: {failure.stderr[-300:]}", file=sys.stderr)
             continue
-        for name, (milliseconds, error, *counts) in rows.items():
-            speedup = milliseconds / max(rows["ours"][0], 1e-9)
-            cells = [samples.stem, name, f"{milliseconds:.2f}", f"{speedup:.2f}", f"{error:.2g}", *map(str, counts)]
-            print(f"| {' | '.join(cells)} |", flush=True)
+        own_seconds, own_milliseconds, *_ = rows["ours"]
+        for name, (seconds, milliseconds, error, *counts) in rows.items():
+            speedup = milliseconds / max(own_milliseconds, 1e-9)
+            figures = [f"{seconds:.2f}", f"{milliseconds:.2f}", f"{speedup:.2f}", f"{error:.2g}", *map(str, counts)]
+            print(f"| {' | '.join([samples.stem, name, *figures])} |", flush=True)
+            if name != "ours":
+                speedups[f"{name}, converting"].append(seconds / own_seconds)
             if name != "ours" and milliseconds >= 1 and error < MOST_FLOAT_ERROR:
-                speedups[name].append(speedup)
-    for name, ratios in speedups.items():
+                speedups[f"{name}, running a right result of 1 ms or more"].append(speedup)
+    for title, ratios in speedups.items():
         mean = statistics.geometric_mean(ratios)
-        print(f"\n{name}, over {len(ratios)} right results of 1 ms or more: {mean:.2f}, and {min(ratios):.2f} at worst")
+        print(f"\n{title}: {mean:.2f} over {len(ratios)} models, from {min(ratios):.2f} to {max(ratios):.2f}")
 
 
 if __name__ == "__main__":
