@@ -207,3 +207,23 @@ def test_layers_on_many_rows_share_their_weights(ferry, rows, bias):
     weights = noise(96, 96) / 4
     model = onnx_model(f"(float[{rows},96] x0) => (float[{rows},96] x4) {{ {steps} }}", w=weights, b=noise(96))
     assert ferry.check(model, "ncnn", "--verify").report["bytes"] < 1.3 * weights.nbytes
+
+
+@pytest.mark.parametrize(
+    "norm",
+    [
+        "n = InstanceNormalization(c, scale, bias)",
+        "g = Reshape(c, groups)  s = InstanceNormalization(g, ones, zeros)  n = Reshape(s, back)",
+        "n = LayerNormalization<axis=2>(c, plane)",
+        "n = RMSNormalization<axis=2>(c, plane)",
+    ],
+)
+def test_a_norm_keeps_the_batch_of_mats(ferry, norm):
+    text = f"(float[3,2,5,6] x) => (float[3,4,5,6] y) {{ c = Conv(x, w)  {norm}  y = Conv(n, v) }}"
+    tables = {"scale": noise(4), "bias": noise(4, seed=1), "plane": noise(5, 6)}
+    tables |= {"ones": np.ones(2, "float32"), "zeros": np.zeros(2, "float32")}
+    shapes = {"groups": np.int64([3, 2, 60]), "back": np.int64([3, 4, 5, 6])}
+    model = onnx_model(text, w=noise(4, 2, 1, 1), v=noise(4, 4, 1, 1), opset=23, **tables, **shapes)
+    layers = ferry.check(model, "ncnn", "--verify").path.read_text().splitlines()
+    # One for the input, and one for the output.
+    assert sum(line.startswith("Reshape") and (" 12=" in line or " 13=" in line) for line in layers) == 2

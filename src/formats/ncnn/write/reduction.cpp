@@ -87,20 +87,20 @@ std::optional<Terms> affineArrays(Speller& out, const Node& node, const Shape& s
   return arrays;
 }
 
-// Each channel of an image on its own, or each group of channels.
-Term* channelNorm(Speller& out, const Node& node, Term* x, const Dim& groups) {
+// Each channel of an image on its own, or each group of channels. `groups` has the sizes of their axes.
+Term* channelNorm(Speller& out, const Node& node, Term* x, const Shape& groups) {
   const Normalize& op = *node.as<Normalize>();
-  const Shape& shape = node.input()->shape();
-  const Mat mat = matOf(x);
-  const Dim channels = mat.shape[0];
-  if (op.kind != Normalize::Standard || mat.hasBatch || mat.shape.size() != 3 || !channels.isStatic()) return nullptr;
-  if (!groups.isStatic() || channels.value() % groups.value() != 0) return nullptr;
-  const Shape span = joined(part(shape, 0, op.axes[0]), Shape(op.axes.size(), 1));
+  const Shape image = matOf(x).item();
+  const Dim count = elementCount(groups);
+  if (op.kind != Normalize::Standard || image.size() != 3 || !image[0].isStatic()) return nullptr;
+  const int64_t channels = image[0].value();
+  if (!count.isStatic() || channels % count.value() != 0) return nullptr;
+  const Shape span = joined(groups, Shape(op.axes.size(), 1));
   const bool isAffine = node.inputs().size() > 1;
   const std::optional<Terms> arrays = isAffine ? affineArrays(out, node, span, 2) : Terms();
-  if (!arrays || (isAffine && groups != channels)) return nullptr;
-  return layer(out, mat, "GroupNorm", joined(Terms{x}, *arrays),
-               {{"group", groups.value()}, {"channels", channels.value()}, {"eps", op.epsilon}, {"affine", isAffine}});
+  if (!arrays || (isAffine && count != channels)) return nullptr;
+  return layer(out, matOf(x), "GroupNorm", joined(Terms{x}, *arrays),
+               {{"group", count.value()}, {"channels", channels}, {"eps", op.epsilon}, {"affine", isAffine}});
 }
 
 Spelled normalize(Speller& out, const Node& node) {
@@ -109,19 +109,23 @@ Spelled normalize(Speller& out, const Node& node) {
   const int64_t rank = std::ssize(shape);
   if (op.kind == Normalize::L2 || op.axes.empty()) return missingOp();
   if (op.axes != sequence(op.axes[0], rank)) return cannotRun(Limit::Axis, "along other axes than the last");
-  const Dim rows = elementCount(part(shape, 0, op.axes[0]));
   const Shape row = part(shape, op.axes[0], rank);
   const Dim width = elementCount(row);
   if (width == 1) return missingOp();  // the layers subtract the mean after scaling, which leaves noise for a zero
   Term* x = operand(out, node.input());
-  if (Term* y = x->shape().back() == width ? nullptr : channelNorm(out, node, x, rows)) return y;
+  // A Reshape that merges the batch with other axes moves one element at a time, so the batch stays where it can.
+  Shape rows = part(shape, 0, op.axes[0]);
+  const bool keepsBatch = matOf(x).hasBatch && !rows.empty() && rows[0] == x->shape()[0];
+  if (keepsBatch) rows[0] = 1;
+  const bool suitsChannels = x->shape().back() != width && keepsBatch == matOf(x).hasBatch;
+  if (Term* y = suitsChannels ? channelNorm(out, node, x, rows) : nullptr) return y;
 
   const bool isAffine = node.inputs().size() > 1;
   const bool isRms = op.kind == Normalize::Rms;
   const std::optional<Terms> arrays = isAffine ? affineArrays(out, node, padded(row, rank), isRms ? 1 : 2) : Terms();
   if (!arrays) return cannotRun(Limit::ExtraOperand, "with this scale or bias");
   if (matOf(x).item().size() > 3 || x->shape().back() != width || !width.isStatic())
-    x = reshaped(out, x, {{rows, width}});
+    x = reshaped(out, x, batchOf(keepsBatch ? shape[0] : 1, {elementCount(rows), width}));
   return layer(out, matOf(x), isRms ? "RMSNorm" : "LayerNorm", joined(Terms{x}, *arrays),
                {{"affine_size", width.valueOr(0)}, {"eps", op.epsilon}, {"affine", isAffine}});
 }
