@@ -173,9 +173,8 @@ def test_an_input_of_unknown_rank_whose_sizes_matter(ferry, form):
     graph = f"(float[] x, float[] flag) => (float[] y, float[] z) {{ {ON_UNKNOWN_RANK[form]}  z = Neg(flag) }}"
     model = onnx_model(graph, matrix=[6, 4], two=[2], three=[1, 2, 3], row=noise(5), zero=0.0)
     feeds = [{"x": noise(2, 3, 4), "flag": np.float32(1)}, {"x": noise(4, 1, 6), "flag": np.float32(-1)}]
-    result = ferry.check(model, "ms", inputs=feeds)
-    assert result.run.inputs[0][1] == [-1]
-    assert result.run.inputs[1][1] == []
+    assert "--input-shape" in ferry.refuse(model, "ms")
+    ferry.check(model, "ms", "--input-shape", "x=?,?,?", inputs=feeds)
 
 
 def test_an_input_of_unknown_rank_and_one_element_stays_a_scalar(ferry):

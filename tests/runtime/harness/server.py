@@ -180,7 +180,6 @@ class Circle:
 
 class Ms:
     module = "mindspore_lite"
-    unranked = ([], [-1])  # how a file declares an input that takes any shape
 
     def __init__(self, library, path):
         context = library.Context()
@@ -311,8 +310,7 @@ def bind(model, feed):
         raise ValueError(f"the model's inputs are {names}, not {list(feed)}")
     for name, shape, _ in model.inputs:
         given = feed[name].shape
-        fits = len(shape) == len(given) and all(size in (-1, n) for size, n in zip(shape, given))
-        if not fits and shape not in getattr(model, "unranked", ([],)):
+        if shape and (len(shape) != len(given) or any(size not in (-1, n) for size, n in zip(shape, given))):
             raise ValueError(f"input {name} is declared {shape} and must take {list(given)}")
     return [np.array(feed[name], dtype, order="C") for name, _, dtype in model.inputs]
 

@@ -6,7 +6,6 @@
 #include "formats/encodings/flatbuffer/streamed_builder.h"
 #include "formats/kit/flatbuffer_table.h"
 #include "formats/mindspore/data_types.h"
-#include "formats/mindspore/write/unranked_inputs.h"
 
 namespace ferry::mindspore {
 namespace {
@@ -123,7 +122,7 @@ class Serialiser {
 
   flatbuffers::Offset<fb::Tensor> write(const Term& tensor) {
     const std::optional<Constant> constant = contentOf(tensor);
-    const Ints sizes = declaredSizes(tensor);
+    const Ints sizes = tensor.type.isRanked() ? sizesOr(tensor.type.shape(), -1) : Ints();
     const auto dims = out_.CreateVector(std::vector<int32_t>(sizes.begin(), sizes.end()));
     const auto label = out_.CreateString(tensorNames_.claim(tensor));
     const Tables<fb::QuantParam> parameters = write(tensor.element());

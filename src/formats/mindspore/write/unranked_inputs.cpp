@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error.h"
 #include "ops/shaping.h"
 
 namespace ferry::mindspore {
@@ -32,14 +33,11 @@ bool mayPassForScalar(const Value* input) {
 
 }  // namespace
 
-void markUnrankedInputs(const kit::Terms& inputs) {
-  for (kit::Term* input : inputs)
-    if (!input->type.isRanked() && !mayPassForScalar(input->value)) input->attributes = {{"awaits_shape", true}};
-}
-
-Ints declaredSizes(const kit::Term& term) {
-  if (term.type.isRanked()) return sizesOr(term.shape(), -1);
-  return kit::integerIn(term.attributes, "awaits_shape") != 0 ? Ints{-1} : Ints();
+void checkUnrankedInputs(const kit::Terms& inputs) {
+  for (const kit::Term* input : inputs)
+    if (!input->type.isRanked() && !mayPassForScalar(input->value))
+      unsupported("the input ", input->name, " has no known rank, and MindSpore Lite would take it for a scalar. Give ",
+                  option("inputShapes"));
 }
 
 }  // namespace ferry::mindspore

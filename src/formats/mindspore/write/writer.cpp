@@ -40,7 +40,7 @@ class MindSporeWriter final : public Writer {
  private:
   void arrange(Program& program) const override {
     if (program.blocks[0].inputs.empty()) unsupported("the model has no inputs, and MindSpore Lite needs one");
-    markUnrankedInputs(program.blocks[0].inputs);
+    checkUnrankedInputs(program.blocks[0].inputs);
     std::set<std::string> names;
     for (const Term* output : program.blocks[0].outputs)
       if (!names.insert(output->name).second)
