@@ -5,17 +5,15 @@ See docs/benchmarks.md.
 
 import argparse
 import shlex
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnxruntime import quantization
-from results import CLI
+from results import CLI, seconds_of
 
 Feed = dict[str, np.ndarray]
 
@@ -42,12 +40,6 @@ def quantize_with_peer(model: Path, samples: Path, output: Path) -> None:
             return next(feeds, None)
 
     quantization.quantize_static(model, output, Reader(), quant_format=quantization.QuantFormat.QDQ, per_channel=True)
-
-
-def seconds_of(command: list[object]) -> float:
-    start = time.perf_counter()
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
-    return time.perf_counter() - start
 
 
 def outputs_of(model: Path, feeds: list[Feed]) -> list[np.ndarray]:

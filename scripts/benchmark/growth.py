@@ -4,9 +4,7 @@ See docs/benchmarks.md.
 """
 
 import argparse
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx.parser
-from results import CLI, race
+from results import CLI, race, seconds_of
 
 
 def save(folder: Path, graph: str, **constants: np.ndarray) -> Path:
@@ -29,9 +27,7 @@ def noise(*shape: int) -> np.ndarray:
 
 
 def seconds_to_convert(model: Path, output: Path, *flags: object) -> float:
-    start = time.perf_counter()
-    subprocess.run([*CLI, *map(str, ["convert", model, "-o", output, *flags])], check=True, capture_output=True)
-    return time.perf_counter() - start
+    return seconds_of([*CLI, "convert", model, "-o", output, *flags])
 
 
 def product(folder: Path, megabytes: float) -> tuple[Path, int]:

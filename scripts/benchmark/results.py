@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +31,9 @@ def json_from(*command: object) -> Any:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def seconds_of(command: str, variables: dict[str, str]) -> float:
+def seconds_of(command: Sequence[object], **variables: str) -> float:
     start = time.perf_counter()
-    subprocess.run(command, shell=True, env={**os.environ, **variables}, capture_output=True, check=True)
+    subprocess.run(list(map(str, command)), env={**os.environ, **variables}, capture_output=True, check=True)
     return time.perf_counter() - start
 
 
@@ -113,15 +114,15 @@ def compare(source: Path, samples: Path, flags: argparse.Namespace, folder: Path
     for name, command in (peer.split("=", 1) for peer in flags.peer):
         output = folder / f"{name}.{suffix}"
         try:
-            seconds[name] = seconds_of(command, {**variables, "OUTPUT": str(output)})
+            seconds[name] = seconds_of(["sh", "-c", command], **variables, OUTPUT=str(output))
             layouts.append(layout_flags(flags.to, samples, output, reference))
             models[name] = output
         except subprocess.CalledProcessError:
             print(f"{name} gives no model that runs for {source}", file=sys.stderr)
     models = {"ours": folder / f"ours.{suffix}", **models}
     own_flags = shlex.split(flags.flags.replace("$SAMPLES", str(samples)))
-    own = [*CLI, "convert", str(source), "-o", str(models["ours"]), *shapes, *next(iter(layouts), []), *own_flags]
-    seconds["ours"] = seconds_of(shlex.join(own), {})
+    own = [*CLI, "convert", source, "-o", models["ours"], *shapes, *next(iter(layouts), []), *own_flags]
+    seconds["ours"] = seconds_of(own)
     runs = race(flags.to, samples, flags.seconds, *models.values())
     return {
         name: [seconds[name], run["ms"], error_of(model, reference), *counts_of(model)]

@@ -53,13 +53,14 @@ class Planner {
         isWide_(graph.nodeCount()),
         usual_(graph, request.activations, calibration, nodesThatAreWide(false), /*headroom=*/1, roundsWithinLayers_),
         wide_(graph, DType::Int16, calibration, nodesThatAreWide(true), /*headroom=*/2) {
-    const std::vector<bool> decoders = decodersIn(graph);
+    const std::vector<bool> decoders =
+        request.decodesInFloats ? decodersIn(graph) : std::vector<bool>(graph.nodeCount());
     for (const Node* node : graph.nodes()) {
       const Precision precision = precisionOf(*node);
       isWide_[node->id()] = precision == Precision::Wide;
       const bool bearsPole = isWide_[node->id()] && node->op() == Unary{Unary::Rsqrt};
       if (precision == Precision::Float || (hasPole(*node) && !bearsPole)) isAllowed_[node->id()] = false;
-      if (request.decodesInFloats && decoders[node->id()]) isAllowed_[node->id()] = false;
+      if (decoders[node->id()]) isAllowed_[node->id()] = false;
       if (roundsWithinLayers_ && !node->op().traits().isLayer) isAllowed_[node->id()] = false;
     }
     for (const Node* node : graph.nodes())

@@ -49,8 +49,7 @@ void shareWeights(Program& program) {
     const Constant& weights = *calls[0]->input(1).constant();
     const Constant wide = weights.converted(DType::Float32);
     if (std::ssize(calls) * weights.byteCount() <= wide.byteCount()) continue;
-    Term* blob = program.addTerm(wide.type());
-    blob->literal = std::make_unique<Constant>(wide);
+    Term* blob = program.addConstant(wide);
     for (Call* call : calls) {
       call->inputs[1] = blob;
       std::erase_if(call->attributes, [](const Attribute& each) { return each.name == "constantB"; });
